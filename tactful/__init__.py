@@ -1,0 +1,1 @@
+"""Tactful: comment moderation that learns each community's rules from its feedback."""

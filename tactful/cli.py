@@ -1,0 +1,79 @@
+"""The `tactful` command. The parts register their commands as entry points."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from importlib import metadata
+from typing import Annotated, Any
+
+import typer
+
+from tactful import settings
+from tactful.errors import TactfulError
+
+Command = Callable[..., None]
+
+MODEL_FLAGS = ("policy", "encoder", "backend", "device", "threads", "cache_dir")
+DRAW_FLAGS = ("exploration", "risk_ceiling")
+STORE_FLAGS = ("data_dir", "database_url", "redis_url")
+TRAIN_FLAGS = ("train_batch", "train_wait_s", "rebuild_wait_s")
+
+
+def with_settings(*names: str) -> Callable[[Command], Command]:
+    """Give a command a flag for each named setting, and pass it the loaded Settings first."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            flags = {name: arguments.pop(name) for name in names}
+            command(settings.load(**flags), **arguments)
+
+        own = list(inspect.signature(command).parameters.values())[1:]
+        run.__signature__ = inspect.Signature([*own, *map(_flag, names)])  # type: ignore[attr-defined]
+        return run
+
+    return decorate
+
+
+def _flag(name: str) -> inspect.Parameter:
+    field = settings.Settings.model_fields[name]
+    shown = field.default_factory is None and field.default is not None
+    option = typer.Option(
+        f"--{name.replace('_', '-')}",
+        help=field.description,
+        metavar="VALUE",
+        show_default=str(field.default) if shown else False,
+        rich_help_panel="Settings (each is also a variable: TACTFUL_<NAME>)",
+    )
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[str | None, option]
+    )
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(metadata.version("tactful"))
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Comment moderation that learns each community's rules from its feedback."""
+
+
+def main() -> None:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    # A command's module is light: it imports what it needs when it runs.
+    for entry in metadata.entry_points(group="tactful.commands"):
+        app.command(entry.name)(entry.load())
+    try:
+        app(prog_name="tactful")
+    except (TactfulError, OSError) as error:
+        sys.exit(f"tactful: {error}")
+    except ModuleNotFoundError as error:
+        sys.exit(f"tactful: {error.name} is missing: this command needs the extra tactful[server]")

@@ -1,0 +1,21 @@
+"""Failures that the user can mend. Each message names the cause and is safe to show."""
+
+
+class TactfulError(Exception):
+    """A command prints this as one line; the service answers it as a problem document."""
+
+
+class NotFound(TactfulError):
+    """No such decision or community."""
+
+
+class Invalid(TactfulError):
+    """Well-formed input that cannot be true."""
+
+
+class Unavailable(TactfulError):
+    """A part that the work needs is down. The same call may succeed later."""
+
+
+class Overloaded(TactfulError):
+    """The queue is full."""

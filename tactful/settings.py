@@ -1,0 +1,100 @@
+"""Every setting, once: the variable TACTFUL_<NAME>, or the flag --<name>."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import platformdirs
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from tactful.errors import TactfulError
+
+DEFAULT_COMMUNITY = "default"
+REPLAY_PREFIX = "replay-"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="TACTFUL_", env_ignore_empty=True, frozen=True, allow_inf_nan=False
+    )
+
+    data_dir: Path = Field(
+        default_factory=lambda: platformdirs.user_data_path("tactful"),
+        description="Folder of the SQLite file.",
+    )
+    cache_dir: Path = Field(
+        default_factory=lambda: platformdirs.user_cache_path("tactful"),
+        description="Folder of the int8 encoder and of replay features. Safe to delete.",
+    )
+    database_url: SecretStr | None = Field(
+        None, description="SQLAlchemy URL. Unset: SQLite in the data folder."
+    )
+    redis_url: SecretStr | None = Field(
+        None, description="Set: `tactful worker` trains. Unset: `tactful serve` does."
+    )
+
+    policy: str = Field("laplace", description="How to decide and learn.")
+    encoder: str = Field("intfloat/e5-small-v2", description="Hugging Face name or local folder.")
+    backend: Literal["auto", "onnx", "torch"] = Field(
+        "auto", description="auto, onnx (int8 on the CPU) or torch."
+    )
+    device: Literal["auto", "cpu", "cuda"] = Field("auto", description="auto, cpu or cuda.")
+    threads: int | None = Field(
+        None, ge=1, le=256, description="Threads of the encoder. Unset: the cores it may use."
+    )
+    exploration: float = Field(
+        0.25, ge=0, le=10, description="Scale of the Thompson draw: 1 is textbook, 0 is greedy."
+    )
+    risk_ceiling: float = Field(
+        0.8, gt=0, le=1, description="Exploration never publishes above this risk."
+    )
+    seed: SecretStr | None = Field(
+        None, description="Seeds the exploration draws. Unset: a secret made at first start."
+    )
+
+    train_batch: int = Field(32, ge=1, le=1024, description="Update after this many feedbacks.")
+    train_wait_s: float = Field(2, ge=0, description="Or this many seconds after the first.")
+    rebuild_wait_s: float = Field(
+        30, ge=0, description="Least seconds from a reversal to the exact rebuild."
+    )
+
+    admin_key: SecretStr | None = Field(None, description="Callers send it as a Bearer token.")
+    key: SecretStr | None = Field(None, description="The key to send to the service.")
+    queue_size: int = Field(1024, ge=1, description="Comments that may wait before a 429.")
+    cached_communities: int = Field(128, ge=1, description="Models that a replica keeps in memory.")
+    metrics_communities: str = Field(
+        DEFAULT_COMMUNITY, description="Communities with model gauges, separated by commas."
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        "info", description="debug, info, warning or error."
+    )
+
+    @field_validator("policy", "backend", "device", "log_level", mode="before")
+    @classmethod
+    def _any_case(cls, value: str) -> str:
+        return value.strip().lower()
+
+    @field_validator("data_dir", "cache_dir")
+    @classmethod
+    def _absolute(cls, value: Path) -> Path:
+        return value.expanduser().absolute()
+
+    @field_validator("admin_key", "key")
+    @classmethod
+    def _fits_a_header(cls, value: SecretStr | None) -> SecretStr | None:
+        if value and not all("!" <= c <= "~" for c in value.get_secret_value()):
+            raise ValueError("a key takes printable ASCII characters and no spaces")
+        return value
+
+
+def load(**flags: Any) -> Settings:
+    """Settings from the environment, overridden by the flags that were given."""
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value not in (None, "")})
+    except ValidationError as error:
+        causes = [
+            f"TACTFUL_{name.upper()} (--{name.replace('_', '-')}): {problem['msg']}"
+            for problem in error.errors()
+            for name in [str(problem["loc"][0])]
+        ]
+        raise TactfulError("; ".join(causes)) from None
