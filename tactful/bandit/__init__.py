@@ -1,0 +1,1 @@
+"""Posteriors, policies and rewards: arrays in, arrays out, no I/O."""

@@ -1,0 +1,79 @@
+"""The seam between a policy and all that runs one: the service, the worker and the replay.
+
+Nothing here assumes a frozen encoder. A policy that fine-tunes its language model reads a text
+into token ids and keeps the tuned weights in its snapshot; one that generates puts the generated
+tokens in the trace of its choice, and the words in the reason.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tactful.bandit.rewards import Action, Rewards
+
+Array = NDArray[Any]
+Tensors = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Choice:
+    action: Action
+    risk: float
+    uncertainty: float
+    propensity: float | None
+    explored: bool
+    trace: Array  # all that `update` will need of this comment; stored with the decision
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One decision with its feedback."""
+
+    trace: Array
+    action: Action
+    rewards: Rewards  # in force at the decision
+    toxic: bool | None  # None: withheld, and only its reward is known
+
+
+# What an outcome left in a snapshot, which the policy gets back to take it out again.
+# None: the outcome taught nothing.
+Term = float | None
+
+
+class Snapshot(Protocol):
+    """One community's model at one version. It never changes, so threads share it freely."""
+
+    def act(
+        self, contexts: Sequence[Array], rngs: Sequence[np.random.Generator], rewards: Rewards
+    ) -> list[Choice]:
+        """Choose for each comment. All of a comment's randomness comes from its own generator."""
+
+    def update(
+        self, batch: Sequence[Outcome], retracted: Sequence[tuple[Outcome, float]] = ()
+    ) -> tuple[Self, list[Term]]:
+        """Take out the retracted outcomes, as far as the policy can, and fold the batch in."""
+
+    def tensors(self) -> Tensors:
+        """All that `Policy.restore` needs."""
+
+
+class Policy(Protocol):
+    """What all communities share: the language model and the prior."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal between two policies only if they can use each other's snapshots and traces."""
+
+    def read(self, texts: Sequence[str]) -> list[Array]:
+        """The context of each text: the part of the work that no feedback changes."""
+
+    def prior(self) -> Snapshot: ...
+
+    def restore(self, tensors: Tensors) -> Snapshot: ...

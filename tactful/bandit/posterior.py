@@ -1,0 +1,75 @@
+"""Bayesian logistic regression, one Laplace approximation per batch.
+
+P(toxic | x, w) = sigmoid(w.x) and w ~ N(mean, covariance). A batch of B rows moves the mean only
+within the span of covariance @ X.T, so the search runs in B dimensions, and Woodbury's identity
+adds the curvature without inverting anything larger than B x B.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+def sigmoid(f: Floats) -> Floats:
+    return np.exp(-np.logaddexp(0, -f))
+
+
+@dataclass(frozen=True)
+class Posterior:
+    mean: Floats
+    covariance: Floats
+
+    def logits(self, X: Floats) -> tuple[Floats, Floats]:
+        """The mean and the standard deviation of w.x for each row."""
+        variance = np.einsum("bd,bd->b", X @ self.covariance, X)
+        return X @ self.mean, np.sqrt(np.maximum(variance, 0))
+
+    def update(self, X: Floats, toxic: Floats) -> "Posterior":
+        """Fold one batch in: MAP from the current Gaussian, then add its curvature."""
+        XS = X @ self.covariance
+        K = XS @ X.T
+        mean = self.mean + XS.T @ _mode(X @ self.mean, K, toxic)
+        p = sigmoid(X @ mean)
+        r = np.sqrt(p * (1 - p))[:, None]
+        # (S^-1 + X' R R X)^-1 = S - V'V, with V = L^-1 R X S and L L' = I + R K R
+        L = np.linalg.cholesky(np.eye(len(X)) + r * K * r.T)
+        V = np.linalg.solve(L, r * XS)
+        return Posterior(mean, self.covariance - V.T @ V)
+
+    def retract(self, x: Floats, toxic: float, logit: float) -> "Posterior":
+        """Divide out one row, given its logit under the mean that its own update gave.
+
+        That update multiplied the Gaussian by exp(g (f - logit) - h (f - logit)^2 / 2), where
+        f = w.x and g and h are the slope and the curvature of the row's log-likelihood there.
+        """
+        p = sigmoid(np.array(logit))
+        g, h = toxic - p, p * (1 - p)
+        Sx = self.covariance @ x
+        left = 1 - h * (x @ Sx)
+        if left <= 0:  # only for a row that was never folded in
+            return self
+        mean = self.mean + Sx * (h * (x @ self.mean - logit) - g) / left
+        return Posterior(mean, self.covariance + np.outer(Sx, Sx) * (h / left))
+
+
+def _mode(f0: Floats, K: Floats, y: Floats) -> Floats:
+    """Newton's method on a'Ka / 2 - log P(y | f0 + Ka), halving a step that does not descend."""
+
+    def loss(a: Floats) -> float:
+        shift = K @ a
+        return float(a @ shift / 2 + np.logaddexp(0, (1 - 2 * y) * (f0 + shift)).sum())
+
+    a, identity = np.zeros(len(y)), np.eye(len(y))
+    for _ in range(100):
+        p = sigmoid(f0 + K @ a)
+        step = np.linalg.solve(identity + (p * (1 - p))[:, None] * K, y - p - a)
+        # Within a tenth of a logit the quadratic model holds, and the loss is too flat to compare.
+        while (reach := np.abs(K @ step).max()) > 0.1 and loss(a + step) > loss(a):
+            step /= 2
+        a += step
+        if reach < 1e-6:
+            break
+    return a

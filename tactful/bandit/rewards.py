@@ -1,0 +1,47 @@
+"""The two actions and what each earns."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from tactful.errors import Invalid
+
+Action = Literal["publish", "withhold"]
+
+
+@dataclass(frozen=True)
+class Rewards:
+    published_ok: float = 1.0
+    published_toxic: float = -0.5
+    withheld: float = 0.5
+
+    def __post_init__(self) -> None:
+        if not min(self.published_ok - self.withheld, self.withheld - self.published_toxic) > 1e-6:
+            raise Invalid("rewards must be ordered: published_ok > withheld > published_toxic")
+
+    @property
+    def threshold(self) -> float:
+        """The risk at which both actions earn the same."""
+        return (self.published_ok - self.withheld) / (self.published_ok - self.published_toxic)
+
+    def earned(self, action: Action, toxic: bool) -> float:
+        if action == "withhold":
+            return self.withheld
+        return self.published_toxic if toxic else self.published_ok
+
+    def regret(self, action: Action, toxic: bool) -> float:
+        """What a clairvoyant would have earned more."""
+        return self.earned("withhold" if toxic else "publish", toxic) - self.earned(action, toxic)
+
+    def reveals(self, action: Action, reward: float) -> bool | None:
+        """Whether a reward shows the comment to be toxic. That of a withheld one shows nothing."""
+        meanings: dict[float, bool | None] = (
+            {self.published_ok: False, self.published_toxic: True}
+            if action == "publish"
+            else {self.withheld: None}
+        )
+        nearest = min(meanings, key=lambda earnable: abs(earnable - reward))
+        if not math.isclose(reward, nearest, rel_tol=1e-6, abs_tol=1e-9):
+            earnable = " or ".join(map(str, meanings))
+            raise Invalid(f"the action {action} earns {earnable}, not {reward}")
+        return meanings[nearest]
