@@ -1,0 +1,1 @@
+"""Text to features: cleaning, windows and back ends."""

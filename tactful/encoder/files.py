@@ -1,0 +1,122 @@
+"""A pretrained model's files, from a local folder or the Hugging Face hub."""
+
+import hashlib
+import json
+import logging
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tokenizers import Tokenizer
+
+from tactful.errors import TactfulError
+
+log = logging.getLogger(__name__)
+
+_DOWNLOADED = [
+    "config.json",
+    "model*.safetensors",
+    "model.safetensors.index.json",
+    "tokenizer*",
+    "special_tokens_map.json",
+    "vocab.*",
+    "merges.txt",
+]
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    folder: Path
+
+    @property
+    def weights(self) -> list[Path]:
+        return sorted(self.folder.glob("model*.safetensors"))
+
+    @property
+    def missing(self) -> str | None:
+        if not (self.folder / "config.json").is_file():
+            return "config.json"
+        if not self.weights:
+            return "model.safetensors (pickled weights are never loaded)"
+        if not self._vocabulary:
+            return "tokenizer.json"
+        return None
+
+    @property
+    def _vocabulary(self) -> list[Path]:
+        names = ["tokenizer.json", "tokenizer.model", "vocab.txt", "vocab.json"]
+        return [path for name in names if (path := self.folder / name).is_file()][:1]
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self.folder / "config.json").read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise TactfulError(f"{self.folder / 'config.json'} is damaged: {error}") from None
+
+    @property
+    def depth(self) -> int:
+        return self._size("num_hidden_layers", "n_layers", "n_layer")
+
+    @property
+    def width(self) -> int:
+        return self._size("hidden_size", "dim", "n_embd")
+
+    def _size(self, *names: str) -> int:
+        for name in names:
+            if name in self.config:
+                return int(self.config[name])
+        raise TactfulError(f"{self.folder / 'config.json'} has no {names[0]}")
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the contents, so a copy in another folder is the same model."""
+        total = hashlib.sha256()
+        for path in [self.folder / "config.json", *self._vocabulary, *self.weights]:
+            with path.open("rb") as file:
+                total.update(hashlib.file_digest(file, "sha256").digest())
+        return total.hexdigest()
+
+    def tokenizer(self) -> Tokenizer:
+        try:
+            if (path := self.folder / "tokenizer.json").is_file():
+                return Tokenizer.from_file(str(path))
+            from transformers import AutoTokenizer
+
+            converted: Any = AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)
+            tokenizer: Tokenizer = converted.backend_tokenizer
+            return tokenizer
+        except Exception as error:
+            raise TactfulError(f"cannot read the tokenizer in {self.folder}: {error}") from None
+
+
+def locate(name: str) -> ModelFiles:
+    """The model in the folder, or of the hub name. Once it is cached, no network is needed."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir() and (folder.is_absolute() or name.startswith(".")):
+        raise TactfulError(f"the model folder {name} does not exist")
+    files = ModelFiles(folder) if folder.is_dir() else _from_hub(name)
+    if files.missing:
+        raise TactfulError(f"the model {name} has no {files.missing}")
+    return files
+
+
+def _from_hub(name: str) -> ModelFiles:
+    from huggingface_hub import snapshot_download
+
+    try:
+        cached = snapshot_download(name, allow_patterns=_DOWNLOADED, local_files_only=True)
+        if not (files := ModelFiles(Path(cached))).missing:
+            return files
+    except (OSError, ValueError):
+        pass
+    log.info("downloading the model", extra={"model": name})
+    try:
+        return ModelFiles(Path(snapshot_download(name, allow_patterns=_DOWNLOADED)))
+    except Exception as error:  # the hub raises its own, its HTTP client's and the system's
+        cause = str(error).strip().partition("\n")[0]
+        raise TactfulError(
+            f"cannot download the model {name} ({cause}). "
+            "Check the name and the network, or give a local folder instead of the name."
+        ) from None

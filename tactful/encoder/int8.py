@@ -1,0 +1,59 @@
+"""The ONNX Runtime back end: built once from the hub weights, then loaded from the cache."""
+
+import contextlib
+import logging
+import subprocess
+import sys
+from pathlib import Path
+
+import onnxruntime
+from filelock import FileLock
+
+from tactful.encoder.batches import Ints, Vectors
+from tactful.encoder.files import ModelFiles
+from tactful.errors import TactfulError
+
+log = logging.getLogger(__name__)
+
+GRAPH_VERSION = 1  # raise it with any change to graph.py, to leave cached graphs behind
+
+
+class OnnxBackend:
+    def __init__(self, graph: Path | bytes, threads: int) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 4
+        # Between batches, idle threads would spin on the cores that HTTP and training need.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+    def __call__(self, ids: Ints, mask: Ints) -> Vectors:
+        pooled: Vectors = self._session.run(None, {"ids": ids, "mask": mask})[0]
+        return pooled
+
+
+def load(files: ModelFiles, layers: int, threads: int, cache: Path, key: str) -> OnnxBackend:
+    path = cache / "encoders" / f"{key}-{GRAPH_VERSION}-{onnxruntime.__version__}.onnx"
+    refusal = path.with_suffix(".refused")
+    with contextlib.suppress(Exception):  # not built yet, or damaged
+        return OnnxBackend(path, threads)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        with contextlib.suppress(Exception):  # a replica beside this one may have just built it
+            return OnnxBackend(path, threads)
+        if not refusal.exists():
+            _build(files, layers, threads, path)
+        if refusal.exists():
+            raise TactfulError(refusal.read_text())
+        return OnnxBackend(path, threads)
+
+
+def _build(files: ModelFiles, layers: int, threads: int, path: Path) -> None:
+    """In a process of its own, so that torch's memory does not stay in this one."""
+    log.info("building the int8 encoder, once")
+    command = [sys.executable, "-P", "-m", "tactful.encoder.build"]
+    arguments = map(str, [files.folder, layers, threads, path])
+    built = subprocess.run([*command, *arguments], capture_output=True, text=True, check=False)
+    if built.returncode:
+        cause = built.stderr.strip().rpartition("\n")[2] or f"exit status {built.returncode}"
+        raise TactfulError(f"cannot build the int8 encoder: {cause}")
