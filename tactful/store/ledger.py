@@ -1,0 +1,116 @@
+"""The trainer's side of the feedback ledger: what waits, and which batch took each row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from tactful.bandit.policy import Outcome, Term
+from tactful.store import arrays
+from tactful.store.communities import rewards_of
+from tactful.store.tables import decisions, feedback
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A row of the ledger, with what its decision kept."""
+
+    id: int
+    decision_id: str
+    revision: int
+    created_at: float
+    outcome: Outcome
+    fingerprint: str  # of the outcome's trace
+    batch: int | None
+    term: Term
+
+
+@dataclass(frozen=True)
+class Backlog:
+    rows: int
+    since: float
+    first_id: int
+
+
+def backlogs(connection: sa.Connection) -> dict[str, Backlog]:
+    """Untrained rows by community. There is no cursor: ids commit out of order."""
+    query = (
+        sa.select(
+            feedback.c.community,
+            sa.func.count(),
+            sa.func.min(feedback.c.created_at),
+            sa.func.min(feedback.c.id),
+        )
+        .where(feedback.c.batch.is_(None))
+        .group_by(feedback.c.community)
+    )
+    return {name: Backlog(*rest) for name, *rest in connection.execute(query)}
+
+
+def untrained(connection: sa.Connection, community: str, limit: int) -> list[Entry]:
+    return _entries(
+        connection, feedback.c.community == community, feedback.c.batch.is_(None), limit=limit
+    )
+
+
+def replaced_by(connection: sa.Connection, batch: Sequence[Entry]) -> list[Entry]:
+    """The rows of earlier batches that this one replaces."""
+    first: dict[str, int] = {}
+    for entry in batch:
+        first[entry.decision_id] = min(entry.revision, first.get(entry.decision_id, entry.revision))
+    revised = [id for id, revision in first.items() if revision > 1]
+    history = _entries(connection, feedback.c.decision_id.in_(revised)) if revised else []
+    return [entry for entry in history if entry.revision == first[entry.decision_id] - 1]
+
+
+def next_batch(
+    connection: sa.Connection, community: str, after: int, until: int
+) -> tuple[int, list[Entry]] | None:
+    """The first batch in (after, until], less the rows that were replaced by version `until`."""
+    ours = feedback.c.community == community
+    version = connection.scalar(
+        sa.select(sa.func.min(feedback.c.batch)).where(
+            ours, feedback.c.batch > after, feedback.c.batch <= until
+        )
+    )
+    if version is None:
+        return None
+    later = feedback.alias()
+    replaced = sa.exists().where(
+        later.c.decision_id == feedback.c.decision_id,
+        later.c.revision > feedback.c.revision,
+        later.c.batch <= until,
+    )
+    return version, _entries(connection, ours, feedback.c.batch == version, ~replaced)
+
+
+def taken_by(connection: sa.Connection, community: str, version: int) -> list[Entry]:
+    return _entries(connection, feedback.c.community == community, feedback.c.batch == version)
+
+
+def mark(connection: sa.Connection, terms: Mapping[int, Term], batch: int | None = None) -> None:
+    """Store each row's term and, for rows that are new to the model, the batch that took them."""
+    update = feedback.update().where(feedback.c.id == sa.bindparam("row"))
+    taken = {} if batch is None else {"batch": batch}
+    if terms:
+        connection.execute(update, [{"row": id, "term": t, **taken} for id, t in terms.items()])
+
+
+def _entries(
+    connection: sa.Connection, *where: sa.ColumnElement[bool], limit: int | None = None
+) -> list[Entry]:
+    kept = ("action", "trace", "fingerprint", "published_ok", "published_toxic", "withheld")
+    query = sa.select(feedback, *decisions.c[kept]).join(decisions).where(*where)
+    return [
+        Entry(
+            row.id,
+            row.decision_id,
+            row.revision,
+            row.created_at,
+            Outcome(arrays.unpack(row.trace), row.action, rewards_of(row), row.toxic),
+            row.fingerprint,
+            row.batch,
+            row.term,
+        )
+        for row in connection.execute(query.order_by(feedback.c.id).limit(limit))
+    ]

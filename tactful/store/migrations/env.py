@@ -1,0 +1,6 @@
+"""Alembic runs inside the transaction that `Database` opens and locks."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"], transactional_ddl=True)
+context.run_migrations()
