@@ -1,0 +1,1 @@
+"""The trainer: from the feedback ledger to new snapshots."""

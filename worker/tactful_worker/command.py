@@ -1,0 +1,24 @@
+"""`tactful worker`."""
+
+from typing import Annotated
+
+import typer
+
+from tactful import cli
+from tactful.settings import Settings
+
+
+@cli.with_settings(*cli.STORE_FLAGS, *cli.MODEL_FLAGS, *cli.TRAIN_FLAGS, "log_level")
+def worker(
+    settings: Settings,
+    metrics_port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Serve Prometheus metrics on this port.")
+    ] = None,
+    metrics_host: Annotated[
+        str, typer.Option(help="The address of the metrics, which take no key.")
+    ] = "127.0.0.1",
+) -> None:
+    """Fold feedback into the models, for replicas that share a database and Redis."""
+    from tactful_worker.process import run
+
+    run(settings, metrics_host, metrics_port)

@@ -1,0 +1,149 @@
+"""Ledger rows in, a new version out. One transaction per version counts each row exactly once."""
+
+import logging
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import sqlalchemy as sa
+
+from tactful.bandit.policy import Outcome, Policy, Snapshot, Term
+from tactful.bandit.rewards import Rewards
+from tactful.settings import Settings
+from tactful.store import arrays, communities, decisions, ledger, snapshots
+from tactful.store.bus import Bus
+from tactful.store.communities import Community
+from tactful.store.database import Database
+from tactful.store.ledger import Entry
+from tactful_worker.metrics import TrainerMetrics
+
+log = logging.getLogger(__name__)
+
+# A rebuild reads the whole ledger, so a larger community waits longer between two.
+REBUILD_WAIT_PER_ROW_S = 0.01
+
+
+@dataclass
+class _Draft:
+    """A model on its way to being a version."""
+
+    snapshot: Snapshot
+    terms: dict[int, Term] = field(default_factory=dict)  # by row, for all that it took in
+    inexact: bool = False  # it retracted a row, which only a rebuild does exactly
+
+
+class Learner:
+    def __init__(
+        self,
+        database: Database,
+        bus: Bus,
+        policy: Policy,
+        settings: Settings,
+        metrics: TrainerMetrics,
+    ) -> None:
+        self._database, self._bus, self._policy = database, bus, policy
+        self._settings, self._metrics = settings, metrics
+
+    def learn(self, name: str) -> bool:
+        """Fold in the community's next batch. False if none can be taken now."""
+        started = time.perf_counter()
+        with self._database.read() as connection:
+            head = communities.get(connection, name)
+        if not head.fits(self._policy.fingerprint):
+            return False
+        # The head before the rows: if they are newer than it, the commit loses.
+        head, snapshot = snapshots.load_head(self._database, name, self._policy)
+        with self._database.read() as connection:
+            batch = ledger.untrained(connection, name, self._settings.train_batch)
+            replaced = ledger.replaced_by(connection, batch)
+        if not batch:
+            return False
+        draft = _Draft(snapshot)
+        self._fold(draft, batch, replaced)
+        if self._commit(head, draft, batch):
+            self._metrics.update.labels("batch").observe(time.perf_counter() - started)
+            for entry in batch:
+                self._metrics.lag.observe(max(0, time.time() - entry.created_at))
+        return True
+
+    def rebuild(self, name: str, stop: threading.Event) -> None:
+        """Recompute the model from the prior, batch by batch, as if replaced rows never came."""
+        started = time.perf_counter()
+        draft, done = _Draft(self._policy.prior()), 0
+        with self._database.read() as connection:
+            head = communities.get(connection, name)
+        while not stop.is_set():
+            with self._database.read() as connection:
+                found = ledger.next_batch(connection, name, done, until=head.version)
+            if found is None:
+                break
+            done, batch = found
+            self._fold(draft, batch)
+        # Training went on meanwhile. Follow it, batch by batch, until the commit wins.
+        done = head.version
+        while not stop.is_set():
+            with self._database.read() as connection:
+                head = communities.get(connection, name)
+                batch = ledger.taken_by(connection, name, done + 1) if done < head.version else []
+                replaced = ledger.replaced_by(connection, batch)
+            if head.rebuild_for != self._policy.fingerprint:
+                return  # another worker has done it
+            if done < head.version:
+                self._fold(draft, batch, [replace(e, term=draft.terms.get(e.id)) for e in replaced])
+                done += 1
+            elif self._commit(head, draft):
+                self._metrics.update.labels("rebuild").observe(time.perf_counter() - started)
+                return
+
+    def _fold(self, draft: _Draft, batch: Sequence[Entry], replaced: Sequence[Entry] = ()) -> None:
+        newest = {e.decision_id: e for e in sorted(batch, key=lambda e: e.revision)}
+        standing = [entry for entry in batch if newest[entry.decision_id] is entry]
+        outcomes = self._outcomes(draft.snapshot, [*standing, *replaced])
+        retracted = [(outcomes[e.id], e.term) for e in replaced if e.term is not None]
+        draft.snapshot, terms = draft.snapshot.update([outcomes[e.id] for e in standing], retracted)
+        draft.terms |= dict.fromkeys(entry.id for entry in batch)
+        draft.terms |= {entry.id: term for entry, term in zip(standing, terms, strict=True)}
+        draft.inexact |= bool(retracted)
+
+    def _outcomes(self, snapshot: Snapshot, entries: Sequence[Entry]) -> Mapping[int, Outcome]:
+        """By row. A comment that another policy or encoder decided is read again first."""
+        fingerprint = self._policy.fingerprint
+        stale = sorted({e.decision_id for e in entries if e.fingerprint != fingerprint})
+        traces = {}
+        if stale:
+            with self._database.read() as connection:
+                texts = decisions.texts(connection, stale)
+            rngs = [np.random.default_rng(0) for _ in stale]
+            choices = snapshot.act(self._policy.read(texts), rngs, Rewards())
+            traces = {id: choice.trace for id, choice in zip(stale, choices, strict=True)}
+            with self._database.write() as connection:
+                decisions.retrace(connection, traces, fingerprint)
+        return {
+            e.id: replace(e.outcome, trace=traces.get(e.decision_id, e.outcome.trace))
+            for e in entries
+        }
+
+    def _commit(self, head: Community, draft: _Draft, batch: Sequence[Entry] | None = None) -> bool:
+        """Make the draft the version after `head`: of a new batch, or else of a rebuild."""
+        name, version, fingerprint = head.name, head.version + 1, self._policy.fingerprint
+        seen = sum(entry.revision == 1 for entry in batch or ())
+        weights = arrays.pack_all(draft.snapshot.tensors())
+        with self._database.write() as connection:
+            if not communities.advance(connection, head, fingerprint, seen):
+                return False
+            snapshots.save(connection, name, version, fingerprint, weights)
+            ledger.mark(connection, draft.terms, batch=version if batch else None)
+            if not batch:
+                communities.settle_rebuild(connection, name)
+            if draft.inexact:
+                self._owe_rebuild(connection, head)
+        self._bus.send_version(name, version)
+        event = "model updated" if batch else "model rebuilt"
+        log.info(event, extra={"community": name, "version": version, "rows": len(draft.terms)})
+        return True
+
+    def _owe_rebuild(self, connection: sa.Connection, head: Community) -> None:
+        wait = max(self._settings.rebuild_wait_s, head.feedback_seen * REBUILD_WAIT_PER_ROW_S)
+        communities.owe_rebuild(connection, head.name, self._policy.fingerprint, time.time() + wait)

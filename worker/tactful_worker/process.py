@@ -1,0 +1,47 @@
+"""A trainer in a process of its own."""
+
+import logging
+import signal
+import threading
+
+from prometheus_client import start_http_server
+
+from tactful import logs, policies
+from tactful.errors import TactfulError
+from tactful.settings import Settings
+from tactful.store.connect import open_bus
+from tactful.store.database import Database
+from tactful_worker.metrics import ProcessMetrics
+from tactful_worker.trainer import Trainer
+
+log = logging.getLogger(__name__)
+
+
+def run(settings: Settings, host: str, port: int | None) -> None:
+    if settings.redis_url is None:
+        raise TactfulError(
+            "a worker needs TACTFUL_REDIS_URL; without it, `tactful serve` does the training"
+        )
+    logs.configure(settings.log_level)
+    metrics = ProcessMetrics()
+    if port:
+        try:
+            start_http_server(port, host, metrics.registry)
+        except OSError as error:
+            raise TactfulError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+    bus = open_bus(settings, metrics.errors.labels("redis").inc)
+    database = Database(settings)
+    trainer = Trainer(database, bus, policies.load(settings), settings, metrics)
+
+    asked_to_stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: asked_to_stop.set())
+    trainer.start()
+    log.info("worker ready", extra={"policy": settings.policy})
+    try:
+        while not asked_to_stop.wait(1):
+            if dead := [loop.name for loop in trainer.loops if not loop.alive]:
+                raise TactfulError(f"the {dead[0]} thread has died")
+    finally:
+        trainer.stop()
+        database.close()

@@ -1,0 +1,110 @@
+"""When to learn: on a notice from the bus, and by a poll of SQL for notices that were lost."""
+
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+
+from tactful.bandit.policy import Policy
+from tactful.settings import Settings
+from tactful.store import communities, ledger
+from tactful.store.bus import Bus, Notice
+from tactful.store.database import Database
+from tactful.store.ledger import Backlog
+from tactful.threads import Loop
+from tactful_worker.learner import Learner
+from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
+
+log = logging.getLogger(__name__)
+
+POLL_S = 0.5
+GRACE_S = 1.0  # how long overdue rows are left to the worker that got their notice
+REST_S = 5.0  # how long a community that failed is left alone
+
+
+class Trainer:
+    def __init__(
+        self,
+        database: Database,
+        bus: Bus,
+        policy: Policy,
+        settings: Settings,
+        process: ProcessMetrics,
+    ) -> None:
+        self._database, self._bus, self._settings = database, bus, settings
+        self._fingerprint = policy.fingerprint
+        self._metrics = TrainerMetrics(process)
+        self._learner = Learner(database, bus, policy, settings, self._metrics)
+        self._notices: defaultdict[str, list[Notice]] = defaultdict(list)
+        self._resting: dict[tuple[str, str], float] = {}
+        self._wait = 0.0
+        self._stop = threading.Event()
+        self.loops = [
+            Loop("train", self.train, self._stop, self._metrics.errors.inc),
+            Loop("rebuild", self._rebuild_and_wait, self._stop, self._metrics.errors.inc),
+        ]
+
+    def start(self) -> None:
+        for loop in self.loops:
+            loop.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+        for loop in self.loops:
+            loop.join()
+
+    def train(self) -> None:
+        """Wait for a notice, then give one batch to each community that is due."""
+        for notice in self._bus.receive_feedback(self._wait):
+            self._notices[notice.community].append(notice)
+        with self._database.read() as connection:
+            backlogs = ledger.backlogs(connection)
+        self._metrics.backlog.set(sum(backlog.rows for backlog in backlogs.values()))
+        self._ack(backlogs)
+        self._wait = POLL_S
+        for name, backlog in backlogs.items():
+            if (wait := self._due_in(name, backlog)) > 0:
+                self._wait = min(self._wait, wait)
+            elif self._attempt("train", name, self._learner.learn):
+                self._wait = 0
+
+    def rebuild(self) -> None:
+        """Do the rebuilds that are due."""
+        with self._database.read() as connection:
+            due = communities.rebuilds_due(connection, self._fingerprint)
+        for name in due:
+            self._attempt("rebuild", name, lambda name: self._learner.rebuild(name, self._stop))
+
+    def _rebuild_and_wait(self) -> None:
+        self.rebuild()
+        self._stop.wait(POLL_S)
+
+    def _due_in(self, name: str, backlog: Backlog) -> float:
+        full = backlog.rows >= self._settings.train_batch
+        due = backlog.since + (0 if full else self._settings.train_wait_s)
+        if name in self._notices:
+            return 0 if full else due - time.time()
+        return due + GRACE_S - time.time()
+
+    def _ack(self, backlogs: dict[str, Backlog]) -> None:
+        """Acknowledge the notices whose rows are all in a committed version."""
+        for name, notices in list(self._notices.items()):
+            first = backlogs[name].first_id if name in backlogs else float("inf")
+            self._bus.ack([notice for notice in notices if notice.last_id < first])
+            self._notices[name] = list(dict.fromkeys(n for n in notices if n.last_id >= first))
+            if not self._notices[name]:
+                del self._notices[name]
+
+    def _attempt(self, job: str, name: str, work: Callable[[str], bool | None]) -> bool:
+        """One community's failure must not keep the others from learning."""
+        if time.monotonic() < self._resting.get((job, name), 0):
+            return False
+        self._resting.pop((job, name), None)
+        try:
+            return bool(work(name))
+        except Exception:
+            log.exception("training failed", extra={"job": job, "community": name})
+            self._metrics.errors.inc()
+            self._resting[job, name] = time.monotonic() + REST_S
+            return False
