@@ -1,0 +1,47 @@
+"""Request bodies: limited while they stream, and read as JSON whatever their Content-Type."""
+
+import codecs
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+import pydantic_core
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
+
+MAX_BODY_BYTES = 4 * 1024 * 1024
+
+
+class _JsonRequest(Request):
+    async def body(self) -> bytes:
+        if not hasattr(self, "_body"):
+            body = bytearray()
+            async for chunk in self.stream():
+                body += chunk
+                if len(body) > MAX_BODY_BYTES:
+                    raise HTTPException(413, "the request is over the limit of 4 MiB")
+            self._body = bytes(body)
+        return self._body
+
+    async def json(self) -> Any:
+        """Unlike `json.loads`, this parser refuses lone surrogates and deep nesting."""
+        try:
+            return pydantic_core.from_json((await self.body()).removeprefix(codecs.BOM_UTF8))
+        except ValueError as error:
+            hint = " (a lone surrogate?)" if "hex escape" in str(error) else ""
+            raise HTTPException(
+                422, f"the body is not valid JSON in UTF-8: {error}{hint}"
+            ) from None
+
+
+class JsonRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def as_json(request: Request) -> Response:
+            # `curl -d` says that it sends a form.
+            headers = [pair for pair in request.scope["headers"] if pair[0] != b"content-type"]
+            request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
+            return await handle(_JsonRequest(request.scope, request.receive))
+
+        return as_json

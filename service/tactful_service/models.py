@@ -1,0 +1,92 @@
+"""The models that a replica serves. A swap replaces one reference, so no request waits for it."""
+
+import logging
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from tactful.bandit.policy import Policy, Snapshot
+from tactful.errors import NotFound, Unavailable
+from tactful.store import communities, snapshots
+from tactful.store.communities import Community
+from tactful.store.database import Database
+from tactful_service.metrics import ServiceMetrics
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Model:
+    head: Community
+    snapshot: Snapshot
+
+
+class Models:
+    """Keeps the most recently used communities in memory."""
+
+    def __init__(
+        self, database: Database, policy: Policy, capacity: int, metrics: ServiceMetrics
+    ) -> None:
+        self._database, self._policy, self._metrics = database, policy, metrics
+        self._capacity = capacity
+        self._models: OrderedDict[str, Model] = OrderedDict()
+        self._lock = threading.Lock()
+        self._swapping = threading.Lock()
+
+    def get(self, name: str, *, create: bool = False) -> Model:
+        with self._lock:
+            if name in self._models:
+                self._models.move_to_end(name)
+                return self._models[name]
+        try:
+            return self._load(name)
+        except NotFound:
+            if not create:
+                raise
+        with self._database.write() as connection:
+            communities.create(connection, name)
+        return self._load(name)
+
+    def heads(self, names: Iterable[str]) -> list[Community]:
+        """Of those that are in memory."""
+        with self._lock:
+            return [self._models[name].head for name in names if name in self._models]
+
+    def refresh(self) -> None:
+        """Take up new versions and changed rewards."""
+        with self._swapping:
+            with self._lock:
+                served = dict(self._models)
+            with self._database.read() as connection:
+                heads = communities.find(connection, list(served))
+            for head in heads:
+                self._follow(served[head.name], head)
+
+    def _follow(self, model: Model, head: Community) -> None:
+        if head.rewards != model.head.rewards:
+            self._keep(Model(replace(model.head, rewards=head.rewards), model.snapshot))
+        # One that is not for this policy comes from a newer deployment: asking for a rebuild would
+        # undo that, so the old version serves on.
+        if head.version > model.head.version and head.fits(self._policy.fingerprint):
+            try:
+                self._load(head.name)
+            except Unavailable:
+                log.exception("still serving the last version", extra={"community": head.name})
+                self._metrics.errors.labels("swap").inc()
+            else:
+                self._metrics.swaps.inc()
+
+    def _load(self, name: str) -> Model:
+        return self._keep(Model(*snapshots.load_head(self._database, name, self._policy)))
+
+    def _keep(self, model: Model) -> Model:
+        name = model.head.name
+        with self._lock:
+            current = self._models.get(name)
+            if current and current.head.version > model.head.version:
+                return current
+            self._models[name] = model
+            while len(self._models) > self._capacity:
+                self._models.popitem(last=False)
+        return model

@@ -1,0 +1,54 @@
+"""Every failure as an RFC 9457 problem document. None echoes the input back."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from tactful import errors
+from tactful_service.schemas import TOO_LARGE, Problem
+
+MEDIA_TYPE = "application/problem+json"
+
+_STATUS = {errors.NotFound: 404, errors.Invalid: 422, errors.Overloaded: 429}
+_SHOWN = 5
+
+DOCUMENTED: dict[int | str, dict[str, Any]] = {
+    status: {
+        "description": "A problem document that names the cause.",
+        "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+    }
+    for status in ("4XX", 503)
+}
+
+
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
+    retry = {"Retry-After": "1"} if status in (429, 503) else {}
+    return JSONResponse(body.model_dump(), status, {**retry, **(headers or {})}, MEDIA_TYPE)
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(errors.TactfulError)
+    async def ours(_: Request, error: errors.TactfulError) -> JSONResponse:
+        return problem(_STATUS.get(type(error), 503), str(error))
+
+    @app.exception_handler(HTTPException)
+    async def http(_: Request, error: HTTPException) -> JSONResponse:
+        return problem(error.status_code, error.detail, error.headers)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+        found = sorted(error.errors(), key=lambda each: each["type"] != TOO_LARGE)
+        causes = [f"{_place(each['loc'])}: {each['msg']}" for each in found[:_SHOWN]]
+        if len(found) > _SHOWN:
+            causes.append(f"and {len(found) - _SHOWN} more")
+        return problem(413 if found[0]["type"] == TOO_LARGE else 422, "; ".join(causes))
+
+
+def _place(location: tuple[str | int, ...]) -> str:
+    return ".".join(str(part)[:40] for part in location[1:] or location)

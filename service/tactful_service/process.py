@@ -1,0 +1,52 @@
+"""Take the port, start a replica, and serve it."""
+
+import logging
+import socket
+
+import uvicorn
+
+from tactful import logs
+from tactful.errors import TactfulError
+from tactful.settings import Settings
+from tactful_service.access import is_loopback
+from tactful_service.app import create_app
+from tactful_service.replica import Replica
+
+log = logging.getLogger(__name__)
+
+
+def run(settings: Settings, host: str, port: int) -> None:
+    logs.configure(settings.log_level)
+    # The port first: one that is in use should not cost a download.
+    with _bind(host, port, local_only=settings.admin_key is None) as listener:
+        config = uvicorn.Config(
+            create_app(Replica(settings)),
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            ws="none",
+            timeout_keep_alive=75,  # past that of proxies and clients, so that they close first
+            timeout_graceful_shutdown=30,
+        )
+        listener.listen(config.backlog)
+        shown = f"[{host}]" if ":" in host else host
+        log.info("ready", extra={"url": f"http://{shown}:{listener.getsockname()[1]}"})
+        uvicorn.Server(config).run([listener])
+
+
+def _bind(host: str, port: int, local_only: bool) -> socket.socket:
+    if local_only and not is_loopback(host):
+        raise TactfulError(f"set TACTFUL_ADMIN_KEY to listen on {host}, which others can reach")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((host, port))
+    except (OSError, TypeError) as error:
+        listener.close()
+        cause = getattr(error, "strerror", error)
+        raise TactfulError(
+            f"cannot listen on {host}:{port}: {cause}. Choose another --port or --host."
+        ) from None
+    return listener

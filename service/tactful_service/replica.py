@@ -1,0 +1,118 @@
+"""One running copy of the service: all that the routes call."""
+
+import contextlib
+import threading
+from collections.abc import Sequence
+
+from tactful import policies
+from tactful.bandit.rewards import Rewards
+from tactful.errors import Unavailable
+from tactful.settings import DEFAULT_COMMUNITY, Settings
+from tactful.store import communities, feedback
+from tactful.store.communities import Community
+from tactful.store.connect import open_bus
+from tactful.store.database import Database
+from tactful.store.feedback import Feedback, Receipt
+from tactful.threads import Loop
+from tactful_service.batcher import Batcher
+from tactful_service.decider import Decider
+from tactful_service.metrics import ModelGauges, ServiceMetrics
+from tactful_service.models import Models
+from tactful_worker.trainer import Trainer
+
+POLL_S = 0.5
+
+
+class Replica:
+    """Once made, it has its database and its language model. `start` sets its threads going."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.metrics = metrics = ServiceMetrics()
+        self._bus = open_bus(settings, metrics.errors.labels("redis").inc)
+        self.database = database = Database(settings)
+        self.policy = policy = policies.load(settings)
+        policy.read(["Load the model before the first caller waits for it."])
+
+        self._models = Models(database, policy, settings.cached_communities, metrics)
+        secret = settings.seed.get_secret_value() if settings.seed else database.secret("seed")
+        decider = Decider(database, policy, self._models, secret, metrics)
+        self.batcher = Batcher(decider, settings.queue_size)
+        self._stop = threading.Event()
+        self._swapper = Loop("swap", self._swap, self._stop, metrics.errors.labels("swap").inc)
+        self._trainer = (
+            None if settings.redis_url else Trainer(database, self._bus, policy, settings, metrics)
+        )
+
+        gauged = {name.strip() for name in settings.metrics_communities.split(",")}
+        metrics.registry.register(ModelGauges(lambda: self._models.heads(gauged)))
+        metrics.queue_depth.set_function(self.batcher.depth)
+        self._open_communities()
+
+    def _open_communities(self) -> None:
+        """Have models from other settings rebuilt: here and now, if the trainer is here."""
+        fingerprint = self.policy.fingerprint
+        with self.database.write() as connection:
+            communities.create(connection, DEFAULT_COMMUNITY)
+            misfits = communities.misfits(connection, fingerprint)
+            for name in misfits:
+                communities.owe_rebuild(connection, name, fingerprint, due=0)
+        if self._trainer and misfits:
+            self._trainer.rebuild()
+        with contextlib.suppress(Unavailable):  # a rebuild is on its way
+            self._models.get(DEFAULT_COMMUNITY)
+
+    def start(self) -> None:
+        self.batcher.start()
+        self._swapper.start()
+        if self._trainer:
+            self._trainer.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+        self.batcher.stop()
+        if self._trainer:
+            self._trainer.stop()
+        self._swapper.join()
+        self.database.close()
+
+    def _swap(self) -> None:
+        self._bus.await_version(POLL_S)
+        self._models.refresh()
+
+    def check_alive(self) -> None:
+        loops = [self._swapper, *(self._trainer.loops if self._trainer else ())]
+        threads = {"deciding": self.batcher.alive} | {loop.name: loop.alive for loop in loops}
+        for name, alive in threads.items():
+            if not alive:
+                raise Unavailable(f"the {name} thread has stopped; restart this replica")
+
+    def check_ready(self) -> None:
+        self.check_alive()
+        self.database.ping()
+
+    def take_feedback(self, items: Sequence[Feedback]) -> list[Receipt]:
+        with self.database.write() as connection:
+            receipts, last_ids = feedback.append(connection, items)
+        self._bus.send_feedback(last_ids)
+        for receipt in receipts:
+            self.metrics.feedback.labels(receipt.status).inc()
+            if receipt.status == "accepted":
+                self.metrics.reward_sum.labels(receipt.action).inc(receipt.reward)
+                self.metrics.reward_count.labels(receipt.action).inc()
+        return receipts
+
+    def served(self, community: str) -> tuple[Community, int]:
+        """The head that this replica serves, and how many decisions' feedback it lacks."""
+        head = self._models.get(community).head
+        with self.database.read() as connection:
+            return head, feedback.pending(connection, head)
+
+    def rewards(self, community: str) -> Rewards:
+        with self.database.read() as connection:
+            return communities.get(connection, community).rewards
+
+    def set_rewards(self, community: str, rewards: Rewards) -> None:
+        with self.database.write() as connection:
+            communities.set_rewards(connection, community, rewards)
+        self._models.refresh()

@@ -1,0 +1,149 @@
+"""What the routes take and give."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
+
+from tactful.bandit.rewards import Action
+from tactful.settings import DEFAULT_COMMUNITY
+from tactful.store.decisions import Comment, Decision
+from tactful.store.feedback import Feedback, Status
+
+MAX_TEXT_BYTES = 64 * 1024
+MAX_BATCH = 256
+TOO_LARGE = "too_large"
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def _text(text: str) -> str:
+    if (size := len(text.encode())) > MAX_TEXT_BYTES:
+        raise PydanticCustomError(
+            TOO_LARGE, "is {size} bytes of UTF-8, and the limit is 64 KiB", {"size": size}
+        )
+    if "\x00" in text:
+        raise PydanticCustomError("nul", "contains a NUL character")
+    if not text.strip():
+        raise PydanticCustomError("blank", "is empty or blank")
+    return text
+
+
+def _name(name: str) -> str:
+    if _CONTROL.search(name):
+        raise PydanticCustomError("control", "contains NUL or another control character")
+    if not name.strip():
+        raise PydanticCustomError("blank", "is empty or blank")
+    return name
+
+
+def _optional_key(value: Any) -> Any:
+    """Sites number their comments and users, and forms send an empty string for none."""
+    if type(value) is int:
+        return str(value)
+    return None if value == "" else value
+
+
+Name = Annotated[str, Field(max_length=256), AfterValidator(_name)]
+CommunityName = Annotated[str, Field(max_length=128), AfterValidator(_name)]
+OwnKey = Annotated[
+    Name | None, BeforeValidator(_optional_key, json_schema_input_type=Name | int | None)
+]
+Reward = Annotated[float, Field(ge=-1e6, le=1e6, allow_inf_nan=False)]
+
+
+class _Request(BaseModel):
+    # A misspelt `community` must not teach the default one.
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class CommentIn(_Request):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"text": "Thanks, that helped!"}]})
+
+    text: Annotated[str, AfterValidator(_text)] = Field(description="Up to 64 KiB of UTF-8.")
+    id: OwnKey = Field(None, description="Yours. The same id and text gets the first decision.")
+    community: CommunityName = DEFAULT_COMMUNITY
+    author: OwnKey = None
+
+    def comment(self) -> Comment:
+        return Comment(self.text, self.community, self.id, self.author)
+
+
+class CommentsIn(_Request):
+    comments: list[CommentIn] = Field(max_length=MAX_BATCH)
+
+
+class DecisionOut(BaseModel):
+    decision_id: str
+    action: Action
+    risk: float = Field(description="The probability that it breaks this community's rules.")
+    uncertainty: float = Field(description="The posterior standard deviation of its score.")
+    propensity: float | None = Field(description="The probability that this action had.")
+    explored: bool = Field(description="The draw went against the model's best guess.")
+    review: bool = Field(description="It was sent to a moderator.")
+    policy: str
+    model_version: int
+
+    @classmethod
+    def of(cls, decision: Decision) -> Self:
+        return cls(decision_id=decision.id, review=False, **vars(decision))
+
+
+class DecisionsOut(BaseModel):
+    decisions: list[DecisionOut]
+
+
+class FeedbackIn(_Request):
+    decision_id: Name
+    label: Literal["ok", "toxic"] | None = None
+    reward: Reward | None = None
+
+    @model_validator(mode="after")
+    def _one_of_the_two(self) -> Self:
+        if (self.label is None) == (self.reward is None):
+            raise PydanticCustomError("one_of", "takes either a label or a reward")
+        return self
+
+    def feedback(self) -> Feedback:
+        return Feedback(self.decision_id, self.label, self.reward)
+
+
+class FeedbacksIn(_Request):
+    feedback: list[FeedbackIn] = Field(max_length=MAX_BATCH)
+
+
+class ReceiptOut(BaseModel):
+    decision_id: str
+    status: Status = Field(description="`ignored`: a reward for a decision that has a label.")
+
+
+class ReceiptsOut(BaseModel):
+    feedback: list[ReceiptOut]
+
+
+class ModelOut(BaseModel):
+    community: str
+    version: int
+    policy: str
+    feedback_seen: int = Field(description="Decisions whose feedback is in this version.")
+    pending: int = Field(description="Decisions with accepted feedback that is not in it yet.")
+
+
+class RewardTable(_Request):
+    published_ok: Reward
+    published_toxic: Reward
+    withheld: Reward
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class Problem(BaseModel):
+    """RFC 9457."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
