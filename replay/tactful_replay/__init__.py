@@ -1,0 +1,1 @@
+"""Labelled comments played through a policy, to measure its regret."""

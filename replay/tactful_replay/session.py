@@ -1,0 +1,114 @@
+"""What `tactful replay` does: play the seeds with a progress bar, then show and save the result."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table
+from rich.text import Text
+
+from tactful.errors import TactfulError
+from tactful.labelled import Labelled
+from tactful.settings import Settings
+from tactful_replay import results, runs
+from tactful_replay.runs import Player, Run, Step
+
+NewPlayer = Callable[[int], Player]
+
+messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+@contextmanager
+def players(settings: Settings, url: str | None) -> Iterator[tuple[str, NewPlayer]]:
+    """The policy's name, and a fresh player for a seed."""
+    if url:
+        from tactful_replay.remote import RemotePlayer, Service
+
+        key = settings.key.get_secret_value() if settings.key else None
+        with closing(Service(url, key)) as service:
+            policy = service.policy()
+            if "policy" in settings.model_fields_set and settings.policy != policy:
+                raise TactfulError(
+                    f"the service runs {policy}, not {settings.policy}; "
+                    "leave out --url to play another policy here"
+                )
+            yield policy, lambda _: RemotePlayer(service)
+    else:
+        from tactful import policies
+        from tactful_replay.local import Contexts, LocalPlayer
+
+        local = policies.load(settings)
+        variant = f"{settings.backend}-{settings.device}"
+        with closing(Contexts(local, settings.cache_dir, variant)) as contexts:
+            yield local.name, lambda seed: LocalPlayer(local, contexts, seed)
+
+
+def progress_bar() -> Progress:
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    return Progress(*columns, TimeRemainingColumn(), console=messages, transient=True)
+
+
+def play_seeds(
+    new_player: NewPlayer, data: Labelled, seeds: Sequence[int], steps: int, batch: int
+) -> list[Run]:
+    streams = {seed: runs.stream(len(data.texts), seed, steps, batch) for seed in seeds}
+    length = len(streams[seeds[0]])
+    if len(data.texts) < steps * batch:
+        messages.print(f"too few comments for {steps} steps of {batch}: playing all, in {length}")
+    played = []
+    with progress_bar() as progress:
+        bar = progress.add_task("starting", total=length * len(seeds))
+
+        def show(done: list[Step]) -> None:
+            recent = sum(s.regret for s in done[-10:]) / sum(s.comments for s in done[-10:])
+            state = f"seed {seed}, model version {done[-1].version}, recent regret {recent:.3f}"
+            progress.update(bar, advance=1, description=state)
+            if not messages.is_terminal and len(done) % 20 == 0:
+                messages.print(f"step {len(done)} of {length}: {state}")
+
+        for seed, batches in streams.items():
+            player = new_player(seed)
+            if player.community:
+                messages.print(f"seed {seed} plays in the community {player.community}")
+            played.append(Run(seed, player.community, runs.play(player, data, batches, show)))
+    return played
+
+
+def report(task: str, policy: str, played: Sequence[Run], out: Path | None, as_json: bool) -> None:
+    summary = results.summary(task, policy, played)
+    if as_json:
+        print(json.dumps(summary))
+    else:
+        Console().print(_table(task, policy, played))
+    if out:
+        from tactful_replay import plots
+
+        records = summary | {"records": [asdict(run) for run in played]}
+        (out / "replay.json").write_text(json.dumps(records))
+        plots.regret(task, policy, played, out / "regret.png")
+        messages.print(f"wrote {out / 'replay.json'} and {out / 'regret.png'}")
+
+
+def _table(task: str, policy: str, played: Sequence[Run]) -> Table:
+    over = f"{len(played)} seeds" if len(played) > 1 else "the steps of one seed"
+    comments = sum(step.comments for step in played[0].steps)
+    table = Table(
+        "policy",
+        "regret",
+        "first quarter",
+        "last quarter",
+        "published",
+        title=Text(f"{task}: {comments:,} comments, model version {played[-1].steps[-1].version}"),
+        caption=f"Regret per comment, lower is better; ± standard error over {over}",
+    )
+    rates = [results.estimate(played, results.published).mean, 1, 0]
+    measures = {policy: results.regret, **results.CONSTANTS}
+    for (name, measure), rate in zip(measures.items(), rates, strict=True):
+        parts = [slice(None), *results.quarters(played)]
+        figures = [str(results.estimate(played, measure, part)) for part in parts]
+        table.add_row(Text(name), *figures, f"{rate:.0%}")
+    return table

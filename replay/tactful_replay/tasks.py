@@ -1,0 +1,87 @@
+"""The four tasks of Felicioni et al., from a folder or the Hugging Face hub, and users' files."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tactful import labelled
+from tactful.errors import TactfulError
+from tactful.labelled import Labelled
+
+
+@dataclass(frozen=True)
+class Source:
+    repository: str
+    folder: str
+    splits: tuple[str, ...]
+    label: str
+    is_toxic: Callable[[Any], bool]
+    key: str | None = None  # where a comment has a row per annotator
+
+
+def _tweets(name: str) -> Source:
+    splits = ("train", "validation", "test")
+    return Source("cardiffnlp/tweet_eval", name, splits, "label", lambda label: label == 1)
+
+
+TASKS = {
+    "toxic": Source(
+        "ucberkeley-dlab/measuring-hate-speech",
+        "data",
+        ("train",),
+        "hate_speech_score",
+        lambda score: score > 0.5,
+        key="comment_id",
+    ),
+    "imdb": Source(
+        "stanfordnlp/imdb", "plain_text", ("train", "test"), "label", lambda label: label == 0
+    ),
+    "offensive": _tweets("offensive"),
+    "hate": _tweets("hate"),
+}
+
+
+def load(name: str, data_dir: Path | None, **reading: Any) -> Labelled:
+    """A task by name, or else a file. `reading` goes to `labelled.read`."""
+    if (task := name.lower()) in TASKS:
+        return labelled.read(data_dir / f"{task}.csv", **reading) if data_dir else download(task)
+    if not Path(name).exists():
+        raise TactfulError(f"{name} is neither a file nor a task ({', '.join(TASKS)})")
+    return labelled.read(Path(name), **reading)
+
+
+def download(task: str) -> Labelled:
+    """The hub's cache keeps the files, so this needs the network once."""
+    import pyarrow.parquet
+
+    source = TASKS[task]
+    columns = ["text", source.label, *filter(None, [source.key])]
+    rows = []
+    try:
+        for split in source.splits:
+            path = _fetch(source.repository, f"{source.folder}/{split}-00000-of-00001.parquet")
+            rows += pyarrow.parquet.read_table(path, columns=columns).to_pylist()
+    except Exception as error:  # the hub raises its own, its HTTP client's and the system's
+        cause = str(error).strip().partition("\n")[0]
+        raise TactfulError(
+            f"cannot download {task} from {source.repository} ({cause}). "
+            f"With --data-dir DIR it is read from DIR/{task}.csv instead."
+        ) from None
+    if source.key:
+        rows = list({row[source.key]: row for row in rows}.values())
+    rows = [row for row in rows if (row["text"] or "").strip()]
+    toxic = [source.is_toxic(row[source.label]) for row in rows]
+    note = f"{len(rows):,} comments from {source.repository}, {sum(toxic):,} toxic"
+    return Labelled([row["text"] for row in rows], toxic, [note])
+
+
+def _fetch(repository: str, file: str) -> str:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(repository, file, repo_type="dataset")
+    return (
+        cached
+        if isinstance(cached, str)
+        else hf_hub_download(repository, file, repo_type="dataset")
+    )
