@@ -92,10 +92,8 @@ def _some(skipped: dict[int, str]) -> str:
 
 def _above(threshold: float) -> Judge:
     def judge(cell: str) -> bool | None:
-        number = re.fullmatch(
-            r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", cell.strip().replace(",", "."), re.I
-        )
-        return float(number[0]) > threshold if number else None
+        score = words.number(cell)
+        return None if score is None else score > threshold
 
     return judge
 
@@ -117,16 +115,19 @@ def _header(rows: dict[int, Row], text_names: set[str], judge: Judge) -> int:
     unlabelled = 0
     for n, row in wide:
         if any(judge(cell) is not None for cell in row):
-            # Label words over columns of 0 and 1, such as `spam`, are names.
-            below = [r for m, r in wide if m > n]
-            names = [i for i, c in enumerate(row) if judge(c) is not None and c.strip().isalpha()]
-            if below and any(
-                all(r[i : i + 1] and r[i].strip() in ("0", "1") for r in below) for i in names
-            ):
-                return n
-            return unlabelled
+            return n if _names_numbers(row, [r for m, r in wide if m > n]) else unlabelled
         unlabelled = n
     return wide[0][0] if wide else 0
+
+
+def _names_numbers(row: Row, below: list[Row]) -> bool:
+    """A label word such as `spam` over a column of numbers is that column's name."""
+    return any(
+        words.number(top) is None
+        and words.is_toxic(top) is not None
+        and {words.number(cell) is not None for cell in cells} == {True}
+        for top, *cells in zip(row, *below, strict=False)
+    )
 
 
 def _given(header: Row, name: str) -> int:
@@ -159,7 +160,7 @@ def _label(header: Row, columns: list[Row], judge: Judge) -> int:
     # Under `approved`, 1 would mean the opposite of what it means under `toxic`.
     if words.is_toxic(header[fit[0]]) is False:
         raise TactfulError(
-            f"the column {header[fit[0]]!r} seems to mark the good comments; "
+            f"the column {header[fit[0]]!r} marks the good comments; "
             "the label must mark those to withhold"
         )
     return fit[0]

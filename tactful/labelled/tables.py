@@ -86,18 +86,20 @@ def _decode(data: bytes) -> tuple[str, list[str]]:
     text = data.decode(encoding or "utf-8", errors="replace")
     lost = text.count("\ufffd")
     # Text in another encoding is almost never valid UTF-8 by chance.
-    if encoding is None and len(text) - len(text.encode("ascii", errors="ignore")) < 1.1 * lost:
-        encoding = _legacy_encoding(data)
-        return data.decode(encoding, errors="replace"), [f"it is not UTF-8; read as {encoding}"]
+    valid = len(text) - len(text.encode("ascii", errors="ignore")) - lost
+    if encoding is None and valid < lost / 2 and (legacy := _legacy_encoding(data[: 2**20])):
+        return data.decode(legacy, errors="replace"), [f"it is not UTF-8; read as {legacy}"]
     return text, [f"{lost} undecodable bytes were replaced, the first at byte {first}"]
 
 
-def _legacy_encoding(data: bytes) -> str:
-    """A few accents among ASCII give a detector too little, and are most often Windows-1252."""
-    runs = re.findall(rb"[\x80-\xff]+", data[: 2**20])
-    if sum(map(len, runs)) > 2 * len(runs) and (best := charset_normalizer.from_bytes(data).best()):
-        return best.encoding
-    return "cp1252"
+def _legacy_encoding(data: bytes) -> str | None:
+    """A detector needs whole words. Lone accents among ASCII are most often Windows-1252."""
+    runs = re.findall(rb"[\x80-\xff]+", data)
+    foreign = sum(map(len, runs))
+    if foreign <= 1.5 * len(runs):
+        return "cp1252"
+    best = charset_normalizer.from_bytes(data).best() if foreign > len(data) / 10 else None
+    return best.encoding if best else None
 
 
 def _records(text: str) -> list[list[str]]:
