@@ -1,0 +1,10 @@
+# For docker-compose.yml. A DNS look-up finds every replica and every worker.
+global:
+  scrape_interval: 15s
+
+scrape_configs:
+  - job_name: tactful-service
+    authorization: {credentials_file: /run/secrets/admin_key}
+    dns_sd_configs: [{names: [service], type: A, port: 8000}]
+  - job_name: tactful-worker
+    dns_sd_configs: [{names: [worker], type: A, port: 9100}]
