@@ -1,0 +1,132 @@
+import contextlib
+import os
+import secrets
+import threading
+
+import httpx
+import hypothesis
+import psycopg
+import pytest
+import uvicorn
+
+from tactful import policies
+from tactful.settings import Settings
+from tactful_service.app import create_app
+from tactful_service.replica import Replica
+from tests import support
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, database=None
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_folders(tmp_path_factory):
+    """No test reads the developer's settings or touches their data."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("TACTFUL_")]:
+            patch.delenv(name)
+        patch.setenv("TACTFUL_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TACTFUL_DATA_DIR", str(tmp_path_factory.mktemp("data")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def policy(own_folders):
+    """The default policy on the real encoder."""
+    return policies.load(Settings(device="cpu"))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with contextlib.closing(support.Postgres()) as server:
+        yield server
+
+
+@pytest.fixture
+def redis_server():
+    with contextlib.closing(support.Redis()) as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    name = f"test_{secrets.token_hex(4)}"
+    with psycopg.connect(postgres.url("postgres"), autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return postgres.url(name)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/tactful.db"
+    return request.getfixturevalue("postgres_url")
+
+
+@contextlib.contextmanager
+def serving(policy, **settings):
+    """A replica in this process, on a real socket. `policy` saves loading the encoder again."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(policies, "load", lambda _: policy)
+        replica = Replica(Settings(**{"train_wait_s": 0, **settings}))
+    port = support.free_port()
+    server = uvicorn.Server(
+        uvicorn.Config(create_app(replica), port=port, log_config=None, proxy_headers=False)
+    )
+    thread = threading.Thread(target=server.run, daemon=True)
+    thread.start()
+    support.eventually(lambda: server.started)
+    with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as http:
+        http.replica = replica
+        try:
+            yield http
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@pytest.fixture
+def serve(policy, tmp_path):
+    with contextlib.ExitStack() as stack:
+        yield lambda policy=policy, **settings: stack.enter_context(
+            serving(policy, data_dir=tmp_path, **settings)
+        )
+
+
+@pytest.fixture(scope="module")
+def http(policy, tmp_path_factory):
+    with serving(policy, data_dir=tmp_path_factory.mktemp("service")) as client:
+        yield client
+
+
+@pytest.fixture
+def launch(tmp_path):
+    with contextlib.ExitStack() as stack:
+
+        def start(role, **variables):
+            variables = {"TACTFUL_DATA_DIR": str(tmp_path / "data"), **variables}
+            return stack.enter_context(
+                contextlib.closing(support.Process(role, tmp_path, **variables))
+            )
+
+        yield start
+
+
+@pytest.fixture(scope="session")
+def small_encoder(tmp_path_factory):
+    """A local folder with a small random BERT and the real tokenizer."""
+    import torch
+    from transformers import BertConfig, BertModel
+
+    from tactful.encoder.files import locate
+
+    folder = tmp_path_factory.mktemp("small-encoder")
+    torch.manual_seed(0)
+    config = BertConfig(
+        hidden_size=32, num_hidden_layers=3, num_attention_heads=2, intermediate_size=64
+    )
+    BertModel(config).save_pretrained(folder)
+    locate(Settings().encoder).tokenizer().save(str(folder / "tokenizer.json"))
+    return folder

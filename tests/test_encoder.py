@@ -1,0 +1,157 @@
+import json
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tactful import machine
+from tactful.encoder import build, int8, text
+from tactful.encoder.batches import by_length
+from tactful.encoder.files import locate
+from tactful.encoder.frozen import Encoder
+from tactful.encoder.reference import TorchBackend
+from tactful.errors import TactfulError
+from tactful.settings import Settings
+from tests.support import KIND, RUDE
+
+TEXTS = [*KIND, *RUDE, "ok", " ".join(KIND * 5)]
+
+
+@pytest.fixture(scope="module")
+def encoder():
+    return Encoder(Settings(device="cpu"))
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return np.concatenate(Encoder(Settings(backend="torch", device="cpu"))(TEXTS))
+
+
+@pytest.fixture(scope="module")
+def tokenizer():
+    return locate(Settings().encoder).tokenizer()
+
+
+def test_int8_is_the_default_and_agrees_with_torch(encoder, reference):
+    assert isinstance(encoder.backend, int8.OnnxBackend)
+    assert (np.concatenate(encoder(TEXTS)) * reference).sum(1).min() > 0.98
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+def test_cuda_is_chosen_and_agrees_with_the_cpu(reference):
+    encoder = Encoder(Settings())
+    assert encoder.backend.model.device.type == "cuda"
+    np.testing.assert_allclose(np.concatenate(encoder(TEXTS)), reference, atol=2e-3)
+
+
+def test_features_do_not_depend_on_the_batch_or_the_thread(encoder):
+    with ThreadPoolExecutor(4) as pool:
+        alone = [vectors for [vectors] in pool.map(encoder, [[each] for each in TEXTS])]
+    agreement = (np.concatenate(encoder(TEXTS)) * np.concatenate(alone)).sum(1)
+    assert agreement.min() > 0.995
+
+
+def test_a_cached_encoder_needs_neither_torch_nor_a_second_build(encoder):
+    encoder(["built by now"])
+    script = (
+        "import subprocess, sys; subprocess.run = None\n"
+        "from tactful import policies, settings\n"
+        "policies.load(settings.load(device='cpu')).read(['hello'])\n"
+        "assert 'torch' not in sys.modules"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@given(
+    st.lists(
+        st.sampled_from(["word", "unbelievably", ".", "\n", "\n\n", "😀", "日本", " a" * 70]),
+        max_size=300,
+    )
+)
+def test_windows_hold_every_token_once(tokenizer, pieces):
+    split, comment = text.Splitter(tokenizer), " ".join(pieces)
+    windows = split(comment)
+    whole = tokenizer.encode(text.clean(comment), add_special_tokens=False).ids
+    assert [token for window in windows for token in window[1:-1]] == whole
+    assert max(map(len, windows)) <= text.WINDOW_TOKENS + 2
+
+
+def test_a_last_paragraph_has_a_window_of_its_own(tokenizer):
+    split = text.Splitter(tokenizer)
+    assert split(" ".join(KIND * 30) + "\r\n\r\n" + RUDE[0])[-1] == split(RUDE[0])[0]
+
+
+def test_special_tokens_in_a_comment_are_text(tokenizer):
+    [window] = text.Splitter(tokenizer)("a [SEP] b")
+    assert window.count(tokenizer.token_to_id("[SEP]")) == 1
+
+
+@given(st.lists(st.integers(1, 98), max_size=60))
+def test_batches_are_sorted_by_length_and_bounded(lengths):
+    groups = list(by_length(lengths, 256))
+    assert [lengths[i] for group in groups for i in group] == sorted(lengths)
+    assert all(len(group) * lengths[group[-1]] <= 256 for group in groups)
+
+
+def test_a_damaged_cache_is_built_again(small_encoder, tmp_path):
+    settings = Settings(encoder=str(small_encoder), cache_dir=tmp_path, backend="onnx")
+    before = Encoder(settings)(KIND)
+    [graph] = tmp_path.glob("encoders/*.onnx")
+    graph.write_bytes(graph.read_bytes()[:1000])
+    np.testing.assert_allclose(Encoder(settings)(KIND), before, atol=1e-6)
+
+
+def test_torch_takes_over_where_int8_fails_its_check(small_encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr(build, "TOLERANCE", 0)
+    monkeypatch.setattr(int8, "_build", build.build)
+    settings = {"encoder": str(small_encoder), "cache_dir": tmp_path, "device": "cpu"}
+    assert isinstance(Encoder(Settings(**settings)).backend, TorchBackend)
+    with pytest.raises(TactfulError, match="from its reference"):
+        Encoder(Settings(**settings, backend="onnx"))(KIND)
+
+
+def test_another_architecture_runs_on_torch(small_encoder, tmp_path):
+    from transformers import DistilBertConfig, DistilBertModel
+
+    DistilBertModel(DistilBertConfig(dim=16, n_layers=3, n_heads=2, hidden_dim=32)).save_pretrained(
+        tmp_path
+    )
+    shutil.copy(small_encoder / "tokenizer.json", tmp_path)
+    encoder = Encoder(Settings(encoder=str(tmp_path), device="cpu"))
+    assert encoder(KIND)[0].shape == (1, 16)
+    assert len(encoder.backend.model.transformer.layer) == 2
+
+
+def test_the_fingerprint_follows_the_contents_not_the_place(small_encoder, tmp_path):
+    copy = shutil.copytree(small_encoder, tmp_path / "copy")
+
+    def fingerprint(folder):
+        return Encoder(Settings(encoder=str(folder))).fingerprint
+
+    assert fingerprint(copy) == fingerprint(small_encoder)
+    config = json.loads((copy / "config.json").read_text())
+    (copy / "config.json").write_text(json.dumps(config | {"layer_norm_eps": 0.1}))
+    assert fingerprint(copy) != fingerprint(small_encoder)
+
+
+@pytest.mark.parametrize("name", ["config.json", "tokenizer.json", "model.safetensors"])
+@pytest.mark.parametrize("harm", ["missing", "damaged"])
+def test_a_bad_model_folder_is_named(small_encoder, tmp_path, name, harm):
+    copy = shutil.copytree(small_encoder, tmp_path / "copy")
+    (copy / name).unlink() if harm == "missing" else (copy / name).write_text("{oops")
+    with pytest.raises(TactfulError, match="copy"):
+        Encoder(Settings(encoder=str(copy), backend="torch"))(KIND)
+
+
+def test_threads_follow_the_container_quota(tmp_path):
+    unlimited = machine.cores(tmp_path)
+    (tmp_path / "cpu.max").write_text("max 100000\n")
+    assert machine.cores(tmp_path) == unlimited
+    (tmp_path / "cpu.max").write_text("50000 100000\n")
+    assert machine.cores(tmp_path) == 1

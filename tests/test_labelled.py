@@ -1,0 +1,147 @@
+import csv
+import io
+import json
+
+import openpyxl
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from tactful import labelled
+from tactful.errors import TactfulError
+from tactful.labelled import tables
+from tests.support import DATA, needs_data
+
+TEXTS = [
+    'She said "no", twice; really',
+    "A café\nwith two lines",
+    "=1+1 is naïve",
+    "so so, I guess",
+]
+TOXIC = [True, False, False, True]
+
+
+def delimited(header=("text", "label"), words=("0", "1"), order=1, **dialect):
+    out = io.StringIO()
+    rows = [(text, words[toxic]) for text, toxic in zip(TEXTS, TOXIC, strict=True)]
+    csv.writer(out, **dialect).writerows(row[::order] for row in [header] * bool(header) + rows)
+    return out.getvalue()
+
+
+def read(tmp_path, content, **options):
+    path = tmp_path / "comments"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return labelled.read(path, **options)
+
+
+def workbook():
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    for row in [["Export"], [], ["Text", "Label"], *zip(TEXTS, map(int, TOXIC), strict=True)]:
+        book.active.append(row)
+    for cell in book.active["A"]:
+        cell.data_type = "s"
+    book.save(out)
+    return out.getvalue()
+
+
+def parquet():
+    out = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.table({"text": TEXTS, "label": TOXIC}), out)
+    return out.getvalue()
+
+
+RECORDS = [{"body": text, "toxic": toxic} for text, toxic in zip(TEXTS, TOXIC, strict=True)]
+WAYS = {
+    "clean": delimited(),
+    **{name: delimited(delimiter=name) for name in ";\t|"},
+    **{
+        name: delimited().encode(name)
+        for name in ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"]
+    },
+    "capitals": delimited((" Comment Text", "LABEL"), ("OK", "Toxic ")),
+    "title": "Moderation export, March\r\n\r\n" + delimited(),
+    "padded title": "Export,\r\n,\r\n" + delimited() + ",\r\n\r\n",
+    "separator line": "sep=;\r\n" + delimited(delimiter=";"),
+    "no header": delimited(None),
+    "label first": delimited(None, ("ham", "spam"), order=-1),
+    "other names": delimited(("what they wrote", "outcome"), ("approved", "rejected")),
+    "a label word as name": delimited(("post", "spam")),
+    "negated": delimited(("text", "toxic"), ("non-toxic", "toxic")),
+    "floats": delimited(words=("0,0", "1E+00")),
+    "typed words": delimited(words=("Ok.", "ｔｏｘｉｃ")),
+    "old line ends": delimited(lineterminator="\r", quoting=csv.QUOTE_ALL),
+    "json lines": "\n".join(map(json.dumps, RECORDS)),
+    "json array": json.dumps(RECORDS, indent=2),
+    "workbook": workbook(),
+    "parquet": parquet(),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_an_ordinary_file_reads_like_a_clean_one(tmp_path, way):
+    data = read(tmp_path, WAYS[way])
+    assert (data.texts, data.toxic) == (TEXTS, TOXIC)
+
+
+def test_a_legacy_encoding_of_another_script(tmp_path):
+    texts = ["Спасибо, очень полезная статья", "Ты ничего не понимаешь в этом деле"] * 5
+    content = "".join(f"{text};ok\n" for text in texts).encode("cp1251")
+    assert read(tmp_path, content).texts == texts
+
+
+def test_a_quote_in_a_file_without_quoting_swallows_no_rows(tmp_path):
+    texts = ['"Never closed', "the second one", '"Quoted" at the start', "the last one"]
+    assert read(tmp_path, "".join(f"{text}\tok\n" for text in texts)).texts == texts
+
+
+def test_skipped_rows_are_counted_and_named(tmp_path):
+    data = read(tmp_path, delimited() + "unsure,maybe\r\n,1\r\n")
+    assert data.texts == TEXTS
+    assert data.notes[-1] == "2 rows skipped (row 6: label 'maybe'; row 7: no text)"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        ("text,label\n", "no rows"),
+        ("just\nwords\n", "one column"),
+        ("text,insult,threat\na b,1,0\nc d,0,1\n", "--label-column"),
+        ("text,approved\na b,1\nc d,0\n", "marks the good"),
+        ("text,label\na b,0.7\nc d,0.1\n", "--threshold"),
+        ("first,second,label\na b,c d,1\n", "--text-column"),
+        ('{"text": "a", "label": 1}\n{"text', "not valid JSON"),
+        (b"PK\x03\x04 broken", "not a readable workbook"),
+    ],
+)
+def test_what_is_ambiguous_or_broken_is_named(tmp_path, content, cause):
+    with pytest.raises(TactfulError, match=cause):
+        read(tmp_path, content)
+
+
+def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_BYTES", 10)
+    with pytest.raises(TactfulError, match="over the limit"):
+        read(tmp_path, delimited())
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "options", "rows", "toxic"),
+    [
+        ("files/youtube_spam.csv", {}, 350, 175),
+        ("files/germeval_headerless.txt", {}, 200, 73),
+        ("files/jigsaw_multilabel.csv", {}, 200, 43),
+        (
+            "files/measuring_hate_speech_head.csv",
+            {"label_column": "hate_speech_score", "threshold": 0.5},
+            99,
+            21,
+        ),
+        ("tasks/offensive.csv", {}, 14_100, 4_640),
+    ],
+)
+def test_published_files(name, options, rows, toxic):
+    data = labelled.read(DATA / name, **options)
+    assert (len(data.texts), sum(data.toxic)) == (rows, toxic)
+    assert ("undecodable" in "".join(data.notes)) == ("youtube" in name)

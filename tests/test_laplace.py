@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+from tactful.bandit import draws
+from tactful.bandit.laplace import Laplace
+from tactful.bandit.policy import Outcome
+from tactful.bandit.posterior import Posterior, sigmoid
+from tactful.bandit.rewards import Rewards
+from tactful.errors import Invalid
+
+POSTERIOR = Posterior(np.array([1.0, -1.0]), np.array([[4.0, 1.0], [1.0, 2.0]]))
+
+
+def act(snapshot, windows, n=1, rewards=Rewards()):  # noqa: B008
+    return snapshot.act([np.array(windows)] * n, np.random.default_rng(0).spawn(n), rewards)
+
+
+@pytest.mark.parametrize("x", [[0.2, 0.5], [0.1, 1.4]])
+def test_the_propensity_is_that_of_drawing_all_the_weights(x):
+    choices = act(Laplace(POSTERIOR, 0.5, 1), [x], n=20_000)
+    weights = np.random.default_rng(1).multivariate_normal(
+        POSTERIOR.mean, 0.25 * POSTERIOR.covariance, 200_000
+    )
+    publish = np.mean(sigmoid(weights @ x) < 1 / 3)
+    assert np.mean([c.action == "publish" for c in choices]) == pytest.approx(publish, abs=0.015)
+    for action, propensity, explored in {(c.action, c.propensity, c.explored) for c in choices}:
+        assert propensity == pytest.approx(
+            publish if action == "publish" else 1 - publish, abs=0.005
+        )
+        assert explored == (propensity < 0.5)
+
+
+def test_risk_is_the_posterior_probability():
+    weights = np.random.default_rng(1).multivariate_normal(
+        POSTERIOR.mean, POSTERIOR.covariance, 200_000
+    )
+    [choice] = act(Laplace(POSTERIOR, 0.25, 1), [[1.0, -0.5]])
+    assert choice.risk == pytest.approx(sigmoid(weights @ [1.0, -0.5]).mean(), abs=0.015)
+
+
+def test_exploration_never_publishes_above_the_ceiling():
+    assert any(c.action == "publish" for c in act(Laplace(POSTERIOR, 1, 1), [[1.0, -1.0]], 500))
+    capped = act(Laplace(POSTERIOR, 1, 0.7), [[1.0, -1.0]], 500)
+    assert {(c.action, c.propensity) for c in capped} == {("withhold", 1.0)}
+
+
+def test_rewards_move_the_threshold():
+    greedy = Laplace(POSTERIOR, 0, 1)
+    assert act(greedy, [[0.0, 0.1]])[0].action == "withhold"
+    assert act(greedy, [[0.0, 0.1]], rewards=Rewards(1, 0, 0.2))[0].action == "publish"
+
+
+def test_the_riskiest_window_acts_and_is_kept_for_training():
+    [choice] = act(Laplace(POSTERIOR, 0, 1), [[0.0, 3.0], [2.0, 0.0], [0.0, 1.0]])
+    assert (choice.action, choice.trace.tolist()) == ("withhold", [2, 0])
+
+
+def test_the_reward_of_a_withheld_comment_teaches_nothing():
+    outcome = Outcome(np.array([1.0, 0.0]), "withhold", Rewards(), None)
+    snapshot, terms = Laplace(POSTERIOR, 0, 1).update([outcome])
+    assert snapshot.posterior is POSTERIOR
+    assert terms == [None]
+
+
+def test_a_draw_depends_on_secret_community_text_and_day_only():
+    same = ("secret", "forum", "text", 10)
+    assert draws.generator(*same).random() == draws.generator(*same[:3], 80_000).random()
+    for i, other in enumerate(["other", "game", "other text", 90_000]):
+        changed = (*same[:i], other, *same[i + 1 :])
+        assert draws.generator(*changed).random() != draws.generator(*same).random()
+
+
+def test_rewards_reveal_only_what_the_action_could_earn():
+    rewards = Rewards()
+    assert [rewards.reveals("publish", r) for r in (1, -0.5)] == [False, True]
+    assert rewards.reveals("withhold", 0.5) is None
+    for action, reward in [("publish", 0.5), ("withhold", 1)]:
+        with pytest.raises(Invalid, match="earns"):
+            rewards.reveals(action, reward)

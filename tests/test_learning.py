@@ -1,0 +1,247 @@
+"""Feedback counts exactly once: the ledger and the learner, on both databases."""
+
+import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import sqlalchemy as sa
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tactful import policies
+from tactful.bandit.policy import Outcome
+from tactful.bandit.rewards import Rewards
+from tactful.errors import Unavailable
+from tactful.settings import Settings
+from tactful.store import communities, decisions, feedback, ledger, snapshots, tables
+from tactful.store.bus import LocalBus
+from tactful.store.database import Database
+from tactful.store.decisions import Comment
+from tactful.store.feedback import Feedback
+from tactful_worker.learner import Learner
+from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
+from tactful_worker.trainer import Trainer
+from tests.support import KIND, RUDE
+
+NAMES = (f"forum-{n}" for n in itertools.count())
+
+
+@pytest.fixture(scope="module")
+def small(small_encoder):
+    return policies.load(Settings(encoder=str(small_encoder), backend="torch"))
+
+
+@pytest.fixture
+def database(database_url):
+    opened = Database(Settings(database_url=database_url))
+    yield opened
+    opened.close()
+
+
+class Forum:
+    """A new community with 16 decisions."""
+
+    def __init__(self, database, policy):
+        self.database, self.policy, self.name = database, policy, next(NAMES)
+        self.learner = self.new_learner(policy)
+        texts, rngs = KIND + RUDE, np.random.default_rng(0).spawn(16)
+        self.choices = policy.prior().act(policy.read(texts), rngs, Rewards())
+        with database.write() as connection:
+            communities.create(connection, self.name)
+            head = communities.get(connection, self.name)
+            rows = [
+                decisions.row(Comment(t, self.name), c, head, policy)
+                for t, c in zip(texts, self.choices, strict=True)
+            ]
+            self.ids = [decision.id for decision in decisions.record(connection, rows)]
+
+    def new_learner(self, policy):
+        metrics = TrainerMetrics(ProcessMetrics())
+        return Learner(self.database, LocalBus(), policy, Settings(train_batch=4), metrics)
+
+    def label(self, labels):
+        items = [Feedback(self.ids[i], "toxic" if toxic else "ok") for i, toxic in labels]
+        with self.database.write() as connection:
+            return feedback.append(connection, items)[0]
+
+    def drain(self, learner=None):
+        while (learner or self.learner).learn(self.name):
+            pass
+
+    def rebuild(self, policy=None):
+        policy = policy or self.policy
+        with self.database.write() as connection:
+            communities.owe_rebuild(connection, self.name, policy.fingerprint, due=0)
+        learner = self.learner if policy is self.policy else self.new_learner(policy)
+        learner.rebuild(self.name, threading.Event())
+
+    def model(self):
+        return snapshots.load_head(self.database, self.name, self.policy)
+
+    def rows(self):
+        query = tables.feedback.select().where(tables.feedback.c.community == self.name)
+        with self.database.read() as connection:
+            return connection.execute(query.order_by("id")).all()
+
+    def expected(self, *batches):
+        snapshot = self.policy.prior()
+        for batch in batches:
+            chosen = [(self.choices[i], toxic) for i, toxic in batch]
+            snapshot, _ = snapshot.update(
+                [Outcome(c.trace, c.action, Rewards(), y) for c, y in chosen]
+            )
+        return snapshot
+
+    def recomputed(self):
+        """From each decision's last row, in the batch that took it."""
+        last = sorted(
+            {row.decision_id: row for row in self.rows()}.values(), key=lambda row: row.batch
+        )
+        batches = itertools.groupby(last, key=lambda row: row.batch)
+        return self.expected(
+            *([(self.ids.index(r.decision_id), r.toxic) for r in rows] for _, rows in batches)
+        )
+
+
+def assert_same(one, other):
+    for name, array in one.tensors().items():
+        np.testing.assert_allclose(array, other.tensors()[name], atol=1e-7)
+
+
+@pytest.fixture
+def forum(database, small):
+    return Forum(database, small)
+
+
+LABELS = st.lists(st.tuples(st.integers(0, 5), st.booleans()), min_size=1, max_size=5)
+
+
+@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(LABELS | st.sampled_from(["learn", "rebuild"]), min_size=1, max_size=10))
+def test_any_history_leaves_each_decision_in_the_model_once(database, small, history):
+    forum, final = Forum(database, small), {}
+    for event in history:
+        if event == "learn":
+            forum.learner.learn(forum.name)
+        elif event == "rebuild":
+            forum.rebuild()
+        else:
+            forum.label(event)
+            final |= dict(event)
+    forum.drain()
+    head, snapshot = forum.model()
+    assert head.feedback_seen == len(final)
+    assert {forum.ids.index(row.decision_id): row.toxic for row in forum.rows()} == final
+
+    # Before any rebuild: the precision has one term for each decision, and no other.
+    precision = np.linalg.inv(small.prior().posterior.covariance)
+    for id, row in {row.decision_id: row for row in forum.rows()}.items():
+        x, p = forum.choices[forum.ids.index(id)].trace.astype(float), 1 / (1 + np.exp(-row.term))
+        precision += p * (1 - p) * np.outer(x, x)
+    np.testing.assert_allclose(np.linalg.inv(snapshot.posterior.covariance), precision, atol=1e-7)
+
+    if head.rebuild_at is not None:
+        forum.rebuild()
+    assert_same(forum.model()[1], forum.recomputed())
+
+
+def test_a_reversal_leaves_no_mark_of_the_first_label(forum):
+    for toxic in (True, False):
+        forum.label([(0, toxic)])
+        forum.drain()
+    head, snapshot = forum.model()
+    assert_same(snapshot, forum.expected([(0, False)]))
+    assert (head.feedback_seen, head.rebuild_for) == (1, forum.policy.fingerprint)
+
+
+def test_racing_learners_and_repeated_feedback_count_nothing_twice(forum):
+    labels = [(i, i >= 8) for i in range(16)]
+
+    def work(n):
+        receipts = forum.label(labels if n % 2 else labels[::-1])
+        forum.drain(forum.new_learner(forum.policy))
+        return sum(receipt.status == "accepted" for receipt in receipts)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sum(pool.map(work, range(4))) == 16
+    head, snapshot = forum.model()
+    assert (head.version, head.feedback_seen, len(forum.rows())) == (4, 16, 16)
+    assert_same(snapshot, forum.recomputed())
+
+
+def test_a_crash_inside_the_commit_loses_nothing(forum, monkeypatch):
+    forum.label([(0, True)])
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(ledger, "mark", lambda *_, **__: 1 / 0)
+        forum.drain()
+    assert forum.model()[0].version == 0
+    forum.drain()
+    assert_same(forum.model()[1], forum.expected([(0, True)]))
+
+
+def test_a_row_that_commits_after_a_higher_id_is_still_learned(postgres_url, small):
+    forum = Forum(Database(Settings(database_url=postgres_url)), small)
+    with forum.database.write() as slow:
+        feedback.append(slow, [Feedback(forum.ids[0], "toxic")])
+        forum.label([(1, False)])
+        forum.drain()
+    forum.drain()
+    assert_same(forum.model()[1], forum.expected([(1, False)], [(0, True)]))
+
+
+def test_a_rebuild_keeps_what_was_learned_while_it_ran(forum, monkeypatch):
+    forum.label([(0, True), (1, True)])
+    forum.drain()
+    next_batch = ledger.next_batch
+
+    def interrupted(*arguments, **named):
+        if forum.model()[0].feedback_seen != 3:
+            forum.label([(2, True), (0, False)])
+            forum.drain()
+        return next_batch(*arguments, **named)
+
+    monkeypatch.setattr(ledger, "next_batch", interrupted)
+    forum.rebuild()
+    head, _ = forum.model()
+    assert (head.version, head.feedback_seen) == (3, 3)
+    assert head.rebuild_at > 0  # the reversal in the meantime is owed another
+    forum.rebuild()
+    assert_same(forum.model()[1], forum.expected([(1, True)], [(2, True), (0, False)]))
+
+
+def test_old_snapshots_are_pruned(forum):
+    for i in range(6):
+        forum.label([(i, True)])
+        forum.drain()
+    with forum.database.read() as connection:
+        assert sorted(connection.scalars(sa.select(tables.snapshots.c.version))) == [4, 5, 6]
+
+
+def test_a_damaged_snapshot_is_refused_and_then_rebuilt(forum):
+    forum.label([(0, True)])
+    forum.drain()
+    with forum.database.write() as connection:
+        weights = connection.scalar(sa.select(tables.snapshots.c.weights))
+        connection.execute(tables.snapshots.update().values(weights=weights[:-1] + b"\x7f"))
+    with pytest.raises(Unavailable, match="damaged"):
+        forum.model()
+    Trainer(forum.database, LocalBus(), forum.policy, Settings(), ProcessMetrics()).rebuild()
+    assert_same(forum.model()[1], forum.expected([(0, True)]))
+
+
+def test_another_encoder_rebuilds_from_the_texts(forum, policy):
+    labels = [(0, False), (8, True)]
+    forum.label(labels)
+    forum.drain()
+    forum.label([(9, True)])
+    assert not forum.new_learner(policy).learn(forum.name)
+    with pytest.raises(Unavailable, match="another policy or encoder"):
+        snapshots.load_head(forum.database, forum.name, policy)
+    forum.rebuild(policy)
+    forum.drain(forum.new_learner(policy))
+    head, snapshot = snapshots.load_head(forum.database, forum.name, policy)
+    assert head.feedback_seen == 3
+    mean = Forum(forum.database, policy).expected(labels, [(9, True)]).posterior.mean
+    np.testing.assert_allclose(snapshot.posterior.mean, mean, atol=0.05)
