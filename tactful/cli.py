@@ -14,7 +14,10 @@ from tactful.errors import TactfulError
 
 Command = Callable[..., None]
 
-MODEL_FLAGS = ("policy", "encoder", "backend", "device", "threads", "cache_dir")
+_TUNING = ("preset", "tune", "max_tokens", "standardise", "epochs", "learning_rate", "dropout")
+_PRIORS = ("regularisation", "prior_variance", "noise_variance", "prior_scale")
+_MACHINE = ("backend", "device", "threads", "cache_dir")
+MODEL_FLAGS = ("encoder", "language_model", *_MACHINE, *_TUNING, *_PRIORS)
 DRAW_FLAGS = ("exploration", "risk_ceiling")
 STORE_FLAGS = ("data_dir", "database_url", "redis_url")
 TRAIN_FLAGS = ("train_batch", "train_wait_s", "rebuild_wait_s")

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from tactful.errors import TactfulError
@@ -20,7 +20,7 @@ class Settings(BaseSettings):
 
     data_dir: Path = Field(
         default_factory=lambda: platformdirs.user_data_path("tactful"),
-        description="Folder of the SQLite file.",
+        description="Folder of the SQLite file and of large checkpoints.",
     )
     cache_dir: Path = Field(
         default_factory=lambda: platformdirs.user_cache_path("tactful"),
@@ -52,6 +52,24 @@ class Settings(BaseSettings):
         None, description="Seeds the exploration draws. Unset: a secret made at first start."
     )
 
+    # Of the policies that fine-tune. Where one is unset, policies/recipes.py has its value.
+    language_model: str = Field(
+        "openai-community/gpt2", description="Hugging Face name, local folder, or scratch."
+    )
+    preset: Literal["paper"] | None = Field(None, description="paper: the paper's exact settings.")
+    tune: Literal["all", "head"] | PositiveInt | None = Field(
+        None, description="What trains: all, head, or a number of top blocks."
+    )
+    max_tokens: int | None = Field(None, ge=4, description="Later tokens are not read.")
+    standardise: bool | None = Field(None, description="Standardise the features: true or false.")
+    epochs: PositiveInt | None = Field(None, description="Adam steps on each batch.")
+    learning_rate: PositiveFloat | None = Field(None, le=1, description="Adam's.")
+    dropout: float | None = Field(None, ge=0, lt=1, description="The rate.")
+    regularisation: float | None = Field(None, ge=0, description="The pull to the last weights.")
+    prior_variance: PositiveFloat | None = Field(None, description="Of diag-la and last-la.")
+    noise_variance: PositiveFloat | None = Field(None, description="Of diag-la and last-la.")
+    prior_scale: float | None = Field(None, ge=0, description="Of the epinet's prior network.")
+
     train_batch: int = Field(32, ge=1, le=1024, description="Update after this many feedbacks.")
     train_wait_s: float = Field(2, ge=0, description="Or this many seconds after the first.")
     rebuild_wait_s: float = Field(
@@ -61,7 +79,7 @@ class Settings(BaseSettings):
     admin_key: SecretStr | None = Field(None, description="Callers send it as a Bearer token.")
     key: SecretStr | None = Field(None, description="The key to send to the service.")
     queue_size: int = Field(1024, ge=1, description="Comments that may wait before a 429.")
-    cached_communities: int = Field(128, ge=1, description="Models that a replica keeps in memory.")
+    model_memory_mb: int = Field(256, ge=1, description="For the models of recent communities.")
     metrics_communities: str = Field(
         DEFAULT_COMMUNITY, description="Communities with model gauges, separated by commas."
     )
@@ -69,10 +87,10 @@ class Settings(BaseSettings):
         "info", description="debug, info, warning or error."
     )
 
-    @field_validator("policy", "backend", "device", "log_level", mode="before")
+    @field_validator("policy", "backend", "device", "log_level", "preset", "tune", mode="before")
     @classmethod
-    def _any_case(cls, value: str) -> str:
-        return value.strip().lower()
+    def _any_case(cls, value: object) -> object:
+        return value.strip().lower() if isinstance(value, str) else value
 
     @field_validator("data_dir", "cache_dir")
     @classmethod

@@ -130,3 +130,20 @@ def small_encoder(tmp_path_factory):
     BertModel(config).save_pretrained(folder)
     locate(Settings().encoder).tokenizer().save(str(folder / "tokenizer.json"))
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_gpt2(tmp_path_factory):
+    """A local folder with a random GPT-2 of two blocks, and a small tokenizer."""
+    import torch
+    from tokenizers import ByteLevelBPETokenizer
+    from transformers import GPT2Config, GPT2Model
+
+    folder = tmp_path_factory.mktemp("tiny-gpt2")
+    tokenizer = ByteLevelBPETokenizer()
+    tokenizer.train_from_iterator(support.KIND + support.RUDE, 400, 1, show_progress=False)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    torch.manual_seed(0)
+    sizes = {"vocab_size": 400, "n_positions": 64, "n_embd": 16, "n_layer": 2, "n_head": 2}
+    GPT2Model(GPT2Config(**sizes, initializer_range=0.2)).save_pretrained(folder)
+    return folder

@@ -15,11 +15,12 @@ from tactful.bandit.policy import Outcome
 from tactful.bandit.rewards import Rewards
 from tactful.errors import Unavailable
 from tactful.settings import Settings
-from tactful.store import communities, decisions, feedback, ledger, snapshots, tables
+from tactful.store import communities, decisions, feedback, ledger, tables
 from tactful.store.bus import LocalBus
 from tactful.store.database import Database
 from tactful.store.decisions import Comment
 from tactful.store.feedback import Feedback
+from tactful.store.snapshots import Snapshots
 from tactful_worker.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
 from tactful_worker.trainer import Trainer
@@ -57,9 +58,12 @@ class Forum:
             ]
             self.ids = [decision.id for decision in decisions.record(connection, rows)]
 
+    def snapshots(self, policy=None):
+        return Snapshots(self.database, policy or self.policy, Settings().data_dir)
+
     def new_learner(self, policy):
         metrics = TrainerMetrics(ProcessMetrics())
-        return Learner(self.database, LocalBus(), policy, Settings(train_batch=4), metrics)
+        return Learner(self.snapshots(policy), LocalBus(), Settings(train_batch=4), metrics)
 
     def label(self, labels):
         items = [Feedback(self.ids[i], "toxic" if toxic else "ok") for i, toxic in labels]
@@ -78,7 +82,7 @@ class Forum:
         learner.rebuild(self.name, threading.Event())
 
     def model(self):
-        return snapshots.load_head(self.database, self.name, self.policy)
+        return self.snapshots().load_head(self.name)
 
     def rows(self):
         query = tables.feedback.select().where(tables.feedback.c.community == self.name)
@@ -227,7 +231,7 @@ def test_a_damaged_snapshot_is_refused_and_then_rebuilt(forum):
         connection.execute(tables.snapshots.update().values(weights=weights[:-1] + b"\x7f"))
     with pytest.raises(Unavailable, match="damaged"):
         forum.model()
-    Trainer(forum.database, LocalBus(), forum.policy, Settings(), ProcessMetrics()).rebuild()
+    Trainer(forum.snapshots(), LocalBus(), Settings(), ProcessMetrics()).rebuild()
     assert_same(forum.model()[1], forum.expected([(0, True)]))
 
 
@@ -238,10 +242,10 @@ def test_another_encoder_rebuilds_from_the_texts(forum, policy):
     forum.label([(9, True)])
     assert not forum.new_learner(policy).learn(forum.name)
     with pytest.raises(Unavailable, match="another policy or encoder"):
-        snapshots.load_head(forum.database, forum.name, policy)
+        forum.snapshots(policy).load_head(forum.name)
     forum.rebuild(policy)
     forum.drain(forum.new_learner(policy))
-    head, snapshot = snapshots.load_head(forum.database, forum.name, policy)
+    head, snapshot = forum.snapshots(policy).load_head(forum.name)
     assert head.feedback_seen == 3
     mean = Forum(forum.database, policy).expected(labels, [(9, True)]).posterior.mean
     np.testing.assert_allclose(snapshot.posterior.mean, mean, atol=0.05)

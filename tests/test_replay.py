@@ -57,9 +57,9 @@ def test_a_stream_draws_without_replacement_by_seed():
 
 
 def test_features_are_cached_on_disk(policy, tmp_path, monkeypatch):
-    first = Contexts(policy, tmp_path, "cpu")([KIND[0], RUDE[0], KIND[0]])
+    first = Contexts(policy, tmp_path)([KIND[0], RUDE[0], KIND[0]])
     monkeypatch.setattr(policy, "read", None)
-    [again] = Contexts(policy, tmp_path, "cpu")([RUDE[0]])
+    [again] = Contexts(policy, tmp_path)([RUDE[0]])
     assert again.tolist() == first[1].tolist()
 
 

@@ -9,7 +9,7 @@ from tactful import cli
 from tactful.settings import Settings
 
 
-@cli.with_settings(*cli.MODEL_FLAGS, *cli.DRAW_FLAGS, "key")
+@cli.with_settings("policy", *cli.MODEL_FLAGS, *cli.DRAW_FLAGS, "key")
 def replay(
     settings: Settings,
     task_or_file: Annotated[str, Argument(help="toxic, imdb, offensive, hate or a labelled file.")],
@@ -28,6 +28,7 @@ def replay(
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
 ) -> None:
     """Play labelled comments through a policy, and measure its regret."""
+    from tactful.policies.recipes import for_task
     from tactful_replay import session
     from tactful_replay.tasks import load
 
@@ -38,7 +39,7 @@ def replay(
     )
     for note in data.notes:
         session.messages.print(note)
-    with session.players(settings, url) as (policy, new_player):
+    with session.players(for_task(settings, task_or_file.lower()), url) as (policy, new_player):
         numbers = range(first_seed, first_seed + seeds)
         played = session.play_seeds(new_player, data, numbers, steps, batch)
     session.report(Path(task_or_file).name, policy, played, out, as_json)

@@ -17,9 +17,9 @@ from tactful_replay.runs import REWARDS
 class Contexts:
     """`Policy.read` behind a cache on disk, which holds hashes of the texts and not the texts."""
 
-    def __init__(self, policy: Policy, cache_dir: Path, variant: str) -> None:
+    def __init__(self, policy: Policy, cache_dir: Path) -> None:
         self._policy = policy
-        self._path = cache_dir / "contexts" / f"{policy.fingerprint}-{variant}.db"
+        self._path = cache_dir / "contexts" / f"{policy.context_key}.db"
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._db = sqlite3.connect(self._path, timeout=60)
 

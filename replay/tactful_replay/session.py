@@ -42,8 +42,7 @@ def players(settings: Settings, url: str | None) -> Iterator[tuple[str, NewPlaye
         from tactful_replay.local import Contexts, LocalPlayer
 
         local = policies.load(settings)
-        variant = f"{settings.backend}-{settings.device}"
-        with closing(Contexts(local, settings.cache_dir, variant)) as contexts:
+        with closing(Contexts(local, settings.cache_dir)) as contexts:
             yield local.name, lambda seed: LocalPlayer(local, contexts, seed)
 
 

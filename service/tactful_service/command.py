@@ -7,11 +7,17 @@ import typer
 from tactful import cli
 from tactful.settings import Settings
 
-_SERVING = ("admin_key", "seed", "queue_size", "cached_communities", "metrics_communities")
+_SERVING = ("admin_key", "seed", "queue_size", "model_memory_mb", "metrics_communities")
 
 
 @cli.with_settings(
-    *cli.STORE_FLAGS, *cli.MODEL_FLAGS, *cli.DRAW_FLAGS, *cli.TRAIN_FLAGS, *_SERVING, "log_level"
+    *cli.STORE_FLAGS,
+    "policy",
+    *cli.MODEL_FLAGS,
+    *cli.DRAW_FLAGS,
+    *cli.TRAIN_FLAGS,
+    *_SERVING,
+    "log_level",
 )
 def serve(
     settings: Settings,

@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from tactful.bandit import draws
-from tactful.bandit.policy import Policy
+from tactful.bandit.policy import Array, Policy
 from tactful.encoder.text import clean
 from tactful.errors import Unavailable
 from tactful.store import decisions
 from tactful.store.database import Database
 from tactful.store.decisions import Comment, Decision, Row
 from tactful_service.metrics import ServiceMetrics
-from tactful_service.models import Model, Models
+from tactful_service.models import Models
 
 
 class Decider:
@@ -29,33 +29,35 @@ class Decider:
 
     def __call__(self, requests: Sequence[Sequence[Comment]]) -> list[list[Decision] | Exception]:
         """A community whose model is not available fails its own requests only."""
-        models: dict[str, Model] = {}
-        refused: dict[int, Exception] = {}
-        for i, request in enumerate(requests):
-            try:
-                for name in {comment.community for comment in request} - models.keys():
-                    models[name] = self._models.get(name, create=True)
-            except Unavailable as error:
-                refused[i] = error
-        comments = [c for i, request in enumerate(requests) if i not in refused for c in request]
-        made = iter(self._commit(self._choose(comments, models)) if comments else ())
-        return [
-            refused.get(i) or [next(made) for _ in request] for i, request in enumerate(requests)
-        ]
-
-    def _choose(self, comments: Sequence[Comment], models: dict[str, Model]) -> list[Row]:
+        comments = [comment for request in requests for comment in request]
+        owners = [n for n, request in enumerate(requests) for _ in request]
         contexts = self._policy.read([comment.text for comment in comments])
         places = defaultdict(list)
         for i, comment in enumerate(comments):
             places[comment.community].append(i)
-        rows, now = {}, time.time()
-        for name, own in places.items():
-            head, snapshot = models[name].head, models[name].snapshot
-            rngs = [draws.generator(self._secret, name, clean(comments[i].text), now) for i in own]
-            choices = snapshot.act([contexts[i] for i in own], rngs, head.rewards)
-            for i, choice in zip(own, choices, strict=True):
-                rows[i] = decisions.row(comments[i], choice, head, self._policy)
-        return [rows[i] for i in range(len(comments))]
+
+        rows: dict[int, Row] = {}
+        refused: dict[int, Exception] = {}
+        for name, own in places.items():  # one model at a time: all at once might not fit
+            try:
+                chosen = self._choose(name, [comments[i] for i in own], [contexts[i] for i in own])
+                rows.update(zip(own, chosen, strict=True))
+            except Unavailable as error:
+                refused.update(dict.fromkeys((owners[i] for i in own), error))
+        kept = [rows[i] for i, owner in enumerate(owners) if owner not in refused]
+        made = iter(self._commit(kept) if kept else ())
+        return [
+            refused.get(n) or [next(made) for _ in request] for n, request in enumerate(requests)
+        ]
+
+    def _choose(self, name: str, comments: list[Comment], contexts: list[Array]) -> list[Row]:
+        model, now = self._models.get(name, create=True), time.time()
+        rngs = [draws.generator(self._secret, name, clean(each.text), now) for each in comments]
+        choices = model.snapshot.act(contexts, rngs, model.head.rewards)
+        return [
+            decisions.row(comment, choice, model.head, self._policy)
+            for comment, choice in zip(comments, choices, strict=True)
+        ]
 
     def _commit(self, rows: Sequence[Row]) -> list[Decision]:
         with self._database.write() as connection:

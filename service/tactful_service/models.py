@@ -6,11 +6,11 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from tactful.bandit.policy import Policy, Snapshot
+from tactful.bandit.policy import Snapshot
 from tactful.errors import NotFound, Unavailable
-from tactful.store import communities, snapshots
+from tactful.store import communities
 from tactful.store.communities import Community
-from tactful.store.database import Database
+from tactful.store.snapshots import Snapshots
 from tactful_service.metrics import ServiceMetrics
 
 log = logging.getLogger(__name__)
@@ -23,13 +23,11 @@ class Model:
 
 
 class Models:
-    """Keeps the most recently used communities in memory."""
+    """Keeps the most recently used communities in memory: as many as fit, and at least one."""
 
-    def __init__(
-        self, database: Database, policy: Policy, capacity: int, metrics: ServiceMetrics
-    ) -> None:
-        self._database, self._policy, self._metrics = database, policy, metrics
-        self._capacity = capacity
+    def __init__(self, snapshots: Snapshots, memory: int, metrics: ServiceMetrics) -> None:
+        self._snapshots, self._database, self._metrics = snapshots, snapshots.database, metrics
+        self._capacity = max(1, memory // snapshots.size)
         self._models: OrderedDict[str, Model] = OrderedDict()
         self._lock = threading.Lock()
         self._swapping = threading.Lock()
@@ -68,7 +66,7 @@ class Models:
             self._keep(Model(replace(model.head, rewards=head.rewards), model.snapshot))
         # One that is not for this policy comes from a newer deployment: asking for a rebuild would
         # undo that, so the old version serves on.
-        if head.version > model.head.version and head.fits(self._policy.fingerprint):
+        if head.version > model.head.version and head.fits(self._snapshots.policy.fingerprint):
             try:
                 self._load(head.name)
             except Unavailable:
@@ -78,7 +76,7 @@ class Models:
                 self._metrics.swaps.inc()
 
     def _load(self, name: str) -> Model:
-        return self._keep(Model(*snapshots.load_head(self._database, name, self._policy)))
+        return self._keep(Model(*self._snapshots.load_head(name)))
 
     def _keep(self, model: Model) -> Model:
         name = model.head.name

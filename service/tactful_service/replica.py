@@ -13,6 +13,7 @@ from tactful.store.communities import Community
 from tactful.store.connect import open_bus
 from tactful.store.database import Database
 from tactful.store.feedback import Feedback, Receipt
+from tactful.store.snapshots import Snapshots
 from tactful.threads import Loop
 from tactful_service.batcher import Batcher
 from tactful_service.decider import Decider
@@ -34,14 +35,15 @@ class Replica:
         self.policy = policy = policies.load(settings)
         policy.read(["Load the model before the first caller waits for it."])
 
-        self._models = Models(database, policy, settings.cached_communities, metrics)
+        snapshots = Snapshots(database, policy, settings.data_dir)
+        self._models = Models(snapshots, settings.model_memory_mb * 2**20, metrics)
         secret = settings.seed.get_secret_value() if settings.seed else database.secret("seed")
         decider = Decider(database, policy, self._models, secret, metrics)
         self.batcher = Batcher(decider, settings.queue_size)
         self._stop = threading.Event()
         self._swapper = Loop("swap", self._swap, self._stop, metrics.errors.labels("swap").inc)
         self._trainer = (
-            None if settings.redis_url else Trainer(database, self._bus, policy, settings, metrics)
+            None if settings.redis_url else Trainer(snapshots, self._bus, settings, metrics)
         )
 
         gauged = {name.strip() for name in settings.metrics_communities.split(",")}

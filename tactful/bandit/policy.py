@@ -1,8 +1,8 @@
 """The seam between a policy and all that runs one: the service, the worker and the replay.
 
 Nothing here assumes a frozen encoder. A policy that fine-tunes its language model reads a text
-into token ids and keeps the tuned weights in its snapshot; one that generates puts the generated
-tokens in the trace of its choice, and the words in the reason.
+only as far as the weights are frozen, and keeps the tuned ones in its snapshot. One that generates
+can put the generated tokens in the trace of its choice, and the words in the reason.
 """
 
 from collections.abc import Sequence
@@ -70,6 +70,14 @@ class Policy(Protocol):
     @property
     def fingerprint(self) -> str:
         """Equal between two policies only if they can use each other's snapshots and traces."""
+
+    @property
+    def context_key(self) -> str:
+        """Equal between two policies only if `read` gives the same."""
+
+    @property
+    def rebuild_wait_per_row_s(self) -> float:
+        """A rebuild trains on every row again, so the dearer a row, the rarer the rebuilds."""
 
     def read(self, texts: Sequence[str]) -> list[Array]:
         """The context of each text: the part of the work that no feedback changes."""

@@ -7,12 +7,21 @@ from tactful.errors import TactfulError
 from tactful.policies.laplace import LaplacePolicy
 from tactful.settings import Settings
 
-NAMES = ("laplace",)
+PAPER = ("greedy", "dropout", "diag-la", "last-la", "epinet")
+NAMES = ("laplace", *PAPER)
+
+
+def check(name: str) -> None:
+    if name not in NAMES:
+        raise TactfulError(f"there is no policy {name!r}: choose {', '.join(NAMES)}")
 
 
 def load(settings: Settings) -> Policy:
-    if settings.policy not in NAMES:
-        raise TactfulError(f"there is no policy {settings.policy!r}: choose {', '.join(NAMES)}")
+    check(settings.policy)
     # NumPy's matrices are small here, and its idle threads would spin on the encoder's cores.
     threadpool_limits(1, user_api="blas")
+    if settings.policy in PAPER:
+        from tactful.policies.neural import NeuralPolicy  # imports torch
+
+        return NeuralPolicy(settings)
     return LaplacePolicy(settings)

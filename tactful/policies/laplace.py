@@ -18,6 +18,7 @@ TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE = 10.0, 10.0, 0.1
 
 class LaplacePolicy:
     name = "laplace"
+    rebuild_wait_per_row_s = 0.01
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -26,6 +27,7 @@ class LaplacePolicy:
         self._prior = Posterior(np.zeros(len(variances)), np.diag(variances))
         parts = repr([self.name, self._encoder.fingerprint, variances])
         self.fingerprint = hashlib.sha256(parts.encode()).hexdigest()[:32]
+        self.context_key = f"{self.fingerprint}-{settings.backend}-{settings.device}"
 
     def read(self, texts: Sequence[str]) -> list[Array]:
         """Per window: its vector, 1, and the log of the number of windows.

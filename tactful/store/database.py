@@ -60,11 +60,11 @@ class Database:
         with self.read() as connection:
             connection.execute(sa.select(tables.communities.c.name).limit(1)).all()
 
-    def secret(self, name: str) -> str:
-        """A random value made on first use, the same for every replica."""
+    def secret(self, name: str, proposal: str | None = None) -> str:
+        """The same for every replica: the first proposal, or else a random value."""
         table = tables.secrets
         with self.write() as connection:
-            row = {"name": name, "value": secrets.token_hex(32)}
+            row = {"name": name, "value": proposal or secrets.token_hex(32)}
             connection.execute(insert_new(connection, table), row)
             value: str = connection.execute(
                 sa.select(table.c.value).where(table.c.name == name)

@@ -1,57 +1,91 @@
 """A community's weights at each of its last versions, with a checksum."""
 
 import hashlib
+from collections.abc import Callable
+from pathlib import Path
 
 import sqlalchemy as sa
 
 from tactful.bandit.policy import Policy, Snapshot
 from tactful.errors import Unavailable
 from tactful.store import arrays, communities
+from tactful.store.checkpoints import Checkpoints
 from tactful.store.communities import Community
 from tactful.store.database import Database
 from tactful.store.tables import snapshots as table
 
-KEPT = 3  # a full covariance is over a megabyte
+KEPT = 3
+MAX_IN_SQL = 8 * 2**20
 
 
-def save(
-    connection: sa.Connection, community: str, version: int, fingerprint: str, weights: bytes
-) -> None:
-    connection.execute(
-        table.insert().values(
-            community=community,
-            version=version,
-            fingerprint=fingerprint,
-            checksum=hashlib.sha256(weights).hexdigest(),
-            weights=weights,
+class Snapshots:
+    """Those of one policy. Small ones live in SQL and large ones in files."""
+
+    def __init__(self, database: Database, policy: Policy, data_dir: Path) -> None:
+        self.database, self.policy = database, policy
+        self.size = sum(array.nbytes for array in policy.prior().tensors().values())
+        self._files, self._large = Checkpoints(data_dir), self.size > MAX_IN_SQL
+        if self._large:
+            self._files.check_shared(database)
+            with database.read() as connection:
+                self._files.sweep(set(connection.scalars(sa.select(table.c.file))))
+
+    def commit(
+        self, head: Community, snapshot: Snapshot, seen: int, also: Callable[[sa.Connection], None]
+    ) -> bool:
+        """Make it the version after `head`, in one transaction with `also`. False if one exists."""
+        weights, fingerprint = arrays.pack_all(snapshot.tensors()), self.policy.fingerprint
+        file = self._files.write(weights) if self._large else None
+        row = {
+            "community": head.name,
+            "version": head.version + 1,
+            "fingerprint": fingerprint,
+            "checksum": hashlib.sha256(weights).hexdigest(),
+            "weights": b"" if file else weights,
+            "file": file,
+        }
+        old = table.c.community == head.name, table.c.version <= head.version + 1 - KEPT
+        unused = [file]
+        with self.database.write() as connection:
+            if won := communities.advance(connection, head, fingerprint, seen):
+                connection.execute(table.insert(), row)
+                unused = list(
+                    connection.scalars(table.delete().where(*old).returning(table.c.file))
+                )
+                also(connection)
+        self._files.remove(filter(None, unused))
+        return won
+
+    def load_head(self, name: str) -> tuple[Community, Snapshot]:
+        """The newest model. Where it is of no use, a rebuild is asked for before this raises."""
+        head = self._head(name)
+        while head.fits(self.policy.fingerprint):
+            if snapshot := self._load(head):
+                return head, snapshot
+            tried, head = head, self._head(name)
+            if head.version == tried.version:  # else it may have been pruned meanwhile
+                break
+        with self.database.write() as connection:
+            communities.owe_rebuild(connection, name, self.policy.fingerprint, due=0)
+        fits = head.fits(self.policy.fingerprint)
+        raise Unavailable(
+            f"the model of {name!r} {'is damaged' if fits else 'is of another policy or encoder'}; "
+            "a trainer with these settings will rebuild it from the feedback"
         )
-    )
-    connection.execute(
-        table.delete().where(table.c.community == community, table.c.version <= version - KEPT)
-    )
 
+    def _head(self, name: str) -> Community:
+        with self.database.read() as connection:
+            return communities.get(connection, name)
 
-def load_head(database: Database, name: str, policy: Policy) -> tuple[Community, Snapshot]:
-    """The newest model. Where it is of no use, a rebuild is asked for before this raises."""
-    with database.read() as connection:
-        while True:
-            head = communities.get(connection, name)
-            if head.version == 0:
-                return head, policy.prior()
-            row = connection.execute(
-                table.select().where(table.c.community == name, table.c.version == head.version)
-            ).first()
-            if row or communities.get(connection, name).version == head.version:
-                break  # else it was pruned between the two reads
-    if not head.fits(policy.fingerprint):
-        cause = "was made by another policy or encoder"
-    elif row is None or hashlib.sha256(row.weights).hexdigest() != row.checksum:
-        cause = "is damaged"
-    else:
-        return head, policy.restore(arrays.unpack_all(row.weights))
-    with database.write() as connection:
-        communities.owe_rebuild(connection, name, policy.fingerprint, due=0)
-    raise Unavailable(
-        f"the model of {name!r} {cause}; "
-        "a trainer with these settings will rebuild it from the feedback"
-    )
+    def _load(self, head: Community) -> Snapshot | None:
+        if head.version == 0:
+            return self.policy.prior()
+        ours = table.c.community == head.name, table.c.version == head.version
+        with self.database.read() as connection:
+            row = connection.execute(table.select().where(*ours)).first()
+        if row is None:
+            return None
+        weights = self._files.read(row.file) if row.file else row.weights
+        if hashlib.sha256(weights).hexdigest() != row.checksum:
+            return None
+        return self.policy.restore(arrays.unpack_all(weights))

@@ -97,5 +97,6 @@ snapshots = sa.Table(
     sa.Column("version", sa.BigInteger, primary_key=True),
     sa.Column("fingerprint", sa.Text, nullable=False),
     sa.Column("checksum", sa.Text, nullable=False),
-    sa.Column("weights", sa.LargeBinary, nullable=False),
+    sa.Column("weights", sa.LargeBinary, nullable=False),  # empty where they are in a file
+    sa.Column("file", sa.Text),
 )

@@ -8,7 +8,7 @@ from tactful import cli
 from tactful.settings import Settings
 
 
-@cli.with_settings(*cli.STORE_FLAGS, *cli.MODEL_FLAGS, *cli.TRAIN_FLAGS, "log_level")
+@cli.with_settings(*cli.STORE_FLAGS, "policy", *cli.MODEL_FLAGS, *cli.TRAIN_FLAGS, "log_level")
 def worker(
     settings: Settings,
     metrics_port: Annotated[

@@ -9,20 +9,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import sqlalchemy as sa
 
-from tactful.bandit.policy import Outcome, Policy, Snapshot, Term
+from tactful.bandit.policy import Outcome, Snapshot, Term
 from tactful.bandit.rewards import Rewards
 from tactful.settings import Settings
-from tactful.store import arrays, communities, decisions, ledger, snapshots
+from tactful.store import communities, decisions, ledger
 from tactful.store.bus import Bus
 from tactful.store.communities import Community
-from tactful.store.database import Database
 from tactful.store.ledger import Entry
+from tactful.store.snapshots import Snapshots
 from tactful_worker.metrics import TrainerMetrics
 
 log = logging.getLogger(__name__)
-
-# A rebuild reads the whole ledger, so a larger community waits longer between two.
-REBUILD_WAIT_PER_ROW_S = 0.01
 
 
 @dataclass
@@ -36,15 +33,14 @@ class _Draft:
 
 class Learner:
     def __init__(
-        self,
-        database: Database,
-        bus: Bus,
-        policy: Policy,
-        settings: Settings,
-        metrics: TrainerMetrics,
+        self, snapshots: Snapshots, bus: Bus, settings: Settings, metrics: TrainerMetrics
     ) -> None:
-        self._database, self._bus, self._policy = database, bus, policy
-        self._settings, self._metrics = settings, metrics
+        self._snapshots, self._database, self._policy = (
+            snapshots,
+            snapshots.database,
+            snapshots.policy,
+        )
+        self._bus, self._settings, self._metrics = bus, settings, metrics
 
     def learn(self, name: str) -> bool:
         """Fold in the community's next batch. False if none can be taken now."""
@@ -54,7 +50,7 @@ class Learner:
         if not head.fits(self._policy.fingerprint):
             return False
         # The head before the rows: if they are newer than it, the commit loses.
-        head, snapshot = snapshots.load_head(self._database, name, self._policy)
+        head, snapshot = self._snapshots.load_head(name)
         with self._database.read() as connection:
             batch = ledger.untrained(connection, name, self._settings.train_batch)
             replaced = ledger.replaced_by(connection, batch)
@@ -127,23 +123,24 @@ class Learner:
 
     def _commit(self, head: Community, draft: _Draft, batch: Sequence[Entry] | None = None) -> bool:
         """Make the draft the version after `head`: of a new batch, or else of a rebuild."""
-        name, version, fingerprint = head.name, head.version + 1, self._policy.fingerprint
-        seen = sum(entry.revision == 1 for entry in batch or ())
-        weights = arrays.pack_all(draft.snapshot.tensors())
-        with self._database.write() as connection:
-            if not communities.advance(connection, head, fingerprint, seen):
-                return False
-            snapshots.save(connection, name, version, fingerprint, weights)
+        name, version = head.name, head.version + 1
+
+        def also(connection: sa.Connection) -> None:
             ledger.mark(connection, draft.terms, batch=version if batch else None)
             if not batch:
                 communities.settle_rebuild(connection, name)
             if draft.inexact:
                 self._owe_rebuild(connection, head)
+
+        seen = sum(entry.revision == 1 for entry in batch or ())
+        if not self._snapshots.commit(head, draft.snapshot, seen, also):
+            return False
         self._bus.send_version(name, version)
         event = "model updated" if batch else "model rebuilt"
         log.info(event, extra={"community": name, "version": version, "rows": len(draft.terms)})
         return True
 
     def _owe_rebuild(self, connection: sa.Connection, head: Community) -> None:
-        wait = max(self._settings.rebuild_wait_s, head.feedback_seen * REBUILD_WAIT_PER_ROW_S)
+        by_size = head.feedback_seen * self._policy.rebuild_wait_per_row_s
+        wait = max(self._settings.rebuild_wait_s, by_size)
         communities.owe_rebuild(connection, head.name, self._policy.fingerprint, time.time() + wait)

@@ -11,6 +11,7 @@ from tactful.errors import TactfulError
 from tactful.settings import Settings
 from tactful.store.connect import open_bus
 from tactful.store.database import Database
+from tactful.store.snapshots import Snapshots
 from tactful_worker.metrics import ProcessMetrics
 from tactful_worker.trainer import Trainer
 
@@ -31,7 +32,8 @@ def run(settings: Settings, host: str, port: int | None) -> None:
             raise TactfulError(f"cannot listen on {host}:{port}: {error.strerror}") from None
     bus = open_bus(settings, metrics.errors.labels("redis").inc)
     database = Database(settings)
-    trainer = Trainer(database, bus, policies.load(settings), settings, metrics)
+    snapshots = Snapshots(database, policies.load(settings), settings.data_dir)
+    trainer = Trainer(snapshots, bus, settings, metrics)
 
     asked_to_stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

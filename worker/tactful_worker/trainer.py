@@ -6,12 +6,11 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
-from tactful.bandit.policy import Policy
 from tactful.settings import Settings
 from tactful.store import communities, ledger
 from tactful.store.bus import Bus, Notice
-from tactful.store.database import Database
 from tactful.store.ledger import Backlog
+from tactful.store.snapshots import Snapshots
 from tactful.threads import Loop
 from tactful_worker.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
@@ -25,17 +24,12 @@ REST_S = 5.0  # how long a community that failed is left alone
 
 class Trainer:
     def __init__(
-        self,
-        database: Database,
-        bus: Bus,
-        policy: Policy,
-        settings: Settings,
-        process: ProcessMetrics,
+        self, snapshots: Snapshots, bus: Bus, settings: Settings, process: ProcessMetrics
     ) -> None:
-        self._database, self._bus, self._settings = database, bus, settings
-        self._fingerprint = policy.fingerprint
+        self._database, self._bus, self._settings = snapshots.database, bus, settings
+        self._fingerprint = snapshots.policy.fingerprint
         self._metrics = TrainerMetrics(process)
-        self._learner = Learner(database, bus, policy, settings, self._metrics)
+        self._learner = Learner(snapshots, bus, settings, self._metrics)
         self._notices: defaultdict[str, list[Notice]] = defaultdict(list)
         self._resting: dict[tuple[str, str], float] = {}
         self._wait = 0.0

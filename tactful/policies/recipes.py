@@ -1,0 +1,51 @@
+"""The settings of the five fine-tuning policies: our defaults, under a preset, under the user's."""
+
+from typing import Any
+
+from tactful.settings import Settings
+
+Recipe = dict[str, Any]
+
+# Appendix D of Felicioni et al. The paper does not give the scale of the epinet's prior.
+PAPER: Recipe = {
+    "tune": "all",
+    "max_tokens": 128,
+    "standardise": False,
+    "epochs": 50,
+    "learning_rate": 3e-5,
+    "dropout": 0.1,
+    "regularisation": 1.0,
+    "prior_variance": 0.01,
+    "noise_variance": 0.01,
+    "prior_scale": 1.0,
+}
+_PAPER_BY_POLICY: dict[str, Recipe] = {"diag-la": {"prior_variance": 1e-4}}
+PAPER_TOKENS = {"toxic": 128, "imdb": 256, "offensive": 64, "hate": 64}
+
+# What a CPU can afford. `tactful study --tune head` chose the values for each policy.
+_OURS: Recipe = PAPER | {
+    "tune": 1,
+    "standardise": True,
+    "epochs": 10,
+    "learning_rate": 3e-4,
+    "regularisation": 3e3,
+    "prior_variance": 3e-6,
+    "prior_scale": 0.1,
+}
+_OURS_BY_POLICY: dict[str, Recipe] = {}
+_CUDA_EPOCHS = 20
+
+
+def resolve(settings: Settings, device: str) -> Recipe:
+    if settings.preset == "paper":
+        recipe = PAPER | _PAPER_BY_POLICY.get(settings.policy, {})
+    else:
+        recipe = _OURS | _OURS_BY_POLICY.get(settings.policy, {})
+        if device == "cuda":
+            recipe["epochs"] = _CUDA_EPOCHS
+    return recipe | settings.model_dump(include=set(recipe), exclude_none=True)
+
+
+def for_task(settings: Settings, task: str) -> Settings:
+    """The paper limits the tokens by task."""
+    return settings.model_copy(update={"max_tokens": settings.max_tokens or PAPER_TOKENS.get(task)})
