@@ -1,0 +1,69 @@
+"""Which arms a study has: the main comparison and the paper's three ablations."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tactful import policies
+from tactful.settings import Settings
+from tactful_replay.study import tuning
+from tactful_replay.study.arms import Arm, Task
+
+ABLATIONS = ("dropout", "scratch", "size")
+DROPOUT_RATES = (0.05, 0.1, 0.2, 0.4)
+
+
+@dataclass(frozen=True)
+class Design:
+    settings: Settings
+    policies: Sequence[str]
+    tasks: Sequence[Task]
+    seeds: int
+    steps: int
+    batch: int
+    tuning_seeds: int
+    tuning_steps: int
+    ablations: Sequence[str]
+    scratch_seeds: int
+    sizes: Sequence[str]
+
+    def _task(self, name: str) -> Task:
+        """The one that the paper used for this, if the study has it."""
+        return next((task for task in self.tasks if task.name == name), self.tasks[0])
+
+    def _arm(self, policy: str, task: Task) -> Arm:
+        arm = Arm(task, self.settings, self.steps, self.batch, range(self.seeds))
+        return arm.changed(policy=policy)
+
+    def tuned(self) -> list[Arm]:
+        """An arm for each policy that has a grid to search."""
+        seeds = range(tuning.FIRST_SEED, tuning.FIRST_SEED + self.tuning_seeds)
+        arms = [self._arm(policy, self._task("toxic")) for policy in self.policies if seeds]
+        return [
+            replace(a, seeds=seeds, steps=self.tuning_steps) for a in arms if tuning.candidates(a)
+        ]
+
+    def parts(self, chosen: Mapping[str, Mapping[str, Any]]) -> dict[str, list[Arm]]:
+        def arm(policy: str, task: Task, **changes: Any) -> Arm:
+            return self._arm(policy, task).changed(**chosen.get(policy, {}), **changes)
+
+        # The paper trains its larger model for 5 epochs.
+        shorter = {"epochs": self.settings.epochs or 5} if self.settings.preset == "paper" else {}
+        seeds = range(self.scratch_seeds)
+        ablations = {
+            "dropout": [
+                arm("dropout", self._task("toxic"), dropout=rate) for rate in DROPOUT_RATES
+            ],
+            "scratch": [
+                replace(arm("greedy", task, language_model="scratch", tune="all"), seeds=seeds)
+                for task in self.tasks
+            ],
+            "size": [
+                arm(policy, self._task("hate"), language_model=model, **shorter)
+                for model in self.sizes
+                for policy in self.policies
+                if policy in policies.PAPER
+            ],
+        }
+        main = [arm(policy, task) for task in self.tasks for policy in self.policies]
+        return {"main": main} | {name: ablations[name] for name in self.ablations}

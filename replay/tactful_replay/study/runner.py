@@ -1,0 +1,58 @@
+"""Plays the runs that the records lack, with progress and the time left."""
+
+import itertools
+import statistics
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from datetime import timedelta
+
+from tactful import policies
+from tactful_replay import results, runs
+from tactful_replay.local import Contexts, LocalPlayer
+from tactful_replay.session import messages, progress_bar
+from tactful_replay.study.arms import Arm
+from tactful_replay.study.records import Records
+
+
+def play(name: str, arms: Sequence[Arm], records: Records, deadline: float) -> bool:
+    """Whether all runs are done. None is begun after the deadline, by `time.monotonic`."""
+    # Task by task, to load each model once. Then seed by seed, so that a part has paired runs.
+    distinct = {arm.key: arm for arm in arms}.values()
+    todo = [
+        (arm, seed)
+        for _, alike in itertools.groupby(distinct, lambda a: (a.task.name, a.base.language_model))
+        for seed, arm in sorted(((s, a) for a in alike for s in a.seeds), key=lambda each: each[0])
+        if not records.has(arm, seed)
+    ]
+    with progress_bar() as progress:
+        bar = progress.add_task(name, total=sum(arm.steps for arm, _ in todo))
+        for done, (arm, seed) in enumerate(todo, 1):
+            started = time.monotonic()
+            if started >= deadline:
+                return False
+            what = f"{name}: {arm.policy} on {arm.task.name}, seed {seed}"
+            progress.update(bar, description=what)
+            policy = policies.load(arm.settings)
+            batches = runs.stream(len(arm.task.data.texts), seed, arm.steps, arm.batch)
+            with closing(Contexts(policy, arm.settings.cache_dir)) as contexts:
+                player = LocalPlayer(policy, contexts, seed)
+                steps = runs.play(player, arm.task.data, batches, lambda _: progress.advance(bar))
+            run = runs.Run(seed, None, steps)
+            records.add(arm, run, time.monotonic() - started)
+            regret, left = (
+                results.estimate([run], results.regret).mean,
+                _left(todo[done:], arm, records),
+            )
+            messages.print(f"[{done}/{len(todo)}] {what}: regret {regret:.3f}; about {left} left")
+    return True
+
+
+def _left(todo: Sequence[tuple[Arm, int]], last: Arm, records: Records) -> timedelta:
+    """Each arm at the pace of its own finished runs, or else at that of the last."""
+    arms = {arm.key: arm for arm, _ in todo}
+    pace = {
+        key: statistics.median(records.seconds(arm) or records.seconds(last))
+        for key, arm in arms.items()
+    }
+    return timedelta(seconds=round(sum(pace[arm.key] for arm, _ in todo)))
