@@ -14,6 +14,7 @@ import warnings
 from pathlib import Path
 
 os.environ["CI"] = "true"  # turns OpenVINO's telemetry off
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import nncf
 import openvino

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from huggingface_hub.constants import HF_HUB_CACHE
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,7 +20,7 @@ from tactful.encoder.frozen import Encoder
 from tactful.encoder.reference import TorchBackend
 from tactful.errors import TactfulError
 from tactful.settings import Settings
-from tests.support import KIND, RUDE
+from tests.support import KIND, RUDE, mock_server
 
 TEXTS = [*KIND, *RUDE, "ok", " ".join(KIND * 5)]
 
@@ -57,7 +59,7 @@ def test_features_do_not_depend_on_the_batch_or_the_thread(encoder):
     assert agreement.min() > 0.995
 
 
-def test_a_cached_encoder_needs_neither_torch_nor_a_second_build(encoder):
+def test_a_second_start_needs_no_torch_build_or_hub_and_reports_to_nobody(encoder, tmp_path):
     encoder(["built by now"])
     script = (
         "import subprocess, sys; subprocess.run = None\n"
@@ -65,7 +67,14 @@ def test_a_cached_encoder_needs_neither_torch_nor_a_second_build(encoder):
         "policies.load(settings.load(device='cpu')).read(['hello'])\n"
         "assert 'torch' not in sys.modules"
     )
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+    asked = []
+    with mock_server(lambda path: asked.append(path) or (404, {}, b"")) as hub:
+        env = {"HOME": str(tmp_path), "HF_HUB_CACHE": HF_HUB_CACHE, "HF_ENDPOINT": hub}
+        env["TACTFUL_CACHE_DIR"] = os.environ["TACTFUL_CACHE_DIR"]
+        assert subprocess.run([sys.executable, "-c", script], env=env).returncode == 0
+    assert asked == []
+    # ONNX Runtime's telemetry would leave a device id here.
+    assert list(tmp_path.rglob("Microsoft")) == []
 
 
 @given(
@@ -99,7 +108,8 @@ def test_batches_are_sorted_by_length_and_bounded(lengths):
     assert all(len(group) * lengths[group[-1]] <= 256 for group in groups)
 
 
-def test_a_damaged_cache_is_built_again(small_encoder, tmp_path):
+def test_a_damaged_cache_is_built_again(small_encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr(int8, "_build", build.build)  # here, to save starting torch twice
     settings = Settings(encoder=str(small_encoder), cache_dir=tmp_path, backend="onnx")
     before = Encoder(settings)(KIND)
     [graph] = tmp_path.glob("encoders/*.onnx")

@@ -2,9 +2,13 @@
 
 import contextlib
 import logging
+import os
 import subprocess
 import sys
 from pathlib import Path
+
+# Unless this is set before its import, ONNX Runtime reports its use to Microsoft.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime
 from filelock import FileLock
