@@ -30,6 +30,7 @@ def replay(
     """Play labelled comments through a policy, and measure its regret."""
     from tactful.policies.recipes import for_task
     from tactful_replay import session
+    from tactful_replay.console import messages
     from tactful_replay.tasks import load
 
     if out:
@@ -38,7 +39,7 @@ def replay(
         task_or_file, tasks, text_column=text_column, label_column=label_column, threshold=threshold
     )
     for note in data.notes:
-        session.messages.print(note)
+        messages.print(note)
     with session.players(for_task(settings, task_or_file.lower()), url) as (policy, new_player):
         numbers = range(first_seed, first_seed + seeds)
         played = session.play_seeds(new_player, data, numbers, steps, batch)

@@ -11,9 +11,11 @@ import httpx
 from tactful.bandit.rewards import Action
 from tactful.errors import TactfulError
 from tactful.settings import REPLAY_PREFIX
+from tactful_replay.console import messages
 
 RETRY_S = 30  # how long a service that has answered before may be busy or away
 LEARN_S = 600  # how long a batch may wait for its update
+HINT_S = 15
 _MAX_ITEMS, _MAX_BYTES = 256, 3 * 2**20
 
 
@@ -71,7 +73,7 @@ class RemotePlayer:
     def __init__(self, service: Service) -> None:
         self.community = REPLAY_PREFIX + secrets.token_hex(6)
         self._service = service
-        self._posted = 0
+        self._posted, self._hinted = 0, False
         self._ids: list[str] = []
 
     def decide(self, texts: Sequence[str]) -> list[Action]:
@@ -98,6 +100,9 @@ class RemotePlayer:
             model = self._service.call("GET", "/model", params={"community": self.community})
             if model["pending"] == 0:
                 return int(model["version"])
+            if waited > HINT_S and not self._hinted:
+                messages.print("still waiting for the update; with Redis, a worker must be running")
+                self._hinted = True
         raise TactfulError(f"feedback has been pending for {LEARN_S} s: is a worker running?")
 
     def _post(self, path: str, **body: Any) -> Any:

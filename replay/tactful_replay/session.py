@@ -7,7 +7,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -15,11 +14,10 @@ from tactful.errors import TactfulError
 from tactful.labelled import Labelled
 from tactful.settings import Settings
 from tactful_replay import results, runs
+from tactful_replay.console import messages, progress_bar
 from tactful_replay.runs import Player, Run, Step
 
 NewPlayer = Callable[[int], Player]
-
-messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 @contextmanager
@@ -44,11 +42,6 @@ def players(settings: Settings, url: str | None) -> Iterator[tuple[str, NewPlaye
         local = policies.load(settings)
         with closing(Contexts(local, settings.cache_dir)) as contexts:
             yield local.name, lambda seed: LocalPlayer(local, contexts, seed)
-
-
-def progress_bar() -> Progress:
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
-    return Progress(*columns, TimeRemainingColumn(), console=messages, transient=True)
 
 
 def play_seeds(

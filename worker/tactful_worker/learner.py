@@ -67,6 +67,7 @@ class Learner:
     def rebuild(self, name: str, stop: threading.Event) -> None:
         """Recompute the model from the prior, batch by batch, as if replaced rows never came."""
         started = time.perf_counter()
+        log.info("rebuilding the model", extra={"community": name})
         draft, done = _Draft(self._policy.prior()), 0
         with self._database.read() as connection:
             head = communities.get(connection, name)
