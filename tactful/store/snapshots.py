@@ -27,15 +27,13 @@ class Snapshots:
         self._files, self._large = Checkpoints(data_dir), self.size > MAX_IN_SQL
         if self._large:
             self._files.check_shared(database)
-            with database.read() as connection:
-                self._files.sweep(set(connection.scalars(sa.select(table.c.file))))
 
     def commit(
         self, head: Community, snapshot: Snapshot, seen: int, also: Callable[[sa.Connection], None]
     ) -> bool:
         """Make it the version after `head`, in one transaction with `also`. False if one exists."""
         weights, fingerprint = arrays.pack_all(snapshot.tensors()), self.policy.fingerprint
-        file = self._files.write(weights) if self._large else None
+        file = self._write_file(weights) if self._large else None
         row = {
             "community": head.name,
             "version": head.version + 1,
@@ -55,6 +53,12 @@ class Snapshots:
                 also(connection)
         self._files.remove(filter(None, unused))
         return won
+
+    def _write_file(self, weights: bytes) -> str:
+        with self.database.read() as connection:
+            named = set(connection.scalars(sa.select(table.c.file)))
+        self._files.sweep(named)
+        return self._files.write(weights)
 
     def load_head(self, name: str) -> tuple[Community, Snapshot]:
         """The newest model. Where it is of no use, a rebuild is asked for before this raises."""
