@@ -32,7 +32,10 @@ _OURS: Recipe = PAPER | {
     "prior_variance": 3e-6,
     "prior_scale": 0.1,
 }
-_OURS_BY_POLICY: dict[str, Recipe] = {}
+_OURS_BY_POLICY: dict[str, Recipe] = {
+    "diag-la": {"prior_variance": 1e-5, "noise_variance": 0.03},
+    "epinet": {"prior_scale": 0.03},
+}
 _CUDA_EPOCHS = 20
 
 
