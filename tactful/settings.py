@@ -43,7 +43,7 @@ class Settings(BaseSettings):
         None, ge=1, le=256, description="Threads of the encoder. Unset: the cores it may use."
     )
     exploration: float = Field(
-        0.25, ge=0, le=10, description="Scale of the Thompson draw: 1 is textbook, 0 is greedy."
+        0.35, ge=0, le=10, description="Scale of the Thompson draw: 1 is textbook, 0 is greedy."
     )
     risk_ceiling: float = Field(
         0.8, gt=0, le=1, description="Exploration never publishes above this risk."

@@ -8,4 +8,10 @@ messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft
 
 def progress_bar() -> Progress:
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
-    return Progress(*columns, TimeRemainingColumn(), console=messages, transient=True)
+    return Progress(
+        *columns,
+        TimeRemainingColumn(),
+        console=messages,
+        transient=True,
+        disable=not messages.is_terminal,
+    )
