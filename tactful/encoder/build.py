@@ -24,7 +24,8 @@ def distance(vectors: Vectors, reference: Vectors) -> float:
 
 
 def build(files: ModelFiles, layers: int, threads: int, path: Path) -> None:
-    backend = TorchBackend(files, layers, "cpu", threads)
+    # One thread: on a busy machine, torch's threads wait for each other at every small product.
+    backend = TorchBackend(files, layers, "cpu", threads=1)
     windows = Splitter(files.tokenizer()).all(calibration())
     seen = defaultdict(list)
     for name, module in backend.model.named_modules():
