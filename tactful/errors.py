@@ -19,3 +19,8 @@ class Unavailable(TactfulError):
 
 class Overloaded(TactfulError):
     """The queue is full."""
+
+
+def first_line(error: BaseException | None) -> str:
+    """Of a library's message, to quote as a cause."""
+    return str(error).strip().partition("\n")[0]

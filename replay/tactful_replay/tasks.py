@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tactful import labelled
-from tactful.errors import TactfulError
+from tactful.errors import TactfulError, first_line
 from tactful.labelled import Labelled
 
 
@@ -63,7 +63,7 @@ def download(task: str) -> Labelled:
             path = _fetch(source.repository, f"{source.folder}/{split}-00000-of-00001.parquet")
             rows += pyarrow.parquet.read_table(path, columns=columns).to_pylist()
     except Exception as error:  # the hub raises its own, its HTTP client's and the system's
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise TactfulError(
             f"cannot download {task} from {source.repository} ({cause}). "
             f"With --data-dir DIR it is read from DIR/{task}.csv instead."

@@ -10,7 +10,7 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from tactful.errors import TactfulError
+from tactful.errors import TactfulError, first_line
 
 log = logging.getLogger(__name__)
 
@@ -115,7 +115,7 @@ def _from_hub(name: str) -> ModelFiles:
     try:
         return ModelFiles(Path(snapshot_download(name, allow_patterns=_DOWNLOADED)))
     except Exception as error:  # the hub raises its own, its HTTP client's and the system's
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise TactfulError(
             f"cannot download the model {name} ({cause}). "
             "Check the name and the network, or give a local folder instead of the name."

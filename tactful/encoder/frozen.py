@@ -1,6 +1,5 @@
 """A frozen encoder: a unit vector for each window of a text."""
 
-import hashlib
 import logging
 import math
 import threading
@@ -13,6 +12,7 @@ from tactful import machine
 from tactful.encoder import text
 from tactful.encoder.batches import Backend, Vectors, embed
 from tactful.encoder.files import locate
+from tactful.encoder.fingerprints import fingerprint
 from tactful.errors import TactfulError
 from tactful.settings import Settings
 
@@ -31,8 +31,9 @@ class Encoder:
         # The top third of an encoder adds nothing that a linear head can use.
         self.layers = math.ceil(self._files.depth * 2 / 3)
         self.width = self._files.width
-        parts = repr([self._files.digest, self.layers, text.VERSION, text.calibration()])
-        self.fingerprint = hashlib.sha256(parts.encode()).hexdigest()[:32]
+        self.fingerprint = fingerprint(
+            self._files.digest, self.layers, text.VERSION, text.calibration()
+        )
 
     def __call__(self, texts: Sequence[str]) -> list[Vectors]:
         """For each text, the vectors of its windows."""

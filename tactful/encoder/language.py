@@ -5,7 +5,6 @@ The features of a text are those of its last token, and a constant for the head'
 
 import contextlib
 import copy
-import hashlib
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -22,6 +21,7 @@ from torch.overrides import TorchFunctionMode
 from tactful.encoder import text
 from tactful.encoder.batches import by_length
 from tactful.encoder.files import locate
+from tactful.encoder.fingerprints import fingerprint
 from tactful.encoder.reference import load_model
 from tactful.errors import TactfulError
 
@@ -61,8 +61,7 @@ class LanguageModel:
         self._tune, self._standardise, self.device = tune, standardise, device
         self._tokens = 16384 if device == "cuda" else 512
         self._threads = threading.local()
-        parts = repr([files.digest, name == SCRATCH, tune, limit])
-        self.fingerprint = hashlib.sha256(parts.encode()).hexdigest()[:32]
+        self.fingerprint = fingerprint(files.digest, name == SCRATCH, tune, limit)
         self.initial = self._trained_weights()
         self.width = len(self._standard[0]) + 1
 

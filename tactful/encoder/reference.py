@@ -7,7 +7,7 @@ import transformers
 
 from tactful.encoder.batches import Ints, Vectors
 from tactful.encoder.files import ModelFiles
-from tactful.errors import TactfulError
+from tactful.errors import TactfulError, first_line
 
 
 def load_model(files: ModelFiles, **config: Any) -> Any:
@@ -23,7 +23,7 @@ def load_model(files: ModelFiles, **config: Any) -> Any:
             **config,
         ).eval()
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise TactfulError(f"cannot load the model in {files.folder}: {cause}") from None
 
 

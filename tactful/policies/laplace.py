@@ -1,6 +1,5 @@
 """The default policy: a frozen encoder under a Bayesian logistic head."""
 
-import hashlib
 import math
 from collections.abc import Sequence
 
@@ -9,6 +8,7 @@ import numpy as np
 from tactful.bandit.laplace import Laplace
 from tactful.bandit.policy import Array, Tensors
 from tactful.bandit.posterior import Posterior
+from tactful.encoder.fingerprints import fingerprint
 from tactful.encoder.frozen import Encoder
 from tactful.settings import Settings
 
@@ -25,8 +25,7 @@ class LaplacePolicy:
         self._encoder = Encoder(settings)
         variances = [TEXT_VARIANCE] * self._encoder.width + [BIAS_VARIANCE, LENGTH_VARIANCE]
         self._prior = Posterior(np.zeros(len(variances)), np.diag(variances))
-        parts = repr([self.name, self._encoder.fingerprint, variances])
-        self.fingerprint = hashlib.sha256(parts.encode()).hexdigest()[:32]
+        self.fingerprint = fingerprint(self.name, self._encoder.fingerprint, variances)
         self.context_key = f"{self.fingerprint}-{settings.backend}-{settings.device}"
 
     def read(self, texts: Sequence[str]) -> list[Array]:

@@ -1,7 +1,6 @@
 """The five policies that fine-tune a language model."""
 
 import functools
-import hashlib
 from collections.abc import Sequence
 
 import torch
@@ -12,6 +11,7 @@ from tactful.bandit.neural.greedy import Greedy
 from tactful.bandit.neural.network import Hyperparameters
 from tactful.bandit.policy import Array, Tensors
 from tactful.encoder import text
+from tactful.encoder.fingerprints import fingerprint
 from tactful.encoder.language import LanguageModel
 from tactful.policies import recipes
 from tactful.settings import Settings
@@ -34,8 +34,9 @@ class NeuralPolicy:
         self._prior = KINDS[self.name].prior(self._body, self._hyper)
         self.context_key = f"{self._body.fingerprint}-torch"
         # The other hyperparameters may change under a model that goes on learning.
-        parts = repr([self.name, self._body.fingerprint, standardise and text.calibration()])
-        self.fingerprint = hashlib.sha256(parts.encode()).hexdigest()[:32]
+        self.fingerprint = fingerprint(
+            self.name, self._body.fingerprint, standardise and text.calibration()
+        )
 
     def read(self, texts: Sequence[str]) -> list[Array]:
         return self._body.read(texts)

@@ -15,7 +15,7 @@ from alembic.util import CommandError
 from filelock import FileLock
 from sqlalchemy.dialects import postgresql, sqlite
 
-from tactful.errors import TactfulError, Unavailable
+from tactful.errors import TactfulError, Unavailable, first_line
 from tactful.settings import Settings
 from tactful.store import tables
 
@@ -44,7 +44,7 @@ class Database:
             raise Unavailable("the database is not available: no connection is free") from None
         except sa.exc.DBAPIError as error:
             # Only the first line: PostgreSQL's DETAIL quotes the row.
-            cause = str(error.orig).strip().partition("\n")[0]
+            cause = first_line(error.orig)
             raise Unavailable(f"the database is not available: {cause}") from None
 
     @contextmanager

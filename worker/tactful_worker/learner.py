@@ -35,11 +35,8 @@ class Learner:
     def __init__(
         self, snapshots: Snapshots, bus: Bus, settings: Settings, metrics: TrainerMetrics
     ) -> None:
-        self._snapshots, self._database, self._policy = (
-            snapshots,
-            snapshots.database,
-            snapshots.policy,
-        )
+        self._snapshots = snapshots
+        self._database, self._policy = snapshots.database, snapshots.policy
         self._bus, self._settings, self._metrics = bus, settings, metrics
 
     def learn(self, name: str) -> bool:

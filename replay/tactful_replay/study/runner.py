@@ -40,10 +40,8 @@ def play(name: str, arms: Sequence[Arm], records: Records, deadline: float) -> b
                 steps = runs.play(player, arm.task.data, batches, lambda _: progress.advance(bar))
             run = runs.Run(seed, None, steps)
             records.add(arm, run, time.monotonic() - started)
-            regret, left = (
-                results.estimate([run], results.regret).mean,
-                _left(todo[done:], arm, records),
-            )
+            regret = results.estimate([run], results.regret).mean
+            left = _left(todo[done:], arm, records)
             messages.print(f"[{done}/{len(todo)}] {what}: regret {regret:.3f}; about {left} left")
     return True
 
