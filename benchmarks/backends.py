@@ -22,27 +22,26 @@ import torch
 from onnxruntime.quantization import quantize_dynamic
 from onnxruntime.transformers.optimizer import optimize_model
 
-from tactful import labelled, machine
+from tactful import labelled
 from tactful.encoder.batches import Backend, Ints, Vectors, embed, pad
 from tactful.encoder.build import distance
-from tactful.encoder.files import locate
 from tactful.encoder.frozen import Encoder
 from tactful.encoder.int8 import OnnxBackend
 from tactful.encoder.reference import TorchBackend
-from tactful.encoder.text import Splitter, calibration
+from tactful.encoder.text import calibration
+from tactful.policies.laplace import LaplacePolicy
 from tactful.settings import Settings
 
 COMMENTS, ROUNDS = 256, 5
 
 
-class Pooled(torch.nn.Module):
+class States(torch.nn.Module):
     def __init__(self, model: torch.nn.Module) -> None:
         super().__init__()
         self.model = model
 
     def forward(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        hidden = self.model(input_ids=ids, attention_mask=mask).last_hidden_state
-        return (hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+        return self.model(input_ids=ids, attention_mask=mask).last_hidden_state
 
 
 def on_openvino(model: openvino.Model, threads: int) -> Backend:
@@ -54,14 +53,14 @@ def on_openvino(model: openvino.Model, threads: int) -> Backend:
     return run
 
 
-def backends(split: Splitter, folder: Path) -> dict[str, Backend]:
-    encoder, threads = Encoder(Settings(backend="onnx", device="cpu")), machine.cores()
-    reference = TorchBackend(locate(Settings().encoder), encoder.layers, "cpu", threads)
+def backends(encoder: Encoder, folder: Path) -> dict[str, Backend]:
+    threads = encoder.threads
+    reference = TorchBackend(encoder.files, encoder.layers, encoder.adapter, "cpu", threads)
     reference.model.set_attn_implementation("eager")  # the form that both optimisers fuse
-    windows = split.all(calibration())
+    windows = encoder.split.all(calibration())
     plain, fused, dynamic = (folder / f"{name}.onnx" for name in ("plain", "fused", "dynamic"))
     torch.onnx.export(
-        Pooled(reference.model).eval(),
+        States(reference.model).eval(),
         tuple(map(torch.from_numpy, pad(windows[:2]))),
         plain,
         dynamo=False,
@@ -93,10 +92,10 @@ def backends(split: Splitter, folder: Path) -> dict[str, Backend]:
 def main(path: Path) -> None:
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    split = Splitter(locate(Settings().encoder).tokenizer())
-    windows = split.all(labelled.read(path).texts[:COMMENTS])
+    encoder = LaplacePolicy(Settings(backend="onnx", device="cpu")).encoder
+    windows = encoder.split.all(labelled.read(path).texts[:COMMENTS])
     with tempfile.TemporaryDirectory() as folder:
-        runners = backends(split, Path(folder))
+        runners = backends(encoder, Path(folder))
     rates: dict[str, list[float]] = {name: [] for name in runners}
     vectors = {}
     for _ in range(ROUNDS):  # in turn, so that noise falls on all alike

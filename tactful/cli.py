@@ -16,11 +16,12 @@ Command = Callable[..., None]
 
 _TUNING = ("preset", "tune", "max_tokens", "standardise", "epochs", "learning_rate", "dropout")
 _PRIORS = ("regularisation", "prior_variance", "noise_variance", "prior_scale")
-_MACHINE = ("backend", "device", "threads", "cache_dir")
-MODEL_FLAGS = ("encoder", "language_model", *_MACHINE, *_TUNING, *_PRIORS)
+MACHINE_FLAGS = ("backend", "device", "threads", "cache_dir")
+ENCODER_FLAGS = ("profile", "prior", "encoder", "half_life")
+MODEL_FLAGS = (*ENCODER_FLAGS, "language_model", *MACHINE_FLAGS, *_TUNING, *_PRIORS)
 DRAW_FLAGS = ("exploration", "risk_ceiling")
 STORE_FLAGS = ("data_dir", "database_url", "redis_url")
-TRAIN_FLAGS = ("train_batch", "train_wait_s", "rebuild_wait_s")
+TRAIN_FLAGS = ("train_batch", "train_wait_s", "rebuild_wait_s", "encoder_tuning_labels")
 
 
 def with_settings(*names: str) -> Callable[[Command], Command]:
@@ -37,6 +38,11 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
         return run
 
     return decorate
+
+
+def listed(value: str) -> list[str]:
+    """A flag's values, separated by commas."""
+    return list(dict.fromkeys(filter(None, map(str.strip, value.split(",")))))
 
 
 def _flag(name: str) -> inspect.Parameter:
@@ -73,7 +79,10 @@ def main() -> None:
     app.callback()(_root)
     # A command's module is light: it imports what it needs when it runs.
     for entry in metadata.entry_points(group="tactful.commands"):
-        app.command(entry.name)(entry.load())
+        if isinstance(command := entry.load(), typer.Typer):
+            app.add_typer(command, name=entry.name)
+        else:
+            app.command(entry.name)(command)
     try:
         app(prog_name="tactful")
     except (TactfulError, OSError) as error:

@@ -11,6 +11,10 @@ from tactful.errors import TactfulError
 
 DEFAULT_COMMUNITY = "default"
 REPLAY_PREFIX = "replay-"
+PROFILES = {
+    "english": "intfloat/e5-small-v2",
+    "multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+}
 
 
 class Settings(BaseSettings):
@@ -34,7 +38,15 @@ class Settings(BaseSettings):
     )
 
     policy: str = Field("laplace", description="How to decide and learn.")
-    encoder: str = Field("intfloat/e5-small-v2", description="Hugging Face name or local folder.")
+    profile: Literal["english", "multilingual"] = Field(
+        "english", description="english or multilingual: an encoder with its shipped prior."
+    )
+    prior: str | None = Field(
+        None, description="A file from `tactful prior fit`, or none. Unset: the profile's."
+    )
+    encoder: str | None = Field(
+        None, description="Hugging Face name or local folder. Unset: the prior's."
+    )
     backend: Literal["auto", "onnx", "torch"] = Field(
         "auto", description="auto, onnx (int8 on the CPU) or torch."
     )
@@ -43,10 +55,16 @@ class Settings(BaseSettings):
         None, ge=1, le=256, description="Threads of the encoder. Unset: the cores it may use."
     )
     exploration: float = Field(
-        0.35, ge=0, le=10, description="Scale of the Thompson draw: 1 is textbook, 0 is greedy."
+        0.2,
+        ge=0,
+        le=10,
+        description="Scale of the Thompson draw: 1 is the posterior's, 0 is greedy.",
     )
     risk_ceiling: float = Field(
         0.8, gt=0, le=1, description="Exploration never publishes above this risk."
+    )
+    half_life: int = Field(
+        20_000, ge=0, description="Feedbacks after which a label counts half. 0: it never fades."
     )
     seed: SecretStr | None = Field(
         None, description="Seeds the exploration draws. Unset: a secret made at first start."
@@ -75,6 +93,9 @@ class Settings(BaseSettings):
     rebuild_wait_s: float = Field(
         30, ge=0, description="Least seconds from a reversal to the exact rebuild."
     )
+    encoder_tuning_labels: int = Field(
+        2000, ge=0, description="Labels before the encoder is first tuned. 0: only on demand."
+    )
 
     admin_key: SecretStr | None = Field(None, description="Callers send it as a Bearer token.")
     key: SecretStr | None = Field(None, description="The key to send to the service.")
@@ -87,7 +108,9 @@ class Settings(BaseSettings):
         "info", description="debug, info, warning or error."
     )
 
-    @field_validator("policy", "backend", "device", "log_level", "preset", "tune", mode="before")
+    @field_validator(
+        "policy", "profile", "backend", "device", "log_level", "preset", "tune", mode="before"
+    )
     @classmethod
     def _any_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value

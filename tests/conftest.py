@@ -10,7 +10,7 @@ import pytest
 import uvicorn
 
 from tactful import policies
-from tactful.settings import Settings
+from tactful.settings import PROFILES, Settings
 from tactful_service.app import create_app
 from tactful_service.replica import Replica
 from tests import support
@@ -128,7 +128,7 @@ def small_encoder(tmp_path_factory):
         hidden_size=32, num_hidden_layers=3, num_attention_heads=2, intermediate_size=64
     )
     BertModel(config).save_pretrained(folder)
-    locate(Settings().encoder).tokenizer().save(str(folder / "tokenizer.json"))
+    locate(PROFILES["english"]).tokenizer().save(str(folder / "tokenizer.json"))
     return folder
 
 

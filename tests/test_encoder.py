@@ -12,50 +12,60 @@ from huggingface_hub.constants import HF_HUB_CACHE
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tactful import machine
+from tactful import machine, policies
+from tactful.cleaning import Lexicon, Speller, clean
 from tactful.encoder import build, int8, text
 from tactful.encoder.batches import by_length
 from tactful.encoder.files import locate
-from tactful.encoder.frozen import Encoder
 from tactful.encoder.reference import TorchBackend
 from tactful.errors import TactfulError
-from tactful.settings import Settings
+from tactful.settings import PROFILES, Settings
 from tests.support import KIND, RUDE, mock_server
 
 TEXTS = [*KIND, *RUDE, "ok", " ".join(KIND * 5)]
+NO_WORDS = Speller(Lexicon([], []))
+
+
+def encoder_of(settings):
+    return policies.load(settings).encoder
+
+
+def directions(readings):
+    vectors = np.array([part.vector for reading in readings for part in reading.windows])
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
 @pytest.fixture(scope="module")
 def encoder():
-    return Encoder(Settings(device="cpu"))
+    return encoder_of(Settings(device="cpu"))
 
 
 @pytest.fixture(scope="module")
 def reference():
-    return np.concatenate(Encoder(Settings(backend="torch", device="cpu"))(TEXTS))
+    return directions(encoder_of(Settings(backend="torch", device="cpu"))(TEXTS))
 
 
 @pytest.fixture(scope="module")
 def tokenizer():
-    return locate(Settings().encoder).tokenizer()
+    return locate(PROFILES["english"]).tokenizer()
 
 
 def test_int8_is_the_default_and_agrees_with_torch(encoder, reference):
     assert isinstance(encoder.backend, int8.OnnxBackend)
-    assert (np.concatenate(encoder(TEXTS)) * reference).sum(1).min() > 0.98
+    assert (directions(encoder(TEXTS)) * reference).sum(1).min() > 0.98
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 def test_cuda_is_chosen_and_agrees_with_the_cpu(reference):
-    encoder = Encoder(Settings())
+    encoder = encoder_of(Settings())
     assert encoder.backend.model.device.type == "cuda"
-    np.testing.assert_allclose(np.concatenate(encoder(TEXTS)), reference, atol=2e-3)
+    np.testing.assert_allclose(directions(encoder(TEXTS)), reference, atol=2e-3)
 
 
 def test_features_do_not_depend_on_the_batch_or_the_thread(encoder):
     with ThreadPoolExecutor(4) as pool:
         alone = [vectors for [vectors] in pool.map(encoder, [[each] for each in TEXTS])]
-    agreement = (np.concatenate(encoder(TEXTS)) * np.concatenate(alone)).sum(1)
+    agreement = (directions(encoder(TEXTS)) * directions(alone)).sum(1)
     assert agreement.min() > 0.995
 
 
@@ -84,20 +94,20 @@ def test_a_second_start_needs_no_torch_build_or_hub_and_reports_to_nobody(encode
     )
 )
 def test_windows_hold_every_token_once(tokenizer, pieces):
-    split, comment = text.Splitter(tokenizer), " ".join(pieces)
+    split, comment = text.Splitter(tokenizer, NO_WORDS), " ".join(pieces)
     windows = split(comment)
-    whole = tokenizer.encode(text.clean(comment), add_special_tokens=False).ids
+    whole = tokenizer.encode(NO_WORDS(clean(comment)), add_special_tokens=False).ids
     assert [token for window in windows for token in window[1:-1]] == whole
     assert max(map(len, windows)) <= text.WINDOW_TOKENS + 2
 
 
 def test_a_last_paragraph_has_a_window_of_its_own(tokenizer):
-    split = text.Splitter(tokenizer)
+    split = text.Splitter(tokenizer, NO_WORDS)
     assert split(" ".join(KIND * 30) + "\r\n\r\n" + RUDE[0])[-1] == split(RUDE[0])[0]
 
 
 def test_special_tokens_in_a_comment_are_text(tokenizer):
-    [window] = text.Splitter(tokenizer)("a [SEP] b")
+    [window] = text.Splitter(tokenizer, NO_WORDS)("a [SEP] b")
     assert window.count(tokenizer.token_to_id("[SEP]")) == 1
 
 
@@ -111,19 +121,19 @@ def test_batches_are_sorted_by_length_and_bounded(lengths):
 def test_a_damaged_cache_is_built_again(small_encoder, tmp_path, monkeypatch):
     monkeypatch.setattr(int8, "_build", build.build)  # here, to save starting torch twice
     settings = Settings(encoder=str(small_encoder), cache_dir=tmp_path, backend="onnx")
-    before = Encoder(settings)(KIND)
+    before = directions(encoder_of(settings)(KIND))
     [graph] = tmp_path.glob("encoders/*.onnx")
     graph.write_bytes(graph.read_bytes()[:1000])
-    np.testing.assert_allclose(Encoder(settings)(KIND), before, atol=1e-6)
+    np.testing.assert_allclose(directions(encoder_of(settings)(KIND)), before, atol=1e-6)
 
 
 def test_torch_takes_over_where_int8_fails_its_check(small_encoder, tmp_path, monkeypatch):
     monkeypatch.setattr(build, "TOLERANCE", 0)
     monkeypatch.setattr(int8, "_build", build.build)
     settings = {"encoder": str(small_encoder), "cache_dir": tmp_path, "device": "cpu"}
-    assert isinstance(Encoder(Settings(**settings)).backend, TorchBackend)
+    assert isinstance(encoder_of(Settings(**settings)).backend, TorchBackend)
     with pytest.raises(TactfulError, match="from its reference"):
-        Encoder(Settings(**settings, backend="onnx"))(KIND)
+        encoder_of(Settings(**settings, backend="onnx"))(KIND)
 
 
 def test_another_architecture_runs_on_torch(small_encoder, tmp_path):
@@ -133,8 +143,8 @@ def test_another_architecture_runs_on_torch(small_encoder, tmp_path):
         tmp_path
     )
     shutil.copy(small_encoder / "tokenizer.json", tmp_path)
-    encoder = Encoder(Settings(encoder=str(tmp_path), device="cpu"))
-    assert encoder(KIND)[0].shape == (1, 16)
+    encoder = encoder_of(Settings(encoder=str(tmp_path), device="cpu"))
+    assert directions(encoder(KIND)).shape == (8, 16)
     assert len(encoder.backend.model.transformer.layer) == 2
 
 
@@ -142,7 +152,7 @@ def test_the_fingerprint_follows_the_contents_not_the_place(small_encoder, tmp_p
     copy = shutil.copytree(small_encoder, tmp_path / "copy")
 
     def fingerprint(folder):
-        return Encoder(Settings(encoder=str(folder))).fingerprint
+        return encoder_of(Settings(encoder=str(folder))).fingerprint
 
     assert fingerprint(copy) == fingerprint(small_encoder)
     config = json.loads((copy / "config.json").read_text())
@@ -156,7 +166,7 @@ def test_a_bad_model_folder_is_named(small_encoder, tmp_path, name, harm):
     copy = shutil.copytree(small_encoder, tmp_path / "copy")
     (copy / name).unlink() if harm == "missing" else (copy / name).write_text("{oops")
     with pytest.raises(TactfulError, match="copy"):
-        Encoder(Settings(encoder=str(copy), backend="torch"))(KIND)
+        encoder_of(Settings(encoder=str(copy), backend="torch"))(KIND)
 
 
 def test_threads_follow_the_container_quota(tmp_path):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tactful.bandit import draws
-from tactful.bandit.laplace import Laplace
+from tactful.bandit.laplace import Laplace, Rules
 from tactful.bandit.policy import Outcome
 from tactful.bandit.posterior import Posterior, sigmoid
 from tactful.bandit.rewards import Rewards
@@ -11,53 +11,66 @@ from tactful.errors import Invalid
 POSTERIOR = Posterior(np.array([1.0, -1.0]), np.array([[4.0, 1.0], [1.0, 2.0]]))
 
 
+def head(exploration, ceiling):
+    return Laplace(POSTERIOR, Rules(POSTERIOR, exploration, ceiling))
+
+
 def act(snapshot, windows, n=1, rewards=Rewards()):  # noqa: B008
     return snapshot.act([np.array(windows)] * n, np.random.default_rng(0).spawn(n), rewards)
 
 
-@pytest.mark.parametrize("x", [[0.2, 0.5], [0.1, 1.4]])
-def test_the_propensity_is_that_of_drawing_all_the_weights(x):
-    choices = act(Laplace(POSTERIOR, 0.5, 1), [x], n=20_000)
+@pytest.mark.parametrize("x", [[0.2, 0.5], [0.5, 0.2]])
+def test_the_propensity_is_that_of_the_hopeful_half_of_all_weights(x):
+    choices = act(head(0.5, 1), [x], n=20_000)
     weights = np.random.default_rng(1).multivariate_normal(
-        POSTERIOR.mean, 0.25 * POSTERIOR.covariance, 200_000
+        POSTERIOR.mean, 0.25 * POSTERIOR.covariance, 400_000
     )
-    publish = np.mean(sigmoid(weights @ x) < 1 / 3)
+    logits = weights @ x
+    publish = np.mean(sigmoid(logits[logits < POSTERIOR.mean @ x]) < 1 / 3)
     assert np.mean([c.action == "publish" for c in choices]) == pytest.approx(publish, abs=0.015)
     for action, propensity, explored in {(c.action, c.propensity, c.explored) for c in choices}:
         assert propensity == pytest.approx(
             publish if action == "publish" else 1 - publish, abs=0.005
         )
-        assert explored == (propensity < 0.5)
+        assert explored == (action == "publish")
+
+
+def test_exploration_never_withholds():
+    choices = act(head(1, 1), [[0.1, 1.4]], 500)
+    assert {(c.action, c.propensity) for c in choices} == {("publish", 1.0)}
 
 
 def test_risk_is_the_posterior_probability():
     weights = np.random.default_rng(1).multivariate_normal(
         POSTERIOR.mean, POSTERIOR.covariance, 200_000
     )
-    [choice] = act(Laplace(POSTERIOR, 0.25, 1), [[1.0, -0.5]])
+    [choice] = act(head(0.25, 1), [[1.0, -0.5]])
     assert choice.risk == pytest.approx(sigmoid(weights @ [1.0, -0.5]).mean(), abs=0.015)
 
 
 def test_exploration_never_publishes_above_the_ceiling():
-    assert any(c.action == "publish" for c in act(Laplace(POSTERIOR, 1, 1), [[1.0, -1.0]], 500))
-    capped = act(Laplace(POSTERIOR, 1, 0.7), [[1.0, -1.0]], 500)
+    assert any(c.action == "publish" for c in act(head(1, 1), [[1.0, -1.0]], 500))
+    capped = act(head(1, 0.7), [[1.0, -1.0]], 500)
     assert {(c.action, c.propensity) for c in capped} == {("withhold", 1.0)}
 
 
 def test_rewards_move_the_threshold():
-    greedy = Laplace(POSTERIOR, 0, 1)
+    greedy = head(0, 1)
     assert act(greedy, [[0.0, 0.1]])[0].action == "withhold"
     assert act(greedy, [[0.0, 0.1]], rewards=Rewards(1, 0, 0.2))[0].action == "publish"
 
 
-def test_the_riskiest_window_acts_and_is_kept_for_training():
-    [choice] = act(Laplace(POSTERIOR, 0, 1), [[0.0, 3.0], [2.0, 0.0], [0.0, 1.0]])
-    assert (choice.action, choice.trace.tolist()) == ("withhold", [2, 0])
+def test_the_worst_part_counts_by_the_last_weight_and_is_kept_for_training():
+    belief = Posterior(np.array([1.0, 0.5]), np.zeros((2, 2)))
+    whole, parts = [-2.0, 0.0], [[-5.0, 0.0], [4.0, 0.0], [-5.0, 0.0]]
+    [choice] = act(Laplace(belief, Rules(belief, 0, 1)), [whole, *parts])
+    assert (choice.action, choice.trace.tolist()) == ("withhold", [-2, 6])
+    assert choice.risk == pytest.approx(sigmoid(np.array(1.0)))
 
 
 def test_the_reward_of_a_withheld_comment_teaches_nothing():
     outcome = Outcome(np.array([1.0, 0.0]), "withhold", Rewards(), None)
-    snapshot, terms = Laplace(POSTERIOR, 0, 1).update([outcome])
+    snapshot, terms = head(0, 1).update([outcome])
     assert snapshot.posterior is POSTERIOR
     assert terms == [None]
 

@@ -81,8 +81,9 @@ class Forum:
         learner = self.learner if policy is self.policy else self.new_learner(policy)
         learner.rebuild(self.name, threading.Event())
 
-    def model(self):
-        return self.snapshots().load_head(self.name)
+    def model(self, policy=None):
+        model = self.snapshots(policy).load_head(self.name)
+        return model.head, model.snapshot
 
     def rows(self):
         query = tables.feedback.select().where(tables.feedback.c.community == self.name)
@@ -245,7 +246,7 @@ def test_another_encoder_rebuilds_from_the_texts(forum, policy):
         forum.snapshots(policy).load_head(forum.name)
     forum.rebuild(policy)
     forum.drain(forum.new_learner(policy))
-    head, snapshot = forum.snapshots(policy).load_head(forum.name)
+    head, snapshot = forum.model(policy)
     assert head.feedback_seen == 3
     mean = Forum(forum.database, policy).expected(labels, [(9, True)]).posterior.mean
     np.testing.assert_allclose(snapshot.posterior.mean, mean, atol=0.05)

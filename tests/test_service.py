@@ -28,8 +28,9 @@ FIELDS = {
 
 
 def one(http, action, community="default"):
-    made = decide(http, [f"comment number {n}" for n in range(64)], community)
-    return next(d["decision_id"] for d in made if d["action"] == action)
+    [made] = decide(http, [KIND[0] if action == "publish" else RUDE[0]], community)
+    assert made["action"] == action
+    return made["decision_id"]
 
 
 def send(http, decision_id, **verdict):
@@ -42,7 +43,7 @@ def test_a_decision_is_committed_before_it_is_answered(serve, database_url):
     text = "Robert'); DROP TABLE decisions; -- 100% 日本 😀"
     decision = http.post("/decide", json={"text": text, "author": "a1"}).json()
     assert decision.keys() == FIELDS
-    assert (decision["policy"], decision["model_version"], decision["risk"]) == ("laplace", 0, 0.5)
+    assert (decision["policy"], decision["model_version"]) == ("laplace", 0)
     with http.replica.database.read() as connection:
         [row] = connection.execute(tables.decisions.select())
     assert (row.id, row.text, row.author) == (decision["decision_id"], text, "a1")
@@ -62,7 +63,8 @@ def test_the_same_id_and_text_gets_the_first_decision(serve, database_url):
         )
 
 
-def test_posting_again_buys_no_second_draw(http):
+def test_posting_again_buys_no_second_draw(serve, small_encoder):
+    http = serve(policies.load(Settings(encoder=str(small_encoder), backend="torch", exploration=1)))
     texts = [f"comment {n}" for n in range(40)]
     first = [d["action"] for d in decide(http, texts, "again")]
     assert set(first) == {"publish", "withhold"}
@@ -80,6 +82,8 @@ def test_each_community_learns_its_own_rules(http):
         "policy": "laplace",
         "feedback_seen": 16,
         "pending": 0,
+        "tuning": None,
+        "warnings": [],
     }
     settled(http, "contrary")
     texts = ["You are such a stupid loser.", "Thanks, what a lovely article."]
@@ -119,14 +123,17 @@ def test_repeats_reversals_and_rewards_after_labels(serve, database_url):
 
 
 def test_a_withheld_comment_teaches_by_label_and_not_by_reward(http):
-    id = one(http, "withhold", "withheld")
+    def risk():
+        return decide(http, [RUDE[0]], "withheld")[0]["risk"]
+
+    id, before = one(http, "withhold", "withheld"), risk()
     assert send(http, id, reward=1) == 422
     send(http, id, reward=0.5)
     assert settled(http, "withheld")["feedback_seen"] == 1
-    assert decide(http, ["comment number 1"], "withheld")[0]["risk"] == 0.5
+    assert risk() == before
     send(http, id, label="ok")
     assert settled(http, "withheld")["feedback_seen"] == 1
-    assert decide(http, ["comment number 1"], "withheld")[0]["risk"] < 0.5
+    assert risk() < before
 
 
 def test_a_reward_is_read_by_the_table_in_force_at_the_decision(http):
@@ -166,11 +173,11 @@ def test_feedback_waits_for_a_full_batch_and_survives_a_restart(policy, tmp_path
 def test_a_restart_with_another_encoder_keeps_what_was_learned(policy, small_encoder, tmp_path):
     small = policies.load(Settings(encoder=str(small_encoder), backend="torch"))
     with serving(small, data_dir=tmp_path) as http:
-        teach(http)
+        teach(http, ok=RUDE, toxic=KIND)
         settled(http)
     with serving(policy, data_dir=tmp_path) as http:
         rude, kind = decide(http, [RUDE[0], KIND[0]])
-    assert kind["risk"] < 0.4 < 0.6 < rude["risk"]
+    assert rude["risk"] < 0.4 < 0.6 < kind["risk"]
 
 
 def test_a_community_that_left_memory_comes_back_as_it_was(serve):

@@ -52,21 +52,25 @@ class LocalPlayer:
     community = None
 
     def __init__(self, policy: Policy, contexts: Contexts, seed: int) -> None:
-        self._snapshot, self._contexts = policy.prior(), contexts
+        self.snapshot, self._contexts = policy.prior(), contexts
         self._rng = np.random.default_rng([seed, 1])  # apart from the order of the comments
-        self._choices: list[Choice] = []
+        self.choices: list[Choice] = []
         self._version = 0
 
     def decide(self, texts: Sequence[str]) -> list[Action]:
         rngs = self._rng.spawn(len(texts))
-        self._choices = self._snapshot.act(self._contexts(texts), rngs, REWARDS)
-        return [choice.action for choice in self._choices]
+        self.choices = self.snapshot.act(self._contexts(texts), rngs, REWARDS)
+        return [choice.action for choice in self.choices]
 
     def learn(self, rewards: Sequence[float]) -> int:
+        played = zip(self.choices, rewards, strict=True)
+        return self.take([REWARDS.reveals(choice.action, reward) for choice, reward in played])
+
+    def take(self, labels: Sequence[bool | None]) -> int:
         batch = [
-            Outcome(choice.trace, choice.action, REWARDS, REWARDS.reveals(choice.action, reward))
-            for choice, reward in zip(self._choices, rewards, strict=True)
+            Outcome(choice.trace, choice.action, REWARDS, toxic)
+            for choice, toxic in zip(self.choices, labels, strict=True)
         ]
-        self._snapshot, _ = self._snapshot.update(batch)
+        self.snapshot, _ = self.snapshot.update(batch)
         self._version += 1
         return self._version

@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from tactful.bandit import draws
-from tactful.bandit.policy import Array, Policy
-from tactful.encoder.text import clean
+from tactful.bandit.policy import Array
+from tactful.cleaning import clean
 from tactful.errors import Unavailable
 from tactful.store import decisions
 from tactful.store.database import Database
 from tactful.store.decisions import Comment, Decision, Row
+from tactful.store.snapshots import Model
+from tactful_service.languages import Languages
 from tactful_service.metrics import ServiceMetrics
 from tactful_service.models import Models
 
@@ -19,29 +21,36 @@ class Decider:
     def __init__(
         self,
         database: Database,
-        policy: Policy,
         models: Models,
         secret: str,
+        languages: Languages,
         metrics: ServiceMetrics,
     ) -> None:
-        self._database, self._policy, self._models = database, policy, models
-        self._secret, self._metrics = secret, metrics
+        self._database, self._models = database, models
+        self._secret, self._languages, self._metrics = secret, languages, metrics
 
     def __call__(self, requests: Sequence[Sequence[Comment]]) -> list[list[Decision] | Exception]:
         """A community whose model is not available fails its own requests only."""
         comments = [comment for request in requests for comment in request]
         owners = [n for n, request in enumerate(requests) for _ in request]
-        contexts = self._policy.read([comment.text for comment in comments])
         places = defaultdict(list)
         for i, comment in enumerate(comments):
             places[comment.community].append(i)
+        policies = {name: self._models.policy_for(name) for name in places}
+        contexts: dict[int, Array] = {}
+        for policy in set(policies.values()):
+            own = [i for i, comment in enumerate(comments) if policies[comment.community] is policy]
+            contexts.update(zip(own, policy.read([comments[i].text for i in own]), strict=True))
 
         rows: dict[int, Row] = {}
         refused: dict[int, Exception] = {}
         for name, own in places.items():  # one model at a time: all at once might not fit
             try:
-                chosen = self._choose(name, [comments[i] for i in own], [contexts[i] for i in own])
-                rows.update(zip(own, chosen, strict=True))
+                model, theirs = self._models.get(name, create=True), [comments[i] for i in own]
+                read = [contexts[i] for i in own]
+                if model.policy is not policies[name]:
+                    read = model.policy.read([comment.text for comment in theirs])
+                rows.update(zip(own, self._choose(model, theirs, read), strict=True))
             except Unavailable as error:
                 refused.update(dict.fromkeys((owners[i] for i in own), error))
         kept = [rows[i] for i, owner in enumerate(owners) if owner not in refused]
@@ -50,12 +59,14 @@ class Decider:
             refused.get(n) or [next(made) for _ in request] for n, request in enumerate(requests)
         ]
 
-    def _choose(self, name: str, comments: list[Comment], contexts: list[Array]) -> list[Row]:
-        model, now = self._models.get(name, create=True), time.time()
-        rngs = [draws.generator(self._secret, name, clean(each.text), now) for each in comments]
+    def _choose(self, model: Model, comments: list[Comment], contexts: list[Array]) -> list[Row]:
+        name, now = model.head.name, time.time()
+        texts = [clean(comment.text) for comment in comments]
+        self._languages.observe(name, texts)
+        rngs = [draws.generator(self._secret, name, text, now) for text in texts]
         choices = model.snapshot.act(contexts, rngs, model.head.rewards)
         return [
-            decisions.row(comment, choice, model.head, self._policy)
+            decisions.row(comment, choice, model.head, model.policy)
             for comment, choice in zip(comments, choices, strict=True)
         ]
 

@@ -26,6 +26,7 @@ class ServiceMetrics(ProcessMetrics):
         self.decisions = counter("decisions", "Decisions made.", "action")
         self.explored = counter("explored", "Decisions that went against the best guess.", "action")
         self.feedback = counter("feedback", "Feedback received, by what became of it.", "status")
+        self.languages = counter("languages", "Comments long enough to tell.", "language")
         self.swaps = counter("model_swaps", "New versions that this replica took up.")
         self.requests = counter("requests", "HTTP answers.", "route", "status")
         self.latency = histogram(

@@ -4,22 +4,16 @@ import logging
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from tactful.bandit.policy import Snapshot
+from tactful.bandit.policy import Policy
 from tactful.errors import NotFound, Unavailable
 from tactful.store import communities
 from tactful.store.communities import Community
-from tactful.store.snapshots import Snapshots
+from tactful.store.snapshots import Model, Snapshots
 from tactful_service.metrics import ServiceMetrics
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Model:
-    head: Community
-    snapshot: Snapshot
 
 
 class Models:
@@ -46,6 +40,11 @@ class Models:
             communities.create(connection, name)
         return self._load(name)
 
+    def policy_for(self, name: str) -> Policy:
+        """A guess that loads nothing: right, unless the model is out of memory or being swapped."""
+        with self._lock:
+            return self._models[name].policy if name in self._models else self._snapshots.policy
+
     def heads(self, names: Iterable[str]) -> list[Community]:
         """Of those that are in memory."""
         with self._lock:
@@ -60,15 +59,19 @@ class Models:
                 heads = communities.find(connection, list(served))
             for head in heads:
                 self._follow(served[head.name], head)
+            self._snapshots.encoders.prune()
 
     def _follow(self, model: Model, head: Community) -> None:
         if head.rewards != model.head.rewards:
-            self._keep(Model(replace(model.head, rewards=head.rewards), model.snapshot))
+            self._keep(replace(model, head=replace(model.head, rewards=head.rewards)))
         # One that is not for this policy comes from a newer deployment: asking for a rebuild would
         # undo that, so the old version serves on.
         if head.version > model.head.version and head.fits(self._snapshots.policy.fingerprint):
             try:
-                self._load(head.name)
+                new = self._snapshots.load_head(head.name)
+                if new.policy is not model.policy:
+                    new.policy.read(["Load the new encoder while the old one serves."])
+                self._keep(new)
             except Unavailable:
                 log.exception("still serving the last version", extra={"community": head.name})
                 self._metrics.errors.labels("swap").inc()
@@ -76,7 +79,7 @@ class Models:
                 self._metrics.swaps.inc()
 
     def _load(self, name: str) -> Model:
-        return self._keep(Model(*self._snapshots.load_head(name)))
+        return self._keep(self._snapshots.load_head(name))
 
     def _keep(self, model: Model) -> Model:
         name = model.head.name

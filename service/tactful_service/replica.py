@@ -5,18 +5,21 @@ import threading
 from collections.abc import Sequence
 
 from tactful import policies
+from tactful.bandit.policy import Tunable
 from tactful.bandit.rewards import Rewards
-from tactful.errors import Unavailable
+from tactful.errors import Invalid, Unavailable
 from tactful.settings import DEFAULT_COMMUNITY, Settings
-from tactful.store import communities, feedback
+from tactful.store import communities, feedback, tunings
 from tactful.store.communities import Community
 from tactful.store.connect import open_bus
 from tactful.store.database import Database
 from tactful.store.feedback import Feedback, Receipt
 from tactful.store.snapshots import Snapshots
+from tactful.store.tunings import Tuning
 from tactful.threads import Loop
 from tactful_service.batcher import Batcher
 from tactful_service.decider import Decider
+from tactful_service.languages import Languages
 from tactful_service.metrics import ModelGauges, ServiceMetrics
 from tactful_service.models import Models
 from tactful_worker.trainer import Trainer
@@ -38,7 +41,8 @@ class Replica:
         snapshots = Snapshots(database, policy, settings.data_dir)
         self._models = Models(snapshots, settings.model_memory_mb * 2**20, metrics)
         secret = settings.seed.get_secret_value() if settings.seed else database.secret("seed")
-        decider = Decider(database, policy, self._models, secret, metrics)
+        self.languages = Languages(policy, metrics)
+        decider = Decider(database, self._models, secret, self.languages, metrics)
         self.batcher = Batcher(decider, settings.queue_size)
         self._stop = threading.Event()
         self._swapper = Loop("swap", self._swap, self._stop, metrics.errors.labels("swap").inc)
@@ -110,11 +114,25 @@ class Replica:
         with self.database.read() as connection:
             return head, feedback.pending(connection, head)
 
-    def rewards(self, community: str) -> Rewards:
+    def community(self, name: str) -> Community:
         with self.database.read() as connection:
-            return communities.get(connection, community).rewards
+            return communities.get(connection, name)
 
     def set_rewards(self, community: str, rewards: Rewards) -> None:
         with self.database.write() as connection:
             communities.set_rewards(connection, community, rewards)
         self._models.refresh()
+
+    def set_tunes_encoder(self, community: str, tunes: bool) -> None:
+        with self.database.write() as connection:
+            communities.set_tunes_encoder(connection, community, tunes)
+
+    def tunings(self) -> list[Tuning]:
+        with self.database.read() as connection:
+            return tunings.find(connection, limit=20)
+
+    def request_tuning(self) -> Tuning:
+        if not isinstance(self.policy, Tunable):
+            raise Invalid(f"the policy {self.policy.name} has no shared encoder to tune")
+        with self.database.write() as connection:
+            return tunings.request(connection)

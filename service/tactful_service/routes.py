@@ -66,13 +66,15 @@ def model(replica: ThisReplica, community: Community = DEFAULT_COMMUNITY) -> sch
         policy=replica.policy.name,
         feedback_seen=head.feedback_seen,
         pending=pending,
+        tuning=head.tuning,
+        warnings=replica.languages.warnings(community),
     )
 
 
 @api.get("/rewards")
 def rewards(replica: ThisReplica, community: Community = DEFAULT_COMMUNITY) -> schemas.RewardTable:
     """What each outcome earns in a community."""
-    return schemas.RewardTable(**asdict(replica.rewards(community)))
+    return schemas.RewardTable(**asdict(replica.community(community).rewards))
 
 
 @api.put("/rewards")
@@ -82,6 +84,33 @@ def set_rewards(
     """Set them for the decisions to come. Earlier decisions keep the table that they had."""
     replica.set_rewards(community, Rewards(**body.model_dump()))
     return body
+
+
+@api.get("/sharing")
+def sharing(replica: ThisReplica, community: Community = DEFAULT_COMMUNITY) -> schemas.Sharing:
+    """Whether the encoder that all communities share learns from this one."""
+    return schemas.Sharing(tunes_encoder=replica.community(community).tunes_encoder)
+
+
+@api.put("/sharing")
+def set_sharing(
+    body: schemas.Sharing, replica: ThisReplica, community: Community = DEFAULT_COMMUNITY
+) -> schemas.Sharing:
+    """Opt in or out. Opting out retires a tuned encoder that has learned from the community."""
+    replica.set_tunes_encoder(community, body.tunes_encoder)
+    return body
+
+
+@api.get("/tunings")
+def tunings(replica: ThisReplica) -> schemas.TuningsOut:
+    """The last 20 tunings of the encoder, newest first."""
+    return schemas.TuningsOut(tunings=[schemas.TuningOut(**vars(t)) for t in replica.tunings()])
+
+
+@api.post("/tunings", status_code=202)
+def tune(replica: ThisReplica) -> schemas.TuningOut:
+    """Tune the encoder now. If a tuning is under way, the answer is that one."""
+    return schemas.TuningOut(**vars(replica.request_tuning()))
 
 
 @api.get("/metrics", response_class=Response)

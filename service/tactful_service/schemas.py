@@ -1,6 +1,7 @@
 """What the routes take and give."""
 
 import re
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -10,6 +11,7 @@ from tactful.bandit.rewards import Action
 from tactful.settings import DEFAULT_COMMUNITY
 from tactful.store.decisions import Comment, Decision
 from tactful.store.feedback import Feedback, Status
+from tactful.store.tunings import State
 
 MAX_TEXT_BYTES = 64 * 1024
 MAX_BATCH = 256
@@ -128,12 +130,39 @@ class ModelOut(BaseModel):
     policy: str
     feedback_seen: int = Field(description="Decisions whose feedback is in this version.")
     pending: int = Field(description="Decisions with accepted feedback that is not in it yet.")
+    tuning: str | None = Field(description="The tuning of the encoder that it is built on.")
+    warnings: list[str]
 
 
 class RewardTable(_Request):
     published_ok: Reward
     published_toxic: Reward
     withheld: Reward
+
+
+class Sharing(_Request):
+    tunes_encoder: bool = Field(description="The shared encoder may learn from its labels.")
+
+
+class CheckOut(BaseModel):
+    community: str
+    labels: int = Field(description="Its newest, which the tuning did not see.")
+    loss_before: float = Field(description="Mean log loss on them.")
+    loss_after: float
+
+
+class TuningOut(BaseModel):
+    id: str
+    state: State
+    created_at: datetime
+    progress: float = Field(description="From 0 to 1.")
+    labels: int = Field(description="How many it trains on.")
+    detail: str | None = Field(description="Why it was rejected, failed or was retired.")
+    checks: list[CheckOut] | None
+
+
+class TuningsOut(BaseModel):
+    tunings: list[TuningOut]
 
 
 class Health(BaseModel):

@@ -2,28 +2,50 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
+from tactful.bandit.fading import Clock
 from tactful.bandit.policy import Array, Choice, Outcome, Tensors, Term
 from tactful.bandit.posterior import Floats, Posterior, sigmoid
 from tactful.bandit.rewards import Action, Rewards
 
 
 @dataclass(frozen=True)
-class Laplace:
-    """A context has one row of features per window, and a comment is as risky as its worst."""
+class Rules:
+    """What all snapshots of one policy share."""
 
-    posterior: Posterior
+    prior: Posterior
     exploration: float
     risk_ceiling: float
+    half_life: float = 0
+
+
+@dataclass(frozen=True)
+class Laplace:
+    """A context has a row of features for the whole comment, then one for each of its parts.
+
+    The last feature is filled in here: how much riskier the worst part looks than the whole. With
+    a weight of 1 on it, a comment is as risky as its worst part; with 0, the average counts.
+    """
+
+    posterior: Posterior
+    rules: Rules
+    clock: Clock = field(default_factory=Clock)
+
+    def trace(self, context: Array) -> Array:
+        x: Array = context[0].copy()
+        if len(context) > 1:
+            logits = context @ self.posterior.mean
+            x[-1] = logits.max() - logits[0]
+        return x
 
     def act(
         self, contexts: Sequence[Array], rngs: Sequence[np.random.Generator], rewards: Rewards
     ) -> list[Choice]:
-        traces = [windows[np.argmax(windows @ self.posterior.mean)] for windows in contexts]
+        traces = [self.trace(context) for context in contexts]
         means, deviations = self.posterior.logits(np.array(traces, np.float64))
         return [
             self._choose(x, float(mean), float(deviation), rng, rewards)
@@ -33,35 +55,55 @@ class Laplace:
     def _choose(
         self, x: Array, mean: float, deviation: float, rng: np.random.Generator, rewards: Rewards
     ) -> Choice:
-        """A draw of w gives w.x ~ N(mean, deviation^2), so the propensity is exact."""
+        """A draw of w gives w.x ~ N(mean, deviation^2), so the propensity is exact.
+
+        Withholding teaches nothing, so the draw is from the half that favours publishing
+        (optimistic Bayesian sampling, after May et al. 2012).
+        """
         # E[sigmoid(w.x)], by the probit approximation
         risk = float(sigmoid(np.array(mean / math.sqrt(1 + math.pi * deviation**2 / 8))))
         margin = math.log(rewards.threshold / (1 - rewards.threshold)) - mean
         best_guess = margin > 0
-        spread = self.exploration * deviation
-        if spread == 0 or (risk > self.risk_ceiling and not best_guess):
+        spread = self.rules.exploration * deviation
+        if best_guess or spread == 0 or risk > self.rules.risk_ceiling:
             publish, propensity = best_guess, 1.0
         else:
-            publish = spread * rng.standard_normal() < margin
-            propensity = math.erfc((-margin if publish else margin) / spread / math.sqrt(2)) / 2
+            publish = spread * abs(rng.standard_normal()) > -margin
+            chance = math.erfc(-margin / spread / math.sqrt(2))
+            propensity = chance if publish else 1 - chance
         action: Action = "publish" if publish else "withhold"
         return Choice(action, risk, deviation, propensity, publish != best_guess, x)
 
     def update(
-        self, batch: Sequence[Outcome], retracted: Sequence[tuple[Outcome, float]] = ()
-    ) -> tuple[Self, list[Term]]:
+        self, batch: Sequence[Outcome], retracted: Sequence[tuple[Outcome, Term]] = ()
+    ) -> tuple[Self, list[Term | None]]:
         """An outcome's term is its logit at the mode of its batch."""
         posterior = self.posterior
-        for outcome, logit in retracted:
-            posterior = posterior.retract(_features(outcome), bool(outcome.toxic), logit)
-        if known := [outcome for outcome in batch if outcome.toxic is not None]:
+        for outcome, term in retracted:
+            weight = self.clock.weight(term.clock)
+            posterior = posterior.retract(
+                _features(outcome), bool(outcome.toxic), term.value, weight
+            )
+        known = [outcome for outcome in batch if outcome.toxic is not None]
+        clock = self.clock.after(len(batch), len(known), self.rules.half_life)
+        if clock.faded > self.clock.faded:
+            posterior = posterior.fade(self.rules.prior, clock.weight(self.clock.faded))
+        if known:
             X = np.array([_features(outcome) for outcome in known])
             posterior = posterior.update(X, np.array([o.toxic for o in known], np.float64))
-        terms = [None if o.toxic is None else float(_features(o) @ posterior.mean) for o in batch]
-        return replace(self, posterior=posterior), terms
+        terms = [
+            None if o.toxic is None else Term(float(_features(o) @ posterior.mean), clock.faded)
+            for o in batch
+        ]
+        return replace(self, posterior=posterior, clock=clock), terms
 
     def tensors(self) -> Tensors:
-        return {"mean": self.posterior.mean, "covariance": self.posterior.covariance}
+        return vars(self.posterior) | {"clock": np.array(astuple(self.clock))}
+
+    @classmethod
+    def restore(cls, rules: Rules, tensors: Tensors) -> Self:
+        posterior = Posterior(tensors["mean"], tensors["covariance"])
+        return cls(posterior, rules, Clock(*tensors["clock"].tolist()))
 
 
 def _features(outcome: Outcome) -> Floats:

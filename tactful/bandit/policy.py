@@ -5,9 +5,9 @@ only as far as the weights are frozen, and keeps the tuned ones in its snapshot.
 can put the generated tokens in the trace of its choice, and the words in the reason.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,9 +39,11 @@ class Outcome:
     toxic: bool | None  # None: withheld, and only its reward is known
 
 
-# What an outcome left in a snapshot, which the policy gets back to take it out again.
-# None: the outcome taught nothing.
-Term = float | None
+class Term(NamedTuple):
+    """What an outcome left in a snapshot, which the policy gets back to take it out again."""
+
+    value: float
+    clock: float = 0.0  # the snapshot's own measure of time, by which evidence fades
 
 
 class Snapshot(Protocol):
@@ -53,9 +55,12 @@ class Snapshot(Protocol):
         """Choose for each comment. All of a comment's randomness comes from its own generator."""
 
     def update(
-        self, batch: Sequence[Outcome], retracted: Sequence[tuple[Outcome, float]] = ()
-    ) -> tuple[Self, list[Term]]:
-        """Take out the retracted outcomes, as far as the policy can, and fold the batch in."""
+        self, batch: Sequence[Outcome], retracted: Sequence[tuple[Outcome, Term]] = ()
+    ) -> tuple[Self, list[Term | None]]:
+        """Take out the retracted outcomes, as far as the policy can, and fold the batch in.
+
+        An outcome that taught nothing has no term.
+        """
 
     def tensors(self) -> Tensors:
         """All that `Policy.restore` needs."""
@@ -85,3 +90,14 @@ class Policy(Protocol):
     def prior(self) -> Snapshot: ...
 
     def restore(self, tensors: Tensors) -> Snapshot: ...
+
+
+@runtime_checkable
+class Tunable(Protocol):
+    """A policy whose shared encoder can be tuned on the ledger."""
+
+    def tuned(self, name: str, adapter: Tensors) -> Policy:
+        """The same policy on the tuned encoder. It has a fingerprint of its own."""
+
+    def drop_tunings(self, but: Collection[str]) -> None:
+        """Delete what was cached for all other names."""

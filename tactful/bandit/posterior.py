@@ -39,20 +39,32 @@ class Posterior:
         V = np.linalg.solve(L, r * XS)
         return Posterior(mean, self.covariance - V.T @ V)
 
-    def retract(self, x: Floats, toxic: float, logit: float) -> "Posterior":
+    def retract(self, x: Floats, toxic: float, logit: float, weight: float = 1) -> "Posterior":
         """Divide out one row, given its logit under the mean that its own update gave.
 
         That update multiplied the Gaussian by exp(g (f - logit) - h (f - logit)^2 / 2), where
         f = w.x and g and h are the slope and the curvature of the row's log-likelihood there.
+        `weight` is the power of that factor which fading has left.
         """
         p = sigmoid(np.array(logit))
-        g, h = toxic - p, p * (1 - p)
+        g, h = weight * (toxic - p), weight * p * (1 - p)
         Sx = self.covariance @ x
         left = 1 - h * (x @ Sx)
         if left <= 0:  # only for a row that was never folded in
             return self
         mean = self.mean + Sx * (h * (x @ self.mean - logit) - g) / left
         return Posterior(mean, self.covariance + np.outer(Sx, Sx) * (h / left))
+
+    def fade(self, prior: "Posterior", kept: float) -> "Posterior":
+        """Raise all evidence to the power `kept`: self^kept * prior^(1 - kept)."""
+        if kept < 1e-6:
+            return prior
+        A = self.covariance / kept
+        gain = np.linalg.solve(A + prior.covariance / (1 - kept), A).T
+        covariance = A - gain @ A
+        return Posterior(
+            self.mean + gain @ (prior.mean - self.mean), (covariance + covariance.T) / 2
+        )
 
 
 def _mode(f0: Floats, K: Floats, y: Floats) -> Floats:

@@ -10,7 +10,7 @@ from tactful.encoder.text import Window
 Ints = NDArray[np.int64]
 Vectors = NDArray[np.float32]
 
-# Token ids and mask, padded on the right, to the mean of each row's token vectors.
+# Token ids and mask, padded on the right, to a vector for each row and token.
 Backend = Callable[[Ints, Ints], Vectors]
 
 
@@ -34,8 +34,16 @@ def pad(windows: Sequence[Window]) -> tuple[Ints, Ints]:
     return ids, mask.astype(np.int64)
 
 
+def states(
+    backend: Backend, windows: Sequence[Window], tokens: int = 256
+) -> Iterator[tuple[int, Vectors]]:
+    """The index of each window with its token vectors, shortest first."""
+    for group in by_length([len(window) for window in windows], tokens):
+        for index, row in zip(group, backend(*pad([windows[i] for i in group])), strict=True):
+            yield index, row[: len(windows[index])]
+
+
 def embed(backend: Backend, windows: Sequence[Window], tokens: int = 256) -> Vectors:
-    """One vector per window, in the order given."""
-    groups = list(by_length([len(window) for window in windows], tokens))
-    vectors = np.concatenate([backend(*pad([windows[i] for i in group])) for group in groups])
-    return vectors[np.argsort(np.concatenate(groups))]
+    """The mean token vector of each window, in the order given."""
+    means = {index: vectors.mean(0) for index, vectors in states(backend, windows, tokens)}
+    return np.array([means[index] for index in range(len(windows))])

@@ -5,9 +5,12 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 import torch
 
+from tactful.cleaning import Lexicon, Speller
 from tactful.encoder import graph
+from tactful.encoder.adapter import Adapter
 from tactful.encoder.batches import Vectors, embed
 from tactful.encoder.files import ModelFiles
 from tactful.encoder.int8 import OnnxBackend
@@ -23,10 +26,10 @@ def distance(vectors: Vectors, reference: Vectors) -> float:
     return float(np.linalg.norm(vectors - reference, axis=1).mean() / spread.mean())
 
 
-def build(files: ModelFiles, layers: int, threads: int, path: Path) -> None:
+def build(files: ModelFiles, layers: int, adapter: Adapter, threads: int, path: Path) -> None:
     # One thread: on a busy machine, torch's threads wait for each other at every small product.
-    backend = TorchBackend(files, layers, "cpu", threads=1)
-    windows = Splitter(files.tokenizer()).all(calibration())
+    backend = TorchBackend(files, layers, adapter, "cpu", threads=1)
+    windows = Splitter(files.tokenizer(), Speller(Lexicon([], []))).all(calibration())
     seen = defaultdict(list)
     for name, module in backend.model.named_modules():
         if isinstance(module, torch.nn.Linear):
@@ -48,4 +51,6 @@ def build(files: ModelFiles, layers: int, threads: int, path: Path) -> None:
 
 
 if __name__ == "__main__":
-    build(ModelFiles(Path(sys.argv[1])), int(sys.argv[2]), int(sys.argv[3]), Path(sys.argv[4]))
+    folder, depth, cores, out = sys.argv[1:]
+    sent = Adapter.of(safetensors.numpy.load(sys.stdin.buffer.read()))
+    build(ModelFiles(Path(folder)), int(depth), sent, int(cores), Path(out))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -72,11 +73,11 @@ class ModelFiles:
     @cached_property
     def digest(self) -> str:
         """Of the contents, so a copy in another folder is the same model."""
-        total = hashlib.sha256()
-        for path in [self.folder / "config.json", *self._vocabulary, *self.weights]:
-            with path.open("rb") as file:
-                total.update(hashlib.file_digest(file, "sha256").digest())
-        return total.hexdigest()
+        return _digest([self.folder / "config.json", *self._vocabulary]) + self.weights_digest
+
+    @cached_property
+    def weights_digest(self) -> str:
+        return _digest(self.weights)
 
     def tokenizer(self) -> Tokenizer:
         try:
@@ -89,6 +90,14 @@ class ModelFiles:
             return tokenizer
         except Exception as error:
             raise TactfulError(f"cannot read the tokenizer in {self.folder}: {error}") from None
+
+
+def _digest(paths: Iterable[Path]) -> str:
+    total = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            total.update(hashlib.file_digest(file, "sha256").digest())
+    return total.hexdigest()
 
 
 def locate(name: str) -> ModelFiles:

@@ -1,17 +1,19 @@
-"""A frozen encoder: a unit vector for each window of a text."""
+"""An encoder with an adapter, frozen: a vector and scores for each window of a text."""
 
 import logging
 import math
 import threading
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from tactful import machine
-from tactful.encoder import text
-from tactful.encoder.batches import Backend, Vectors, embed
-from tactful.encoder.files import locate
+from tactful import cleaning, machine
+from tactful.encoder import batches, passage, text
+from tactful.encoder.adapter import Adapter
+from tactful.encoder.batches import Backend, Vectors
+from tactful.encoder.files import ModelFiles
 from tactful.encoder.fingerprints import fingerprint
 from tactful.errors import TactfulError
 from tactful.settings import Settings
@@ -19,66 +21,107 @@ from tactful.settings import Settings
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Part:
+    """A window, as the encoder sees it."""
+
+    window: text.Window
+    vector: Vectors  # the mean of its tokens, standardised
+    logits: Vectors  # the adapter's, for each token
+
+    @property
+    def scores(self) -> Vectors:
+        """The odds of the tokens add up, so one abusive phrase is not averaged away."""
+        top = self.logits.max(0)
+        return np.asarray(top + np.log(np.exp(self.logits - top).sum(0)))
+
+
+@dataclass(frozen=True)
+class Reading:
+    windows: list[Part]  # together they are the text
+    passage: Part | None  # the most abusive, where other sentences surround it
+
+
 class Encoder:
     """Loads its back end on first use: a worker that only updates heads never needs one."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._files = locate(settings.encoder)
-        self._device = machine.device(settings.device)
-        self._split = text.Splitter(self._files.tokenizer())
-        self._loading = threading.Lock()
-        # The top third of an encoder adds nothing that a linear head can use.
-        self.layers = math.ceil(self._files.depth * 2 / 3)
-        self.width = self._files.width
-        self.fingerprint = fingerprint(
-            self._files.digest, self.layers, text.VERSION, text.calibration()
-        )
+    def __init__(
+        self,
+        settings: Settings,
+        files: ModelFiles,
+        layers: int,
+        adapter: Adapter,
+        split: text.Splitter,
+        label: str = "",
+    ) -> None:
+        """`label` begins the name of its graph in the cache."""
+        self.files, self.layers, self.adapter, self.split = files, layers, adapter, split
+        self.device = machine.device(settings.device)
+        self.threads = settings.threads or machine.cores()
+        self._settings, self._label, self._loading = settings, label, threading.Lock()
+        self._batch_tokens = 16384 if self.device == "cuda" else 256
+        versions = cleaning.VERSION, text.VERSION, text.calibration()
+        self.fingerprint = fingerprint(files.digest, layers, adapter.digest, *versions)
 
-    def __call__(self, texts: Sequence[str]) -> list[Vectors]:
-        """For each text, the vectors of its windows."""
+    def adapted(self, adapter: Adapter, label: str = "") -> "Encoder":
+        """The same encoder with another adapter in place of its own."""
+        return Encoder(self._settings, self.files, self.layers, adapter, self.split, label)
+
+    def __call__(self, texts: Sequence[str]) -> list[Reading]:
+        split = [self.split(comment) for comment in texts]
+        parts = iter(self._read([window for each in split for window in each]))
+        windows = [[next(parts) for _ in each] for each in split]
+        found = [self._passage(each) for each in windows]
+        again = iter(self._read([window for window in found if window]))
+        return [Reading(w, next(again) if f else None) for w, f in zip(windows, found, strict=True)]
+
+    def _passage(self, parts: Sequence[Part]) -> text.Window | None:
+        if not self.adapter.scorer.size:
+            return None
+        inside = self.split.inside
+        ids = [id for part in parts for id in part.window[inside]]
+        logits = np.concatenate([part.logits[inside, 0] for part in parts])
+        found = passage.find(ids, logits, self.split.ends_sentence)
+        return self.split.window(ids[found]) if found else None
+
+    def _read(self, windows: Sequence[text.Window]) -> list[Part]:
         with self._loading:
             centre, spread = self._standard
-        split = [self._split(comment) for comment in texts]
-        if not split:
-            return []
-        vectors = (self._embed([window for each in split for window in each]) - centre) / spread
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        return np.split(vectors, np.cumsum([len(each) for each in split])[:-1])
-
-    def _embed(self, windows: Sequence[text.Window]) -> Vectors:
-        return embed(self.backend, windows, tokens=16384 if self._device == "cuda" else 256)
+        parts = {
+            i: Part(windows[i], (states.mean(0) - centre) / spread, self.adapter.logits(states))
+            for i, states in batches.states(self.backend, windows, self._batch_tokens)
+        }
+        return [parts[i] for i in range(len(windows))]
 
     @cached_property
     def _standard(self) -> tuple[Vectors, Vectors]:
-        vectors = self._embed(self._split.all(text.calibration()))
-        return vectors.mean(0), vectors.std(0) + 1e-6
+        means = batches.embed(self.backend, self.split.all(text.calibration()), self._batch_tokens)
+        return means.mean(0), means.std(0) + 1e-6
 
     @cached_property
     def backend(self) -> Backend:
-        settings, files = self._settings, self._files
-        threads = settings.threads or machine.cores()
-        if files.config.get("max_position_embeddings", math.inf) < text.WINDOW_TOKENS + 4:
+        wanted = self._settings.backend
+        if self.files.config.get("max_position_embeddings", math.inf) < text.WINDOW_TOKENS + 4:
             raise TactfulError(f"the encoder must take {text.WINDOW_TOKENS + 4} tokens or more")
-        if settings.backend == "onnx" or (settings.backend, self._device) == ("auto", "cpu"):
+        if wanted == "onnx" or (wanted, self.device) == ("auto", "cpu"):
             try:
-                return self._int8(threads)
+                return self._int8()
             except (TactfulError, OSError, ImportError) as error:
-                if settings.backend == "onnx":
+                if wanted == "onnx":
                     raise
                 log.warning("using torch instead of int8", extra={"cause": str(error)})
         from tactful.encoder.reference import TorchBackend
 
-        backend = TorchBackend(files, self.layers, self._device, threads)
-        log.info("encoder loaded", extra={"backend": "torch", "device": self._device})
+        backend = TorchBackend(self.files, self.layers, self.adapter, self.device, self.threads)
+        log.info("encoder loaded", extra={"backend": "torch", "device": self.device})
         return backend
 
-    def _int8(self, threads: int) -> Backend:
+    def _int8(self) -> Backend:
         from tactful.encoder import graph, int8
 
-        if not graph.supports(self._files.config):
+        if not graph.supports(self.files.config):
             raise TactfulError("the int8 back end takes BERT encoders only")
-        cache = self._settings.cache_dir
-        backend = int8.load(self._files, self.layers, threads, cache, self.fingerprint)
-        log.info("encoder loaded", extra={"backend": "onnx", "threads": threads})
+        cache, key = self._settings.cache_dir, self._label + self.fingerprint
+        backend = int8.load(self.files, self.layers, self.adapter, self.threads, cache, key)
+        log.info("encoder loaded", extra={"backend": "onnx", "threads": self.threads})
         return backend

@@ -100,13 +100,6 @@ class _Graph:
         [y] = self.op("BiasGelu", *self.linear(x, f"{module}.intermediate.dense"), domain=_FUSED)
         return self._output(y, x, f"{module}.output")
 
-    def mean(self, x: str, mask: str) -> str:
-        axis = np.array([1], np.int64)
-        [real] = self.op("Cast", mask, to=TensorProto.FLOAT)
-        [share] = self.op("Div", real, *self.op("ReduceSum", real, axis))
-        [x] = self.op("MatMul", *self.op("Unsqueeze", share, axis), x)
-        return self.op("Squeeze", x, axis)[0]
-
 
 def bert(config: Any, weights: Mapping[str, Array], inputs: Mapping[str, Array]) -> bytes:
     """The serialised graph. `inputs` holds what each linear layer saw in calibration."""
@@ -116,14 +109,13 @@ def bert(config: Any, weights: Mapping[str, Array], inputs: Mapping[str, Array])
     x = graph.embeddings("ids")
     for layer in range(config.num_hidden_layers):
         x = graph.block(x, lengths, f"encoder.layer.{layer}", config.num_attention_heads)
-    pooled = graph.mean(x, "mask")
 
     value = helper.make_tensor_value_info
     proto = helper.make_graph(
         graph.nodes,
         "encoder",
         [value(name, TensorProto.INT64, ["rows", "tokens"]) for name in ("ids", "mask")],
-        [value(pooled, TensorProto.FLOAT, ["rows", config.hidden_size])],
+        [value(x, TensorProto.FLOAT, ["rows", "tokens", config.hidden_size])],
         graph.constants,
     )
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 import transformers
 
+from tactful.encoder.adapter import Adapter
 from tactful.encoder.batches import Ints, Vectors
 from tactful.encoder.files import ModelFiles
 from tactful.errors import TactfulError, first_line
@@ -28,14 +29,18 @@ def load_model(files: ModelFiles, **config: Any) -> Any:
 
 
 class TorchBackend:
-    def __init__(self, files: ModelFiles, layers: int, device: str, threads: int) -> None:
+    def __init__(
+        self, files: ModelFiles, layers: int, adapter: Adapter, device: str, threads: int
+    ) -> None:
         torch.set_num_threads(threads)
-        self.model = load_model(files, num_hidden_layers=layers).to(device)
+        self.model = load_model(files, num_hidden_layers=layers).requires_grad_(False)
+        for layer, change in adapter.changes():
+            self.model.get_submodule(layer).weight += torch.from_numpy(change)
+        self.model.to(device)
         self._device = device
 
     @torch.inference_mode()
     def __call__(self, ids: Ints, mask: Ints) -> Vectors:
         tokens, real = (torch.from_numpy(array).to(self._device) for array in (ids, mask))
-        hidden = self.model(input_ids=tokens, attention_mask=real).last_hidden_state
-        pooled: torch.Tensor = (hidden * real[..., None]).sum(1) / real.sum(1, keepdim=True)
-        return pooled.cpu().numpy()
+        hidden: torch.Tensor = self.model(input_ids=tokens, attention_mask=real).last_hidden_state
+        return hidden.cpu().numpy()

@@ -1,13 +1,14 @@
 """Text to token windows. A comment is read whole, in pieces short enough to show one insult."""
 
-import re
-import unicodedata
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from importlib import resources
 
 from tokenizers import Tokenizer
 
-# Part of the encoder's fingerprint: raise it when the same text would give other windows.
+from tactful.cleaning import Speller, clean
+
+# Part of the encoder's fingerprint: raise it when the same words would give other windows.
 VERSION = 1
 
 WINDOW_TOKENS = 96
@@ -15,15 +16,7 @@ PARAGRAPH_TOKENS = 16  # a line shorter than this shares its window with the nex
 
 Window = list[int]
 
-_SPACES = re.compile(r"[^\S\n]+")
-_BREAKS = re.compile(r" ?\n\s*")
 _SENTENCE_ENDS = frozenset(".!?…。！？")  # noqa: RUF001
-
-
-def clean(text: str) -> str:
-    """One spelling for texts that differ only in white space or Unicode composition."""
-    text = _SPACES.sub(" ", unicodedata.normalize("NFC", text))
-    return _BREAKS.sub("\n", text).strip()
 
 
 def calibration() -> list[str]:
@@ -51,7 +44,7 @@ def cuts(text: str, offsets: Sequence[tuple[int, int]]) -> Iterator[tuple[int, i
 class Splitter:
     """Tokenises texts into windows. Its tokenizer never changes, so threads can share it."""
 
-    def __init__(self, tokenizer: Tokenizer) -> None:
+    def __init__(self, tokenizer: Tokenizer, speller: Speller) -> None:
         tokenizer.no_padding()
         tokenizer.no_truncation()
         tokenizer.encode_special_tokens = True  # "[SEP]" in a comment is text
@@ -59,13 +52,29 @@ class Splitter:
         first = sample.special_tokens_mask.index(0)
         last = len(sample.ids) - sample.special_tokens_mask[::-1].index(0)
         self._open, self._close = sample.ids[:first], sample.ids[last:]
-        self._tokenizer = tokenizer
+        self._tokenizer, self._speller = tokenizer, speller
+        self.ends_sentence = functools.cache(self._ends_sentence)
+        self.inside = slice(len(self._open), -len(self._close) or None)  # a window's own tokens
+
+    def _ends_sentence(self, id: int) -> bool:
+        return (self._tokenizer.id_to_token(id) or "")[-1:] in _SENTENCE_ENDS
+
+    def window(self, ids: Sequence[int]) -> Window:
+        return [*self._open, *ids, *self._close]
 
     def __call__(self, text: str) -> list[Window]:
-        text = clean(text)
+        text = self._speller(clean(text))
         tokens = self._tokenizer.encode(text, add_special_tokens=False)
         ids = tokens.ids
-        return [self._open + ids[a:b] + self._close for a, b in cuts(text, tokens.offsets)]
+        return [self.window(ids[a:b]) for a, b in cuts(text, tokens.offsets)]
+
+    def whole(self, words: str) -> Window:
+        """Text that is cleaned already, as one window however long."""
+        return self.window(self._tokenizer.encode(words, add_special_tokens=False).ids)
+
+    def opening(self, text: str) -> Window:
+        """The first tokens of a text, as one window across any paragraphs."""
+        return self.window(self.whole(self._speller(clean(text)))[self.inside][:WINDOW_TOKENS])
 
     def all(self, texts: Iterable[str]) -> list[Window]:
         return [window for text in texts for window in self(text)]

@@ -1,19 +1,19 @@
-"""The default policy: a frozen encoder under a Bayesian logistic head."""
+"""The default policy: an encoder that is tuned for abuse, under a Bayesian logistic head."""
 
-import math
-from collections.abc import Sequence
+import copy
+from collections.abc import Collection, Sequence
 
-import numpy as np
-
-from tactful.bandit.laplace import Laplace
+from tactful.bandit.laplace import Laplace, Rules
 from tactful.bandit.policy import Array, Tensors
-from tactful.bandit.posterior import Posterior
+from tactful.cleaning import Lexicon, Speller
+from tactful.encoder.adapter import Adapter
 from tactful.encoder.fingerprints import fingerprint
 from tactful.encoder.frozen import Encoder
-from tactful.settings import Settings
+from tactful.encoder.text import Splitter
+from tactful.prior import file, head
+from tactful.settings import PROFILES, Settings
 
-# Prior variances. The mean is zero.
-TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE = 10.0, 10.0, 0.1
+_TUNED = "tuned-"  # begins the name of a tuned encoder's graph in the cache
 
 
 class LaplacePolicy:
@@ -22,28 +22,37 @@ class LaplacePolicy:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._encoder = Encoder(settings)
-        variances = [TEXT_VARIANCE] * self._encoder.width + [BIAS_VARIANCE, LENGTH_VARIANCE]
-        self._prior = Posterior(np.zeros(len(variances)), np.diag(variances))
-        self.fingerprint = fingerprint(self.name, self._encoder.fingerprint, variances)
+        self._prior, files = file.resolve(settings)
+        lexicon = Lexicon.loads(self._prior.words)
+        # The words to tell other languages by, where the encoder reads only English.
+        self.english = lexicon if self._prior.encoder == PROFILES["english"] else None
+        split = Splitter(files.tokenizer(), Speller(lexicon))
+        self._use(Encoder(settings, files, self._prior.layers, self._prior.adapter, split))
+
+    def _use(self, encoder: Encoder) -> None:
+        settings, self.encoder = self._settings, encoder
+        added = encoder.adapter.scorer.shape[1] - self._prior.adapter.scorer.shape[1]
+        belief = head.with_scores(self._prior.head, added)
+        self._rules = Rules(belief, settings.exploration, settings.risk_ceiling, settings.half_life)
+        parts = self.name, encoder.fingerprint, self._prior.digest, head.VERSION
+        self.fingerprint = fingerprint(*parts)
         self.context_key = f"{self.fingerprint}-{settings.backend}-{settings.device}"
 
     def read(self, texts: Sequence[str]) -> list[Array]:
-        """Per window: its vector, 1, and the log of the number of windows.
-
-        The worst of many windows looks worse than one window does, and the last feature lets a
-        community learn by how much. Half precision, so that what acts is exactly what is stored.
-        """
-        return [
-            np.hstack([v, np.tile([1, math.log(len(v))], (len(v), 1))]).astype(np.float16)
-            for v in self._encoder(texts)
-        ]
+        return [head.context(reading) for reading in self.encoder(texts)]
 
     def prior(self) -> Laplace:
-        return self._snapshot(self._prior)
+        return Laplace(self._rules.prior, self._rules)
 
     def restore(self, tensors: Tensors) -> Laplace:
-        return self._snapshot(Posterior(tensors["mean"], tensors["covariance"]))
+        return Laplace.restore(self._rules, tensors)
 
-    def _snapshot(self, posterior: Posterior) -> Laplace:
-        return Laplace(posterior, self._settings.exploration, self._settings.risk_ceiling)
+    def tuned(self, name: str, adapter: Tensors) -> "LaplacePolicy":
+        other = copy.copy(self)
+        other._use(self.encoder.adapted(Adapter.of(adapter), f"{_TUNED}{name}-"))
+        return other
+
+    def drop_tunings(self, but: Collection[str]) -> None:
+        from tactful.encoder import int8
+
+        int8.drop(self._settings.cache_dir, _TUNED, but)

@@ -87,6 +87,13 @@ def texts(connection: sa.Connection, ids: Sequence[str]) -> list[str]:
     return [found[id] for id in ids]
 
 
+def traces(connection: sa.Connection, ids: Sequence[str], fingerprint: str) -> dict[str, Array]:
+    """Those that a policy with this fingerprint made."""
+    query = sa.select(table.c.id, table.c.trace).where(table.c.fingerprint == fingerprint)
+    rows = connection.execute(query.where(table.c.id.in_(ids)))
+    return {row.id: arrays.unpack(row.trace) for row in rows}
+
+
 def retrace(connection: sa.Connection, traces: Mapping[str, Array], fingerprint: str) -> None:
     """Keep traces made anew under another policy or encoder, so that it is done once."""
     connection.execute(

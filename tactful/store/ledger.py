@@ -22,7 +22,7 @@ class Entry:
     outcome: Outcome
     fingerprint: str  # of the outcome's trace
     batch: int | None
-    term: Term
+    term: Term | None
 
 
 @dataclass(frozen=True)
@@ -88,12 +88,18 @@ def taken_by(connection: sa.Connection, community: str, version: int) -> list[En
     return _entries(connection, feedback.c.community == community, feedback.c.batch == version)
 
 
-def mark(connection: sa.Connection, terms: Mapping[int, Term], batch: int | None = None) -> None:
+def mark(
+    connection: sa.Connection, terms: Mapping[int, Term | None], batch: int | None = None
+) -> None:
     """Store each row's term and, for rows that are new to the model, the batch that took them."""
     update = feedback.update().where(feedback.c.id == sa.bindparam("row"))
     taken = {} if batch is None else {"batch": batch}
-    if terms:
-        connection.execute(update, [{"row": id, "term": t, **taken} for id, t in terms.items()])
+    rows = [
+        {"row": id, "term": term and term.value, "term_clock": term and term.clock, **taken}
+        for id, term in terms.items()
+    ]
+    if rows:
+        connection.execute(update, rows)
 
 
 def _entries(
@@ -110,7 +116,7 @@ def _entries(
             Outcome(arrays.unpack(row.trace), row.action, rewards_of(row), row.toxic),
             row.fingerprint,
             row.batch,
-            row.term,
+            None if row.term is None else Term(row.term, row.term_clock or 0.0),
         )
         for row in connection.execute(query.order_by(feedback.c.id).limit(limit))
     ]

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -12,10 +13,18 @@ from tactful.store import arrays, communities
 from tactful.store.checkpoints import Checkpoints
 from tactful.store.communities import Community
 from tactful.store.database import Database
+from tactful.store.encoders import Encoders
 from tactful.store.tables import snapshots as table
 
 KEPT = 3
 MAX_IN_SQL = 8 * 2**20
+
+
+@dataclass(frozen=True)
+class Model:
+    head: Community
+    snapshot: Snapshot
+    policy: Policy  # on the encoder that the snapshot was built on
 
 
 class Snapshots:
@@ -23,13 +32,19 @@ class Snapshots:
 
     def __init__(self, database: Database, policy: Policy, data_dir: Path) -> None:
         self.database, self.policy = database, policy
+        self.encoders = Encoders(database, policy)
         self.size = sum(array.nbytes for array in policy.prior().tensors().values())
         self._files, self._large = Checkpoints(data_dir), self.size > MAX_IN_SQL
         if self._large:
             self._files.check_shared(database)
 
     def commit(
-        self, head: Community, snapshot: Snapshot, seen: int, also: Callable[[sa.Connection], None]
+        self,
+        head: Community,
+        snapshot: Snapshot,
+        tuning: str | None,
+        seen: int,
+        also: Callable[[sa.Connection], None],
     ) -> bool:
         """Make it the version after `head`, in one transaction with `also`. False if one exists."""
         weights, fingerprint = arrays.pack_all(snapshot.tensors()), self.policy.fingerprint
@@ -45,7 +60,7 @@ class Snapshots:
         old = table.c.community == head.name, table.c.version <= head.version + 1 - KEPT
         unused = [file]
         with self.database.write() as connection:
-            if won := communities.advance(connection, head, fingerprint, seen):
+            if won := communities.advance(connection, head, fingerprint, tuning, seen):
                 connection.execute(table.insert(), row)
                 unused = list(
                     connection.scalars(table.delete().where(*old).returning(table.c.file))
@@ -60,12 +75,13 @@ class Snapshots:
         self._files.sweep(named)
         return self._files.write(weights)
 
-    def load_head(self, name: str) -> tuple[Community, Snapshot]:
+    def load_head(self, name: str) -> Model:
         """The newest model. Where it is of no use, a rebuild is asked for before this raises."""
         head = self._head(name)
         while head.fits(self.policy.fingerprint):
-            if snapshot := self._load(head):
-                return head, snapshot
+            policy = self.encoders.get(head.tuning)
+            if policy and (snapshot := self._load(head, policy)):
+                return Model(head, snapshot, policy)
             tried, head = head, self._head(name)
             if head.version == tried.version:  # else it may have been pruned meanwhile
                 break
@@ -81,9 +97,9 @@ class Snapshots:
         with self.database.read() as connection:
             return communities.get(connection, name)
 
-    def _load(self, head: Community) -> Snapshot | None:
+    def _load(self, head: Community, policy: Policy) -> Snapshot | None:
         if head.version == 0:
-            return self.policy.prior()
+            return policy.prior()
         ours = table.c.community == head.name, table.c.version == head.version
         with self.database.read() as connection:
             row = connection.execute(table.select().where(*ours)).first()
@@ -92,4 +108,4 @@ class Snapshots:
         weights = self._files.read(row.file) if row.file else row.weights
         if hashlib.sha256(weights).hexdigest() != row.checksum:
             return None
-        return self.policy.restore(arrays.unpack_all(weights))
+        return policy.restore(arrays.unpack_all(weights))

@@ -39,6 +39,11 @@ communities = sa.Table(
     # A rebuild that is owed: when it is due, and the fingerprint of the worker that should do it.
     sa.Column("rebuild_at", sa.Double),
     sa.Column("rebuild_for", sa.Text),
+    # The tuning whose encoder the head was built on, and the one that a rebuild will use.
+    # Null: the prior's encoder.
+    sa.Column("tuning", sa.Text),
+    sa.Column("next_tuning", sa.Text),
+    sa.Column("tunes_encoder", sa.Boolean, nullable=False, server_default=sa.false()),
 )
 
 decisions = sa.Table(
@@ -76,9 +81,10 @@ feedback = sa.Table(
     sa.Column("kind", sa.Text, nullable=False),  # label or reward
     sa.Column("toxic", sa.Boolean),  # null: the reward of a withheld comment
     sa.Column("reward", sa.Double, nullable=False),
-    # The trainer writes these two. The rest of a row never changes.
+    # The trainer writes these three. The rest of a row never changes.
     sa.Column("batch", sa.BigInteger),  # the version that took it in
     sa.Column("term", sa.Double),  # what the policy needs to take it out again
+    sa.Column("term_clock", sa.Double),
     sa.UniqueConstraint("decision_id", "revision"),
     sa.Index("ix_feedback_batch", "community", "batch", "id"),
     sa.Index(
@@ -99,4 +105,31 @@ snapshots = sa.Table(
     sa.Column("checksum", sa.Text, nullable=False),
     sa.Column("weights", sa.LargeBinary, nullable=False),  # empty where they are in a file
     sa.Column("file", sa.Text),
+)
+
+tunings = sa.Table(
+    "tunings",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("open", sa.Boolean, unique=True),  # true or null, so that only one is under way
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("updated_at", sa.Double, nullable=False),
+    sa.Column("owner", sa.Text),  # of the trainer at work on it
+    sa.Column("fingerprint", sa.Text),  # of that trainer's policy
+    sa.Column("progress", sa.Double, nullable=False),
+    sa.Column("labels", sa.Integer, nullable=False),
+    sa.Column("detail", sa.Text),
+    sa.Column("checks", sa.JSON),
+    sa.Column("checksum", sa.Text),
+    sa.Column("weights", sa.LargeBinary),
+)
+
+# The labels that a tuning learned from. No foreign key: an erased decision must show as missing.
+tuning_labels = sa.Table(
+    "tuning_labels",
+    metadata,
+    sa.Column("tuning", sa.Text, sa.ForeignKey("tunings.id"), primary_key=True),
+    sa.Column("decision_id", sa.Text, primary_key=True),
+    sa.Column("toxic", sa.Boolean, nullable=False),
 )

@@ -1,5 +1,6 @@
-"""`tactful worker`."""
+"""`tactful worker` and `tactful tune`."""
 
+from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -22,3 +23,16 @@ def worker(
     from tactful_worker.process import run
 
     run(settings, metrics_host, metrics_port)
+
+
+@cli.with_settings("data_dir", "database_url")
+def tune(
+    settings: Settings,
+    wait: Annotated[bool, typer.Option(help="Show its progress and its result.")] = True,
+) -> None:
+    """Have the trainer tune the shared encoder on the labels so far."""
+    from tactful.store.database import Database
+    from tactful_worker.watch import request_and_watch
+
+    with closing(Database(settings)) as database:
+        request_and_watch(database, wait)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import sqlalchemy as sa
 
-from tactful.bandit.policy import Outcome, Snapshot, Term
+from tactful.bandit.policy import Outcome, Policy, Snapshot, Term
 from tactful.bandit.rewards import Rewards
 from tactful.settings import Settings
 from tactful.store import communities, decisions, ledger
@@ -27,7 +27,9 @@ class _Draft:
     """A model on its way to being a version."""
 
     snapshot: Snapshot
-    terms: dict[int, Term] = field(default_factory=dict)  # by row, for all that it took in
+    policy: Policy
+    tuning: str | None
+    terms: dict[int, Term | None] = field(default_factory=dict)  # by row, for all that it took in
     inexact: bool = False  # it retracted a row, which only a rebuild does exactly
 
 
@@ -47,15 +49,15 @@ class Learner:
         if not head.fits(self._policy.fingerprint):
             return False
         # The head before the rows: if they are newer than it, the commit loses.
-        head, snapshot = self._snapshots.load_head(name)
+        model = self._snapshots.load_head(name)
         with self._database.read() as connection:
             batch = ledger.untrained(connection, name, self._settings.train_batch)
             replaced = ledger.replaced_by(connection, batch)
         if not batch:
             return False
-        draft = _Draft(snapshot)
+        draft = _Draft(model.snapshot, model.policy, model.head.tuning)
         self._fold(draft, batch, replaced)
-        if self._commit(head, draft, batch):
+        if self._commit(model.head, draft, batch):
             self._metrics.update.labels("batch").observe(time.perf_counter() - started)
             for entry in batch:
                 self._metrics.lag.observe(max(0, time.time() - entry.created_at))
@@ -65,9 +67,12 @@ class Learner:
         """Recompute the model from the prior, batch by batch, as if replaced rows never came."""
         started = time.perf_counter()
         log.info("rebuilding the model", extra={"community": name})
-        draft, done = _Draft(self._policy.prior()), 0
         with self._database.read() as connection:
             head = communities.get(connection, name)
+        wanted, done = head.next_tuning, 0
+        tuned = self._snapshots.encoders.get(wanted)
+        policy = tuned or self._policy
+        draft = _Draft(policy.prior(), policy, wanted if tuned else None)
         while not stop.is_set():
             with self._database.read() as connection:
                 found = ledger.next_batch(connection, name, done, until=head.version)
@@ -82,8 +87,8 @@ class Learner:
                 head = communities.get(connection, name)
                 batch = ledger.taken_by(connection, name, done + 1) if done < head.version else []
                 replaced = ledger.replaced_by(connection, batch)
-            if head.rebuild_for != self._policy.fingerprint:
-                return  # another worker has done it
+            if head.rebuild_for != self._policy.fingerprint or head.next_tuning != wanted:
+                return  # another worker has done it, or it must begin again on another encoder
             if done < head.version:
                 self._fold(draft, batch, [replace(e, term=draft.terms.get(e.id)) for e in replaced])
                 done += 1
@@ -94,23 +99,23 @@ class Learner:
     def _fold(self, draft: _Draft, batch: Sequence[Entry], replaced: Sequence[Entry] = ()) -> None:
         newest = {e.decision_id: e for e in sorted(batch, key=lambda e: e.revision)}
         standing = [entry for entry in batch if newest[entry.decision_id] is entry]
-        outcomes = self._outcomes(draft.snapshot, [*standing, *replaced])
+        outcomes = self._outcomes(draft, [*standing, *replaced])
         retracted = [(outcomes[e.id], e.term) for e in replaced if e.term is not None]
         draft.snapshot, terms = draft.snapshot.update([outcomes[e.id] for e in standing], retracted)
         draft.terms |= dict.fromkeys(entry.id for entry in batch)
         draft.terms |= {entry.id: term for entry, term in zip(standing, terms, strict=True)}
         draft.inexact |= bool(retracted)
 
-    def _outcomes(self, snapshot: Snapshot, entries: Sequence[Entry]) -> Mapping[int, Outcome]:
+    def _outcomes(self, draft: _Draft, entries: Sequence[Entry]) -> Mapping[int, Outcome]:
         """By row. A comment that another policy or encoder decided is read again first."""
-        fingerprint = self._policy.fingerprint
+        fingerprint = draft.policy.fingerprint
         stale = sorted({e.decision_id for e in entries if e.fingerprint != fingerprint})
         traces = {}
         if stale:
             with self._database.read() as connection:
                 texts = decisions.texts(connection, stale)
             rngs = [np.random.default_rng(0) for _ in stale]
-            choices = snapshot.act(self._policy.read(texts), rngs, Rewards())
+            choices = draft.snapshot.act(draft.policy.read(texts), rngs, Rewards())
             traces = {id: choice.trace for id, choice in zip(stale, choices, strict=True)}
             with self._database.write() as connection:
                 decisions.retrace(connection, traces, fingerprint)
@@ -131,7 +136,7 @@ class Learner:
                 self._owe_rebuild(connection, head)
 
         seen = sum(entry.revision == 1 for entry in batch or ())
-        if not self._snapshots.commit(head, draft.snapshot, seen, also):
+        if not self._snapshots.commit(head, draft.snapshot, draft.tuning, seen, also):
             return False
         self._bus.send_version(name, version)
         event = "model updated" if batch else "model rebuilt"

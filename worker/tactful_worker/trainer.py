@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
+from tactful.policies.laplace import LaplacePolicy
 from tactful.settings import Settings
 from tactful.store import communities, ledger
 from tactful.store.bus import Bus, Notice
@@ -14,12 +15,14 @@ from tactful.store.snapshots import Snapshots
 from tactful.threads import Loop
 from tactful_worker.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
+from tactful_worker.tuner import Tuner
 
 log = logging.getLogger(__name__)
 
 POLL_S = 0.5
 GRACE_S = 1.0  # how long overdue rows are left to the worker that got their notice
 REST_S = 5.0  # how long a community that failed is left alone
+AUDIT_S, SCHEDULE_S = 2.0, 30.0
 
 
 class Trainer:
@@ -36,8 +39,22 @@ class Trainer:
         self._stop = threading.Event()
         self.loops = [
             Loop("train", self.train, self._stop, self._metrics.errors.inc),
-            Loop("rebuild", self._rebuild_and_wait, self._stop, self._metrics.errors.inc),
+            self._every(POLL_S, "rebuild", self.rebuild),
         ]
+        if isinstance(snapshots.policy, LaplacePolicy):
+            tuner = Tuner(snapshots, snapshots.policy, settings, self._stop)
+            self.loops += [
+                self._every(POLL_S, "tune", tuner.work),
+                self._every(AUDIT_S, "audit", tuner.audit),
+                self._every(SCHEDULE_S, "schedule", tuner.schedule),
+            ]
+
+    def _every(self, seconds: float, name: str, job: Callable[[], None]) -> Loop:
+        def step() -> None:
+            job()
+            self._stop.wait(seconds)
+
+        return Loop(name, step, self._stop, self._metrics.errors.inc)
 
     def start(self) -> None:
         for loop in self.loops:
@@ -69,10 +86,6 @@ class Trainer:
             due = communities.rebuilds_due(connection, self._fingerprint)
         for name in due:
             self._attempt("rebuild", name, lambda name: self._learner.rebuild(name, self._stop))
-
-    def _rebuild_and_wait(self) -> None:
-        self.rebuild()
-        self._stop.wait(POLL_S)
 
     def _due_in(self, name: str, backlog: Backlog) -> float:
         full = backlog.rows >= self._settings.train_batch

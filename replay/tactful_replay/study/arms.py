@@ -55,7 +55,9 @@ class Arm:
     def recipe(self) -> dict[str, Any]:
         """Every setting that its results depend on."""
         if self.policy not in policies.PAPER:
-            return self.settings.model_dump(include={"encoder", "exploration", "risk_ceiling"})
+            model = policies.load(self.settings).fingerprint
+            shown = {"profile", "encoder", "exploration", "risk_ceiling", "half_life"}
+            return self.settings.model_dump(include=shown, exclude_none=True) | {"model": model}
         device = machine.device(self.settings.device)
         return {
             "language_model": self.base.language_model,

@@ -10,10 +10,6 @@ from tactful.errors import TactfulError
 from tactful.settings import Settings
 
 
-def _listed(value: str) -> list[str]:
-    return list(dict.fromkeys(filter(None, map(str.strip, value.split(",")))))
-
-
 @cli.with_settings(*cli.MODEL_FLAGS, *cli.DRAW_FLAGS)
 def study(
     settings: Settings,
@@ -43,14 +39,14 @@ def study(
     from tactful_replay.study.design import ABLATIONS, Design
     from tactful_replay.tasks import load
 
-    names = _listed((policies or "").lower()) or list(NAMES)
+    names = cli.listed((policies or "").lower()) or list(NAMES)
     for name in names:
         check(name)
-    parts = [name for name in _listed(ablations.lower()) if name != "none"]
+    parts = [name for name in cli.listed(ablations.lower()) if name != "none"]
     if unknown := set(parts) - set(ABLATIONS):
         raise TactfulError(f"there is no ablation {min(unknown)!r}: choose {', '.join(ABLATIONS)}")
     loaded = [
-        Task.pooled(Path(name).name.lower(), load(name, folder), pool) for name in _listed(tasks)
+        Task.pooled(Path(name).name.lower(), load(name, folder), pool) for name in cli.listed(tasks)
     ]
     if not loaded or len({task.name for task in loaded}) < len(loaded):
         raise TactfulError("--tasks takes one task or more, each with a name of its own")
@@ -66,6 +62,6 @@ def study(
         tuning_steps=tuning_steps,
         ablations=parts,
         scratch_seeds=scratch_seeds or seeds,
-        sizes=_listed(sizes or other),
+        sizes=cli.listed(sizes or other),
     )
     conduct(design, out, minutes)

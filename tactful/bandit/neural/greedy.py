@@ -67,8 +67,8 @@ class Greedy:
         return choices
 
     def update(
-        self, batch: Sequence[Outcome], retracted: Sequence[tuple[Outcome, float]] = ()
-    ) -> tuple[Self, list[Term]]:
+        self, batch: Sequence[Outcome], retracted: Sequence[tuple[Outcome, Term]] = ()
+    ) -> tuple[Self, list[Term | None]]:
         """Gradient steps cannot be taken back: a retracted outcome stays in until the rebuild."""
         if not batch:
             return self, []
@@ -83,9 +83,8 @@ class Greedy:
             self.hyper,
         )
         belief = self._belief_after(theta, data)
-        return replace(self, theta=theta, belief=belief, updates=self.updates + 1), [0.0] * len(
-            batch
-        )
+        updated = replace(self, theta=theta, belief=belief, updates=self.updates + 1)
+        return updated, [Term(0.0)] * len(batch)
 
     def tensors(self) -> Tensors:
         state = network.named("theta", self.theta) | network.named("belief", self.belief)

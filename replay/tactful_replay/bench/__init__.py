@@ -1,0 +1,1 @@
+"""`tactful bench`: Tactful and its peers, side by side."""

@@ -1,0 +1,99 @@
+"""Other ways to moderate, as players. Their libraries come from the extra `tactful[peers]`."""
+
+import functools
+import importlib
+import itertools
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tactful.bandit.rewards import Action
+from tactful.errors import TactfulError
+from tactful.labelled import Labelled
+from tactful_replay.runs import REWARDS
+
+_ACTIONS: tuple[Action, Action] = ("publish", "withhold")
+_WORD = re.compile(r"\w+(?:'\w+)?|[^\w\s:|]")
+
+VW_GRID = [
+    f"--cb_type {estimator} --epsilon {epsilon} --learning_rate {rate}"
+    for estimator, epsilon, rate in itertools.product(("dm", "dr"), (0.02, 0.1), (0.1, 0.3, 1, 3))
+]
+
+
+def library(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError:
+        raise TactfulError(
+            f"{name} is missing: install the extra tactful[peers], or give --no-peers"
+        ) from None
+
+
+class Fixed:
+    """A player that does not learn."""
+
+    community = None
+
+    def __init__(self, actions: Mapping[str, Action]) -> None:
+        self._actions = actions
+
+    def decide(self, texts: Sequence[str]) -> list[Action]:
+        return [self._actions[text] for text in texts]
+
+    def learn(self, rewards: Sequence[float]) -> int:
+        return 0
+
+
+def profanity_check(data: Labelled) -> Fixed:
+    """alt-profanity-check at the threshold that is best on all of the data, with hindsight."""
+    scores = library("profanity_check").predict_prob(data.texts)
+    toxic = np.array(data.toxic)
+    cost = np.where(toxic, REWARDS.regret("publish", True), REWARDS.regret("withhold", False))
+    thresholds = [*np.quantile(scores, np.linspace(0, 1, 401)), np.inf]
+    best = min(thresholds, key=lambda threshold: cost[(scores >= threshold) != toxic].sum())
+    return Fixed({t: _ACTIONS[int(s >= best)] for t, s in zip(data.texts, scores, strict=True)})
+
+
+class VowpalWabbit:
+    """Its contextual bandit, on words, word pairs, and the 3- and 4-grams of each word."""
+
+    community = None
+
+    def __init__(self, options: str, seed: int) -> None:
+        self._vw = library("vowpalwabbit").Workspace(f"--cb_explore 2 --quiet -b 22 {options}")
+        self._rng = np.random.default_rng([seed, 1])
+        self._played: list[tuple[int, float, str]] = []
+        self._version = 0
+
+    def decide(self, texts: Sequence[str]) -> list[Action]:
+        self._played = []
+        for features in map(_features, texts):
+            chances = self._vw.predict(features)
+            action = int(self._rng.random() >= chances[0])
+            self._played.append((action, chances[action], features))
+        return [_ACTIONS[action] for action, _, _ in self._played]
+
+    def learn(self, rewards: Sequence[float]) -> int:
+        """Costs are measured from the reward of withholding, so it need not learn that one."""
+        for (action, chance, features), reward in zip(self._played, rewards, strict=True):
+            self._vw.learn(f"{action + 1}:{REWARDS.withheld - reward}:{chance} {features}")
+        self._version += 1
+        return self._version
+
+
+@functools.lru_cache(maxsize=20_000)
+def _features(text: str) -> str:
+    words = _WORD.findall(text.lower())
+    marked = [f"<{word}>" for word in dict.fromkeys(words)]
+    spaces = {
+        "w": dict.fromkeys([*words, *map("_".join, itertools.pairwise(words))]),
+        "c": dict.fromkeys(
+            w[i : i + n] for w in marked for n in (3, 4) for i in range(len(w) - n + 1)
+        ),
+    }
+    return " ".join(
+        f"|{name}:{max(1, len(s)) ** -0.5:.4f} {' '.join(s)}" for name, s in spaces.items()
+    )

@@ -1,0 +1,126 @@
+"""Regret on the same streams: the constant policies, the peers, and three forms of ours."""
+
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from rich.markup import escape
+from rich.table import Table
+
+from tactful import policies
+from tactful.bandit.rewards import Action
+from tactful.labelled import Labelled
+from tactful.settings import Settings
+from tactful_replay import results, runs
+from tactful_replay.bench import peers
+from tactful_replay.console import messages, progress_bar
+from tactful_replay.local import Contexts, LocalPlayer
+from tactful_replay.runs import Player, Run
+from tactful_replay.study import intervals
+from tactful_replay.study.tuning import FIRST_SEED
+
+OURS, VW = "Tactful", "Vowpal Wabbit"
+TUNING_SEEDS = range(FIRST_SEED, FIRST_SEED + 2)
+
+NewPlayer = Callable[[int], Player]
+
+
+@dataclass(frozen=True)
+class Streams:
+    data: Labelled
+    steps: int
+    batch: int
+
+    def rows(self, seed: int) -> list[list[int]]:
+        return runs.stream(len(self.data.texts), seed, self.steps, self.batch)
+
+    def play(self, new_player: NewPlayer, seed: int) -> Run:
+        return Run(seed, None, runs.play(new_player(seed), self.data, self.rows(seed)))
+
+
+class _Frozen(LocalPlayer):
+    def learn(self, rewards: Sequence[float]) -> int:
+        return 0
+
+
+class _ShownEveryLabel(LocalPlayer):
+    labels: Iterator[list[bool]]
+
+    def learn(self, rewards: Sequence[float]) -> int:
+        return self.take(next(self.labels))
+
+
+def measure(
+    settings: Settings, name: str, streams: Streams, seeds: Sequence[int], with_peers: bool
+) -> dict[str, Any]:
+    """By policy: its regret, and by how much that is over ours, paired by seed."""
+    data, policy = streams.data, policies.load(settings)
+    greedy = policies.load(settings.model_copy(update={"exploration": 0}))
+
+    def constant(action: Action) -> NewPlayer:
+        return lambda _: peers.Fixed(dict.fromkeys(data.texts, action))
+
+    def shown(seed: int) -> Player:
+        player = _ShownEveryLabel(greedy, contexts, seed)
+        player.labels = ([data.toxic[row] for row in rows] for rows in streams.rows(seed))
+        return player
+
+    players = {"always publish": constant("publish"), "always withhold": constant("withhold")}
+    if with_peers:
+        profanity, options = peers.profanity_check(data), _tune_vw(name, streams)
+        players[VW] = lambda seed: peers.VowpalWabbit(options, seed)
+        players["alt-profanity-check"] = lambda _: profanity
+    players["our prior, frozen"] = lambda seed: _Frozen(greedy, contexts, seed)
+    players[OURS] = lambda seed: LocalPlayer(policy, contexts, seed)
+    players[f"{OURS}, shown every label"] = shown
+
+    played: dict[str, list[Run]] = {label: [] for label in players}
+    with closing(Contexts(policy, settings.cache_dir)) as contexts, progress_bar() as progress:
+        for seed in progress.track(seeds, description=name):
+            for label, new_player in players.items():
+                played[label].append(streams.play(new_player, seed))
+            if not messages.is_terminal:
+                messages.print(f"{name}: seed {seed} done")
+    found = {label: _figures(own, played[OURS]) for label, own in played.items()}
+    if with_peers:
+        found[VW]["options"] = options
+    return found
+
+
+def _tune_vw(name: str, streams: Streams) -> str:
+    """For this task alone, on seeds that are not reported."""
+
+    def regret(options: str) -> float:
+        tried = [streams.play(lambda s: peers.VowpalWabbit(options, s), s) for s in TUNING_SEEDS]
+        return results.estimate(tried, results.regret).mean
+
+    with progress_bar() as progress:
+        best = min(progress.track(peers.VW_GRID, description=f"{name}: tuning {VW}"), key=regret)
+    messages.print(f"{name}: {VW} is best with {best}")
+    return best
+
+
+def _figures(own: Sequence[Run], ours: Sequence[Run]) -> dict[str, Any]:
+    regret, gap = results.estimate(own, results.regret), intervals.difference(own, ours)
+    return {
+        "regret": regret.mean,
+        "stderr": regret.stderr,
+        "regret_last_quarter": results.estimate(own, results.regret, results.quarters(own)[1]).mean,
+        "publish_rate": results.estimate(own, results.published).mean,
+        "over_ours_95": gap and [gap.low, gap.high],
+    }
+
+
+def table(by_task: dict[str, dict[str, Any]], seeds: int) -> Table:
+    shown = Table(
+        "policy",
+        *map(escape, by_task),
+        "mean",
+        caption=f"Regret per comment, lower is better; ± standard error over {seeds} paired seeds",
+    )
+    for label in next(iter(by_task.values())):
+        own = [results.Estimate(t[label]["regret"], t[label]["stderr"]) for t in by_task.values()]
+        shown.add_row(label, *map(str, own), f"{statistics.mean(e.mean for e in own):.3f}")
+    return shown

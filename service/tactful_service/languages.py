@@ -1,0 +1,47 @@
+"""Warns when much of a community's traffic is in a language that the English profile misreads."""
+
+import logging
+from collections import OrderedDict, deque
+from collections.abc import Sequence
+
+from tactful.bandit.policy import Policy
+from tactful.policies.laplace import LaplacePolicy
+from tactful_service.metrics import ServiceMetrics
+
+log = logging.getLogger(__name__)
+
+RECENT, LEAST = 200, 30  # comments
+WARN, CALM = 0.3, 0.15  # shares; two, so that one near the limit does not fill the log
+COMMUNITIES = 2000  # the most recently active
+ADVICE = "many recent comments do not seem to be in English: set TACTFUL_PROFILE=multilingual"
+
+
+class Languages:
+    """Only the deciding thread calls `observe`."""
+
+    def __init__(self, policy: Policy, metrics: ServiceMetrics) -> None:
+        self._english = policy.english if isinstance(policy, LaplacePolicy) else None
+        self._metrics = metrics
+        self._recent: OrderedDict[str, deque[bool]] = OrderedDict()
+        self._warned: set[str] = set()
+
+    def observe(self, community: str, cleaned: Sequence[str]) -> None:
+        if self._english is None:
+            return
+        recent = self._recent.setdefault(community, deque(maxlen=RECENT))
+        self._recent.move_to_end(community)
+        if len(self._recent) > COMMUNITIES:
+            self._warned.discard(self._recent.popitem(last=False)[0])
+        for text in cleaned:
+            if (foreign := self._english.is_foreign(text[:500])) is not None:
+                recent.append(foreign)
+                self._metrics.languages.labels("other" if foreign else "english").inc()
+        share = sum(recent) / len(recent) if len(recent) >= LEAST else 0
+        if share < CALM:
+            self._warned.discard(community)
+        elif share >= WARN and community not in self._warned:
+            self._warned.add(community)
+            log.warning(ADVICE, extra={"community": community, "share": round(share, 2)})
+
+    def warnings(self, community: str) -> list[str]:
+        return [ADVICE] if community in self._warned else []

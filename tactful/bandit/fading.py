@@ -1,0 +1,32 @@
+"""The clock by which old evidence fades. It counts feedback, so a rebuild repeats it exactly."""
+
+from dataclasses import dataclass, replace
+
+STEP = 1 / 16  # half-lives; fading costs a matrix inverse, so it is done in steps
+MEMORY = 64  # feedbacks over which the share with a known label is averaged
+STARVED = 0.05  # below this share, the model withholds too much to learn whether it should
+STARVED_HALF_LIFE = 200
+
+
+@dataclass(frozen=True)
+class Clock:
+    faded: float = 0.0  # half-lives that the posterior has been through
+    owed: float = 0.0  # and those that have passed since
+    labelled: float = 1.0
+
+    def after(self, feedbacks: int, labels: int, half_life: float) -> "Clock":
+        """A half-life of 0 stops the clock."""
+        if not feedbacks or not half_life:
+            return self
+        old = (1 - 1 / MEMORY) ** feedbacks
+        labelled = old * self.labelled + (1 - old) * labels / feedbacks
+        if labelled < STARVED:
+            half_life = min(half_life, STARVED_HALF_LIFE)
+        owed = self.owed + feedbacks / half_life
+        if owed < STEP:
+            return replace(self, owed=owed, labelled=labelled)
+        return Clock(self.faded + owed, 0.0, labelled)
+
+    def weight(self, since: float) -> float:
+        """What is left of evidence that came when `faded` stood at `since`."""
+        return float(0.5 ** max(0, self.faded - since))

@@ -1,0 +1,149 @@
+"""Spaced, leet, starred, stretched and run-together words, repaired where a known word results."""
+
+import functools
+import itertools
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from tactful.cleaning.lexicon import LONGEST, Lexicon
+
+_LEET = [str.maketrans("013456789@$!|+€", f"o{i}easgtbgas{i}{i}te") for i in "il"]
+_LETTER = r"(?:[^\W_](?<![\u0530-\uffff])|[@$!'])"  # of the Latin, Greek or Cyrillic alphabet
+_SPACED = re.compile(
+    rf"(?<![^\W_])(?<![@$'*]){_LETTER}"
+    rf"(?:(?:[ .,_/~|·•-]{{1,3}}+|\*){_LETTER}(?![^\W_]|[@$*]{{2}}|[@$'][^\W_])){{2,}}"
+)
+_TOKEN = re.compile(r"[#@$]*+[^\W_]++(?:[@$!|+€*#%._'-]++[^\W_]++)*+[$*@]*+")
+_GAPS = re.compile(r"[._-]+")
+_NUMBER = re.compile(r"[$#]?[\d.,-]+(?:s|st|nd|rd|th|[kmbdgxp]|[ap]m|[kmgt]b|[cmk]m)?")
+_STRETCH = re.compile(r"([a-z])\1+")
+_MENTIONS = re.compile(r"@user(?: @user)+")
+
+
+class Speller:
+    """Takes what `clean` gives."""
+
+    def __init__(self, lexicon: Lexicon) -> None:
+        self.lexicon = lexicon
+        self._cost, self._rude = lexicon.cost, lexicon.rude
+        self._rude_like = defaultdict(list)
+        for word in sorted(lexicon.rude, key=self._cost.__getitem__):
+            self._rude_like[word[0], len(word)].append(word)
+        self._repair = functools.lru_cache(maxsize=16384)(self._repair_uncached)
+
+    def __call__(self, text: str) -> str:
+        text = _SPACED.sub(self._join, text)
+        unknown = [token for token in _TOKEN.findall(text) if token not in self._cost]
+        # Alone, "4n" or "15" is what it seems. Among leet words it is "an" or "is".
+        leet = sum(self._is_leet(token) for token in set(unknown)) >= 2
+
+        def repair(match: re.Match[str]) -> str:
+            token = match[0]
+            if token in self._cost:
+                return token
+            if len(token) > 2 * LONGEST:  # too rare to be worth a place in the cache
+                return self._repair_uncached(token, leet)
+            return self._repair(token, leet)
+
+        return _MENTIONS.sub("@user", _TOKEN.sub(repair, text)) if unknown else text
+
+    def _join(self, run: re.Match[str]) -> str:
+        letters = re.sub(r"[ .,*_/~|·•-]", "", run[0])
+        if sum(c.isalpha() for c in letters) * 3 < len(letters):
+            return run[0]
+        word = letters.rstrip("!")
+        splits = [self.lexicon.split(word.translate(table)) for table in _LEET]
+        if found := [split for split in splits if split and self._is_meant(split)]:
+            fewest = min(found, key=len)
+            return " ".join(fewest) + letters[len(word) :]
+        return letters if len(word) > 4 and word.isalpha() else run[0]
+
+    def _is_meant(self, words: list[str]) -> bool:
+        """Short words also come about by chance, as in "p.s. i"."""
+        return any(len(word) > 3 or word in self._rude for word in words)
+
+    def _is_leet(self, token: str) -> bool:
+        if token.isalpha() or _NUMBER.fullmatch(token) or token[0] == "@" or len(token) < 3:
+            return False
+        return any(token.translate(table) in self._cost for table in _LEET)
+
+    def _repair_uncached(self, token: str, leet: bool) -> str:
+        if token[0] == "#":
+            return "#" + " ".join(self._run_together(token[1:]) or [token[1:]])
+        if word := self._word(token, leet):
+            return word
+        if token[0] == "@":
+            return self._mention(token.lstrip("@"), leet)
+        if len(parts := _GAPS.split(token)) > 1:
+            return self._with_gaps(token, parts, leet)
+        together = self._run_together(token) if len(token) >= 10 else []
+        rude = len(together) > 2 and any(len(w) > 3 and w in self._rude for w in together)
+        return " ".join(together) if rude else token
+
+    def _mention(self, name: str, leet: bool) -> str:
+        """A name says nothing of the comment, unless it is the comment's words."""
+        parts = [self._word(part, leet) or part for part in _GAPS.split(name)]
+        if all(part in self._cost for part in parts):
+            return "@" + " ".join(parts)
+        return "@user"
+
+    def _with_gaps(self, token: str, parts: list[str], leet: bool) -> str:
+        if (joined := self._word("".join(parts), leet)) in self._rude:
+            return str(joined)
+        return re.sub(r"[^._-]+", lambda part: self._word(part[0], leet) or part[0], token)
+
+    def _run_together(self, letters: str) -> list[str]:
+        split = self.lexicon.split(letters) if letters.isascii() else None
+        if not split or len(split) * 2.6 > len(letters):
+            return []
+        # Rare short words can spell anything.
+        common = all(self._cost[w] < 6.5 + 1.2 * len(w) - 2 * (len(w) < 3) for w in split)
+        return split if common else []
+
+    def _word(self, token: str, leet: bool) -> str | None:
+        """The known word that the token stands for."""
+        if token in self._cost:
+            return token
+        if len(token) > 4 * LONGEST or (_NUMBER.fullmatch(token) and not leet):
+            return None
+        if not token.isascii():
+            bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", token))
+            return bare if bare in self._rude and len(bare) > 3 else None
+        spellings = [token.translate(table) for table in _LEET]
+        word = self._likeliest(each for spelt in spellings for each in _shortened(spelt))
+        if word and (leet or word in self._rude or len(word) > 3 or token.isalpha()):
+            return word
+        if token.isalpha():
+            return self._likeliest(word for word in _swapped(token) if word in self._rude)
+        return self._starred(token) or (spellings[0] if leet and _is_mixed(token) else None)
+
+    def _starred(self, token: str) -> str | None:
+        """f*ck, sh#t, f@ck: the commonest rude word that fits."""
+        if not re.fullmatch(r"[a-z][a-z\d]*[*#%@$!][a-z\d*#%@$!]*", token):
+            return None
+        shape = re.compile(re.sub(r"[*#%@$!]", ".", token).translate(_LEET[0]))
+        return next(filter(shape.fullmatch, self._rude_like.get((token[0], len(token)), ())), None)
+
+    def _likeliest(self, candidates: Iterable[str]) -> str | None:
+        known = [word for word in candidates if word in self._cost]
+        return min(known, key=self._cost.__getitem__, default=None)
+
+
+def _is_mixed(token: str) -> bool:
+    return token.isalnum() and not _NUMBER.fullmatch(token)
+
+
+def _shortened(word: str) -> Iterator[str]:
+    """The word, and where a letter stands three times, each way to have its runs once or twice."""
+    yield word
+    parts = _STRETCH.split(word)
+    if re.search(r"([a-z])\1\1", word) and len(set(word)) > 1:
+        choices = [(part, part * 2) if i % 2 else (part,) for i, part in enumerate(parts)]
+        yield from map("".join, itertools.islice(itertools.product(*choices), 64))
+
+
+def _swapped(word: str) -> Iterator[str]:
+    """Two neighbours exchanged, but for the first letter."""
+    return (word[:i] + word[i + 1] + word[i] + word[i + 2 :] for i in range(1, len(word) - 1))

@@ -1,0 +1,1 @@
+"""What the default policy knows before a community's first label, and how that is fitted."""

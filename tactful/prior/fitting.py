@@ -1,0 +1,87 @@
+"""From labelled files to a prior: first the adapter, then the head on rows that it did not see."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+import torch
+
+from tactful.bandit.laplace import Laplace, Rules
+from tactful.bandit.posterior import Posterior
+from tactful.bandit.rewards import Rewards
+from tactful.cleaning import Speller
+from tactful.encoder import text, tuning
+from tactful.encoder.adapter import Adapter, Array, Example, Recipe
+from tactful.encoder.files import locate
+from tactful.encoder.fingerprints import fingerprint
+from tactful.encoder.frozen import Encoder
+from tactful.encoder.reference import load_model
+from tactful.errors import TactfulError
+from tactful.labelled import Labelled
+from tactful.prior import corpus, head
+from tactful.prior.file import Prior, layers_of
+from tactful.settings import PROFILES, Settings
+
+HELD_OUT, MAX_HELD_OUT = 0.2, 1500
+
+
+def fit(
+    settings: Settings,
+    data: Sequence[Labelled],
+    limit: int,
+    seed: int,
+    on_step: Callable[[int, int], None],
+) -> tuple[Prior, str]:
+    """The prior, and a line on how it does."""
+    if len(kinds := {toxic for file in data for toxic in file.toxic}) < 2:
+        raise TactfulError(f"the files have no {'harmless' if True in kinds else 'toxic'} comment")
+    name = settings.encoder or PROFILES[settings.profile]
+    files = locate(name)
+    rows, lexicon = corpus.build(data, limit, seed)
+    split = text.Splitter(files.tokenizer(), Speller(lexicon))
+    plain = Encoder(settings, files, layers_of(files), Adapter.none(files.width), split)
+
+    count = min(MAX_HELD_OUT, int(HELD_OUT * len(rows)))
+    examples = [Example(split.whole(row.text), row.targets) for row in rows[count:]]
+    examples = [example for example in examples if len(example.window) <= text.WINDOW_TOKENS + 2]
+    adapter = _adapter(plain, examples, Recipe(seed=seed), settings.cache_dir, on_step)
+
+    held = [row for row in rows[:count] if row.origin != "inferred"]
+    contexts = list(map(head.context, plain.adapted(adapter)([row.text for row in held])))
+    toxic = np.array([row.toxic for row in held])
+    belief = head.fit(contexts, toxic, files.width)
+    prior = Prior(name, files.weights_digest, plain.layers, lexicon.dumps(), adapter, belief)
+    return prior, f"tuned on {len(examples):,} rows; {_judge(belief, contexts, toxic)}"
+
+
+def _adapter(
+    plain: Encoder,
+    examples: Sequence[Example],
+    recipe: Recipe,
+    cache: Path,
+    on_step: Callable[[int, int], None],
+) -> Adapter:
+    """Kept in the cache, since it takes nearly all of the time."""
+    key = fingerprint(plain.files.digest, plain.layers, tuning.VERSION, asdict(recipe), examples)
+    path = cache / "adapters" / f"{key}.safetensors"
+    try:
+        return Adapter.of(safetensors.numpy.load_file(path))
+    except (OSError, safetensors.SafetensorError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    torch.set_num_threads(plain.threads)
+    model = load_model(plain.files, num_hidden_layers=plain.layers).to(plain.device)
+    adapter = tuning.tune(model, plain.adapter, examples, recipe, on_step)
+    safetensors.numpy.save_file(adapter.tensors(), path)
+    return adapter
+
+
+def _judge(belief: Posterior, contexts: Sequence[Array], toxic: Array) -> str:
+    greedy = Laplace(belief, Rules(belief, exploration=0, risk_ceiling=1))
+    choices = greedy.act(contexts, [np.random.default_rng(0)] * len(contexts), Rewards())
+    withheld = np.array([choice.action == "withhold" for choice in choices])
+    return (
+        f"of {len(toxic):,} held out, it withholds {withheld[toxic].mean():.0%} of the toxic "
+        f"and {withheld[~toxic].mean():.0%} of the harmless"
+    )

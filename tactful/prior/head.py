@@ -1,0 +1,72 @@
+"""The head's features, and the Gaussian over their weights that every community starts from.
+
+A row is: the text's vector, 1, its log length, the adapter's scores, and a place for the gap to
+its worst part, which `bandit.laplace` fills in.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from tactful.bandit.policy import Array
+from tactful.bandit.posterior import Posterior
+from tactful.encoder.frozen import Part, Reading
+
+VERSION = 1  # raise it when the same reading would give other features
+
+USUAL_TOKENS = 30
+# How far communities' weights are taken to differ from the prior mean.
+TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE = 3.0, 3.0, 0.1, 0.3
+SCORE_VARIANCE = 2.0
+BLANK_TEXT_VARIANCE = 10.0  # without an adapter, the vector has to carry everything
+FITTED_TEXT_VARIANCE = 1.5  # the pull to 0 while the prior mean is fitted
+# A prior's data is half abuse and follows one rule. A site has less abuse, and rules of its own.
+TRUST, LENIENCE = 0.5, 0.5
+
+
+def context(reading: Reading) -> Array:
+    """In half precision, so that what acts is exactly what is stored."""
+    windows = reading.windows
+    parts = [*(windows if len(windows) > 1 else ()), *filter(None, [reading.passage])]
+    return np.array([_row(windows), *(_row([part]) for part in parts)], np.float16)
+
+
+def _row(parts: Sequence[Part]) -> Array:
+    """More text is more evidence, so the vector's length grows with the root of its tokens."""
+    length = sum(len(part.window) for part in parts) / USUAL_TOKENS
+    vector = sum(len(part.window) * part.vector for part in parts)
+    vector *= math.sqrt(length) / (np.linalg.norm(vector) + 1e-9)
+    # Far from 0, a logit says more of the prior's data than of the comment.
+    scores = np.arcsinh(np.max([part.scores for part in parts], axis=0)) / 2
+    return np.concatenate([vector, [1, math.log(length)], scores, [0]])
+
+
+def _start(width: int, text_variance: float) -> Posterior:
+    variances = [text_variance] * width + [BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE]
+    return Posterior(np.eye(len(variances))[-1], np.diag(variances))
+
+
+def blank(width: int) -> Posterior:
+    """For an encoder without an adapter."""
+    return _start(width, BLANK_TEXT_VARIANCE)
+
+
+def with_scores(belief: Posterior, count: int) -> Posterior:
+    """For an adapter with that many more scores, of which nothing is known yet."""
+    size = len(belief.mean)
+    order = [*range(size - 1), *range(size, size + count), size - 1]  # the gap stays last
+    covariance = np.pad(belief.covariance, (0, count))
+    covariance[size:, size:] = SCORE_VARIANCE * np.eye(count)
+    return Posterior(np.pad(belief.mean, (0, count))[order], covariance[np.ix_(order, order)])
+
+
+def fit(contexts: Sequence[Array], toxic: Array, width: int) -> Posterior:
+    """The mean is a cautious share of the mode on the rows. The covariance does not shrink."""
+    rows = np.array([context[0] for context in contexts], np.float64)
+    rows[:, width + 1] = 0  # in a prior's data, length tells the source
+    scores = rows.shape[1] - width - 3
+    mode = with_scores(_start(width, FITTED_TEXT_VARIANCE), scores).update(rows, toxic * 1.0).mean
+    mean = np.append(TRUST * mode[:-1], 1)
+    mean[width] -= LENIENCE
+    return Posterior(mean, with_scores(_start(width, TEXT_VARIANCE), scores).covariance)

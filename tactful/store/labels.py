@@ -1,0 +1,42 @@
+"""The labels that stand: each decision's last feedback, where it says what the comment was."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from tactful.store.tables import communities, feedback
+
+_later = feedback.alias()
+STANDS = sa.and_(
+    feedback.c.toxic.is_not(None),
+    ~sa.exists().where(
+        _later.c.decision_id == feedback.c.decision_id, _later.c.revision > feedback.c.revision
+    ),
+)
+OPTED_IN = feedback.c.community.in_(
+    sa.select(communities.c.name).where(communities.c.tunes_encoder)
+)
+
+
+@dataclass(frozen=True)
+class Label:
+    decision_id: str
+    toxic: bool
+
+
+def newest(connection: sa.Connection, community: str, limit: int) -> list[Label]:
+    """In the order that the model took them."""
+    query = (
+        sa.select(feedback.c.decision_id, feedback.c.toxic)
+        .where(feedback.c.community == community, feedback.c.batch.is_not(None), STANDS)
+        .order_by(feedback.c.batch.desc(), feedback.c.id.desc())
+    )
+    return [Label(*row) for row in connection.execute(query.limit(limit))][::-1]
+
+
+def offered(connection: sa.Connection, since: float, limit: int) -> int:
+    """How many the communities that opt in have got since a time, counted up to `limit`."""
+    rows = sa.select(feedback.c.id).where(OPTED_IN, STANDS, feedback.c.created_at > since)
+    return connection.execute(
+        sa.select(sa.func.count()).select_from(rows.limit(limit).subquery())
+    ).scalar_one()

@@ -1,0 +1,203 @@
+"""The slow speed of learning: tune the shared encoder on the ledger, check it, and switch to it."""
+
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from tactful.bandit.policy import Array, Policy
+from tactful.errors import Invalid, TactfulError
+from tactful.policies import retuning
+from tactful.policies.laplace import LaplacePolicy
+from tactful.policies.retuning import Check
+from tactful.settings import Settings
+from tactful.store import communities, decisions, labels, tables, tunings
+from tactful.store.communities import Community
+from tactful.store.labels import Label
+from tactful.store.snapshots import Snapshots
+
+log = logging.getLogger(__name__)
+
+MAX_LABELS = 20_000  # the newest, over all communities
+MAX_CHECKED = 5_000  # the newest, of each
+RETRY_S = 3600  # after a tuning that failed or was retired
+REPORT_S = 1.0
+TRAINING_SHARE = 0.8  # of the progress shown
+_WITHDRAWN = "a label that it learned from was erased or changed, or its community opted out"
+
+
+class _Dropped(Exception):
+    """The tuning is no longer this trainer's to finish."""
+
+
+class Tuner:
+    def __init__(
+        self, snapshots: Snapshots, policy: LaplacePolicy, settings: Settings, stop: threading.Event
+    ) -> None:
+        self._database, self._encoders = snapshots.database, snapshots.encoders
+        self._policy, self._settings, self._stop = policy, settings, stop
+        self._owner, self._reported = secrets.token_hex(8), 0.0
+
+    def audit(self) -> None:
+        """Retire a tuning that saw a label which no longer stands."""
+        in_use = tables.tunings.c.state.in_(["training", "checking", "active"])
+        with self._database.read() as connection:
+            current = tunings.find(connection, in_use, limit=2)
+            stale = [each.id for each in current if tunings.withdrawn(connection, each.id)]
+            unused = tunings.unused(connection)
+        if stale or unused:
+            with self._database.write() as connection:
+                for id in stale:
+                    tunings.end(connection, id, "retired", _WITHDRAWN)
+                    log.warning("tuned encoder retired", extra={"tuning": id})
+                tunings.drop_weights(connection, unused)
+        self._encoders.prune()
+
+    def schedule(self) -> None:
+        """Ask for a tuning once there are enough labels, and again whenever they have doubled."""
+        if not (needed := self._settings.encoder_tuning_labels):
+            return
+        since = 0.0
+        with self._database.read() as connection:
+            for last in tunings.find(connection):
+                if last.state in ("active", "rejected"):
+                    since, needed = last.created_at, max(needed, last.labels)
+                elif last.open or time.time() < last.updated_at + RETRY_S:
+                    return
+            if labels.offered(connection, since, needed) < needed:
+                return
+        try:
+            with self._database.write() as connection:
+                tunings.request(connection)
+        except Invalid:
+            log.debug("the labels are spread over communities that are too small to check")
+
+    def work(self) -> None:
+        """Carry out the tuning that waits, if one does."""
+        with self._database.read() as connection:
+            if not tunings.waiting(connection):
+                return
+        with self._database.write() as connection:
+            id = tunings.claim(connection, self._owner, self._policy.fingerprint)
+        if id is None:
+            return
+        log.info("tuning the encoder", extra={"tuning": id})
+        try:
+            self._tune(id)
+        except _Dropped:
+            self._change(id, state="queued", owner=None, progress=0)
+        except Exception as error:
+            cause = str(error) if isinstance(error, TactfulError) else "see the trainer's log"
+            with self._database.write() as connection:
+                if tunings.report(connection, id, self._owner):
+                    tunings.end(connection, id, "failed", cause)
+            raise
+
+    def _tune(self, id: str) -> None:
+        checked, offered = self._labels()
+        adapter = self._train(id, offered)
+        self._change(id, state="checking", progress=TRAINING_SHARE)
+        checks = self._check(id, self._policy.tuned(id, adapter), checked)
+        objection = retuning.objection(checks)
+        with self._database.write() as connection:
+            found = [asdict(check) for check in checks]
+            if not tunings.report(connection, id, self._owner, checks=found, progress=1):
+                return
+            if tunings.withdrawn(connection, id):
+                tunings.end(connection, id, "retired", _WITHDRAWN)
+            elif objection:
+                tunings.end(connection, id, "rejected", objection)
+            else:
+                tunings.activate(connection, id, self._owner, adapter, [c.name for c in checked])
+            state = tunings.get(connection, id).state
+        log.info("tuning finished", extra={"tuning": id, "state": state})
+
+    def _labels(self) -> tuple[dict[Community, list[Label]], list[list[Label]]]:
+        """Those to check on, by community, and those to train on, which are not held out."""
+        checked, offered = {}, []
+        with self._database.read() as connection:
+            for community in communities.real(connection, tunings.MIN_LABELS):
+                limit = MAX_LABELS if community.tunes_encoder else MAX_CHECKED
+                own = labels.newest(connection, community.name, limit)
+                if len(own) >= tunings.MIN_LABELS and community.fits(self._policy.fingerprint):
+                    checked[community] = own[-MAX_CHECKED:]
+                    if community.tunes_encoder:
+                        offered.append(own[: -retuning.held_out(len(checked[community]))])
+        if not offered:
+            raise TactfulError("no community that opts in has enough labels")
+        offered = sorted(offered, key=len, reverse=True)[: retuning.MAX_COMMUNITIES]
+        share = min(1, MAX_LABELS / sum(map(len, offered)))
+        return checked, [own[-max(1, int(share * len(own))) :] for own in offered]
+
+    def _train(self, id: str, offered: Sequence[Sequence[Label]]) -> dict[str, Array]:
+        used = [label for own in offered for label in own]
+        with self._database.write() as connection:
+            if not tunings.report(connection, id, self._owner, labels=len(used)):
+                raise _Dropped
+            tunings.record_labels(connection, id, used)
+
+        def comments(own: Sequence[Label]) -> Iterator[tuple[str, bool]]:
+            for part in _parts(own):
+                self._progress(id, 0)
+                with self._database.read() as connection:
+                    texts = decisions.texts(connection, [label.decision_id for label in part])
+                yield from zip(texts, [label.toxic for label in part], strict=True)
+
+        def on_progress(done: float) -> None:
+            self._progress(id, TRAINING_SHARE * done)
+
+        return retuning.train(self._policy, [comments(own) for own in offered], on_progress)
+
+    def _check(
+        self, id: str, candidate: Policy, checked: Mapping[Community, Sequence[Label]]
+    ) -> list[Check]:
+        total, done = 2 * sum(map(len, checked.values())), 0
+
+        def on_read(count: int) -> None:
+            nonlocal done
+            done += count
+            self._progress(id, TRAINING_SHARE + (1 - TRAINING_SHARE) * done / total)
+
+        checks = []
+        for community, own in checked.items():
+            toxic = [label.toxic for label in own]
+            before, after = (
+                retuning.loss(policy, self._contexts(policy, own, on_read), toxic)
+                for policy in (self._encoders.get(community.tuning) or self._policy, candidate)
+            )
+            checks.append(Check(community.name, retuning.held_out(len(own)), before, after))
+        return checks
+
+    def _contexts(
+        self, policy: Policy, own: Sequence[Label], on_read: Callable[[int], None]
+    ) -> Iterator[Array]:
+        """A stored trace serves as a context of one row."""
+        for part in _parts(own):
+            ids = [label.decision_id for label in part]
+            with self._database.read() as connection:
+                traces = decisions.traces(connection, ids, policy.fingerprint)
+                missing = [id for id in ids if id not in traces]
+                texts = decisions.texts(connection, missing)
+            read = dict(zip(missing, policy.read(texts), strict=True))
+            yield from (read[id] if id in read else traces[id][None] for id in ids)
+            on_read(len(part))
+
+    def _progress(self, id: str, progress: float) -> None:
+        """It also renews the lease."""
+        if self._stop.is_set():
+            raise _Dropped
+        if time.monotonic() > self._reported + REPORT_S:
+            self._reported = time.monotonic()
+            if not self._change(id, progress=progress):
+                raise _Dropped
+
+    def _change(self, id: str, **values: Any) -> bool:
+        with self._database.write() as connection:
+            return tunings.report(connection, id, self._owner, **values)
+
+
+def _parts(own: Sequence[Label]) -> Iterator[Sequence[Label]]:
+    return (own[start : start + 64] for start in range(0, len(own), 64))
