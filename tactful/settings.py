@@ -55,7 +55,7 @@ class Settings(BaseSettings):
         None, ge=1, le=256, description="Threads of the encoder. Unset: the cores it may use."
     )
     exploration: float = Field(
-        0.2,
+        0.15,
         ge=0,
         le=10,
         description="Scale of the Thompson draw: 1 is the posterior's, 0 is greedy.",

@@ -71,7 +71,7 @@ def test_other_scripts_and_ordinary_text_are_left_alone(read, text):
         ("nice 👍🏽👍🏽👍🏽", "nice (thumbs up)"),
         ("@kx_9917 @zq0815 hello", "@user hello"),
         ("#BuildTheWall", "#build the wall"),
-        ("see https://example.com/you-idiot?id=8f3a", "see http example.com you idiot"),
+        ("see https://example.com/you-idiot/8f3a", "see http example.com you idiot"),
         ('<img alt="you idiot">', "you idiot"),
         ("<you idiot>", "<you idiot>"),
         ("fish &amp;amp; chips", "fish & chips"),

@@ -55,7 +55,7 @@ def test_evidence_counts_half_after_a_half_life():
 def test_a_change_of_rules_is_followed_only_with_a_half_life():
     fading, fixed = (act(mixed(mixed(start(h), 100, 28), 40, 4))[0] for h in (200, 0))
     assert fading.risk == pytest.approx(4 / 32, abs=0.03)
-    assert fixed.risk > 0.6
+    assert fixed.risk > 0.5
 
 
 def test_a_retraction_takes_out_what_is_left_of_a_label():

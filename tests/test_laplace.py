@@ -60,9 +60,14 @@ def test_rewards_move_the_threshold():
     assert act(greedy, [[0.0, 0.1]], rewards=Rewards(1, 0, 0.2))[0].action == "publish"
 
 
-def test_the_worst_part_counts_by_the_last_weight_and_is_kept_for_training():
+def test_the_riskiest_row_of_a_short_comment_acts_and_is_kept_for_training():
+    [choice] = act(head(0, 1), [[-3.0, 0.0], [2.0, 0.0], [-1.0, 0.0]])
+    assert (choice.action, choice.trace.tolist()) == ("withhold", [2, 0])
+
+
+def test_the_worst_part_of_a_long_one_counts_by_the_last_weight():
     belief = Posterior(np.array([1.0, 0.5]), np.zeros((2, 2)))
-    whole, parts = [-2.0, 0.0], [[-5.0, 0.0], [4.0, 0.0], [-5.0, 0.0]]
+    whole, parts = [-2.0, 1.0], [[-5.0, 0.0], [4.0, 0.0], [-5.0, 0.0]]
     [choice] = act(Laplace(belief, Rules(belief, 0, 1)), [whole, *parts])
     assert (choice.action, choice.trace.tolist()) == ("withhold", [-2, 6])
     assert choice.risk == pytest.approx(sigmoid(np.array(1.0)))

@@ -64,7 +64,9 @@ def test_the_same_id_and_text_gets_the_first_decision(serve, database_url):
 
 
 def test_posting_again_buys_no_second_draw(serve, small_encoder):
-    http = serve(policies.load(Settings(encoder=str(small_encoder), backend="torch", exploration=1)))
+    http = serve(
+        policies.load(Settings(encoder=str(small_encoder), backend="torch", exploration=1))
+    )
     texts = [f"comment {n}" for n in range(40)]
     first = [d["action"] for d in decide(http, texts, "again")]
     assert set(first) == {"publish", "withhold"}

@@ -27,8 +27,10 @@ class Rules:
 class Laplace:
     """A context has a row of features for the whole comment, then one for each of its parts.
 
-    The last feature is filled in here: how much riskier the worst part looks than the whole. With
-    a weight of 1 on it, a comment is as risky as its worst part; with 0, the average counts.
+    The riskiest row stands for the comment. But a long comment has many chances to look bad, and a
+    rule may be about its whole. There the first row stands, and its last feature, which comes as 1,
+    is set to how much riskier the worst part looks. With a weight of 1 on that gap, the worst part
+    counts; with 0, the average does.
     """
 
     posterior: Posterior
@@ -38,8 +40,11 @@ class Laplace:
     def trace(self, context: Array) -> Array:
         x: Array = context[0].copy()
         if len(context) > 1:
-            logits = context @ self.posterior.mean
-            x[-1] = logits.max() - logits[0]
+            logits = context[:, :-1] @ self.posterior.mean[:-1]
+            if x[-1]:
+                x[-1] = logits.max() - logits[0]
+            else:
+                x[:] = context[logits.argmax()]
         return x
 
     def act(

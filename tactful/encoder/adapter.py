@@ -22,7 +22,7 @@ class Example:
 class Recipe:
     epochs: int = 1
     learning_rate: float = 1e-3
-    anchor: float = 0.5  # the pull of a window's vector to where it was, which keeps it general
+    anchor: float = 3.0  # the pull of a window's vector to where it was, which keeps it general
     seed: int = 0
 
 

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from tactful import cleaning, machine
-from tactful.encoder import batches, passage, text
+from tactful.encoder import batches, passages, text
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.batches import Backend, Vectors
 from tactful.encoder.files import ModelFiles
@@ -39,7 +39,7 @@ class Part:
 @dataclass(frozen=True)
 class Reading:
     windows: list[Part]  # together they are the text
-    passage: Part | None  # the most abusive, where other sentences surround it
+    passages: list[Part]  # the most abusive one alone, where mild sentences surround it
 
 
 class Encoder:
@@ -71,18 +71,18 @@ class Encoder:
         split = [self.split(comment) for comment in texts]
         parts = iter(self._read([window for each in split for window in each]))
         windows = [[next(parts) for _ in each] for each in split]
-        found = [self._passage(each) for each in windows]
-        again = iter(self._read([window for window in found if window]))
-        return [Reading(w, next(again) if f else None) for w, f in zip(windows, found, strict=True)]
+        found = [self._passages(each) for each in windows]
+        parts = iter(self._read([window for each in found for window in each]))
+        return list(map(Reading, windows, ([next(parts) for _ in each] for each in found)))
 
-    def _passage(self, parts: Sequence[Part]) -> text.Window | None:
+    def _passages(self, parts: Sequence[Part]) -> list[text.Window]:
         if not self.adapter.scorer.size:
-            return None
+            return []
         inside = self.split.inside
         ids = [id for part in parts for id in part.window[inside]]
         logits = np.concatenate([part.logits[inside, 0] for part in parts])
-        found = passage.find(ids, logits, self.split.ends_sentence)
-        return self.split.window(ids[found]) if found else None
+        found = passages.find(ids, logits, self.split.ends_sentence)
+        return [self.split.window(ids[each]) for each in found]
 
     def _read(self, windows: Sequence[text.Window]) -> list[Part]:
         with self._loading:

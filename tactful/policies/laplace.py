@@ -34,9 +34,9 @@ class LaplacePolicy:
         added = encoder.adapter.scorer.shape[1] - self._prior.adapter.scorer.shape[1]
         belief = head.with_scores(self._prior.head, added)
         self._rules = Rules(belief, settings.exploration, settings.risk_ceiling, settings.half_life)
-        parts = self.name, encoder.fingerprint, self._prior.digest, head.VERSION
-        self.fingerprint = fingerprint(*parts)
-        self.context_key = f"{self.fingerprint}-{settings.backend}-{settings.device}"
+        features = fingerprint(self.name, encoder.fingerprint, self._prior.words, head.VERSION)
+        self.fingerprint = fingerprint(features, self._prior.digest)
+        self.context_key = f"{features}-{settings.backend}-{settings.device}"
 
     def read(self, texts: Sequence[str]) -> list[Array]:
         return [head.context(reading) for reading in self.encoder(texts)]

@@ -1,5 +1,6 @@
 """From labelled files to a prior: first the adapter, then the head on rows that it did not see."""
 
+import random
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -20,11 +21,12 @@ from tactful.encoder.frozen import Encoder
 from tactful.encoder.reference import load_model
 from tactful.errors import TactfulError
 from tactful.labelled import Labelled
-from tactful.prior import corpus, head
+from tactful.prior import corpus, head, sentences
 from tactful.prior.file import Prior, layers_of
 from tactful.settings import PROFILES, Settings
 
 HELD_OUT, MAX_HELD_OUT = 0.2, 1500
+RULE_TEXTS = 150  # on each side of a rule that is not about abuse
 
 
 def fit(
@@ -48,12 +50,17 @@ def fit(
     examples = [example for example in examples if len(example.window) <= text.WINDOW_TOKENS + 2]
     adapter = _adapter(plain, examples, Recipe(seed=seed), settings.cache_dir, on_step)
 
+    encoder = plain.adapted(adapter)
+
+    def read(texts: Sequence[str], labels: Sequence[bool]) -> head.Examples:
+        return list(map(head.context, encoder(texts))), np.array(labels)
+
     held = [row for row in rows[:count] if row.origin != "inferred"]
-    contexts = list(map(head.context, plain.adapted(adapter)([row.text for row in held])))
-    toxic = np.array([row.toxic for row in held])
-    belief = head.fit(contexts, toxic, files.width)
+    abuse = read([row.text for row in held], [row.toxic for row in held])
+    others = [read(*rule) for rule in sentences.other_rules(RULE_TEXTS, random.Random(seed))]
+    belief = head.fit(abuse, others, files.width)
     prior = Prior(name, files.weights_digest, plain.layers, lexicon.dumps(), adapter, belief)
-    return prior, f"tuned on {len(examples):,} rows; {_judge(belief, contexts, toxic)}"
+    return prior, f"tuned on {len(examples):,} rows; {_judge(belief, *abuse)}"
 
 
 def _adapter(

@@ -1,7 +1,7 @@
 """The head's features, and the Gaussian over their weights that every community starts from.
 
-A row is: the text's vector, 1, its log length, the adapter's scores, and a place for the gap to
-its worst part, which `bandit.laplace` fills in.
+A row is: the text's vector, 1, its log length, the adapter's scores, and the gap to its worst
+part, which `bandit.laplace` fills in.
 """
 
 import math
@@ -15,21 +15,25 @@ from tactful.encoder.frozen import Part, Reading
 
 VERSION = 1  # raise it when the same reading would give other features
 
-USUAL_TOKENS = 30
+USUAL_TOKENS, LONG_TOKENS = 30, 128
 # How far communities' weights are taken to differ from the prior mean.
-TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE = 3.0, 3.0, 0.1, 0.3
-SCORE_VARIANCE = 2.0
+TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE = 2.5, 3.0, 0.1, 0.3
+SCORE_VARIANCE, RULE_VARIANCE = 1.0, 10.0
 BLANK_TEXT_VARIANCE = 10.0  # without an adapter, the vector has to carry everything
-FITTED_TEXT_VARIANCE = 1.5  # the pull to 0 while the prior mean is fitted
+FITTED_TEXT_VARIANCE = 0.4  # the pull to 0 while the prior mean is fitted
 # A prior's data is half abuse and follows one rule. A site has less abuse, and rules of its own.
-TRUST, LENIENCE = 0.5, 0.5
+TRUST, LENIENCE = 0.5, 0.7
+
+Examples = tuple[Sequence[Array], Array]  # contexts, and whether each breaks the rule
 
 
 def context(reading: Reading) -> Array:
     """In half precision, so that what acts is exactly what is stored."""
-    windows = reading.windows
-    parts = [*(windows if len(windows) > 1 else ()), *filter(None, [reading.passage])]
-    return np.array([_row(windows), *(_row([part]) for part in parts)], np.float16)
+    long = sum(len(part.window) for part in reading.windows) > LONG_TOKENS
+    parts = [*(reading.windows if long else ()), *reading.passages]
+    rows = np.array([_row(reading.windows), *(_row([part]) for part in parts)], np.float16)
+    rows[0, -1] = long
+    return rows
 
 
 def _row(parts: Sequence[Part]) -> Array:
@@ -61,12 +65,24 @@ def with_scores(belief: Posterior, count: int) -> Posterior:
     return Posterior(np.pad(belief.mean, (0, count))[order], covariance[np.ix_(order, order)])
 
 
-def fit(contexts: Sequence[Array], toxic: Array, width: int) -> Posterior:
-    """The mean is a cautious share of the mode on the rows. The covariance does not shrink."""
+def fit(abuse: Examples, other_rules: Sequence[Examples], width: int) -> Posterior:
+    """The mean is a cautious share of the mode on `abuse`. The other rules add to the variance."""
+    size = abuse[0][0].shape[1]
+    belief = with_scores(_start(width, TEXT_VARIANCE), size - width - 3)
+    variances = np.zeros(size)
+    variances[: width + 1] = [FITTED_TEXT_VARIANCE] * width + [BIAS_VARIANCE]
+    for rule in other_rules:
+        direction = _mode(rule, variances)[:width]
+        direction /= np.linalg.norm(direction) + 1e-9
+        belief.covariance[:width, :width] += RULE_VARIANCE * np.outer(direction, direction)
+    # Only the first score is fitted, and no length: in a prior's data, the rest tell the source.
+    variances[width + 2] = 4
+    belief.mean[:] += TRUST * _mode(abuse, variances)
+    belief.mean[width] -= LENIENCE
+    return belief
+
+
+def _mode(examples: Examples, variances: Array) -> Array:
+    contexts, breaks = examples
     rows = np.array([context[0] for context in contexts], np.float64)
-    rows[:, width + 1] = 0  # in a prior's data, length tells the source
-    scores = rows.shape[1] - width - 3
-    mode = with_scores(_start(width, FITTED_TEXT_VARIANCE), scores).update(rows, toxic * 1.0).mean
-    mean = np.append(TRUST * mode[:-1], 1)
-    mean[width] -= LENIENCE
-    return Posterior(mean, with_scores(_start(width, TEXT_VARIANCE), scores).covariance)
+    return Posterior(np.zeros(len(variances)), np.diag(variances)).update(rows, breaks * 1.0).mean

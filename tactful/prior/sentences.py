@@ -72,6 +72,19 @@ def fill(pattern: str, rng: random.Random) -> str:
     return _ARTICLE.sub(lambda match: "an " if match[1] else "a ", pattern)
 
 
+def other_rules(count: int, rng: random.Random) -> list[tuple[list[str], list[bool]]]:
+    """For each rule that is not about abuse: texts, and whether each breaks it."""
+
+    def text(patterns: list[str]) -> str:
+        return " ".join(fill(rng.choice(patterns) + ".", rng) for _ in range(rng.randint(1, 3)))
+
+    labels = [True, False] * count
+    return [
+        ([text(rule["breaks" if breaks else "keeps"]) for breaks in labels], labels)
+        for rule in _file()["rules"].values()
+    ]
+
+
 def generate(kind: str, count: int, rng: random.Random) -> list[str]:
     """Up to `count` different sentences of a kind: hateful, abusive, crude, mentions, harmless."""
     made = []

@@ -1,0 +1,52 @@
+"""The passage that makes a comment look abusive, to be read again without what surrounds it.
+
+Every token's vector takes colour from its whole window, so kind sentences soften an insult even
+in the insult's own tokens. Only a reading of the passage alone is free of that.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tactful.encoder.adapter import Array
+from tactful.encoder.text import WINDOW_TOKENS
+
+# Logits of abuse. A sentence over MILD belongs to the passage, as does one that is nearer to the
+# worst sentence than to the mildest.
+SUSPECT, MILD = -4.5, -3.5
+NEAR_PEAK = 1.5
+# Tokens.
+LEAST_AROUND, LEAST_SENTENCE, LEAST_TAIL = 16, 3, 4
+
+
+def find(ids: Sequence[int], logits: Array, ends_sentence: Callable[[int], bool]) -> list[slice]:
+    """`ids` are a text's tokens, and `logits` say how abusive each looks.
+
+    Abuse without a full stop runs on into the next sentence, so the passage may come a second
+    time, cut off after its last abusive token.
+    """
+    if len(ids) <= LEAST_AROUND:
+        return []
+    starts = _sentences(ids, ends_sentence)
+    scores, ends = np.logaddexp.reduceat(logits, starts), [*starts[1:], len(ids)]
+    worst = int(scores.argmax())
+    start, end = starts[worst], ends[worst]
+    floor = min(MILD, (scores.min() + scores[worst]) / 2)
+    for i in sorted(np.flatnonzero(scores >= floor).tolist(), key=lambda i: abs(i - worst)):
+        if max(end, ends[i]) - min(start, starts[i]) <= WINDOW_TOKENS:
+            start, end = min(start, starts[i]), max(end, ends[i])
+    if scores[worst] < SUSPECT or len(ids) - (end - start) < LEAST_AROUND:
+        return []
+    own = logits[start:end]
+    cut = start + int(np.flatnonzero(own >= own.max() - NEAR_PEAK)[-1]) + 2
+    return [slice(start, end), *([slice(start, cut)] if end - cut >= LEAST_TAIL else [])]
+
+
+def _sentences(ids: Sequence[int], ends_sentence: Callable[[int], bool]) -> list[int]:
+    """Where each starts."""
+    starts = [0]
+    for i in range(1, len(ids) - LEAST_SENTENCE + 1):
+        ended = ends_sentence(ids[i - 1]) and not ends_sentence(ids[i])
+        if i - starts[-1] >= (LEAST_SENTENCE if ended else WINDOW_TOKENS // 2):
+            starts.append(i)
+    return starts
