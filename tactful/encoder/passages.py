@@ -11,9 +11,9 @@ import numpy as np
 from tactful.encoder.adapter import Array
 from tactful.encoder.text import WINDOW_TOKENS
 
-# Logits of abuse. A sentence over MILD belongs to the passage, as does one that is nearer to the
-# worst sentence than to the mildest.
-SUSPECT, MILD = -4.5, -3.5
+# Logits of abuse. A sentence nearby belongs to the passage if it is over MILD, or nearer to the
+# worst sentence than to the median one.
+SUSPECT, MILD = -4.5, -3.0
 NEAR_PEAK = 1.5
 # Tokens.
 LEAST_AROUND, LEAST_SENTENCE, LEAST_TAIL = 16, 3, 4
@@ -30,11 +30,13 @@ def find(ids: Sequence[int], logits: Array, ends_sentence: Callable[[int], bool]
     starts = _sentences(ids, ends_sentence)
     scores, ends = np.logaddexp.reduceat(logits, starts), [*starts[1:], len(ids)]
     worst = int(scores.argmax())
-    start, end = starts[worst], ends[worst]
-    floor = min(MILD, (scores.min() + scores[worst]) / 2)
+    first = last = worst
+    floor = min(MILD, (np.median(scores) + scores[worst]) / 2)
     for i in sorted(np.flatnonzero(scores >= floor).tolist(), key=lambda i: abs(i - worst)):
-        if max(end, ends[i]) - min(start, starts[i]) <= WINDOW_TOKENS:
-            start, end = min(start, starts[i]), max(end, ends[i])
+        fits = ends[max(last, i)] - starts[min(first, i)] <= WINDOW_TOKENS
+        if fits and first - 2 <= i <= last + 2:
+            first, last = min(first, i), max(last, i)
+    start, end = starts[first], ends[last]
     if scores[worst] < SUSPECT or len(ids) - (end - start) < LEAST_AROUND:
         return []
     own = logits[start:end]

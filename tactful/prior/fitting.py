@@ -26,7 +26,7 @@ from tactful.prior.file import Prior, layers_of
 from tactful.settings import PROFILES, Settings
 
 HELD_OUT, MAX_HELD_OUT = 0.2, 1500
-RULE_TEXTS = 150  # on each side of a rule that is not about abuse
+GENERATED = 150  # texts on each side of a rule, for the head
 
 
 def fit(
@@ -57,8 +57,9 @@ def fit(
 
     held = [row for row in rows[:count] if row.origin != "inferred"]
     abuse = read([row.text for row in held], [row.toxic for row in held])
-    others = [read(*rule) for rule in sentences.other_rules(RULE_TEXTS, random.Random(seed))]
-    belief = head.fit(abuse, others, files.width)
+    rng = random.Random(seed)
+    others = [read(*rule) for rule in sentences.other_rules(GENERATED, rng)]
+    belief = head.fit(abuse, read(*sentences.plain(GENERATED, rng)), others, files.width)
     prior = Prior(name, files.weights_digest, plain.layers, lexicon.dumps(), adapter, belief)
     return prior, f"tuned on {len(examples):,} rows; {_judge(belief, *abuse)}"
 

@@ -13,16 +13,17 @@ from tactful.bandit.policy import Array
 from tactful.bandit.posterior import Posterior
 from tactful.encoder.frozen import Part, Reading
 
-VERSION = 1  # raise it when the same reading would give other features
+VERSION = 2  # raise it when the same reading would give other features
 
 USUAL_TOKENS, LONG_TOKENS = 30, 128
 # How far communities' weights are taken to differ from the prior mean.
-TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE = 2.5, 3.0, 0.1, 0.3
-SCORE_VARIANCE, RULE_VARIANCE = 1.0, 10.0
+TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE = 2.5, 2.0, 0.1, 0.3
+SCORE_VARIANCE, RULE_VARIANCE = 0.6, 10.0
 BLANK_TEXT_VARIANCE = 10.0  # without an adapter, the vector has to carry everything
-FITTED_TEXT_VARIANCE = 0.4  # the pull to 0 while the prior mean is fitted
+FITTED_TEXT_VARIANCE = 1.0  # the pull to 0 while the prior mean is fitted
 # A prior's data is half abuse and follows one rule. A site has less abuse, and rules of its own.
-TRUST, LENIENCE = 0.5, 0.7
+TRUST, LENIENCE = 0.45, 0.7
+PLAIN_LABELS = 3  # a community starts as if it had labelled so many insults, and kind comments
 
 Examples = tuple[Sequence[Array], Array]  # contexts, and whether each breaks the rule
 
@@ -65,8 +66,11 @@ def with_scores(belief: Posterior, count: int) -> Posterior:
     return Posterior(np.pad(belief.mean, (0, count))[order], covariance[np.ix_(order, order)])
 
 
-def fit(abuse: Examples, other_rules: Sequence[Examples], width: int) -> Posterior:
-    """The mean is a cautious share of the mode on `abuse`. The other rules add to the variance."""
+def fit(abuse: Examples, plain: Examples, other_rules: Sequence[Examples], width: int) -> Posterior:
+    """The mean is a cautious share of the mode on `abuse`. The other rules add to the variance.
+
+    `plain` has insults and kind words, on which nearly all communities agree.
+    """
     size = abuse[0][0].shape[1]
     belief = with_scores(_start(width, TEXT_VARIANCE), size - width - 3)
     variances = np.zeros(size)
@@ -79,10 +83,16 @@ def fit(abuse: Examples, other_rules: Sequence[Examples], width: int) -> Posteri
     variances[width + 2] = 4
     belief.mean[:] += TRUST * _mode(abuse, variances)
     belief.mean[width] -= LENIENCE
-    return belief
+    rows, toxic = _rows(plain[0]), plain[1]
+    typical = [rows[toxic].mean(0), rows[~toxic].mean(0)]
+    return belief.update(np.repeat(typical, PLAIN_LABELS, 0), np.repeat([1.0, 0.0], PLAIN_LABELS))
+
+
+def _rows(contexts: Sequence[Array]) -> Array:
+    return np.array([context[0] for context in contexts], np.float64)
 
 
 def _mode(examples: Examples, variances: Array) -> Array:
     contexts, breaks = examples
-    rows = np.array([context[0] for context in contexts], np.float64)
-    return Posterior(np.zeros(len(variances)), np.diag(variances)).update(rows, breaks * 1.0).mean
+    start = Posterior(np.zeros(len(variances)), np.diag(variances))
+    return start.update(_rows(contexts), breaks * 1.0).mean

@@ -72,6 +72,13 @@ def fill(pattern: str, rng: random.Random) -> str:
     return _ARTICLE.sub(lambda match: "an " if match[1] else "a ", pattern)
 
 
+def plain(count: int, rng: random.Random) -> tuple[list[str], list[bool]]:
+    """Insults and kind words, and which are the insults."""
+    insults = generate("abusive", count, rng)
+    kind = [fill("{kind}.", rng) for _ in insults]
+    return insults + kind, [True] * len(insults) + [False] * len(kind)
+
+
 def other_rules(count: int, rng: random.Random) -> list[tuple[list[str], list[bool]]]:
     """For each rule that is not about abuse: texts, and whether each breaks it."""
 
