@@ -55,13 +55,13 @@ class Settings(BaseSettings):
         None, ge=1, le=256, description="Threads of the encoder. Unset: the cores it may use."
     )
     exploration: float = Field(
-        0.15,
+        0.6,
         ge=0,
         le=10,
-        description="Scale of the Thompson draw: 1 is the posterior's, 0 is greedy.",
+        description="Scale of the Thompson draw: 0 is greedy.",
     )
     risk_ceiling: float = Field(
-        0.8, gt=0, le=1, description="Exploration never publishes above this risk."
+        0.7, gt=0, le=1, description="Exploration never publishes above this risk."
     )
     half_life: int = Field(
         20_000, ge=0, description="Feedbacks after which a label counts half. 0: it never fades."

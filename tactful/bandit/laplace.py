@@ -51,25 +51,29 @@ class Laplace:
         self, contexts: Sequence[Array], rngs: Sequence[np.random.Generator], rewards: Rewards
     ) -> list[Choice]:
         traces = [self.trace(context) for context in contexts]
-        means, deviations = self.posterior.logits(np.array(traces, np.float64))
+        X = np.array(traces, np.float64)
+        means, deviations = self.posterior.logits(X)
+        # A label is worth most while little is known, so the draw narrows faster than the doubt.
+        left = deviations / np.maximum(self.rules.prior.logits(X)[1], 1e-9)
+        rows = np.column_stack([means, deviations, self.rules.exploration * deviations * left])
         return [
-            self._choose(x, float(mean), float(deviation), rng, rewards)
-            for x, mean, deviation, rng in zip(traces, means, deviations, rngs, strict=True)
+            self._choose(x, row, rng, rewards)
+            for x, row, rng in zip(traces, rows.tolist(), rngs, strict=True)
         ]
 
     def _choose(
-        self, x: Array, mean: float, deviation: float, rng: np.random.Generator, rewards: Rewards
+        self, x: Array, logit: list[float], rng: np.random.Generator, rewards: Rewards
     ) -> Choice:
-        """A draw of w gives w.x ~ N(mean, deviation^2), so the propensity is exact.
+        """A draw of w gives w.x ~ N(mean, spread^2), so the propensity is exact.
 
         Withholding teaches nothing, so the draw is from the half that favours publishing
         (optimistic Bayesian sampling, after May et al. 2012).
         """
+        mean, deviation, spread = logit
         # E[sigmoid(w.x)], by the probit approximation
         risk = float(sigmoid(np.array(mean / math.sqrt(1 + math.pi * deviation**2 / 8))))
         margin = math.log(rewards.threshold / (1 - rewards.threshold)) - mean
         best_guess = margin > 0
-        spread = self.rules.exploration * deviation
         if best_guess or spread == 0 or risk > self.rules.risk_ceiling:
             publish, propensity = best_guess, 1.0
         else:

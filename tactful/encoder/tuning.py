@@ -63,6 +63,9 @@ class _Tunable(nn.Module):
         kept, scorer = start.scorer.shape[1], self._tensor(start.scorer)
         self.weight.data[:, :kept] = scorer[:-1] * self.spread[:, None]
         self.bias.data[:kept] = scorer[-1] + self.centre @ scorer[:-1]
+        if kept:  # most rules are near to the first score's, so a new one starts half-way to it
+            self.weight.data[:, kept:] = self.weight.data[:, :1] / 2
+            self.bias.data[kept:] = (self.bias.data[kept:] + self.bias.data[0]) / 2
 
     def _tensor(self, values: Any) -> Tensor:
         return torch.tensor(np.asarray(values), dtype=torch.float32, device=self.model.device)

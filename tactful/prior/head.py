@@ -17,12 +17,14 @@ VERSION = 2  # raise it when the same reading would give other features
 
 USUAL_TOKENS, LONG_TOKENS = 30, 128
 # How far communities' weights are taken to differ from the prior mean.
-TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE = 2.5, 2.0, 0.1, 0.3
-SCORE_VARIANCE, RULE_VARIANCE = 0.6, 10.0
+TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE = 1.5, 2.0, 0.1, 0.3
+SCORE_VARIANCE, RULE_VARIANCE = 0.4, 10.0
+TUNED_SCORE_VARIANCE = 1.0
 BLANK_TEXT_VARIANCE = 10.0  # without an adapter, the vector has to carry everything
 FITTED_TEXT_VARIANCE = 1.0  # the pull to 0 while the prior mean is fitted
-# A prior's data is half abuse and follows one rule. A site has less abuse, and rules of its own.
-TRUST, LENIENCE = 0.45, 0.7
+TRUST = 0.3  # the share of the fitted weights that is kept: a site has rules of its own
+# Added weights of the scores, in the order of `corpus.SCORES`: few allow the graver kinds.
+GRAVITY = np.array([0, 0.25, 0.15, 0.15, 0.15, 0])
 PLAIN_LABELS = 3  # a community starts as if it had labelled so many insults, and kind comments
 
 Examples = tuple[Sequence[Array], Array]  # contexts, and whether each breaks the rule
@@ -57,12 +59,12 @@ def blank(width: int) -> Posterior:
     return _start(width, BLANK_TEXT_VARIANCE)
 
 
-def with_scores(belief: Posterior, count: int) -> Posterior:
+def with_scores(belief: Posterior, count: int, variance: float = TUNED_SCORE_VARIANCE) -> Posterior:
     """For an adapter with that many more scores, of which nothing is known yet."""
     size = len(belief.mean)
     order = [*range(size - 1), *range(size, size + count), size - 1]  # the gap stays last
     covariance = np.pad(belief.covariance, (0, count))
-    covariance[size:, size:] = SCORE_VARIANCE * np.eye(count)
+    covariance[size:, size:] = variance * np.eye(count)
     return Posterior(np.pad(belief.mean, (0, count))[order], covariance[np.ix_(order, order)])
 
 
@@ -72,7 +74,7 @@ def fit(abuse: Examples, plain: Examples, other_rules: Sequence[Examples], width
     `plain` has insults and kind words, on which nearly all communities agree.
     """
     size = abuse[0][0].shape[1]
-    belief = with_scores(_start(width, TEXT_VARIANCE), size - width - 3)
+    belief = with_scores(_start(width, TEXT_VARIANCE), size - width - 3, SCORE_VARIANCE)
     variances = np.zeros(size)
     variances[: width + 1] = [FITTED_TEXT_VARIANCE] * width + [BIAS_VARIANCE]
     for rule in other_rules:
@@ -82,7 +84,7 @@ def fit(abuse: Examples, plain: Examples, other_rules: Sequence[Examples], width
     # Only the first score is fitted, and no length: in a prior's data, the rest tell the source.
     variances[width + 2] = 4
     belief.mean[:] += TRUST * _mode(abuse, variances)
-    belief.mean[width] -= LENIENCE
+    belief.mean[width + 2 : -1] += GRAVITY
     rows, toxic = _rows(plain[0]), plain[1]
     typical = [rows[toxic].mean(0), rows[~toxic].mean(0)]
     return belief.update(np.repeat(typical, PLAIN_LABELS, 0), np.repeat([1.0, 0.0], PLAIN_LABELS))

@@ -19,7 +19,9 @@ _WORD = re.compile(r"\w+(?:'\w+)?|[^\w\s:|]")
 
 VW_GRID = [
     f"--cb_type {estimator} --epsilon {epsilon} --learning_rate {rate}"
-    for estimator, epsilon, rate in itertools.product(("dm", "dr"), (0.02, 0.1), (0.1, 0.3, 1, 3))
+    for estimator, epsilon, rate in itertools.product(
+        ("dm", "dr"), (0.02, 0.1), (0.01, 0.03, 0.1, 0.3)
+    )
 ]
 
 
