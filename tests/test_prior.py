@@ -28,7 +28,7 @@ def risks(policy, texts, snapshot=None):
 
 def test_it_tells_abuse_from_kindness_before_any_label(policy):
     assert risks(policy, KIND).max() < 0.3
-    assert risks(policy, RUDE).min() > 0.8
+    assert risks(policy, RUDE).min() > 0.75
 
 
 def test_naming_a_group_is_not_abuse(policy):

@@ -18,7 +18,7 @@ from tactful.prior import corpus
 MAX_COMMUNITIES = 8  # each adds a score, which is a feature of every head
 HELD_OUT = 0.15
 REHEARSED = 0.1  # generated sentences per label; they keep the prior's scores meaning what they did
-RECIPE = Recipe(epochs=2, learning_rate=1e-3, anchor=0.1)
+RECIPE = Recipe(epochs=2, learning_rate=7e-4, anchor=0.1)
 BATCH = 32
 
 
