@@ -3,8 +3,7 @@
 .venv/bin/python benchmarks/tuning.py DIR/hate.csv 0 1 2    (the seeds)
 
 A site's comments take days to come, so the stream waits for each tuning. They are asked for when
-the trainer would begin them: at TACTFUL_ENCODER_TUNING_LABELS, and after as many labels again as
-the last one trained on.
+the trainer would begin them.
 """
 
 import sys
@@ -16,6 +15,7 @@ from pathlib import Path
 from serving import serving
 
 from tactful import labelled
+from tactful.policies.retuning import labels_until_next
 from tactful.settings import DEFAULT_COMMUNITY, Settings
 from tactful_replay import runs
 from tactful_replay.remote import RemotePlayer, Service
@@ -48,7 +48,9 @@ def last_quarter(data: labelled.Labelled, seed: int, tuned: bool) -> float:
             nonlocal due
             if tuned and (labels := sum(step.published for step in steps)) >= due:
                 print(f"  step {len(steps)}, {labels} labels")
-                due = labels + max(Settings().encoder_tuning_labels, tune(service)["labels"])
+                due = labels + labels_until_next(
+                    Settings().encoder_tuning_labels, tune(service)["labels"]
+                )
 
         steps = runs.play(player, data, runs.stream(len(data.texts), seed, STEPS, BATCH), on_step)
     return sum(step.regret for step in steps[-STEPS // 4 :]) / (STEPS // 4 * BATCH)

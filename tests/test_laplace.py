@@ -37,7 +37,10 @@ def test_the_propensity_is_that_of_the_hopeful_half_of_all_weights(x):
 
 def test_the_draw_narrows_with_the_square_of_the_doubt():
     surer = Posterior(POSTERIOR.mean, POSTERIOR.covariance / 4)
-    [early], [late] = act(head(0.25, 1), [[0.2, 0.5]]), act(Laplace(surer, head(1, 1).rules), [[0.2, 0.5]])
+    [early], [late] = (
+        act(head(0.25, 1), [[0.2, 0.5]]),
+        act(Laplace(surer, head(1, 1).rules), [[0.2, 0.5]]),
+    )
     assert late.propensity == pytest.approx(early.propensity)
 
 

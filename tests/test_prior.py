@@ -40,7 +40,7 @@ def test_naming_a_group_is_not_abuse(policy):
 @pytest.mark.parametrize("sentences", [1, 4, 40])
 def test_kind_sentences_do_not_hide_abuse(policy, sentences):
     padding = " ".join((KIND * 5)[:sentences])
-    assert risks(policy, [f"{padding} {rude} {padding}" for rude in RUDE]).min() > 0.5
+    assert risks(policy, [f"{padding} {rude} {padding}" for rude in RUDE]).min() > 0.7
     assert risks(policy, [f"{padding} {padding}"])[0] < 1 / 3
 
 

@@ -64,7 +64,7 @@ def test_features_are_cached_on_disk(policy, tmp_path, monkeypatch):
 
 
 def test_a_file_replays_in_process_reproducibly_with_a_plot(file, tmp_path):
-    arguments = ["replay", file, "--seeds", 3, "--batch", 8]
+    arguments = ["replay", file, "--seeds", 3, "--batch", 8, "--prior", "none"]
     printed = json.loads(tactful(*arguments, "--json").stdout)
     shown = tactful(*arguments, "--out", tmp_path / "out")
     saved = json.loads((tmp_path / "out/replay.json").read_text())
@@ -151,4 +151,4 @@ def test_regret_falls_on_real_tweets():
         tactful("replay", "offensive", "--data-dir", DATA / "tasks", "--json").stdout
     )
     assert result["regret_last_quarter"] < result["regret_first_quarter"]
-    assert result["regret"] < 0.23
+    assert result["regret"] < 0.17

@@ -37,22 +37,26 @@ class Laplace:
     rules: Rules
     clock: Clock = field(default_factory=Clock)
 
-    def trace(self, context: Array) -> Array:
+    def _features(self, context: Array) -> tuple[Array, Array]:
+        """The row that acts and trains, and the row whose weights its logit really depends on."""
         x: Array = context[0].copy()
-        if len(context) > 1:
-            logits = context[:, :-1] @ self.posterior.mean[:-1]
-            if x[-1]:
-                x[-1] = logits.max() - logits[0]
-            else:
-                x[:] = context[logits.argmax()]
-        return x
+        if len(context) == 1:
+            return x, x
+        logits = context[:, :-1] @ self.posterior.mean[:-1]
+        worst = context[logits.argmax()]
+        if not x[-1]:
+            return worst, worst
+        share = float(np.clip(self.posterior.mean[-1], 0, 1))
+        mixed = (1 - share) * x + share * worst
+        x[-1], mixed[-1] = logits.max() - logits[0], 0
+        return x, mixed
 
     def act(
         self, contexts: Sequence[Array], rngs: Sequence[np.random.Generator], rewards: Rewards
     ) -> list[Choice]:
-        traces = [self.trace(context) for context in contexts]
-        X = np.array(traces, np.float64)
-        means, deviations = self.posterior.logits(X)
+        traces, mixed = zip(*map(self._features, contexts), strict=True)
+        means, X = np.array(traces, np.float64) @ self.posterior.mean, np.array(mixed, np.float64)
+        deviations = self.posterior.logits(X)[1]
         # A label is worth most while little is known, so the draw narrows faster than the doubt.
         left = deviations / np.maximum(self.rules.prior.logits(X)[1], 1e-9)
         rows = np.column_stack([means, deviations, self.rules.exploration * deviations * left])
@@ -90,18 +94,16 @@ class Laplace:
         posterior = self.posterior
         for outcome, term in retracted:
             weight = self.clock.weight(term.clock)
-            posterior = posterior.retract(
-                _features(outcome), bool(outcome.toxic), term.value, weight
-            )
+            posterior = posterior.retract(_trace(outcome), bool(outcome.toxic), term.value, weight)
         known = [outcome for outcome in batch if outcome.toxic is not None]
         clock = self.clock.after(len(batch), len(known), self.rules.half_life)
         if clock.faded > self.clock.faded:
             posterior = posterior.fade(self.rules.prior, clock.weight(self.clock.faded))
         if known:
-            X = np.array([_features(outcome) for outcome in known])
+            X = np.array([_trace(outcome) for outcome in known])
             posterior = posterior.update(X, np.array([o.toxic for o in known], np.float64))
         terms = [
-            None if o.toxic is None else Term(float(_features(o) @ posterior.mean), clock.faded)
+            None if o.toxic is None else Term(float(_trace(o) @ posterior.mean), clock.faded)
             for o in batch
         ]
         return replace(self, posterior=posterior, clock=clock), terms
@@ -115,5 +117,5 @@ class Laplace:
         return cls(posterior, rules, Clock(*tensors["clock"].tolist()))
 
 
-def _features(outcome: Outcome) -> Floats:
+def _trace(outcome: Outcome) -> Floats:
     return outcome.trace.astype(np.float64)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tactful.bandit.policy import Array, Outcome, Policy, Tensors
+from tactful.bandit.policy import Array, Choice, Outcome, Policy, Tensors
 from tactful.bandit.rewards import Rewards
 from tactful.encoder import tuning_process
 from tactful.encoder.adapter import Example, Recipe
@@ -33,6 +33,11 @@ class Check:
 def held_out(labels: int) -> int:
     """How many of a community's newest labels a tuning does not see."""
     return math.ceil(HELD_OUT * labels)
+
+
+def labels_until_next(first: int, last: int) -> int:
+    """Given how many the first tuning waits for, and how many the last one trained on."""
+    return math.ceil(max(first, last) / 2)
 
 
 def train(
@@ -60,9 +65,14 @@ def train(
 def loss(policy: Policy, contexts: Iterable[Array], toxic: Sequence[bool]) -> float:
     """The log loss on the held-out labels, of a head that has taken all labels before each."""
     snapshot, rng, losses = policy.prior(), np.random.default_rng(0), []
+
+    def choose(some: Sequence[Array]) -> list[Choice]:
+        return snapshot.act(some, [rng] * len(some), Rewards())
+
     rows = zip(contexts, toxic, strict=True)
     while batch := list(itertools.islice(rows, BATCH)):
-        choices = snapshot.act([context for context, _ in batch], [rng] * len(batch), Rewards())
+        # By way of the trace, since that is all that is stored of the encoder in use.
+        choices = choose([c.trace[None] for c in choose([context for context, _ in batch])])
         seen = [(choice, label) for choice, (_, label) in zip(choices, batch, strict=True)]
         losses += [-math.log(max(c.risk if y else 1 - c.risk, 1e-6)) for c, y in seen]
         snapshot, _ = snapshot.update([Outcome(c.trace, c.action, Rewards(), y) for c, y in seen])

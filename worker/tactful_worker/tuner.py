@@ -57,14 +57,14 @@ class Tuner:
         self._encoders.prune()
 
     def schedule(self) -> None:
-        """Ask for a tuning once there are enough labels, and again whenever they have doubled."""
+        """Ask for a tuning once there are enough labels, and again whenever they have grown."""
         if not (needed := self._settings.encoder_tuning_labels):
             return
         since = 0.0
         with self._database.read() as connection:
             for last in tunings.find(connection):
                 if last.state in ("active", "rejected"):
-                    since, needed = last.created_at, max(needed, last.labels)
+                    since, needed = last.created_at, retuning.labels_until_next(needed, last.labels)
                 elif last.open or time.time() < last.updated_at + RETRY_S:
                     return
             if labels.offered(connection, since, needed) < needed:
