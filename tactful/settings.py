@@ -55,7 +55,7 @@ class Settings(BaseSettings):
         None, ge=1, le=256, description="Threads of the encoder. Unset: the cores it may use."
     )
     exploration: float = Field(
-        0.6,
+        0.5,
         ge=0,
         le=10,
         description="Scale of the Thompson draw: 0 is greedy.",
@@ -64,7 +64,7 @@ class Settings(BaseSettings):
         0.7, gt=0, le=1, description="Exploration never publishes above this risk."
     )
     half_life: int = Field(
-        20_000, ge=0, description="Feedbacks after which a label counts half. 0: it never fades."
+        2000, ge=0, description="Feedbacks after which a label counts half. 0: it never fades."
     )
     seed: SecretStr | None = Field(
         None, description="Seeds the exploration draws. Unset: a secret made at first start."

@@ -17,7 +17,7 @@ VERSION = 2  # raise it when the same reading would give other features
 
 USUAL_TOKENS, LONG_TOKENS = 30, 128
 # How far communities' weights are taken to differ from the prior mean.
-TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE = 1.5, 2.0, 0.1, 0.3
+TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE = 2.0, 2.0, 0.1, 0.3
 SCORE_VARIANCE, RULE_VARIANCE = 0.4, 10.0
 TUNED_SCORE_VARIANCE = 1.0
 BLANK_TEXT_VARIANCE = 10.0  # without an adapter, the vector has to carry everything
