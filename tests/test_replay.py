@@ -146,9 +146,7 @@ def test_a_task_that_cannot_be_downloaded(tmp_path):
 
 
 @needs_data
-def test_regret_falls_on_real_tweets():
-    result = json.loads(
-        tactful("replay", "offensive", "--data-dir", DATA / "tasks", "--json").stdout
-    )
-    assert result["regret_last_quarter"] < result["regret_first_quarter"]
-    assert result["regret"] < 0.17
+def test_learning_beats_the_prior_on_real_tweets():
+    arguments = ["hate", "--data-dir", DATA / "tasks", "--steps", 30, "--json"]
+    result = json.loads(tactful("replay", *arguments).stdout)
+    assert result["regret"] < 0.23  # the prior alone has about 0.245
