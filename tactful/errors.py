@@ -24,3 +24,8 @@ class Overloaded(TactfulError):
 def first_line(error: BaseException | None) -> str:
     """Of a library's message, to quote as a cause."""
     return str(error).strip().partition("\n")[0]
+
+
+def last_words(stderr: str, status: int) -> str:
+    """Of a process that failed, to quote as a cause."""
+    return stderr.strip().rpartition("\n")[2] or f"exit status {status}"

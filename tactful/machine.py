@@ -1,12 +1,15 @@
-"""What this machine offers: cores and CUDA."""
+"""What this machine offers: cores, instructions and CUDA."""
 
 import ctypes
+import functools
 import math
 import os
 import sys
 from pathlib import Path
 
 from tactful.errors import TactfulError
+
+_FILES = 10_240  # the most that macOS allows
 
 
 def cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
@@ -20,6 +23,32 @@ def cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
         if quota > 0:
             return min(count, math.ceil(quota / period))
     return count
+
+
+@functools.cache
+def cpu_flags() -> frozenset[str]:
+    """As Linux names them. Empty elsewhere, which gets the code that is safe on every CPU."""
+    try:
+        with Path("/proc/cpuinfo").open() as info:
+            return frozenset(next((line for line in info if line.startswith("flags")), "").split())
+    except OSError:
+        return frozenset()
+
+
+def has_bf16() -> bool:
+    """Without the instructions, bf16 is slower than fp32."""
+    return bool(cpu_flags() & {"avx512_bf16", "amx_bf16"})
+
+
+def allow_many_connections() -> None:
+    """At the usual limit of 1,024 files, callers would be dropped before the queue is full."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _FILES if hard == resource.RLIM_INFINITY else min(hard, _FILES)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def device(wanted: str) -> str:

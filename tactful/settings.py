@@ -48,7 +48,7 @@ class Settings(BaseSettings):
         None, description="Hugging Face name or local folder. Unset: the prior's."
     )
     backend: Literal["auto", "onnx", "torch"] = Field(
-        "auto", description="auto, onnx (int8 on the CPU) or torch."
+        "auto", description="auto, onnx (int8 on the CPU) or torch (fp32)."
     )
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="auto, cpu or cuda.")
     threads: int | None = Field(
@@ -99,8 +99,8 @@ class Settings(BaseSettings):
 
     admin_key: SecretStr | None = Field(None, description="Callers send it as a Bearer token.")
     key: SecretStr | None = Field(None, description="The key to send to the service.")
-    queue_size: int = Field(1024, ge=1, description="Comments that may wait before a 429.")
-    model_memory_mb: int = Field(256, ge=1, description="For the models of recent communities.")
+    queue_size: int = Field(1024, ge=1, description="Places in each queue before a 429.")
+    model_memory_mb: int = Field(768, ge=1, description="For the models of recent communities.")
     metrics_communities: str = Field(
         DEFAULT_COMMUNITY, description="Communities with model gauges, separated by commas."
     )

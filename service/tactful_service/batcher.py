@@ -1,4 +1,4 @@
-"""A bounded queue in front of one thread, which decides all that waits in a single round."""
+"""Bounded queues in front of the threads that decide, and one thread that commits for all."""
 
 import asyncio
 import logging
@@ -7,103 +7,172 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 
 from tactful.errors import Overloaded, TactfulError, Unavailable
-from tactful.store.decisions import Comment, Decision
+from tactful.store.decisions import Comment, Decision, Row
+from tactful_service.decider import Decider
 
 log = logging.getLogger(__name__)
 
-Decide = Callable[[Sequence[Sequence[Comment]]], Sequence[list[Decision] | Exception]]
-
+BYTES_PER_PLACE = 256  # a comment takes one place, and another for each so many
+LONG = 12  # places; a request of more goes in the other queue
 ROUND = 64  # places; more would delay the first comment without speeding up the rest
-CHARACTERS_PER_PLACE = 1024
+FULL = "the queue of comments is full; try again shortly"
+STOPPED = "this replica has stopped deciding"
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class _Job:
     comments: Sequence[Comment]
     places: int
+    rows: Sequence[Row] = ()
     answer: Future[list[Decision]] = field(default_factory=Future)
 
 
-class Batcher:
-    """It never waits to fill a batch: requests gather while the last round runs."""
+@dataclass
+class _Queue:
+    changed: threading.Condition
+    waiting: deque[_Job] = field(default_factory=deque)
+    places: int = 0  # of all its jobs that are not answered yet
 
-    def __init__(self, decide: Decide, capacity: int) -> None:
-        self._decide, self._capacity = decide, capacity
-        self._jobs: deque[_Job] = deque()  # a job stays here until it is answered
-        self._changed = threading.Condition()
+
+class Batcher:
+    """It never waits to fill a batch: requests gather while the last round runs.
+
+    Long requests have a queue and threads of their own, so that short ones pass them.
+    """
+
+    def __init__(self, decider: Decider, capacity: int, lanes: int) -> None:
+        self._decider, self._capacity, self._lanes = decider, capacity, lanes
+        self._lock = threading.Lock()
+        self._short, self._long, self._decided = (
+            _Queue(threading.Condition(self._lock)) for _ in range(3)
+        )
+        self._unanswered: set[_Job] = set()
         self._open = True
-        self._thread = threading.Thread(target=self._run, name="decide", daemon=True)
+        steps = [partial(self._decide, queue) for queue in [self._short, self._long] * lanes]
+        self._threads = [
+            threading.Thread(target=self._run, args=[step], name="decide", daemon=True)
+            for step in [*steps, self._commit]
+        ]
 
     @property
     def alive(self) -> bool:
-        return self._open and self._thread.is_alive()
+        return self._open and all(thread.is_alive() for thread in self._threads)
+
+    @property
+    def full(self) -> bool:
+        return self._short.places >= self._capacity
 
     def depth(self) -> int:
-        with self._changed:
-            return sum(len(job.comments) for job in self._jobs)
+        with self._lock:
+            return sum(len(job.comments) for job in self._unanswered)
 
     def start(self) -> None:
-        self._thread.start()
+        for thread in self._threads:
+            thread.start()
 
     def stop(self) -> None:
         """Take no more, and answer those that wait."""
-        with self._changed:
+        with self._lock:
             self._open = False
-            self._changed.notify()
-        self._thread.join(30)
+            self._wake_all()
+        self._threads[-1].join(30)
 
     async def submit(self, comments: Sequence[Comment]) -> list[Decision]:
-        job = _Job(comments, sum(1 + len(c.text) // CHARACTERS_PER_PLACE for c in comments))
-        with self._changed:
+        job = _Job(comments, sum(1 + len(c.text.encode()) // BYTES_PER_PLACE for c in comments))
+        queue = self._queue_of(job)
+        with self._lock:
             if not self._open:
-                raise Unavailable("this replica has stopped deciding")
+                raise Unavailable(STOPPED)
             # An empty queue takes any request, or the largest could never be served.
-            if self._jobs and sum(j.places for j in self._jobs) + job.places > self._capacity:
-                raise Overloaded("the queue of comments is full; try again shortly")
-            self._jobs.append(job)
-            self._changed.notify()
+            if queue.places and queue.places + job.places > self._capacity:
+                raise Overloaded(FULL)
+            self._unanswered.add(job)
+            queue.places += job.places
+            queue.waiting.append(job)
+            queue.changed.notify()
         return await asyncio.wrap_future(job.answer)
 
-    def _run(self) -> None:
+    def _queue_of(self, job: _Job) -> _Queue:
+        return self._long if job.places > LONG else self._short
+
+    def _run(self, step: Callable[[], bool]) -> None:
         try:
-            while jobs := self._next_round():
-                # A cancelled job has no caller left.
-                self._answer([job for job in jobs if job.answer.set_running_or_notify_cancel()])
-                with self._changed:
-                    for _ in jobs:
-                        self._jobs.popleft()
+            while step():
+                pass
         except BaseException:
-            log.exception("the deciding thread has died")
-        finally:
-            with self._changed:
+            log.exception("a deciding thread has died")
+            with self._lock:
                 self._open = False
-                for job in self._jobs:
-                    if not job.answer.done():
-                        job.answer.set_exception(Unavailable("this replica has stopped deciding"))
+                left = list(self._unanswered)
+            for job in left:
+                self._answer(job, Unavailable(STOPPED))
 
-    def _next_round(self) -> list[_Job]:
-        with self._changed:
-            self._changed.wait_for(lambda: self._jobs or not self._open)
-            jobs: list[_Job] = []
-            places = 0
-            for job in self._jobs:
-                places += job.places
-                if jobs and places > ROUND:
-                    break
-                jobs.append(job)
-            return jobs
-
-    def _answer(self, jobs: Sequence[_Job]) -> None:
+    def _decide(self, queue: _Queue) -> bool:
+        with self._lock:
+            queue.changed.wait_for(lambda: queue.waiting or not self._open)
+            if not queue.waiting:
+                return False
+            # Its share, so that the other lanes have work too.
+            room, taken = min(ROUND, queue.places / self._lanes), []
+            while queue.waiting and room > 0 and (not taken or queue is self._short):
+                taken.append(queue.waiting.popleft())
+                room -= taken[-1].places
+        results: Sequence[list[Row] | Exception]
         try:
-            results = self._decide([job.comments for job in jobs])
+            results = self._decider.choose([job.comments for job in taken])
         except Exception as error:
-            log.exception("deciding failed")
-            cause = str(error) if isinstance(error, TactfulError) else "the model failed"
-            results = [Unavailable(f"no decision was recorded: {cause}") for _ in jobs]
-        for job, result in zip(jobs, results, strict=True):
+            results = _failures(error, len(taken))
+        for job, result in zip(taken, results, strict=True):
             if isinstance(result, Exception):
-                job.answer.set_exception(result)
+                self._answer(job, result)
             else:
-                job.answer.set_result(result)
+                job.rows = result
+        with self._lock:
+            self._decided.waiting += [job for job in taken if job in self._unanswered]
+            self._decided.changed.notify()
+        return True
+
+    def _commit(self) -> bool:
+        """One transaction for all that was decided during the last."""
+        queue = self._decided
+        with self._lock:
+            queue.changed.wait_for(lambda: queue.waiting or not (self._open or self._unanswered))
+            if not (taken := list(queue.waiting)):
+                return False
+            queue.waiting.clear()
+        results: Sequence[list[Decision] | Exception]
+        try:
+            results = self._decider.commit([job.rows for job in taken])
+        except Exception as error:
+            results = _failures(error, len(taken))
+        for job, result in zip(taken, results, strict=True):
+            self._answer(job, result)
+        return True
+
+    def _answer(self, job: _Job, result: list[Decision] | Exception) -> None:
+        with self._lock:
+            if job not in self._unanswered:
+                return
+            self._unanswered.remove(job)
+            self._queue_of(job).places -= job.places
+            if not self._open:
+                self._wake_all()
+        if not job.answer.set_running_or_notify_cancel():  # its caller has left
+            return
+        if isinstance(result, Exception):
+            job.answer.set_exception(result)
+        else:
+            job.answer.set_result(result)
+
+    def _wake_all(self) -> None:
+        for queue in (self._short, self._long, self._decided):
+            queue.changed.notify_all()
+
+
+def _failures(error: Exception, count: int) -> list[Unavailable]:
+    log.error("deciding failed", exc_info=error)
+    cause = str(error) if isinstance(error, TactfulError) else "the model failed"
+    return [Unavailable(f"no decision was recorded: {cause}") for _ in range(count)]

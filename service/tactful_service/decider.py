@@ -1,4 +1,4 @@
-"""One round of deciding: read the texts, draw, and commit before anyone is answered."""
+"""The two steps before anyone is answered: read the texts and draw, then commit."""
 
 import time
 from collections import defaultdict
@@ -29,7 +29,7 @@ class Decider:
         self._database, self._models = database, models
         self._secret, self._languages, self._metrics = secret, languages, metrics
 
-    def __call__(self, requests: Sequence[Sequence[Comment]]) -> list[list[Decision] | Exception]:
+    def choose(self, requests: Sequence[Sequence[Comment]]) -> list[list[Row] | Exception]:
         """A community whose model is not available fails its own requests only."""
         comments = [comment for request in requests for comment in request]
         owners = [n for n, request in enumerate(requests) for _ in request]
@@ -50,16 +50,15 @@ class Decider:
                 read = [contexts[i] for i in own]
                 if model.policy is not policies[name]:
                     read = model.policy.read([comment.text for comment in theirs])
-                rows.update(zip(own, self._choose(model, theirs, read), strict=True))
+                rows.update(zip(own, self._act(model, theirs, read), strict=True))
             except Unavailable as error:
                 refused.update(dict.fromkeys((owners[i] for i in own), error))
-        kept = [rows[i] for i, owner in enumerate(owners) if owner not in refused]
-        made = iter(self._commit(kept) if kept else ())
+        made = (rows[i] for i, owner in enumerate(owners) if owner not in refused)
         return [
             refused.get(n) or [next(made) for _ in request] for n, request in enumerate(requests)
         ]
 
-    def _choose(self, model: Model, comments: list[Comment], contexts: list[Array]) -> list[Row]:
+    def _act(self, model: Model, comments: list[Comment], contexts: list[Array]) -> list[Row]:
         name, now = model.head.name, time.time()
         texts = [clean(comment.text) for comment in comments]
         self._languages.observe(name, texts)
@@ -70,7 +69,9 @@ class Decider:
             for comment, choice in zip(comments, choices, strict=True)
         ]
 
-    def _commit(self, rows: Sequence[Row]) -> list[Decision]:
+    def commit(self, requests: Sequence[Sequence[Row]]) -> list[list[Decision]]:
+        if not (rows := [row for request in requests for row in request]):
+            return [[] for _ in requests]
         with self._database.write() as connection:
             made = decisions.record(connection, rows)
         self._metrics.batch_size.observe(len(rows))
@@ -78,4 +79,5 @@ class Decider:
             if row["id"] == decision.id:  # not a repeat
                 self._metrics.decisions.labels(decision.action).inc()
                 self._metrics.explored.labels(decision.action).inc(decision.explored)
-        return made
+        in_order = iter(made)
+        return [[next(in_order) for _ in request] for request in requests]

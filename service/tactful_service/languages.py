@@ -1,6 +1,7 @@
 """Warns when much of a community's traffic is in a language that the English profile misreads."""
 
 import logging
+import threading
 from collections import OrderedDict, deque
 from collections.abc import Sequence
 
@@ -17,25 +18,28 @@ ADVICE = "many recent comments do not seem to be in English: set TACTFUL_PROFILE
 
 
 class Languages:
-    """Only the deciding thread calls `observe`."""
-
     def __init__(self, policy: Policy, metrics: ServiceMetrics) -> None:
         self._english = policy.english if isinstance(policy, LaplacePolicy) else None
         self._metrics = metrics
         self._recent: OrderedDict[str, deque[bool]] = OrderedDict()
         self._warned: set[str] = set()
+        self._lock = threading.Lock()
 
     def observe(self, community: str, cleaned: Sequence[str]) -> None:
         if self._english is None:
             return
+        judged = [self._english.is_foreign(text[:500]) for text in cleaned]
+        with self._lock:
+            self._note(community, [foreign for foreign in judged if foreign is not None])
+
+    def _note(self, community: str, judged: Sequence[bool]) -> None:
         recent = self._recent.setdefault(community, deque(maxlen=RECENT))
         self._recent.move_to_end(community)
         if len(self._recent) > COMMUNITIES:
             self._warned.discard(self._recent.popitem(last=False)[0])
-        for text in cleaned:
-            if (foreign := self._english.is_foreign(text[:500])) is not None:
-                recent.append(foreign)
-                self._metrics.languages.labels("other" if foreign else "english").inc()
+        recent += judged
+        self._metrics.languages.labels("other").inc(sum(judged))
+        self._metrics.languages.labels("english").inc(len(judged) - sum(judged))
         share = sum(recent) / len(recent) if len(recent) >= LEAST else 0
         if share < CALM:
             self._warned.discard(community)

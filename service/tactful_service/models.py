@@ -10,7 +10,7 @@ from tactful.bandit.policy import Policy
 from tactful.errors import NotFound, Unavailable
 from tactful.store import communities
 from tactful.store.communities import Community
-from tactful.store.snapshots import Model, Snapshots
+from tactful.store.snapshots import Model, Snapshots, size_of
 from tactful_service.metrics import ServiceMetrics
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,8 @@ class Models:
 
     def __init__(self, snapshots: Snapshots, memory: int, metrics: ServiceMetrics) -> None:
         self._snapshots, self._database, self._metrics = snapshots, snapshots.database, metrics
-        self._capacity = max(1, memory // snapshots.size)
+        size = size_of(snapshots.policy.prior().for_acting())
+        self._capacity = max(1, memory // size)
         self._models: OrderedDict[str, Model] = OrderedDict()
         self._lock = threading.Lock()
         self._swapping = threading.Lock()
@@ -68,7 +69,7 @@ class Models:
         # undo that, so the old version serves on.
         if head.version > model.head.version and head.fits(self._snapshots.policy.fingerprint):
             try:
-                new = self._snapshots.load_head(head.name)
+                new = self._read(head.name)
                 if new.policy is not model.policy:
                     new.policy.read(["Load the new encoder while the old one serves."])
                 self._keep(new)
@@ -79,7 +80,11 @@ class Models:
                 self._metrics.swaps.inc()
 
     def _load(self, name: str) -> Model:
-        return self._keep(self._snapshots.load_head(name))
+        return self._keep(self._read(name))
+
+    def _read(self, name: str) -> Model:
+        model = self._snapshots.load_head(name)
+        return replace(model, snapshot=model.snapshot.for_acting())
 
     def _keep(self, model: Model) -> Model:
         name = model.head.name

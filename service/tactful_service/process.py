@@ -5,7 +5,7 @@ import socket
 
 import uvicorn
 
-from tactful import logs
+from tactful import logs, machine
 from tactful.errors import TactfulError
 from tactful.settings import Settings
 from tactful_service.access import is_loopback
@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 def run(settings: Settings, host: str, port: int) -> None:
     logs.configure(settings.log_level)
+    machine.allow_many_connections()
     # The port first: one that is in use should not cost a download.
     with _bind(host, port, local_only=settings.admin_key is None) as listener:
         config = uvicorn.Config(

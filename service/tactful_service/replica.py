@@ -43,7 +43,7 @@ class Replica:
         secret = settings.seed.get_secret_value() if settings.seed else database.secret("seed")
         self.languages = Languages(policy, metrics)
         decider = Decider(database, self._models, secret, self.languages, metrics)
-        self.batcher = Batcher(decider, settings.queue_size)
+        self.batcher = Batcher(decider, settings.queue_size, policy.lanes)
         self._stop = threading.Event()
         self._swapper = Loop("swap", self._swap, self._stop, metrics.errors.labels("swap").inc)
         self._trainer = (

@@ -58,7 +58,7 @@ class Laplace:
         means, X = np.array(traces, np.float64) @ self.posterior.mean, np.array(mixed, np.float64)
         deviations = self.posterior.logits(X)[1]
         # A label is worth most while little is known, so the draw narrows faster than the doubt.
-        left = deviations / np.maximum(self.rules.prior.logits(X)[1], 1e-9)
+        left = deviations / np.maximum(self.rules.prior.single.logits(X)[1], 1e-9)
         rows = np.column_stack([means, deviations, self.rules.exploration * deviations * left])
         return [
             self._choose(x, row, rng, rewards)
@@ -108,8 +108,11 @@ class Laplace:
         ]
         return replace(self, posterior=posterior, clock=clock), terms
 
+    def for_acting(self) -> Self:
+        return replace(self, posterior=self.posterior.single)
+
     def tensors(self) -> Tensors:
-        return vars(self.posterior) | {"clock": np.array(astuple(self.clock))}
+        return self.posterior.tensors() | {"clock": np.array(astuple(self.clock))}
 
     @classmethod
     def restore(cls, rules: Rules, tensors: Tensors) -> Self:

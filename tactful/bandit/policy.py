@@ -62,6 +62,9 @@ class Snapshot(Protocol):
         An outcome that taught nothing has no term.
         """
 
+    def for_acting(self) -> Self:
+        """The same choices, to rounding, from as little memory as may be. Never update it."""
+
     def tensors(self) -> Tensors:
         """All that `Policy.restore` needs."""
 
@@ -83,6 +86,10 @@ class Policy(Protocol):
     @property
     def rebuild_wait_per_row_s(self) -> float:
         """A rebuild trains on every row again, so the dearer a row, the rarer the rebuilds."""
+
+    @property
+    def lanes(self) -> int:
+        """How many threads it pays to have in `read` at once."""
 
     def read(self, texts: Sequence[str]) -> list[Array]:
         """The context of each text: the part of the work that no feedback changes."""

@@ -6,6 +6,7 @@ adds the curvature without inverting anything larger than B x B.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,10 +23,18 @@ class Posterior:
     mean: Floats
     covariance: Floats
 
+    def tensors(self) -> dict[str, Floats]:
+        return {"mean": self.mean, "covariance": self.covariance}
+
     def logits(self, X: Floats) -> tuple[Floats, Floats]:
         """The mean and the standard deviation of w.x for each row."""
-        variance = np.einsum("bd,bd->b", X @ self.covariance, X)
+        variance = np.einsum("bd,bd->b", X.astype(self.covariance.dtype) @ self.covariance, X)
         return X @ self.mean, np.sqrt(np.maximum(variance, 0))
+
+    @cached_property
+    def single(self) -> "Posterior":
+        """At half the size. Enough for `logits`; over many updates, the rounding would add up."""
+        return Posterior(self.mean, self.covariance.astype(np.float32))
 
     def update(self, X: Floats, toxic: Floats) -> "Posterior":
         """Fold one batch in: MAP from the current Gaussian, then add its curvature."""

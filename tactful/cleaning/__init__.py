@@ -4,6 +4,7 @@
 Each pattern here must run in linear time: a comment may be 64 KiB of anything.
 """
 
+import functools
 import re
 
 from tactful.cleaning import characters, markup
@@ -22,6 +23,7 @@ _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=[a-z]{3})(
 _REPEATS = re.compile(r"([^\w\s])\1{3,}")
 
 
+@functools.lru_cache(maxsize=256)  # a decision needs it twice: to read, and to seed the draw
 def clean(text: str) -> str:
     """In lower case, with single spaces and line breaks."""
     text = markup.strip(characters.visible(markup.unescape(text)))

@@ -1,4 +1,4 @@
-"""Windows to padded batches of similar length."""
+"""Windows in batches of similar length: padded for torch, or packed end to end."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -10,8 +10,9 @@ from tactful.encoder.text import Window
 Ints = NDArray[np.int64]
 Vectors = NDArray[np.float32]
 
-# Token ids and mask, padded on the right, to a vector for each row and token.
-Backend = Callable[[Ints, Ints], Vectors]
+# The index of each window with its token vectors, in any order.
+States = Iterator[tuple[int, Vectors]]
+Backend = Callable[[Sequence[Window]], States]
 
 
 def by_length(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
@@ -34,16 +35,30 @@ def pad(windows: Sequence[Window]) -> tuple[Ints, Ints]:
     return ids, mask.astype(np.int64)
 
 
-def states(
-    backend: Backend, windows: Sequence[Window], tokens: int = 256
-) -> Iterator[tuple[int, Vectors]]:
-    """The index of each window with its token vectors, shortest first."""
+def padded(run: Callable[[Ints, Ints], Vectors], windows: Sequence[Window], tokens: int) -> States:
+    """`run` takes token ids and a mask, padded on the right."""
     for group in by_length([len(window) for window in windows], tokens):
-        for index, row in zip(group, backend(*pad([windows[i] for i in group])), strict=True):
+        for index, row in zip(group, run(*pad([windows[i] for i in group])), strict=True):
             yield index, row[: len(windows[index])]
 
 
-def embed(backend: Backend, windows: Sequence[Window], tokens: int = 256) -> Vectors:
+def packed(
+    run: Callable[[Sequence[Window]], Vectors], windows: Sequence[Window], tokens: int
+) -> States:
+    """`run` gives the token vectors of its windows one after another."""
+    for group in by_length([len(window) for window in windows], tokens):
+        rows, start = run([windows[i] for i in group]), 0
+        for index in group:
+            yield index, rows[start : (start := start + len(windows[index]))]
+
+
+def embed(backend: Backend, windows: Sequence[Window]) -> Vectors:
     """The mean token vector of each window, in the order given."""
-    means = {index: vectors.mean(0) for index, vectors in states(backend, windows, tokens)}
+    means = {index: vectors.mean(0) for index, vectors in backend(windows)}
     return np.array([means[index] for index in range(len(windows))])
+
+
+def distance(vectors: Vectors, reference: Vectors) -> float:
+    """The mean error, as a share of how far the reference's vectors lie from their centre."""
+    spread = np.linalg.norm(reference - reference.mean(0), axis=1)
+    return float(np.linalg.norm(vectors - reference, axis=1).mean() / spread.mean())

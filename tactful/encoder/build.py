@@ -9,9 +9,9 @@ import safetensors.numpy
 import torch
 
 from tactful.cleaning import Lexicon, Speller
-from tactful.encoder import graph
+from tactful.encoder import cache, graph
 from tactful.encoder.adapter import Adapter
-from tactful.encoder.batches import Vectors, embed
+from tactful.encoder.batches import distance, embed
 from tactful.encoder.files import ModelFiles
 from tactful.encoder.int8 import OnnxBackend
 from tactful.encoder.reference import TorchBackend
@@ -20,13 +20,7 @@ from tactful.encoder.text import Splitter, calibration
 TOLERANCE = 0.25
 
 
-def distance(vectors: Vectors, reference: Vectors) -> float:
-    """The mean error, as a share of how far the reference's vectors lie from their centre."""
-    spread = np.linalg.norm(reference - reference.mean(0), axis=1)
-    return float(np.linalg.norm(vectors - reference, axis=1).mean() / spread.mean())
-
-
-def build(files: ModelFiles, layers: int, adapter: Adapter, threads: int, path: Path) -> None:
+def build(files: ModelFiles, layers: int, adapter: Adapter, path: Path) -> None:
     # One thread: on a busy machine, torch's threads wait for each other at every small product.
     backend = TorchBackend(files, layers, adapter, "cpu", threads=1)
     windows = Splitter(files.tokenizer(), Speller(Lexicon([], []))).all(calibration())
@@ -34,14 +28,19 @@ def build(files: ModelFiles, layers: int, adapter: Adapter, threads: int, path: 
     for name, module in backend.model.named_modules():
         if isinstance(module, torch.nn.Linear):
             module.register_forward_pre_hook(lambda _, x, name=name: seen[name].append(x[0][0]))
-    reference = embed(backend, windows, tokens=1)  # one at a time: padding must not calibrate
+    # One at a time: padding must not calibrate.
+    reference = np.concatenate([embed(backend, [window]) for window in windows])
 
     weights = {name: value.numpy() for name, value in backend.model.state_dict().items()}
     inputs = {name: torch.cat(rows).numpy() for name, rows in seen.items()}
-    built = graph.bert(backend.model.config, weights, inputs)
-    error = distance(embed(OnnxBackend(built, threads), windows), reference)
+    built = graph.bert(backend.model.config, weights, inputs, cache.weight_bits())
+    words = weights["embeddings.word_embeddings.weight"]
+    error = distance(embed(OnnxBackend(built, words, threads=1), windows), reference)
     if error <= TOLERANCE:
         partial = path.with_suffix(".partial")
+        with partial.open("wb") as file:
+            np.save(file, words)
+        partial.replace(cache.words_path(files, path))
         partial.write_bytes(built)
         partial.replace(path)
     else:
@@ -51,6 +50,6 @@ def build(files: ModelFiles, layers: int, adapter: Adapter, threads: int, path: 
 
 
 if __name__ == "__main__":
-    folder, depth, cores, out = sys.argv[1:]
+    folder, depth, out = sys.argv[1:]
     sent = Adapter.of(safetensors.numpy.load(sys.stdin.buffer.read()))
-    build(ModelFiles(Path(folder)), int(depth), sent, int(cores), Path(out))
+    build(ModelFiles(Path(folder)), int(depth), sent, Path(out))

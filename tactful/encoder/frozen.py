@@ -1,5 +1,6 @@
 """An encoder with an adapter, frozen: a vector and scores for each window of a text."""
 
+import itertools
 import logging
 import math
 import threading
@@ -59,7 +60,6 @@ class Encoder:
         self.device = machine.device(settings.device)
         self.threads = settings.threads or machine.cores()
         self._settings, self._label, self._loading = settings, label, threading.Lock()
-        self._batch_tokens = 16384 if self.device == "cuda" else 256
         versions = cleaning.VERSION, text.VERSION, text.calibration()
         self.fingerprint = fingerprint(files.digest, layers, adapter.digest, *versions)
 
@@ -67,13 +67,14 @@ class Encoder:
         """The same encoder with another adapter in place of its own."""
         return Encoder(self._settings, self.files, self.layers, adapter, self.split, label)
 
+    @property
+    def lanes(self) -> int:
+        """torch takes one call at a time, so a second lane can only prepare the next batch."""
+        return getattr(self.backend, "lanes", 2 if self.device == "cuda" else 1)
+
     def __call__(self, texts: Sequence[str]) -> list[Reading]:
-        split = [self.split(comment) for comment in texts]
-        parts = iter(self._read([window for each in split for window in each]))
-        windows = [[next(parts) for _ in each] for each in split]
-        found = [self._passages(each) for each in windows]
-        parts = iter(self._read([window for each in found for window in each]))
-        return list(map(Reading, windows, ([next(parts) for _ in each] for each in found)))
+        windows = self._read([self.split(comment) for comment in texts])
+        return list(map(Reading, windows, self._read([self._passages(each) for each in windows])))
 
     def _passages(self, parts: Sequence[Part]) -> list[text.Window]:
         if not self.adapter.scorer.size:
@@ -84,18 +85,20 @@ class Encoder:
         found = passages.find(ids, logits, self.split.ends_sentence)
         return [self.split.window(ids[each]) for each in found]
 
-    def _read(self, windows: Sequence[text.Window]) -> list[Part]:
+    def _read(self, by_text: Sequence[Sequence[text.Window]]) -> list[list[Part]]:
         with self._loading:
             centre, spread = self._standard
+        windows = [window for own in by_text for window in own]
         parts = {
             i: Part(windows[i], (states.mean(0) - centre) / spread, self.adapter.logits(states))
-            for i, states in batches.states(self.backend, windows, self._batch_tokens)
+            for i, states in self.backend(windows)
         }
-        return [parts[i] for i in range(len(windows))]
+        index = itertools.count()
+        return [[parts[next(index)] for _ in own] for own in by_text]
 
     @cached_property
     def _standard(self) -> tuple[Vectors, Vectors]:
-        means = batches.embed(self.backend, self.split.all(text.calibration()), self._batch_tokens)
+        means = batches.embed(self.backend, self.split.all(text.calibration()))
         return means.mean(0), means.std(0) + 1e-6
 
     @cached_property
@@ -110,18 +113,27 @@ class Encoder:
                 if wanted == "onnx":
                     raise
                 log.warning("using torch instead of int8", extra={"cause": str(error)})
-        from tactful.encoder.reference import TorchBackend
-
-        backend = TorchBackend(self.files, self.layers, self.adapter, self.device, self.threads)
-        log.info("encoder loaded", extra={"backend": "torch", "device": self.device})
-        return backend
+        return self._torch()
 
     def _int8(self) -> Backend:
-        from tactful.encoder import graph, int8
+        from tactful.encoder import cache, int8
 
-        if not graph.supports(self.files.config):
+        if not int8.supports(self.files.config):
             raise TactfulError("the int8 back end takes BERT encoders only")
-        cache, key = self._settings.cache_dir, self._label + self.fingerprint
-        backend = int8.load(self.files, self.layers, self.adapter, self.threads, cache, key)
+        folder, key = self._settings.cache_dir, self._label + self.fingerprint
+        backend = cache.load(self.files, self.layers, self.adapter, self.threads, folder, key)
         log.info("encoder loaded", extra={"backend": "onnx", "threads": self.threads})
+        return backend
+
+    def _torch(self) -> Backend:
+        from tactful.encoder import half
+        from tactful.encoder.reference import TorchBackend
+
+        reference = TorchBackend(self.files, self.layers, self.adapter, self.device, self.threads)
+        backend: Backend = reference
+        if self._settings.backend == "auto" and (self.device == "cuda" or machine.has_bf16()):
+            backend = half.fastest(reference, self.split.all(text.calibration()))
+        precision = "full" if backend is reference else "half"
+        about = {"backend": "torch", "device": self.device, "precision": precision}
+        log.info("encoder loaded", extra=about)
         return backend

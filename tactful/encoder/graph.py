@@ -1,11 +1,16 @@
-"""A BERT encoder as an int8 graph of ONNX Runtime's fused operators.
+"""A BERT encoder as an int8 graph for ONNX Runtime, over the tokens of many windows end to end.
+
+Only attention sees padding: one gather lays the tokens out by window and head, and another takes
+them back. `int8.inputs` makes the indices.
 
 The scales are static. ONNX Runtime's own dynamic quantisation takes one scale per batch, which
 makes a comment's features depend on its neighbours (benchmarks/backends.py measures it). Outlier
 channels are first moved into the weights (SmoothQuant, Xiao et al. 2023).
 """
 
+import math
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,108 +20,126 @@ from onnx import TensorProto, helper, numpy_helper
 
 Array = NDArray[Any]
 
-WEIGHT_MAX = 63  # seven bits: with eight, the sums saturate on a CPU without VNNI
-SMOOTHING = 0.75  # the share of a channel's range that moves into the weights
+SMOOTHING = {7: 0.75, 8: 0.85}  # by bits: the share of a channel's range that the weights take
 RANGE_FLOOR = 0.9  # a quantile: a channel that was quiet in calibration still gets room
 
 _FUSED = "com.microsoft"
 
 
-def supports(config: Mapping[str, Any]) -> bool:
-    return (
-        config.get("model_type") == "bert"
-        and config.get("hidden_act", "gelu") == "gelu"
-        and config.get("position_embedding_type", "absolute") == "absolute"
-        and not config.get("is_decoder")
-    )
+@dataclass(frozen=True)
+class _Linear:
+    W: Array
+    bias: Array
+    seen: Array  # its inputs in calibration
+
+    def times(self, scale: Array) -> "_Linear":
+        return replace(self, W=self.W * scale, bias=self.bias * scale)
 
 
 class _Graph:
-    def __init__(self, weights: Mapping[str, Array], inputs: Mapping[str, Array], eps: float):
+    def __init__(
+        self, config: Any, weights: Mapping[str, Array], inputs: Mapping[str, Array], bits: int
+    ) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
-        self._weights, self._inputs, self._eps = weights, inputs, eps
+        self._config, self._weights, self._inputs, self._bits = config, weights, inputs, bits
 
-    def op(self, kind: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> list[str]:
+    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         """Add a node. An input is a value's name, or else a constant."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        results = [f"{kind}_{len(self.nodes)}_{i}" for i in range(outputs)]
-        self.nodes.append(helper.make_node(kind, names, results, **attributes))
-        return results
+        result = f"{kind}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, names, [result], **attributes))
+        return result
 
     def _constant(self, value: Any) -> str:
         name = f"constant_{len(self.constants)}"
         self.constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
-    def linear(self, x: str, *layers: str) -> tuple[str, Array]:
-        """x times the layers' weights, side by side. The next fused operator adds the bias."""
-        W = np.concatenate([self._weights[f"{layer}.weight"] for layer in layers]).T
-        bias = np.concatenate([self._weights[f"{layer}.bias"] for layer in layers])
-        seen = self._inputs[layers[0]]
+    def _layer(self, *modules: str) -> _Linear:
+        """Side by side."""
+        W = np.concatenate([self._weights[f"{module}.weight"] for module in modules]).T
+        bias = np.concatenate([self._weights[f"{module}.bias"] for module in modules])
+        return _Linear(W, bias, self._inputs[modules[0]])
 
-        reach = np.abs(seen).max(0)
+    def _smoothed(self, layer: _Linear) -> tuple[Array, _Linear]:
+        """What to multiply the input by, and the layer that then gives the same."""
+        reach, share = np.abs(layer.seen).max(0), SMOOTHING[self._bits]
         reach = np.maximum(reach, np.quantile(reach, RANGE_FLOOR) + 1e-8)
-        smooth = (reach**SMOOTHING / (np.abs(W).max(1) + 1e-8) ** (1 - SMOOTHING)).astype("f")
-        seen, W = seen / smooth, W * smooth[:, None]
+        scale = ((np.abs(layer.W).max(1) + 1e-8) ** (1 - share) / reach**share).astype("f")
+        return scale, _Linear(layer.W / scale[:, None], layer.bias, layer.seen * scale)
 
+    def _product(self, x: str, layer: _Linear) -> str:
+        W, seen = layer.W, layer.seen
         low, high = min(seen.min(), 0) * 1.1, max(seen.max(), 1e-8)
         x_scale = np.float32((high - low) / 255)
         x_zero = np.uint8(round(-low / x_scale))
-        w_scale = np.abs(W).max(0) / WEIGHT_MAX + 1e-12
+        w_scale = np.abs(W).max(0) / (2 ** (self._bits - 1) - 1) + 1e-12
         rounded = np.round(W / w_scale).astype(np.int8)
-        bias = bias + seen.mean(0) @ (W - rounded * w_scale)  # the mean error of rounding
+        bias = layer.bias + seen.mean(0) @ (W - rounded * w_scale)  # the mean error of rounding
+        x = self.op("QuantizeLinear", x, x_scale, x_zero)
+        inputs = [x, rounded, x_scale, w_scale, x_zero, "", bias]
+        return self.op("MatMulIntegerToFloat", *inputs, domain=_FUSED)
 
-        [x] = self.op("Mul", x, 1 / smooth)
-        [x] = self.op("QuantizeLinear", x, x_scale, x_zero)
-        [x] = self.op("MatMulIntegerToFloat", x, rounded, x_scale, w_scale, x_zero, domain=_FUSED)
-        return x, bias
+    def _linear(self, x: str, layer: _Linear) -> str:
+        scale, layer = self._smoothed(layer)
+        return self._product(self.op("Mul", x, scale), layer)
 
-    def _norm(self, module: str) -> list[Array]:
-        return [self._weights[f"{module}.LayerNorm.{part}"] for part in ("weight", "bias")]
+    def _add_norm(self, x: str, y: str, module: str) -> str:
+        """As two operators, which take a quarter of the time of SkipLayerNormalization."""
+        norm = [self._weights[f"{module}.LayerNorm.{part}"] for part in ("weight", "bias")]
+        eps = self._config.layer_norm_eps
+        return self.op("LayerNormalization", self.op("Add", x, y), *norm, epsilon=eps)
 
-    def embeddings(self, ids: str) -> str:
-        words, positions, types = (
+    def embeddings(self) -> str:
+        positions, types = (
             self._weights[f"embeddings.{kind}_embeddings.weight"]
-            for kind in ("word", "position", "token_type")
+            for kind in ("position", "token_type")
         )
-        [ids] = self.op("Cast", ids, to=TensorProto.INT32)
-        inputs = [ids, "", words, positions + types[0], "", *self._norm("embeddings")]
-        return self.op(
-            "EmbedLayerNormalization", *inputs, outputs=2, epsilon=self._eps, domain=_FUSED
-        )[0]
+        places = self.op("Gather", positions + types[0], "positions")
+        return self._add_norm("words", places, "embeddings")
 
-    def _output(self, x: str, skip: str, module: str) -> str:
-        x, bias = self.linear(x, f"{module}.dense")
-        inputs = [x, skip, *self._norm(module), bias]
-        return self.op("SkipLayerNormalization", *inputs, epsilon=self._eps, domain=_FUSED)[0]
+    def _attention(self, x: str, module: str) -> str:
+        width = self._config.hidden_size
+        head = width // self._config.num_attention_heads
+        qkv = self._layer(*(f"{module}.self.{part}" for part in ("query", "key", "value")))
+        # The queries carry the softmax's scale, and the values that of the next layer's input.
+        of_values, output = self._smoothed(self._layer(f"{module}.output.dense"))
+        scale = np.concatenate([np.repeat(np.float32([1 / math.sqrt(head), 1]), width), of_values])
+        rows = self.op("Reshape", self._linear(x, qkv.times(scale)), [-1, head])
+        q, k, v = (self.op("Gather", rows, part) for part in ("queries", "keys", "values"))
+        scores = self.op("Add", self.op("FusedMatMul", q, k, transB=1, domain=_FUSED), "padding")
+        rows = self.op("Reshape", self.op("MatMul", self.op("Softmax", scores), v), [-1, head])
+        y = self.op("Reshape", self.op("Gather", rows, "back"), [-1, width])
+        return self._add_norm(self._product(y, output), x, f"{module}.output")
 
-    def block(self, x: str, lengths: str, module: str, heads: int) -> str:
-        parts = (f"{module}.attention.self.{part}" for part in ("query", "key", "value"))
-        y, bias = self.linear(x, *parts)
-        qkv = self.op("Split", y, outputs=3, axis=-1)
-        [y] = self.op("MultiHeadAttention", *qkv, bias, lengths, num_heads=heads, domain=_FUSED)
-        x = self._output(y, x, f"{module}.attention.output")
-        [y] = self.op("BiasGelu", *self.linear(x, f"{module}.intermediate.dense"), domain=_FUSED)
-        return self._output(y, x, f"{module}.output")
+    def block(self, x: str, module: str) -> str:
+        x = self._attention(x, f"{module}.attention")
+        y = self._linear(x, self._layer(f"{module}.intermediate.dense"))
+        y = self.op("FastGelu", y, domain=_FUSED)
+        y = self._linear(y, self._layer(f"{module}.output.dense"))
+        return self._add_norm(y, x, f"{module}.output")
 
 
-def bert(config: Any, weights: Mapping[str, Array], inputs: Mapping[str, Array]) -> bytes:
+def bert(
+    config: Any, weights: Mapping[str, Array], inputs: Mapping[str, Array], bits: int
+) -> bytes:
     """The serialised graph. `inputs` holds what each linear layer saw in calibration."""
-    graph = _Graph(weights, inputs, config.layer_norm_eps)
-    [lengths] = graph.op("ReduceSum", "mask", np.array([1], np.int64), keepdims=0)
-    [lengths] = graph.op("Cast", lengths, to=TensorProto.INT32)
-    x = graph.embeddings("ids")
+    graph = _Graph(config, weights, inputs, bits)
+    x = graph.embeddings()
     for layer in range(config.num_hidden_layers):
-        x = graph.block(x, lengths, f"encoder.layer.{layer}", config.num_attention_heads)
+        x = graph.block(x, f"encoder.layer.{layer}")
 
-    value = helper.make_tensor_value_info
-    proto = helper.make_graph(
-        graph.nodes,
-        "encoder",
-        [value(name, TensorProto.INT64, ["rows", "tokens"]) for name in ("ids", "mask")],
-        [value(x, TensorProto.FLOAT, ["rows", "tokens", config.hidden_size])],
-        graph.constants,
-    )
+    value, heads = helper.make_tensor_value_info, config.num_attention_heads
+    vectors, laid_out = ["tokens", config.hidden_size], ["windows", heads, "longest"]
+    taken = [
+        value("words", TensorProto.FLOAT, vectors),
+        value("positions", TensorProto.INT64, ["tokens"]),
+        *(value(name, TensorProto.INT64, laid_out) for name in ("queries", "keys", "values")),
+        value("padding", TensorProto.FLOAT, ["windows", 1, 1, "longest"]),
+        value("back", TensorProto.INT64, ["tokens", heads]),
+    ]
+    given = [value(x, TensorProto.FLOAT, vectors)]
+    proto = helper.make_graph(graph.nodes, "encoder", taken, given, graph.constants)
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]
     return bytes(helper.make_model(proto, opset_imports=opsets, ir_version=9).SerializeToString())

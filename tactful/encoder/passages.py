@@ -4,6 +4,7 @@ Every token's vector takes colour from its whole window, so kind sentences softe
 in the insult's own tokens. Only a reading of the passage alone is free of that.
 """
 
+import statistics
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -30,14 +31,16 @@ def find(ids: Sequence[int], logits: Array, ends_sentence: Callable[[int], bool]
     starts = _sentences(ids, ends_sentence)
     scores, ends = np.logaddexp.reduceat(logits, starts), [*starts[1:], len(ids)]
     worst = int(scores.argmax())
+    if scores[worst] < SUSPECT:
+        return []
     first = last = worst
-    floor = min(MILD, (np.median(scores) + scores[worst]) / 2)
+    floor = min(MILD, (statistics.median(scores) + scores[worst]) / 2)
     for i in sorted(np.flatnonzero(scores >= floor).tolist(), key=lambda i: abs(i - worst)):
         fits = ends[max(last, i)] - starts[min(first, i)] <= WINDOW_TOKENS
         if fits and first - 2 <= i <= last + 2:
             first, last = min(first, i), max(last, i)
     start, end = starts[first], ends[last]
-    if scores[worst] < SUSPECT or len(ids) - (end - start) < LEAST_AROUND:
+    if len(ids) - (end - start) < LEAST_AROUND:
         return []
     own = logits[start:end]
     cut = start + int(np.flatnonzero(own >= own.max() - NEAR_PEAK)[-1]) + 2

@@ -1,13 +1,17 @@
-"""The torch back end: the reference, the fallback, and the one for CUDA."""
+"""The torch back end in fp32: the reference, and the last fallback."""
 
+import threading
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 import transformers
 
+from tactful.encoder import batches
 from tactful.encoder.adapter import Adapter
-from tactful.encoder.batches import Ints, Vectors
+from tactful.encoder.batches import Ints, States, Vectors
 from tactful.encoder.files import ModelFiles
+from tactful.encoder.text import Window
 from tactful.errors import TactfulError, first_line
 
 
@@ -37,10 +41,16 @@ class TorchBackend:
         for layer, change in adapter.changes():
             self.model.get_submodule(layer).weight += torch.from_numpy(change)
         self.model.to(device)
-        self._device = device
+        self.tokens = 16384 if device == "cuda" else 256  # in a batch
+        self._lock = threading.Lock()  # a call takes every core
+
+    def __call__(self, windows: Sequence[Window]) -> States:
+        return batches.padded(self._run, windows, self.tokens)
 
     @torch.inference_mode()
-    def __call__(self, ids: Ints, mask: Ints) -> Vectors:
-        tokens, real = (torch.from_numpy(array).to(self._device) for array in (ids, mask))
-        hidden: torch.Tensor = self.model(input_ids=tokens, attention_mask=real).last_hidden_state
+    def _run(self, ids: Ints, mask: Ints) -> Vectors:
+        tokens, real = (torch.from_numpy(array).to(self.model.device) for array in (ids, mask))
+        with self._lock:
+            output = self.model(input_ids=tokens, attention_mask=real)
+        hidden: torch.Tensor = output.last_hidden_state
         return hidden.cpu().numpy()

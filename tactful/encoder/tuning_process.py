@@ -14,7 +14,7 @@ from safetensors.numpy import load_file, save_file
 from tactful.encoder.adapter import Adapter, Example, Recipe
 from tactful.encoder.files import ModelFiles
 from tactful.encoder.frozen import Encoder
-from tactful.errors import TactfulError
+from tactful.errors import TactfulError, last_words
 
 
 def tune(
@@ -49,7 +49,7 @@ def tune(
                 raise
         if process.returncode:
             errors.seek(0)
-            cause = errors.read().strip().rpartition("\n")[2] or f"exit status {process.returncode}"
+            cause = last_words(errors.read(), process.returncode)
             raise TactfulError(f"cannot tune the encoder: {cause}")
         return Adapter.of(load_file(path))
 

@@ -38,6 +38,10 @@ class LaplacePolicy:
         self.fingerprint = fingerprint(features, self._prior.digest)
         self.context_key = f"{features}-{settings.backend}-{settings.device}"
 
+    @property
+    def lanes(self) -> int:
+        return self.encoder.lanes
+
     def read(self, texts: Sequence[str]) -> list[Array]:
         return [head.context(reading) for reading in self.encoder(texts)]
 
@@ -53,6 +57,6 @@ class LaplacePolicy:
         return other
 
     def drop_tunings(self, but: Collection[str]) -> None:
-        from tactful.encoder import int8
+        from tactful.encoder import cache
 
-        int8.drop(self._settings.cache_dir, _TUNED, but)
+        cache.drop(self._settings.cache_dir, _TUNED, but)

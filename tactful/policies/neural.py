@@ -22,6 +22,7 @@ _language_model = functools.lru_cache(maxsize=1)(LanguageModel)
 
 class NeuralPolicy:
     rebuild_wait_per_row_s = 1.0
+    lanes = 1
 
     def __init__(self, settings: Settings) -> None:
         torch.set_num_threads(settings.threads or machine.cores())

@@ -4,6 +4,7 @@ import json
 import logging
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib import resources
 from pathlib import Path
 
@@ -34,7 +35,7 @@ class Prior:
     adapter: Adapter
     head: Posterior
 
-    @property
+    @cached_property
     def digest(self) -> str:
         numbers = self.head.mean.tobytes() + self.head.covariance.tobytes()
         about = [getattr(self, name) for name in _ABOUT if name != "encoder"]
@@ -44,7 +45,7 @@ class Prior:
         about = {name: getattr(self, name) for name in _ABOUT}
         text = json.dumps(about | {"format": FORMAT, "digest": self.digest}).encode()
         tensors = (
-            self.adapter.tensors() | vars(self.head) | {"about": np.frombuffer(text, np.uint8)}
+            self.adapter.tensors() | self.head.tensors() | {"about": np.frombuffer(text, np.uint8)}
         )
         partial = path.with_name(path.name + ".partial")
         partial.write_bytes(

@@ -27,14 +27,17 @@ class Model:
     policy: Policy  # on the encoder that the snapshot was built on
 
 
+def size_of(snapshot: Snapshot) -> int:
+    return sum(array.nbytes for array in snapshot.tensors().values())
+
+
 class Snapshots:
     """Those of one policy. Small ones live in SQL and large ones in files."""
 
     def __init__(self, database: Database, policy: Policy, data_dir: Path) -> None:
         self.database, self.policy = database, policy
         self.encoders = Encoders(database, policy)
-        self.size = sum(array.nbytes for array in policy.prior().tensors().values())
-        self._files, self._large = Checkpoints(data_dir), self.size > MAX_IN_SQL
+        self._files, self._large = Checkpoints(data_dir), size_of(policy.prior()) > MAX_IN_SQL
         if self._large:
             self._files.check_shared(database)
 

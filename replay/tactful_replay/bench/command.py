@@ -1,16 +1,76 @@
 """`tactful bench`."""
 
 import json
+import shutil
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option, Typer
+from typer import Context, Option, Typer
 
 from tactful import cli
 from tactful.errors import TactfulError
 from tactful.settings import Settings
 
-bench = Typer(no_args_is_help=True, help="Measure Tactful beside its peers.")
+if TYPE_CHECKING:
+    from tactful.labelled import Labelled
+
+bench = Typer()
+
+Folder = Annotated[
+    Path | None, Option("--data-dir", help="Folder of TASK.csv. Unset: download the tasks.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+
+
+def _load(tasks: str, folder: Path | None) -> "dict[str, Labelled]":
+    from tactful_replay.tasks import load
+
+    if not (loaded := {name: load(name, folder) for name in cli.listed(tasks)}):
+        raise TactfulError("--tasks takes one task or more")
+    return loaded
+
+
+@bench.callback(invoke_without_command=True)
+@cli.with_settings(*cli.ENCODER_FLAGS, *cli.MACHINE_FLAGS)
+def speed(
+    settings: Settings,
+    context: Context,
+    tasks: Annotated[
+        str, Option(help="Tasks or labelled files. The first also strains the service.")
+    ] = "offensive,imdb",
+    folder: Folder = None,
+    infinity: Annotated[
+        str | None, Option(help="The program infinity_emb. Unset: the one on PATH, if any.")
+    ] = None,
+    rounds: Annotated[int, Option(min=1, max=100)] = 5,
+    seconds: Annotated[
+        float, Option(min=0.05, max=20, help="Sets the length of every measurement.")
+    ] = 3,
+    communities: Annotated[int, Option(min=0, max=10_000, help="How many to train.")] = 1000,
+    seed: Annotated[int, Option(min=0, help="Of the comments' order.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Measure Tactful's speed beside its peers', with servers of its own on loopback."""
+    if context.invoked_subcommand:
+        return
+    program = shutil.which(infinity or "infinity_emb")
+    if infinity and not program:
+        raise TactfulError(f"--infinity: {infinity} is not a program")
+    loaded = _load(tasks, folder)
+
+    from rich.console import Console
+
+    from tactful_replay.bench.speed import session
+    from tactful_replay.console import messages
+
+    if not program:
+        messages.print("no batching server is measured: install infinity-emb and give --infinity")
+    plan = session.Plan(rounds, seconds, communities, program, seed)
+    found = session.measure(settings.model_copy(update={"policy": "laplace"}), loaded, plan)
+    if as_json:
+        print(json.dumps(found))
+    else:
+        Console().print(*session.tables(found))
 
 
 @bench.command()
@@ -22,21 +82,16 @@ def regret(
     first_seed: Annotated[int, Option(min=0)] = 0,
     steps: Annotated[int, Option(min=1)] = 100,
     batch: Annotated[int, Option(min=1, max=1024)] = 32,
-    folder: Annotated[
-        Path | None, Option("--data-dir", help="Folder of TASK.csv. Unset: download the tasks.")
-    ] = None,
+    folder: Folder = None,
     peers: Annotated[bool, Option(help="They need the extra `peers`.")] = True,
-    as_json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Play the default policy and its peers on the same streams of comments."""
     from rich.console import Console
 
     from tactful_replay.bench import regret as measured
-    from tactful_replay.tasks import load
 
-    loaded = {name: load(name, folder) for name in cli.listed(tasks)}
-    if not loaded:
-        raise TactfulError("--tasks takes one task or more")
+    loaded = _load(tasks, folder)
     default = settings.model_copy(update={"policy": "laplace"})
     numbers = range(first_seed, first_seed + seeds)
     by_task = {

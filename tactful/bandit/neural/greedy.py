@@ -86,6 +86,9 @@ class Greedy:
         updated = replace(self, theta=theta, belief=belief, updates=self.updates + 1)
         return updated, [Term(0.0)] * len(batch)
 
+    def for_acting(self) -> Self:
+        return self
+
     def tensors(self) -> Tensors:
         state = network.named("theta", self.theta) | network.named("belief", self.belief)
         return {name: w.cpu().numpy() for name, w in state.items()} | {

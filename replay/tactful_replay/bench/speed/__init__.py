@@ -1,0 +1,1 @@
+"""Speed: Tactful over HTTP beside a bare loop, a batching server and the limit of the machine."""

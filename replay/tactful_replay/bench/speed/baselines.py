@@ -1,0 +1,84 @@
+"""The floor and the ceiling: a bare transformers loop, and the encoder's matrix products alone."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from onnx import TensorProto, helper, numpy_helper
+
+from tactful.encoder import int8
+from tactful.encoder.frozen import Encoder
+from tactful.encoder.reference import load_model
+
+ROWS, SECONDS = 512, 0.5  # of the product whose rate is taken
+
+
+class BareLoop:
+    """The unmodified encoder in fp32, on one comment at a time, cut to the tokens that it takes."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._model, self._threads = load_model(encoder.files).to(encoder.device), encoder.threads
+        self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(encoder.files.folder)
+        self._limit = min(512, self._model.config.max_position_embeddings)
+
+    @torch.inference_mode()
+    def seconds(self, text: str) -> float:
+        torch.set_num_threads(self._threads)
+        started = time.perf_counter()
+        tokens = self._tokenizer(text, truncation=True, max_length=self._limit, return_tensors="pt")
+        self._model(**tokens.to(self._model.device)).last_hidden_state.mean(1).cpu()
+        return time.perf_counter() - started
+
+
+def operations(encoder: Encoder, texts: Sequence[str]) -> float:
+    """In the products for an average comment: all that is read, and no padding."""
+    parts = (part for each in encoder(texts) for part in [*each.windows, *each.passages])
+    n, (width, inner) = np.array([len(part.window) for part in parts]), _sizes(encoder)
+    per_layer = n * (4 * width**2 + 2 * width * inner) + 2 * width * n**2
+    return float(2 * encoder.layers * per_layer.sum() / len(texts))
+
+
+def peak_rate(encoder: Encoder) -> float:
+    """Operations a second: in int8 on all cores by the faster of two libraries, or in CUDA fp16."""
+    width, inner = _sizes(encoder)
+    if encoder.device == "cuda":
+        rows = 32 * ROWS
+        a, b = (torch.randn(n, width, device="cuda").half() for n in (rows, inner))
+        return 2 * rows * width * inner * _per_second(lambda: (a @ b.T)[0, 0].item(), 1)
+    rng = np.random.default_rng(0)
+    x, W = (rng.integers(0, 64, shape, np.int8) for shape in [(ROWS, width), (width, inner)])
+    value = helper.make_tensor_value_info
+    graph = helper.make_graph(
+        [helper.make_node("MatMulInteger", ["x", "W"], ["y"])],
+        "product",
+        [value("x", TensorProto.UINT8, x.shape)],
+        [value("y", TensorProto.INT32, None)],
+        [numpy_helper.from_array(W, "W")],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
+    session, tensors = int8.session(model.SerializeToString(), 1), [*map(torch.tensor, (x, W))]
+    torch.set_num_threads(1)
+    products = lambda: session.run(None, {"x": x.view(np.uint8)}), lambda: torch._int_mm(*tensors)
+    return 2 * ROWS * width * inner * max(_per_second(p, encoder.threads) for p in products)
+
+
+def _sizes(encoder: Encoder) -> tuple[int, int]:
+    width = encoder.files.width
+    return width, encoder.files.config.get("intermediate_size", 4 * width)
+
+
+def _per_second(product: Callable[[], object], threads: int) -> float:
+    def repeat(_: int) -> float:
+        product()
+        started, count = time.perf_counter(), 0
+        while (passed := time.perf_counter() - started) < SECONDS:
+            product()
+            count += 1
+        return count / passed
+
+    with ThreadPoolExecutor(threads) as pool:
+        return sum(pool.map(repeat, range(threads)))

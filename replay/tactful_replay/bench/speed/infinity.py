@@ -1,0 +1,82 @@
+"""infinity-emb, a dynamic-batching server, on the unmodified encoder in its fastest form here."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tactful import machine
+from tactful.encoder.frozen import Encoder
+from tactful.encoder.reference import load_model
+from tactful.errors import TactfulError
+from tactful_replay.bench.speed import exports, load, servers
+from tactful_replay.console import messages
+
+BATCH_SIZES = ("2", "8", "32")
+_ALWAYS = "v2 --host 127.0.0.1 --served-model-name encoder --log-level error --no-model-warmup"
+
+
+@dataclass(frozen=True)
+class Infinity:
+    port: int
+    options: str
+
+    def rate(self, texts: Sequence[str], callers: int) -> float:
+        bodies = [{"model": "encoder", "input": t, "encoding_format": "base64"} for t in texts]
+        return load.per_second(load.callers(self.port, "/embeddings", bodies, callers))
+
+
+@contextmanager
+def fastest(
+    program: str, encoder: Encoder, trial: Sequence[str], callers: int
+) -> Iterator[Infinity]:
+    """Its best engine on the trial's comments, and then that engine's best batch size."""
+    with TemporaryDirectory() as folder:
+
+        def rate(options: str) -> float:
+            try:
+                with _serving(program, encoder, Path(folder), options) as server:
+                    server.rate(trial[:callers], callers)
+                    found = server.rate(trial, callers)
+            except TactfulError as error:
+                messages.print(f"infinity-emb {options}: {error}")
+                return 0
+            messages.print(f"infinity-emb {options}: {found:.1f} a second")
+            return found
+
+        def best() -> str:
+            return max(rates, key=rates.__getitem__)
+
+        engines = _engines(encoder, Path(folder))
+        rates = {options: rate(options) for options in (f"{e} --batch-size 8" for e in engines)}
+        sized = [f"{best().rpartition(' ')[0]} {size}" for size in BATCH_SIZES]
+        rates |= {options: rate(options) for options in sized if options not in rates}
+        with _serving(program, encoder, Path(folder), best()) as server:
+            server.rate(trial, callers)
+            yield server
+
+
+def _engines(encoder: Encoder, folder: Path) -> list[str]:
+    """Lays the model out in the folder too."""
+    shutil.copytree(encoder.files.folder, folder, dirs_exist_ok=True)
+    torch = "--engine torch --no-bettertransformer --dtype"
+    if encoder.device == "cuda":
+        return [f"{torch} float16"]
+    with TemporaryDirectory() as scratch:
+        int8 = exports.export(load_model(encoder.files), Path(scratch)).dynamic_int8
+        shutil.move(int8, folder / "model_quantized.onnx")
+    half = [f"{torch} bfloat16"] if machine.has_bf16() else []
+    return [f"{torch} float32", *half, "--engine optimum --onnx-disable-optimize"]
+
+
+@contextmanager
+def _serving(program: str, encoder: Encoder, folder: Path, options: str) -> Iterator[Infinity]:
+    model = ["--model-id", str(folder), "--device", encoder.device, "--no-trust-remote-code"]
+    command = [program, *_ALWAYS.split(), *model, *options.split(), "--port"]
+    quiet = dict.fromkeys(["DO_NOT_TRACK", "ORT_DISABLE_TELEMETRY", "HF_HUB_OFFLINE"], "1")
+    own = {"INFINITY_HOME": str(folder / "home"), "OMP_NUM_THREADS": str(encoder.threads)}
+    with servers.running(command, "/health", os.environ | quiet | own) as server:
+        yield Infinity(server.port, options)

@@ -1,0 +1,148 @@
+"""Load for a server on loopback. It shares the server's cores, so it is far lighter than httpx."""
+
+import asyncio
+import gc
+import json
+import random
+import sys
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import httptools
+import numpy as np
+
+from tactful.errors import TactfulError
+
+T = TypeVar("T")
+
+TIMEOUT_S = 600
+MAX_CONNECTIONS = 4000
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    body: bytes
+    due: float  # when it was to be sent: a late generator must not hide a slow server
+    done: float
+
+    def json(self) -> Any:
+        if self.status >= 300:
+            raise TactfulError(f"the server answered {self.status}: {self.body[:200]!r}")
+        return json.loads(self.body)
+
+
+class _Connection(asyncio.Protocol):
+    transport: asyncio.Transport
+    answer: asyncio.Future[tuple[int, bytes]]
+
+    def __init__(self) -> None:
+        self._parser, self._body = httptools.HttpResponseParser(self), b""  # type: ignore[arg-type]
+
+    def data_received(self, data: bytes) -> None:
+        self._parser.feed_data(data)
+
+    def on_body(self, body: bytes) -> None:
+        self._body += body
+
+    def on_message_complete(self) -> None:
+        self.answer.set_result((self._parser.get_status_code(), self._body))
+        self._body = b""
+
+    def connection_lost(self, _: Exception | None) -> None:
+        if hasattr(self, "answer") and not self.answer.done():
+            self.answer.set_exception(TactfulError("the server closed a connection"))
+
+
+class Client:
+    """Keeps its connections alive, and opens another when all are busy."""
+
+    def __init__(self, port: int) -> None:
+        self._port, self._room = port, asyncio.Semaphore(MAX_CONNECTIONS)
+        self._idle: list[_Connection] = []
+
+    async def post(self, path: str, sent: object, due: float | None = None) -> Answer:
+        loop, body = asyncio.get_running_loop(), json.dumps(sent).encode()
+        head = (
+            f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\n"
+            f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
+        )
+        due = due or time.perf_counter()
+        async with self._room:
+            while self._idle and self._idle[-1].transport.is_closing():
+                self._idle.pop()
+            if self._idle:
+                connection = self._idle.pop()
+            else:
+                opened = await loop.create_connection(_Connection, "127.0.0.1", self._port)
+                connection = opened[1]
+                connection.transport = opened[0]
+            connection.answer = loop.create_future()
+            connection.transport.write(head.encode() + body)
+            status, answered = await connection.answer
+            self._idle.append(connection)
+        return Answer(status, answered, due, time.perf_counter())
+
+    def close(self) -> None:
+        for connection in self._idle:
+            connection.transport.close()
+
+
+def run(port: int, work: Callable[[Client], Coroutine[Any, Any, T]]) -> T:
+    async def bounded() -> T:
+        client = Client(port)
+        try:
+            return await asyncio.wait_for(work(client), TIMEOUT_S)
+        finally:
+            client.close()
+
+    gc.disable()  # a pause here would count as the server's
+    try:
+        if sys.platform == "win32":
+            return asyncio.run(bounded())
+        import uvloop
+
+        return uvloop.run(bounded())
+    finally:
+        gc.enable()
+
+
+def callers(port: int, path: str, bodies: Iterable[object], count: int) -> list[Answer]:
+    """Each sends its next request when its last is answered. All must succeed."""
+    left = iter(bodies)
+
+    async def one(client: Client) -> list[Answer]:
+        return [await client.post(path, body) for body in left]
+
+    async def work(client: Client) -> list[list[Answer]]:
+        return await asyncio.gather(*(one(client) for _ in range(count)))
+
+    answers = [answer for own in run(port, work) for answer in own]
+    max(answers, key=lambda answer: answer.status).json()
+    return answers
+
+
+async def arrivals(send: Callable[[float], Awaitable[T]], rate: float, seconds: float) -> list[T]:
+    """A Poisson stream, which does not wait for answers. `send` is told when each was due."""
+    tasks = []
+    for due in _times(time.perf_counter(), rate, seconds):
+        if (early := due - time.perf_counter()) > 0.001:  # the loop's timers are no finer
+            await asyncio.sleep(early)
+        tasks.append(asyncio.ensure_future(send(min(due, time.perf_counter()))))
+    return await asyncio.gather(*tasks)
+
+
+def _times(start: float, rate: float, seconds: float) -> Iterator[float]:
+    rng, now = random.Random(0), start
+    while (now := now + rng.expovariate(rate)) < start + seconds:
+        yield now
+
+
+def per_second(answers: Sequence[Answer]) -> float:
+    return len(answers) / (max(a.done for a in answers) - min(a.due for a in answers))
+
+
+def milliseconds(answers: Iterable[Answer], percentile: float = 50) -> float:
+    return 1000 * float(np.percentile([a.done - a.due for a in answers], percentile))

@@ -1,0 +1,106 @@
+"""The whole measurement, and its tables."""
+
+import platform
+import random
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from rich.markup import escape
+from rich.table import Table
+
+from tactful import cli, machine, policies
+from tactful.labelled import Labelled
+from tactful.policies.laplace import LaplacePolicy
+from tactful.settings import Settings
+from tactful_replay.bench.speed import parity, race, servers
+from tactful_replay.bench.speed.strain import Strain
+from tactful_replay.console import messages
+
+_RACE = {
+    "tactful_per_s": ("Tactful, 32 callers, a second", ".1f"),
+    "bare_loop_per_s": ("bare fp32 loop", ".1f"),
+    "batching_server_per_s": ("infinity-emb, 32 callers", ".1f"),
+    "limit_per_s": ("limit: the products alone", ".1f"),
+    "over_bare_loop": ("Tactful / bare loop", ".2f"),
+    "over_batching_server": ("Tactful / infinity-emb", ".2f"),
+    "over_limit": ("Tactful / limit", ".2f"),
+    "tactful_ms": ("Tactful, one caller, median ms", ".1f"),
+    "bare_loop_ms": ("bare loop, median ms", ".1f"),
+    "latency_share": ("Tactful's latency / bare loop's", ".2f"),
+    "giga_operations_per_s": ("peak rate, 10⁹ operations a second", ".0f"),
+    "batching_server_options": ("infinity-emb's best options", ""),
+}
+_REPLICA = {
+    "ready_s": ("ready, s", ".1f"),
+    "resident_mb": ("resident after all the load, MB", ".0f"),
+    "half_load_p99_ms": ("p99 at half load, ms", ".0f"),
+    "training_p99_ms": ("the same, with a label for every comment", ".0f"),
+    "update_ms": ("mean update of 32 labels, ms", ".1f"),
+    "feedback_to_decision_ms": ("slowest batch to reach decisions, ms", ".0f"),
+    "beside_huge_p99_ms": ("p99 at quarter load beside 64 KiB comments, ms", ".0f"),
+    "huge_ms": ("those comments, median ms", ".0f"),
+    "overload_served_share": ("served at 5x overload / at full load", ".2f"),
+    "refusal_ms": ("its 429s, median ms", ".1f"),
+    "refusal_p99_ms": ("its 429s, p99 ms", ".0f"),
+    "communities": ("trained communities", ".0f"),
+    "communities_mb": ("what they add, MB", ".0f"),
+    "communities_served_share": ("served over all of them / for one", ".2f"),
+    "risk_change_with_batch": ("largest change of a risk with its batch", ".4f"),
+    "risk_from_fp32": ("mean distance of a risk from fp32's", ".4f"),
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    rounds: int
+    seconds: float
+    communities: int
+    infinity: str | None  # its program
+    seed: int
+
+
+def measure(settings: Settings, tasks: Mapping[str, Labelled], plan: Plan) -> dict[str, Any]:
+    """The race on each task, and the rest on the first."""
+    machine.allow_many_connections()
+    policy = policies.load(settings)
+    assert isinstance(policy, LaplacePolicy)
+    policy.read(["Build the encoder now: the start that is timed finds it in the cache."])
+    shuffled = {name: _shuffled(data, plan.seed) for name, data in tasks.items()}
+    first, races = next(iter(shuffled.values())), {}
+    flags = {name: getattr(settings, name) for name in (*cli.ENCODER_FLAGS, *cli.MACHINE_FLAGS)}
+    with servers.tactful(flags) as server:
+        for name, data in shuffled.items():
+            messages.print(f"{name}: throughput and latency")
+            races[name] = race.measure(
+                server, policy.encoder, plan.infinity, data.texts, plan.rounds, plan.seconds
+            )
+        messages.print("learning, half load, huge comments, overload")
+        strain = Strain(server, first, plan.seconds)
+        replica = strain.learning() | strain.half_load() | strain.huge_comments()
+        replica |= strain.overload() | {"ready_s": server.ready_s}
+        replica["resident_mb"] = server.resident_mb
+        if plan.communities:
+            messages.print(f"{plan.communities:,} communities")
+            replica |= strain.communities(plan.communities)
+    replica |= parity.measure(settings, policy, first.texts[: 1 + int(100 * plan.seconds)])
+    known = ["avx2", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_int8"]
+    has = [flag for flag in known if flag in machine.cpu_flags()] or [platform.machine()]
+    about = {"device": policy.encoder.device, "threads": policy.encoder.threads, "cpu": has}
+    return {"machine": about, "tasks": races, "replica": replica}
+
+
+def _shuffled(data: Labelled, seed: int) -> Labelled:
+    order = random.Random(seed).sample(range(len(data.texts)), len(data.texts))
+    return Labelled([data.texts[i] for i in order], [data.toxic[i] for i in order], [])
+
+
+def tables(found: Mapping[str, Any]) -> Iterator[Table]:
+    about, tasks = found["machine"], found["tasks"]
+    caption = f"{about['device']}, {about['threads']} threads; {', '.join(about['cpu'])}"
+    for rows, columns in (_RACE, tasks), (_REPLICA, {next(iter(tasks)): found["replica"]}):
+        table = Table("", *map(escape, columns), caption=caption if rows is _REPLICA else None)
+        for key, (label, shape) in rows.items():
+            if None not in (values := [own.get(key) for own in columns.values()]):
+                table.add_row(label, *(format(value, shape) for value in values))
+        yield table

@@ -1,0 +1,142 @@
+"""One replica under strain: training, overload, huge comments, and many communities."""
+
+import asyncio
+import itertools
+import statistics
+import time
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+
+from tactful.labelled import Labelled
+from tactful_replay.bench.speed import load
+from tactful_replay.bench.speed.load import Answer, Client
+from tactful_replay.bench.speed.race import CALLERS
+from tactful_replay.bench.speed.servers import Server
+
+BATCH, OVERLOAD, HUGE_BYTES = 32, 5, 64 * 1024
+COMMUNITY = "bench"  # not the default one, whose labels would start a tuning
+
+Figures = dict[str, float]
+
+
+class Strain:
+    def __init__(self, server: Server, data: Labelled, seconds: float) -> None:
+        self._server, self._seconds = server, seconds
+        self._rows = itertools.cycle(zip(data.texts, data.toxic, strict=True))
+        self._unsent: list[dict[str, str]] = []
+        self._full = self._capacity([COMMUNITY] * 4 * CALLERS)
+        self._full = self._capacity()
+
+    def _capacity(self, communities: Iterable[str] | None = None) -> float:
+        names = communities or [COMMUNITY] * int(self._full * self._seconds + CALLERS)
+        bodies = [{"text": next(self._rows)[0], "community": name} for name in names]
+        return load.per_second(load.callers(self._server.port, "/decide", bodies, CALLERS))
+
+    def _decide(self, client: Client, due: float | None = None) -> Awaitable[Answer]:
+        return client.post("/decide", {"text": next(self._rows)[0], "community": COMMUNITY}, due)
+
+    async def _labelled(self, client: Client, due: float | None, community: str) -> Answer:
+        """Decide one comment. Its label goes back once there is a batch of them."""
+        text, toxic = next(self._rows)
+        answer = await client.post("/decide", {"text": text, "community": community}, due)
+        label = "toxic" if toxic else "ok"
+        self._unsent.append({"decision_id": answer.json()["decision_id"], "label": label})
+        if len(self._unsent) == BATCH:
+            await self._send_labels(client)
+        return answer
+
+    async def _send_labels(self, client: Client) -> None:
+        batch, self._unsent = self._unsent, []
+        (await client.post("/feedback/batch", {"feedback": batch})).json()
+
+    def _p99(self, send: Callable[[Client, float], Awaitable[Answer]]) -> float:
+        async def work(client: Client) -> list[Answer]:
+            return await self._stream(lambda due: send(client, due), 0.5)
+
+        return _p99(load.run(self._server.port, work))
+
+    def _stream(
+        self, send: Callable[[float], Awaitable[Answer]], share: float
+    ) -> Awaitable[list[Answer]]:
+        return load.arrivals(send, share * self._full, 5 * self._seconds)
+
+    def learning(self) -> Figures:
+        """On a quiet replica. This goes first, while no part of a batch waits."""
+
+        async def once(client: Client) -> float:
+            for _ in range(BATCH):
+                version = (await self._labelled(client, None, COMMUNITY)).json()["model_version"]
+            closed = time.perf_counter()
+            while (answer := await self._decide(client)).json()["model_version"] == version:
+                await asyncio.sleep(0.02)
+            return answer.done - closed
+
+        waits = [load.run(self._server.port, once) for _ in range(1 + int(5 * self._seconds))]
+        total, count = (self._server.metric(f"tactful_update_seconds_{p}") for p in ("sum", "count"))
+        return {"update_ms": 1000 * total / count, "feedback_to_decision_ms": 1000 * max(waits)}
+
+    def half_load(self) -> Figures:
+        return {
+            "half_load_p99_ms": self._p99(self._decide),
+            "training_p99_ms": self._p99(lambda client, due: self._labelled(client, due, COMMUNITY)),
+        }
+
+    def huge_comments(self) -> Figures:
+        """Short comments at a quarter of full load, while one caller sends only the largest."""
+        huge: list[Answer] = []
+
+        async def hog(client: Client) -> None:
+            while not huge or not short.done():
+                text = " ".join(next(self._rows)[0] for _ in range(2000)).encode()[:HUGE_BYTES]
+                huge.append(await client.post("/decide", {"text": text.decode(errors="ignore")}))
+
+        async def work(client: Client) -> list[Answer]:
+            nonlocal short
+            short = asyncio.ensure_future(self._stream(lambda t: self._decide(client, t), 0.25))
+            await hog(client)
+            return await short
+
+        short: asyncio.Future[list[Answer]]
+        beside = _p99(load.run(self._server.port, work))
+        return {"beside_huge_p99_ms": beside, "huge_ms": load.milliseconds(huge)}
+
+    def overload(self) -> Figures:
+        """What is served from the first refusal on, against full load just before and after."""
+        before = self._capacity()
+
+        async def work(client: Client) -> list[Answer]:
+            return await self._stream(lambda due: self._decide(client, due), OVERLOAD)
+
+        answers = load.run(self._server.port, work)
+        full = statistics.mean([before, self._capacity()])
+        if not (refused := [answer for answer in answers if answer.status == 429]):
+            return {}  # too short a run to fill the queue
+        start, end = refused[0].done, refused[-1].done + 1e-3
+        served = sum(a.status == 200 and start <= a.done <= end for a in answers) / (end - start)
+        return {
+            "overload_served_share": served / full,
+            "refusal_ms": load.milliseconds(refused),
+            "refusal_p99_ms": load.milliseconds(refused, 99),
+        }
+
+    def communities(self, count: int) -> Figures:
+        """Each with a trained model of its own."""
+        before, names = self._server.resident_mb, [f"{COMMUNITY}-{n}" for n in range(count)]
+
+        async def teach(client: Client) -> None:
+            for name in names:
+                await self._labelled(client, None, name)
+            await self._send_labels(client)
+            for name in names:
+                body = {"text": "Has it learned?", "community": name}
+                while not (await client.post("/decide", body)).json()["model_version"]:
+                    await asyncio.sleep(0.2)
+
+        load.run(self._server.port, teach)
+        share = self._capacity(names * 2) / self._capacity()
+        more = self._server.resident_mb - before
+        return {"communities": count, "communities_mb": more, "communities_served_share": share}
+
+
+def _p99(answers: Sequence[Answer]) -> float:
+    max(answers, key=lambda answer: answer.status).json()
+    return load.milliseconds(answers, 99)
