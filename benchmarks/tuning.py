@@ -7,17 +7,15 @@ the trainer would begin them.
 """
 
 import sys
-import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
-
-from serving import serving
 
 from tactful import labelled
 from tactful.policies.retuning import labels_until_next
 from tactful.settings import DEFAULT_COMMUNITY, Settings
 from tactful_replay import runs
+from tactful_replay.bench.speed import servers
 from tactful_replay.remote import RemotePlayer, Service
 
 STEPS, BATCH = 400, 32
@@ -35,12 +33,8 @@ def tune(service: Service) -> dict:
 
 
 def last_quarter(data: labelled.Labelled, seed: int, tuned: bool) -> float:
-    flags = "--seed", str(seed), "--encoder-tuning-labels", "0"
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        serving(folder, *flags) as (url, _),
-        closing(Service(url, None)) as service,
-    ):
+    settings = {"seed": seed, "encoder_tuning_labels": 0, "threads": Settings().threads}
+    with servers.tactful(settings) as server, closing(Service(server.url, None)) as service:
         player, due = RemotePlayer(service), Settings().encoder_tuning_labels
         player.community = DEFAULT_COMMUNITY
 

@@ -1,12 +1,23 @@
 """Background loops that outlast a failure and cannot die unseen."""
 
+import contextlib
 import logging
+import os
+import sys
 import threading
 from collections.abc import Callable
 
 log = logging.getLogger(__name__)
 
 RETRY_S = 1.0
+NICENESS = 5  # a quarter of a contested core, so that nothing starves
+
+
+def give_way() -> None:
+    """Let this thread run behind the others. Only Linux ranks single threads."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            os.nice(NICENESS)
 
 
 class Loop:

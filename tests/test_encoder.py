@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from huggingface_hub.constants import HF_HUB_CACHE
@@ -14,12 +15,12 @@ from hypothesis import strategies as st
 
 from tactful import machine, policies
 from tactful.cleaning import Lexicon, Speller, clean
-from tactful.encoder import build, int8, text
-from tactful.encoder.batches import by_length
+from tactful.encoder import batches, build, cache, half, int8, text
 from tactful.encoder.files import locate
 from tactful.encoder.reference import TorchBackend
 from tactful.errors import TactfulError
 from tactful.settings import PROFILES, Settings
+from tactful_replay.bench.speed import parity
 from tests.support import KIND, RUDE, mock_server
 
 TEXTS = [*KIND, *RUDE, "ok", " ".join(KIND * 5)]
@@ -58,8 +59,45 @@ def test_int8_is_the_default_and_agrees_with_torch(encoder, reference):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 def test_cuda_is_chosen_and_agrees_with_the_cpu(reference):
     encoder = encoder_of(Settings())
-    assert encoder.backend.model.device.type == "cuda"
-    np.testing.assert_allclose(directions(encoder(TEXTS)), reference, atol=2e-3)
+    model = encoder.backend.model
+    assert (model.device.type, model.dtype, encoder.backend.graphs) == ("cuda", torch.float16, True)
+    alone = [reading for each in TEXTS for reading in encoder([each])]
+    for readings in (encoder(TEXTS), alone):
+        np.testing.assert_allclose(directions(readings), reference, atol=5e-3)
+
+
+@pytest.mark.parametrize("bucketed", [False, True])
+def test_half_precision_agrees_with_torch_in_any_bucket(encoder, bucketed, monkeypatch):
+    full = TorchBackend(encoder.files, 2, encoder.adapter.none(384), "cpu", threads=1)
+    backend, windows = half.HalfBackend(full, graphs=bucketed), encoder.split.all(TEXTS[5:])
+    monkeypatch.setattr(backend, "_record", lambda _: backend._forward)  # that needs CUDA
+    expected = batches.embed(full, windows)
+    assert 0 < batches.distance(batches.embed(backend, windows), expected) < half.TOLERANCE
+    assert bool(backend._replays) == bucketed
+    assert all(shape == half.bucket(*shape) for shape in backend._replays)
+
+
+@pytest.mark.parametrize(("tolerance", "kind"), [(0.5, half.HalfBackend), (0, TorchBackend)])
+def test_half_precision_is_used_only_if_it_passes_its_check(
+    small_encoder, encoder, monkeypatch, tolerance, kind
+):
+    monkeypatch.setattr(half, "TOLERANCE", tolerance)
+    full = TorchBackend(locate(str(small_encoder)), 2, encoder.adapter.none(32), "cpu", threads=1)
+    assert isinstance(half.fastest(full, encoder.split.all(KIND)), kind)
+
+
+def test_each_kind_of_cpu_has_a_graph_of_its_own(small_encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "_build", build.build)
+    monkeypatch.setattr(build, "TOLERANCE", 100)  # eight bits may saturate on this CPU
+    largest = []
+    for flags in ({"avx2"}, {"avx2", "avx_vnni"}):
+        monkeypatch.setattr(machine, "cpu_flags", lambda flags=flags: flags)
+        old = set(tmp_path.glob("encoders/*.onnx"))
+        encoder_of(Settings(encoder=str(small_encoder), cache_dir=tmp_path, backend="onnx"))(KIND)
+        [new] = set(tmp_path.glob("encoders/*.onnx")) - old
+        weights = map(onnx.numpy_helper.to_array, onnx.load(new).graph.initializer)
+        largest.append(max(np.abs(w).max() for w in weights if w.dtype == np.int8))
+    assert largest == [63, 127]
 
 
 def test_features_do_not_depend_on_the_batch_or_the_thread(encoder):
@@ -67,6 +105,13 @@ def test_features_do_not_depend_on_the_batch_or_the_thread(encoder):
         alone = [vectors for [vectors] in pool.map(encoder, [[each] for each in TEXTS])]
     agreement = (directions(encoder(TEXTS)) * directions(alone)).sum(1)
     assert agreement.min() > 0.995
+
+
+def test_a_risk_does_not_depend_on_the_batch(policy):
+    texts = [*TEXTS, *text.calibration()]
+    found = parity.measure(Settings(device="cpu"), policy, texts[:48])
+    assert found["risk_change_with_batch"] < 0.01
+    assert 0 < found["risk_from_fp32"] < 0.015
 
 
 def test_a_second_start_needs_no_torch_build_or_hub_and_reports_to_nobody(encoder, tmp_path):
@@ -113,25 +158,26 @@ def test_special_tokens_in_a_comment_are_text(tokenizer):
 
 @given(st.lists(st.integers(1, 98), max_size=60))
 def test_batches_are_sorted_by_length_and_bounded(lengths):
-    groups = list(by_length(lengths, 256))
+    groups = list(batches.by_length(lengths, 256))
     assert [lengths[i] for group in groups for i in group] == sorted(lengths)
     assert all(len(group) * lengths[group[-1]] <= 256 for group in groups)
 
 
-def test_a_damaged_cache_is_built_again(small_encoder, tmp_path, monkeypatch):
-    monkeypatch.setattr(int8, "_build", build.build)  # here, to save starting torch twice
+@pytest.mark.parametrize("kind", ["onnx", "npy"])
+def test_a_damaged_cache_is_built_again(small_encoder, tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(cache, "_build", build.build)  # here, to save starting torch twice
     settings = Settings(encoder=str(small_encoder), cache_dir=tmp_path, backend="onnx")
     before = directions(encoder_of(settings)(KIND))
-    [graph] = tmp_path.glob("encoders/*.onnx")
-    graph.write_bytes(graph.read_bytes()[:1000])
+    [file] = tmp_path.glob(f"encoders/*.{kind}")
+    file.write_bytes(file.read_bytes()[:1000])
     np.testing.assert_allclose(directions(encoder_of(settings)(KIND)), before, atol=1e-6)
 
 
 def test_torch_takes_over_where_int8_fails_its_check(small_encoder, tmp_path, monkeypatch):
     monkeypatch.setattr(build, "TOLERANCE", 0)
-    monkeypatch.setattr(int8, "_build", build.build)
+    monkeypatch.setattr(cache, "_build", build.build)
     settings = {"encoder": str(small_encoder), "cache_dir": tmp_path, "device": "cpu"}
-    assert isinstance(encoder_of(Settings(**settings)).backend, TorchBackend)
+    assert isinstance(encoder_of(Settings(**settings)).backend, TorchBackend | half.HalfBackend)
     with pytest.raises(TactfulError, match="from its reference"):
         encoder_of(Settings(**settings, backend="onnx"))(KIND)
 

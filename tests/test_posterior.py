@@ -2,6 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tactful.bandit.laplace import Laplace, Rules
 from tactful.bandit.posterior import Posterior, sigmoid
 
 
@@ -21,6 +22,15 @@ def problem(seed, d, n):
     A = rng.normal(size=(d, d))
     prior = Posterior(rng.normal(size=d), A @ A.T + np.eye(d))
     return prior, rng.normal(size=(n, d)), rng.integers(2, size=n).astype(float)
+
+
+def test_the_forms_for_storing_and_for_acting_keep_the_logits():
+    prior, X, y = problem(0, 30, 40)
+    snapshot = Laplace(prior.update(X, y), Rules(prior, 0.5, 0.7))
+    stored, acting = Laplace.restore(snapshot.rules, snapshot.tensors()), snapshot.for_acting()
+    np.testing.assert_array_equal(stored.posterior.covariance, snapshot.posterior.covariance)
+    np.testing.assert_allclose(acting.posterior.logits(X), snapshot.posterior.logits(X), rtol=1e-4)
+    assert acting.nbytes < 0.55 * snapshot.nbytes
 
 
 @given(st.integers(0, 10**6), st.integers(1, 12), st.integers(1, 40))

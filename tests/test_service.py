@@ -183,7 +183,7 @@ def test_a_restart_with_another_encoder_keeps_what_was_learned(policy, small_enc
 
 
 def test_a_community_that_left_memory_comes_back_as_it_was(serve):
-    http = serve(model_memory_mb=3)
+    http = serve(model_memory_mb=2)
     teach(http, "first")
     version = settled(http, "first")["version"]
     for name in "abc":

@@ -9,6 +9,7 @@ from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 
 from tactful_service import problems, routes
+from tactful_service.express import Express
 from tactful_service.gate import Gate
 from tactful_service.replica import Replica
 
@@ -34,5 +35,6 @@ def create_app(replica: Replica) -> FastAPI:
     app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
     problems.install(app)
     key = replica.settings.admin_key
+    app.add_middleware(Express, batcher=replica.batcher)
     app.add_middleware(Gate, key=key.get_secret_value() if key else None, metrics=replica.metrics)
     return app

@@ -4,13 +4,13 @@ import asyncio
 import logging
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from functools import partial
 
 from tactful.errors import Overloaded, TactfulError, Unavailable
 from tactful.store.decisions import Comment, Decision, Row
+from tactful.threads import give_way
 from tactful_service.decider import Decider
 
 log = logging.getLogger(__name__)
@@ -51,10 +51,9 @@ class Batcher:
         )
         self._unanswered: set[_Job] = set()
         self._open = True
-        steps = [partial(self._decide, queue) for queue in [self._short, self._long] * lanes]
         self._threads = [
-            threading.Thread(target=self._run, args=[step], name="decide", daemon=True)
-            for step in [*steps, self._commit]
+            threading.Thread(target=self._run, args=[queue], name="decide", daemon=True)
+            for queue in [*[self._short, self._long] * lanes, self._decided]
         ]
 
     @property
@@ -98,9 +97,12 @@ class Batcher:
     def _queue_of(self, job: _Job) -> _Queue:
         return self._long if job.places > LONG else self._short
 
-    def _run(self, step: Callable[[], bool]) -> None:
+    def _run(self, queue: _Queue) -> None:
+        step = self._commit if queue is self._decided else self._decide
+        if queue is self._long:
+            give_way()
         try:
-            while step():
+            while step(queue):
                 pass
         except BaseException:
             log.exception("a deciding thread has died")
@@ -116,8 +118,9 @@ class Batcher:
             if not queue.waiting:
                 return False
             # Its share, so that the other lanes have work too.
-            room, taken = min(ROUND, queue.places / self._lanes), []
-            while queue.waiting and room > 0 and (not taken or queue is self._short):
+            room = min(ROUND, queue.places / self._lanes)
+            taken: list[_Job] = []
+            while queue.waiting and (not taken or (room > 0 and queue is self._short)):
                 taken.append(queue.waiting.popleft())
                 room -= taken[-1].places
         results: Sequence[list[Row] | Exception]
@@ -135,9 +138,8 @@ class Batcher:
             self._decided.changed.notify()
         return True
 
-    def _commit(self) -> bool:
+    def _commit(self, queue: _Queue) -> bool:
         """One transaction for all that was decided during the last."""
-        queue = self._decided
         with self._lock:
             queue.changed.wait_for(lambda: queue.waiting or not (self._open or self._unanswered))
             if not (taken := list(queue.waiting)):
@@ -148,8 +150,8 @@ class Batcher:
             results = self._decider.commit([job.rows for job in taken])
         except Exception as error:
             results = _failures(error, len(taken))
-        for job, result in zip(taken, results, strict=True):
-            self._answer(job, result)
+        for i, job in enumerate(taken):
+            self._answer(job, results[i])
         return True
 
     def _answer(self, job: _Job, result: list[Decision] | Exception) -> None:
@@ -172,7 +174,7 @@ class Batcher:
             queue.changed.notify_all()
 
 
-def _failures(error: Exception, count: int) -> list[Unavailable]:
+def _failures(error: Exception, count: int) -> Sequence[Exception]:
     log.error("deciding failed", exc_info=error)
     cause = str(error) if isinstance(error, TactfulError) else "the model failed"
     return [Unavailable(f"no decision was recorded: {cause}") for _ in range(count)]

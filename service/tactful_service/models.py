@@ -10,7 +10,7 @@ from tactful.bandit.policy import Policy
 from tactful.errors import NotFound, Unavailable
 from tactful.store import communities
 from tactful.store.communities import Community
-from tactful.store.snapshots import Model, Snapshots, size_of
+from tactful.store.snapshots import Model, Snapshots
 from tactful_service.metrics import ServiceMetrics
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ class Models:
 
     def __init__(self, snapshots: Snapshots, memory: int, metrics: ServiceMetrics) -> None:
         self._snapshots, self._database, self._metrics = snapshots, snapshots.database, metrics
-        size = size_of(snapshots.policy.prior().for_acting())
+        size = snapshots.policy.prior().for_acting().nbytes
         self._capacity = max(1, memory // size)
         self._models: OrderedDict[str, Model] = OrderedDict()
         self._lock = threading.Lock()

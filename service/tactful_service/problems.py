@@ -32,10 +32,14 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     return JSONResponse(body.model_dump(), status, {**retry, **(headers or {})}, MEDIA_TYPE)
 
 
+def of(error: errors.TactfulError) -> JSONResponse:
+    return problem(_STATUS.get(type(error), 503), str(error))
+
+
 def install(app: FastAPI) -> None:
     @app.exception_handler(errors.TactfulError)
     async def ours(_: Request, error: errors.TactfulError) -> JSONResponse:
-        return problem(_STATUS.get(type(error), 503), str(error))
+        return of(error)
 
     @app.exception_handler(HTTPException)
     async def http(_: Request, error: HTTPException) -> JSONResponse:

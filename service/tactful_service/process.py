@@ -1,7 +1,9 @@
 """Take the port, start a replica, and serve it."""
 
+import gc
 import logging
 import socket
+import sys
 
 import uvicorn
 
@@ -30,6 +32,8 @@ def run(settings: Settings, host: str, port: int) -> None:
             timeout_keep_alive=75,  # past that of proxies and clients, so that they close first
             timeout_graceful_shutdown=30,
         )
+        gc.freeze()  # a full collection would walk every module's objects, while callers wait
+        sys.setswitchinterval(0.001)  # a huge comment is cleaned in Python, holding the GIL
         listener.listen(config.backlog)
         shown = f"[{host}]" if ":" in host else host
         log.info("ready", extra={"url": f"http://{shown}:{listener.getsockname()[1]}"})

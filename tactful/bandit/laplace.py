@@ -108,16 +108,25 @@ class Laplace:
         ]
         return replace(self, posterior=posterior, clock=clock), terms
 
+    @property
+    def nbytes(self) -> int:
+        return self.posterior.mean.nbytes + self.posterior.covariance.nbytes
+
     def for_acting(self) -> Self:
         return replace(self, posterior=self.posterior.single)
 
     def tensors(self) -> Tensors:
-        return self.posterior.tensors() | {"clock": np.array(astuple(self.clock))}
+        """Of the covariance only the lower triangle, which halves what each update writes."""
+        mean, clock = self.posterior.mean, np.array(astuple(self.clock))
+        lower = self.posterior.covariance[np.tri(len(mean), dtype=bool)]
+        return {"mean": mean, "lower": lower, "clock": clock}
 
     @classmethod
     def restore(cls, rules: Rules, tensors: Tensors) -> Self:
-        posterior = Posterior(tensors["mean"], tensors["covariance"])
-        return cls(posterior, rules, Clock(*tensors["clock"].tolist()))
+        lower = np.tri(len(tensors["mean"]), dtype=bool)
+        covariance = np.empty(lower.shape)
+        covariance[lower] = covariance.T[lower] = tensors["lower"]
+        return cls(Posterior(tensors["mean"], covariance), rules, Clock(*tensors["clock"].tolist()))
 
 
 def _trace(outcome: Outcome) -> Floats:

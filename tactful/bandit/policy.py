@@ -62,6 +62,10 @@ class Snapshot(Protocol):
         An outcome that taught nothing has no term.
         """
 
+    @property
+    def nbytes(self) -> int:
+        """In memory."""
+
     def for_acting(self) -> Self:
         """The same choices, to rounding, from as little memory as may be. Never update it."""
 

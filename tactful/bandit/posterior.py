@@ -23,9 +23,6 @@ class Posterior:
     mean: Floats
     covariance: Floats
 
-    def tensors(self) -> dict[str, Floats]:
-        return {"mean": self.mean, "covariance": self.covariance}
-
     def logits(self, X: Floats) -> tuple[Floats, Floats]:
         """The mean and the standard deviation of w.x for each row."""
         variance = np.einsum("bd,bd->b", X.astype(self.covariance.dtype) @ self.covariance, X)

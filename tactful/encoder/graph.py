@@ -8,7 +8,6 @@ makes a comment's features depend on its neighbours (benchmarks/backends.py meas
 channels are first moved into the weights (SmoothQuant, Xiao et al. 2023).
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -105,7 +104,7 @@ class _Graph:
         qkv = self._layer(*(f"{module}.self.{part}" for part in ("query", "key", "value")))
         # The queries carry the softmax's scale, and the values that of the next layer's input.
         of_values, output = self._smoothed(self._layer(f"{module}.output.dense"))
-        scale = np.concatenate([np.repeat(np.float32([1 / math.sqrt(head), 1]), width), of_values])
+        scale = np.concatenate([np.repeat([head**-0.5, 1], width).astype("f"), of_values])
         rows = self.op("Reshape", self._linear(x, qkv.times(scale)), [-1, head])
         q, k, v = (self.op("Gather", rows, part) for part in ("queries", "keys", "values"))
         scores = self.op("Add", self.op("FusedMatMul", q, k, transB=1, domain=_FUSED), "padding")

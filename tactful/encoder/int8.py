@@ -38,6 +38,7 @@ def session(graph: Path | bytes, threads: int) -> Any:
     options.intra_op_num_threads = threads
     options.log_severity_level = 4
     options.enable_mem_pattern = False  # it would keep a plan for every shape
+    options.enable_cpu_mem_arena = False  # its buffers would wander between the cores' caches
     # Between batches, idle threads would spin on the cores that HTTP and training need.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     slower = ["SkipLayerNormFusion"]

@@ -1,12 +1,15 @@
 """Text to token windows. A comment is read whole, in pieces short enough to show one insult."""
 
 import functools
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from importlib import resources
 
 from tokenizers import Tokenizer
 
 from tactful.cleaning import Speller, clean
+
+os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")  # the cores are the encoder's
 
 # Part of the encoder's fingerprint: raise it when the same words would give other windows.
 VERSION = 1
@@ -64,7 +67,8 @@ class Splitter:
 
     def __call__(self, text: str) -> list[Window]:
         text = self._speller(clean(text))
-        tokens = self._tokenizer.encode(text, add_special_tokens=False)
+        # Only the form for batches lets other threads run meanwhile.
+        [tokens] = self._tokenizer.encode_batch([text], add_special_tokens=False)
         ids = tokens.ids
         return [self.window(ids[a:b]) for a, b in cuts(text, tokens.offsets)]
 

@@ -44,9 +44,8 @@ class Prior:
     def save(self, path: Path) -> None:
         about = {name: getattr(self, name) for name in _ABOUT}
         text = json.dumps(about | {"format": FORMAT, "digest": self.digest}).encode()
-        tensors = (
-            self.adapter.tensors() | self.head.tensors() | {"about": np.frombuffer(text, np.uint8)}
-        )
+        belief = {"mean": self.head.mean, "covariance": self.head.covariance}
+        tensors = self.adapter.tensors() | belief | {"about": np.frombuffer(text, np.uint8)}
         partial = path.with_name(path.name + ".partial")
         partial.write_bytes(
             safetensors.numpy.save({k: np.ascontiguousarray(a) for k, a in tensors.items()})

@@ -13,7 +13,7 @@ from tactful.bandit.policy import Array
 from tactful.bandit.posterior import Posterior
 from tactful.encoder.frozen import Part, Reading
 
-VERSION = 2  # raise it when the same reading would give other features
+VERSION = 3  # raise it when the same reading would give other features
 
 USUAL_TOKENS, LONG_TOKENS = 30, 128
 # How far communities' weights are taken to differ from the prior mean.

@@ -1,5 +1,6 @@
 """Connections, transactions and migrations, the same over SQLite and PostgreSQL."""
 
+import functools
 import secrets
 import sqlite3
 import threading
@@ -92,7 +93,12 @@ class Database:
 
 def insert_new(connection: sa.Connection, table: sa.Table) -> sa.Insert:
     """An INSERT that passes over rows that are there already."""
-    if connection.dialect.name == "sqlite":
+    return _insert_new(connection.dialect.name, table)
+
+
+@functools.cache
+def _insert_new(dialect: str, table: sa.Table) -> sa.Insert:
+    if dialect == "sqlite":
         return sqlite.insert(table).on_conflict_do_nothing()
     return postgresql.insert(table).on_conflict_do_nothing()
 

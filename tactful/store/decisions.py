@@ -4,7 +4,7 @@ import hashlib
 import secrets
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 import sqlalchemy as sa
@@ -49,7 +49,7 @@ def row(comment: Comment, choice: Choice, head: Community, policy: Policy) -> Ro
     return {
         **vars(comment),
         **vars(choice),
-        **asdict(head.rewards),
+        **vars(head.rewards),
         # Time first, so that new rows land at the end of the index.
         "id": f"{int(now * 1000):012x}{secrets.token_hex(10)}",
         "created_at": now,

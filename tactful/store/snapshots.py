@@ -27,17 +27,13 @@ class Model:
     policy: Policy  # on the encoder that the snapshot was built on
 
 
-def size_of(snapshot: Snapshot) -> int:
-    return sum(array.nbytes for array in snapshot.tensors().values())
-
-
 class Snapshots:
     """Those of one policy. Small ones live in SQL and large ones in files."""
 
     def __init__(self, database: Database, policy: Policy, data_dir: Path) -> None:
         self.database, self.policy = database, policy
         self.encoders = Encoders(database, policy)
-        self._files, self._large = Checkpoints(data_dir), size_of(policy.prior()) > MAX_IN_SQL
+        self._files, self._large = Checkpoints(data_dir), policy.prior().nbytes > MAX_IN_SQL
         if self._large:
             self._files.check_shared(database)
 
@@ -64,10 +60,11 @@ class Snapshots:
         unused = [file]
         with self.database.write() as connection:
             if won := communities.advance(connection, head, fingerprint, tuning, seen):
-                connection.execute(table.insert(), row)
+                # The old one goes first, so that SQLite writes the new one over its pages.
                 unused = list(
                     connection.scalars(table.delete().where(*old).returning(table.c.file))
                 )
+                connection.execute(table.insert(), row)
                 also(connection)
         self._files.remove(filter(None, unused))
         return won

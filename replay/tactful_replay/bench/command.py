@@ -65,6 +65,7 @@ def speed(
 
     if not program:
         messages.print("no batching server is measured: install infinity-emb and give --infinity")
+    program = program and str(Path(program).absolute())
     plan = session.Plan(rounds, seconds, communities, program, seed)
     found = session.measure(settings.model_copy(update={"policy": "laplace"}), loaded, plan)
     if as_json:

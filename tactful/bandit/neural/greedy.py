@@ -86,6 +86,10 @@ class Greedy:
         updated = replace(self, theta=theta, belief=belief, updates=self.updates + 1)
         return updated, [Term(0.0)] * len(batch)
 
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.tensors().values())
+
     def for_acting(self) -> Self:
         return self
 

@@ -74,9 +74,10 @@ def _engines(encoder: Encoder, folder: Path) -> list[str]:
 
 @contextmanager
 def _serving(program: str, encoder: Encoder, folder: Path, options: str) -> Iterator[Infinity]:
-    model = ["--model-id", str(folder), "--device", encoder.device, "--no-trust-remote-code"]
+    # Its ONNX engine finds a local model only in the working folder.
+    model = ["--model-id", ".", "--device", encoder.device, "--no-trust-remote-code"]
     command = [program, *_ALWAYS.split(), *model, *options.split(), "--port"]
     quiet = dict.fromkeys(["DO_NOT_TRACK", "ORT_DISABLE_TELEMETRY", "HF_HUB_OFFLINE"], "1")
     own = {"INFINITY_HOME": str(folder / "home"), "OMP_NUM_THREADS": str(encoder.threads)}
-    with servers.running(command, "/health", os.environ | quiet | own) as server:
+    with servers.running(command, "/health", os.environ | quiet | own, folder) as server:
         yield Infinity(server.port, options)

@@ -39,7 +39,7 @@ class _Connection(asyncio.Protocol):
     answer: asyncio.Future[tuple[int, bytes]]
 
     def __init__(self) -> None:
-        self._parser, self._body = httptools.HttpResponseParser(self), b""  # type: ignore[arg-type]
+        self._parser, self._body = httptools.HttpResponseParser(self), b""
 
     def data_received(self, data: bytes) -> None:
         self._parser.feed_data(data)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import httpx
 import psutil
@@ -42,7 +43,9 @@ class Server:
 
 
 @contextmanager
-def running(command: Sequence[str], probe: str, env: Mapping[str, str]) -> Iterator[Server]:
+def running(
+    command: Sequence[str], probe: str, env: Mapping[str, str], folder: Path | None = None
+) -> Iterator[Server]:
     """The command ends in the flag that takes a port. It is ready when the probe's path answers."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -54,7 +57,9 @@ def running(command: Sequence[str], probe: str, env: Mapping[str, str]) -> Itera
                 return http.get(f"http://127.0.0.1:{port}{probe}").is_success
             return False
 
-        with subprocess.Popen([*command, str(port)], env=env, stdout=log, stderr=log) as process:
+        with subprocess.Popen(
+            [*command, str(port)], env=env, cwd=folder, stdout=log, stderr=log
+        ) as process:
             try:
                 while not ready():
                     if process.poll() is not None or time.perf_counter() > started + START_S:

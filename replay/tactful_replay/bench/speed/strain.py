@@ -71,31 +71,30 @@ class Strain:
             return answer.done - closed
 
         waits = [load.run(self._server.port, once) for _ in range(1 + int(5 * self._seconds))]
-        total, count = (self._server.metric(f"tactful_update_seconds_{p}") for p in ("sum", "count"))
+        total, count = (
+            self._server.metric(f"tactful_update_seconds_{p}") for p in ("sum", "count")
+        )
         return {"update_ms": 1000 * total / count, "feedback_to_decision_ms": 1000 * max(waits)}
 
     def half_load(self) -> Figures:
         return {
             "half_load_p99_ms": self._p99(self._decide),
-            "training_p99_ms": self._p99(lambda client, due: self._labelled(client, due, COMMUNITY)),
+            "training_p99_ms": self._p99(
+                lambda client, due: self._labelled(client, due, COMMUNITY)
+            ),
         }
 
     def huge_comments(self) -> Figures:
         """Short comments at a quarter of full load, while one caller sends only the largest."""
         huge: list[Answer] = []
 
-        async def hog(client: Client) -> None:
-            while not huge or not short.done():
+        async def work(client: Client) -> list[Answer]:
+            short = asyncio.ensure_future(self._stream(lambda t: self._decide(client, t), 0.25))
+            while not short.done():
                 text = " ".join(next(self._rows)[0] for _ in range(2000)).encode()[:HUGE_BYTES]
                 huge.append(await client.post("/decide", {"text": text.decode(errors="ignore")}))
+            return short.result()
 
-        async def work(client: Client) -> list[Answer]:
-            nonlocal short
-            short = asyncio.ensure_future(self._stream(lambda t: self._decide(client, t), 0.25))
-            await hog(client)
-            return await short
-
-        short: asyncio.Future[list[Answer]]
         beside = _p99(load.run(self._server.port, work))
         return {"beside_huge_p99_ms": beside, "huge_ms": load.milliseconds(huge)}
 
