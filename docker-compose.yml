@@ -77,7 +77,10 @@ services:
     image: prom/prometheus:v3.5.0
     restart: unless-stopped
     secrets: [admin_key]
-    volumes: ["./service/prometheus.yml:/etc/prometheus/prometheus.yml:ro", "prometheus:/prometheus"]
+    volumes:
+      - ./service/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./service/alerts.yml:/etc/prometheus/alerts.yml:ro
+      - prometheus:/prometheus
     ports: ["127.0.0.1:9090:9090"]
 
 secrets:

@@ -2,6 +2,8 @@
 global:
   scrape_interval: 15s
 
+rule_files: [alerts.yml]
+
 scrape_configs:
   - job_name: tactful-service
     authorization: {credentials_file: /run/secrets/admin_key}

@@ -13,6 +13,7 @@ from tactful import settings
 from tactful.errors import TactfulError
 
 Command = Callable[..., None]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 _TUNING = ("preset", "tune", "max_tokens", "standardise", "epochs", "learning_rate", "dropout")
 _PRIORS = ("regularisation", "prior_variance", "noise_variance", "prior_scale")
@@ -40,6 +41,32 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
     return decorate
 
 
+_READING = {
+    "text_column": (str, "Name, or number from 1."),
+    "label_column": (str, "Name, or number from 1."),
+    "threshold": (float, "A label over this score is toxic."),
+    "toxic_value": (str, "Labels that mean withhold, separated by commas."),
+    "ok_value": (str, "Labels that mean publish, separated by commas."),
+}
+
+
+def with_reading(command: Command) -> Command:
+    """Give a command the flags of a labelled file, and pass them to it as `reading`."""
+
+    @functools.wraps(command)
+    def run(*first: Any, **arguments: Any) -> None:
+        given = {name: value for name in _READING if (value := arguments.pop(name)) is not None}
+        lists = {name: listed(value) for name, value in given.items() if name.endswith("_value")}
+        command(*first, reading=given | lists, **arguments)
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    for name, (kind, meaning) in _READING.items():
+        option = typer.Option(help=meaning, rich_help_panel="Reading the file")
+        own.append(_parameter(name, Annotated[kind | None, option]))
+    run.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+    return run
+
+
 def listed(value: str) -> list[str]:
     """A flag's values, separated by commas."""
     return list(dict.fromkeys(filter(None, map(str.strip, value.split(",")))))
@@ -55,9 +82,11 @@ def _flag(name: str) -> inspect.Parameter:
         show_default=str(field.default) if shown else False,
         rich_help_panel="Settings (each is also a variable: TACTFUL_<NAME>)",
     )
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[str | None, option]
-    )
+    return _parameter(name, Annotated[str | None, option])
+
+
+def _parameter(name: str, kind: Any) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
 
 
 def _show_version(asked: bool) -> None:

@@ -13,12 +13,24 @@ class Invalid(TactfulError):
     """Well-formed input that cannot be true."""
 
 
+class Unidentified(TactfulError):
+    """The caller's key is missing or wrong."""
+
+
+class Forbidden(TactfulError):
+    """The caller's key does not reach that far."""
+
+
 class Unavailable(TactfulError):
     """A part that the work needs is down. The same call may succeed later."""
 
 
 class Overloaded(TactfulError):
-    """The queue is full."""
+    """The queue is full, or the caller's key is over its rate."""
+
+    def __init__(self, message: str, wait_s: int = 1) -> None:
+        super().__init__(message)
+        self.wait_s = wait_s
 
 
 def first_line(error: BaseException | None) -> str:

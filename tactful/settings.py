@@ -11,6 +11,7 @@ from tactful.errors import TactfulError
 
 DEFAULT_COMMUNITY = "default"
 REPLAY_PREFIX = "replay-"
+MAX_TEXT_BYTES = 64 * 1024
 PROFILES = {
     "english": "intfloat/e5-small-v2",
     "multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
@@ -95,6 +96,10 @@ class Settings(BaseSettings):
     )
     encoder_tuning_labels: int = Field(
         2000, ge=0, description="Labels before the encoder is first tuned. 0: only on demand."
+    )
+
+    accept_text_loss: bool = Field(
+        False, description="true: change the encoder even where labelled texts are gone."
     )
 
     admin_key: SecretStr | None = Field(None, description="Callers send it as a Bearer token.")

@@ -11,6 +11,7 @@ import uvicorn
 
 from tactful import policies
 from tactful.settings import PROFILES, Settings
+from tactful.store.database import Database
 from tactful_service.app import create_app
 from tactful_service.replica import Replica
 from tests import support
@@ -63,6 +64,18 @@ def database_url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/tactful.db"
     return request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture(scope="session")
+def small(small_encoder):
+    return policies.load(Settings(encoder=str(small_encoder), backend="torch"))
+
+
+@pytest.fixture
+def database(database_url):
+    opened = Database(Settings(database_url=database_url))
+    yield opened
+    opened.close()
 
 
 @contextlib.contextmanager

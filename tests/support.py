@@ -197,8 +197,46 @@ def teach(http, community="default", ok=KIND, toxic=RUDE):
     return decisions
 
 
+def ok(answer):
+    assert answer.is_success, answer.text
+    return answer.json() if answer.content else None
+
+
+def judge(http, decision, label, path="/verdicts", **more):
+    body = {"decision_id": decision["decision_id"], "label": label}
+    return ok(http.post(path, json=body, **more))["status"]
+
+
+def case(http, decision):
+    return ok(http.get(f"/decisions/{decision['decision_id']}"))
+
+
+def control(http, community="default", **changes):
+    return ok(http.patch("/controls", json=changes, params={"community": community}))
+
+
+def new_key(http, *scopes, **more):
+    made = ok(http.post("/keys", json={"name": "-".join(scopes), "scopes": scopes, **more}))
+    return made["id"], {"Authorization": f"Bearer {made['secret']}"}
+
+
+def rebuilt(http, community="default"):
+    """GET /model, once it serves the version that no rebuild is owed."""
+
+    def model():
+        served, head = settled(http, community), http.replica.steward.community(community)
+        return served if (head.rebuild_at, head.version) == (None, served["version"]) else None
+
+    return eventually(model)
+
+
+def risks(http, texts=(KIND[0], RUDE[0], "Buy cheap watches"), community="default"):
+    tried = (http.post("/try", json={"text": t}, params={"community": community}) for t in texts)
+    return [ok(answer)["risk"] for answer in tried]
+
+
 @contextlib.contextmanager
-def mock_server(answer):
+def mock_server(answer, posted=None):
     """Serves `answer(path) -> (status, headers, body)`, and yields its URL."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -212,6 +250,12 @@ def mock_server(answer):
                 self.wfile.write(body)
 
         do_HEAD = do_GET
+
+        def do_POST(self):
+            posted.append(
+                (dict(self.headers), self.rfile.read(int(self.headers["Content-Length"])))
+            )
+            self.do_GET()
 
         def log_message(self, *_):
             pass

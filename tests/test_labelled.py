@@ -9,7 +9,7 @@ import pytest
 
 from tactful import labelled
 from tactful.errors import TactfulError
-from tactful.labelled import tables
+from tactful.labelled import encodings, reader, workbooks
 from tests.support import DATA, needs_data
 
 TEXTS = [
@@ -83,6 +83,37 @@ def test_an_ordinary_file_reads_like_a_clean_one(tmp_path, way):
     assert (data.texts, data.toxic) == (TEXTS, TOXIC)
 
 
+@pytest.mark.parametrize("way", ["utf-16", "cp1252", "json lines", "json array"])
+def test_a_file_reads_the_same_in_small_pieces(tmp_path, monkeypatch, way):
+    monkeypatch.setattr(encodings, "CHUNK", 23)
+    assert read(tmp_path, WAYS[way]).texts == TEXTS
+
+
+@pytest.mark.parametrize(
+    ("header", "words", "options"),
+    [
+        ("approved", ("1", "0"), {"toxic_value": ["0"]}),
+        ("comment_approved", ("1", "spam"), {"ok_value": ["1"]}),
+        ("visible", ("TRUE", "FALSE"), {"toxic_value": ["no"]}),
+        ("urteil", ("Gut", "Weg"), {"toxic_value": ["weg"], "ok_value": ["gut"]}),
+        ("status", ("approved", "rejected"), {}),
+    ],
+)
+def test_the_meaning_of_labels_can_be_given(tmp_path, header, words, options):
+    assert read(tmp_path, delimited(("text", header), words), **options).toxic == TOXIC
+
+
+def test_a_workbook_that_would_fill_the_memory_is_refused(tmp_path, monkeypatch):
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    book.active["A1"] = book.active["XFD1048576"] = "x"
+    book.save(out)
+    with pytest.raises(TactfulError, match="10,000,000 cells"):
+        read(tmp_path, out.getvalue())
+    monkeypatch.setattr(workbooks, "MAX_BYTES", len(WAYS["workbook"]) + 1)
+    with pytest.raises(TactfulError, match="unpacked, it is over"):
+        read(tmp_path, WAYS["workbook"])
+
+
 def test_a_legacy_encoding_of_another_script(tmp_path):
     texts = ["Спасибо, очень полезная статья", "Ты ничего не понимаешь в этом деле"] * 5
     content = "".join(f"{text};ok\n" for text in texts).encode("cp1251")
@@ -107,7 +138,9 @@ def test_skipped_rows_are_counted_and_named(tmp_path):
         ("text,label\n", "no rows"),
         ("just\nwords\n", "one column"),
         ("text,insult,threat\na b,1,0\nc d,0,1\n", "--label-column"),
-        ("text,approved\na b,1\nc d,0\n", "marks the good"),
+        ("text,approved\na b,1\nc d,0\n", "mark the good"),
+        ("text,Status\na b,true\nc d,false\n", "--toxic-value"),
+        ("text,isApproved\na b,1\nc d,0\n", "--toxic-value"),
         ("text,label\na b,0.7\nc d,0.1\n", "--threshold"),
         ("first,second,label\na b,c d,1\n", "--text-column"),
         ('{"text": "a", "label": 1}\n{"text', "not valid JSON"),
@@ -120,7 +153,7 @@ def test_what_is_ambiguous_or_broken_is_named(tmp_path, content, cause):
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_BYTES", 10)
+    monkeypatch.setattr(reader, "MAX_BYTES", 10)
     with pytest.raises(TactfulError, match="over the limit"):
         read(tmp_path, delimited())
 

@@ -1,7 +1,7 @@
 """`tactful replay`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -10,8 +10,10 @@ from tactful.settings import Settings
 
 
 @cli.with_settings("policy", *cli.MODEL_FLAGS, *cli.DRAW_FLAGS, "key")
+@cli.with_reading
 def replay(
     settings: Settings,
+    reading: dict[str, Any],
     task_or_file: Annotated[str, Argument(help="toxic, imdb, offensive, hate or a labelled file.")],
     url: Annotated[str | None, Option(help="A running service. Unset: play in-process.")] = None,
     seeds: Annotated[int, Option(min=1, max=10_000, help="Runs to average.")] = 1,
@@ -21,26 +23,30 @@ def replay(
     tasks: Annotated[
         Path | None, Option("--data-dir", help="Folder of TASK.csv. Unset: download the task.")
     ] = None,
-    text_column: Annotated[str | None, Option(help="Name, or number from 1.")] = None,
-    label_column: Annotated[str | None, Option(help="Name, or number from 1.")] = None,
-    threshold: Annotated[float | None, Option(help="A label over this score is toxic.")] = None,
+    labelled: Annotated[
+        float | None, Option(min=0, max=1, help="Send no rewards, and label this share instead.")
+    ] = None,
+    delay: Annotated[int, Option(min=0, help="Steps by which those labels are late.")] = 0,
+    noise: Annotated[float, Option(min=0, max=1, help="The share of them that is wrong.")] = 0,
+    pick: Annotated[Literal["queue", "random"], Option(help="Which are labelled.")] = "queue",
     out: Annotated[Path | None, Option(help="Folder for replay.json and regret.png.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
+    as_json: cli.AsJson = False,
 ) -> None:
     """Play labelled comments through a policy, and measure its regret."""
+    from tactful.messages import messages
     from tactful.policies.recipes import for_task
     from tactful_replay import session
-    from tactful_replay.console import messages
+    from tactful_replay.scarce import Scarcity
     from tactful_replay.tasks import load
 
+    scarce = labelled is not None or delay or noise
+    scarcity = Scarcity(1 if labelled is None else labelled, delay, noise, pick) if scarce else None
     if out:
         out.mkdir(parents=True, exist_ok=True)
-    data = load(
-        task_or_file, tasks, text_column=text_column, label_column=label_column, threshold=threshold
-    )
+    data = load(task_or_file, tasks, **reading)
     for note in data.notes:
         messages.print(note)
     with session.players(for_task(settings, task_or_file.lower()), url) as (policy, new_player):
         numbers = range(first_seed, first_seed + seeds)
-        played = session.play_seeds(new_player, data, numbers, steps, batch)
+        played = session.play_seeds(new_player, data, numbers, steps, batch, scarcity)
     session.report(Path(task_or_file).name, policy, played, out, as_json)

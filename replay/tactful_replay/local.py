@@ -2,7 +2,7 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -55,11 +55,13 @@ class LocalPlayer:
         self.snapshot, self._contexts = policy.prior(), contexts
         self._rng = np.random.default_rng([seed, 1])  # apart from the order of the comments
         self.choices: list[Choice] = []
+        self.history: list[Choice] = []
         self._version = 0
 
     def decide(self, texts: Sequence[str]) -> list[Action]:
         rngs = self._rng.spawn(len(texts))
         self.choices = self.snapshot.act(self._contexts(texts), rngs, REWARDS)
+        self.history += self.choices
         return [choice.action for choice in self.choices]
 
     def learn(self, rewards: Sequence[float]) -> int:
@@ -67,10 +69,16 @@ class LocalPlayer:
         return self.take([REWARDS.reveals(choice.action, reward) for choice, reward in played])
 
     def take(self, labels: Sequence[bool | None]) -> int:
-        batch = [
-            Outcome(choice.trace, choice.action, REWARDS, toxic)
-            for choice, toxic in zip(self.choices, labels, strict=True)
-        ]
+        return self._update(zip(self.choices, labels, strict=True))
+
+    def doubts(self) -> list[tuple[float, float, bool]]:
+        return [(choice.risk, choice.uncertainty, choice.explored) for choice in self.choices]
+
+    def label(self, labels: Mapping[int, bool]) -> int:
+        return self._update((self.history[n], toxic) for n, toxic in labels.items())
+
+    def _update(self, known: Iterable[tuple[Choice, bool | None]]) -> int:
+        batch = [Outcome(choice.trace, choice.action, REWARDS, toxic) for choice, toxic in known]
         self.snapshot, _ = self.snapshot.update(batch)
         self._version += 1
         return self._version

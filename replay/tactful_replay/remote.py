@@ -3,15 +3,15 @@
 import json
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import httpx
 
 from tactful.bandit.rewards import Action
 from tactful.errors import TactfulError
+from tactful.messages import messages
 from tactful.settings import REPLAY_PREFIX
-from tactful_replay.console import messages
 
 RETRY_S = 30  # how long a service that has answered before may be busy or away
 LEARN_S = 600  # how long a batch may wait for its update
@@ -75,6 +75,7 @@ class RemotePlayer:
         self._service = service
         self._posted, self._hinted = 0, False
         self._ids: list[str] = []
+        self._last: list[dict[str, Any]] = []
 
     def decide(self, texts: Sequence[str]) -> list[Action]:
         comments = [
@@ -87,11 +88,22 @@ class RemotePlayer:
             for part in _requests(comments)
             for decision in self._post("/decide/batch", comments=part)["decisions"]
         ]
-        self._ids = [decision["decision_id"] for decision in made]
+        self._ids += [decision["decision_id"] for decision in made]
+        self._last = made
         return [decision["action"] for decision in made]
 
     def learn(self, rewards: Sequence[float]) -> int:
-        items = [{"decision_id": id, "reward": r} for id, r in zip(self._ids, rewards, strict=True)]
+        earned = zip(self._last, rewards, strict=True)
+        return self._teach([{"decision_id": d["decision_id"], "reward": r} for d, r in earned])
+
+    def doubts(self) -> list[tuple[float, float, bool]]:
+        return [(made["risk"], made["uncertainty"], made["explored"]) for made in self._last]
+
+    def label(self, labels: Mapping[int, bool]) -> int:
+        words = {self._ids[n]: "toxic" if toxic else "ok" for n, toxic in labels.items()}
+        return self._teach([{"decision_id": id, "label": word} for id, word in words.items()])
+
+    def _teach(self, items: Sequence[dict[str, Any]]) -> int:
         for part in _requests(items):
             self._post("/feedback/batch", feedback=part)
         started = time.monotonic()

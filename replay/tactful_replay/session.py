@@ -12,12 +12,13 @@ from rich.text import Text
 
 from tactful.errors import TactfulError
 from tactful.labelled import Labelled
+from tactful.messages import messages, progress_bar
 from tactful.settings import Settings
 from tactful_replay import results, runs
-from tactful_replay.console import messages, progress_bar
 from tactful_replay.runs import Player, Run, Step
+from tactful_replay.scarce import Labelling, Moderated, Scarcity
 
-NewPlayer = Callable[[int], Player]
+NewPlayer = Callable[[int], Labelling]
 
 
 @contextmanager
@@ -45,7 +46,12 @@ def players(settings: Settings, url: str | None) -> Iterator[tuple[str, NewPlaye
 
 
 def play_seeds(
-    new_player: NewPlayer, data: Labelled, seeds: Sequence[int], steps: int, batch: int
+    new_player: NewPlayer,
+    data: Labelled,
+    seeds: Sequence[int],
+    steps: int,
+    batch: int,
+    scarcity: Scarcity | None = None,
 ) -> list[Run]:
     streams = {seed: runs.stream(len(data.texts), seed, steps, batch) for seed in seeds}
     length = len(streams[seeds[0]])
@@ -63,7 +69,9 @@ def play_seeds(
                 messages.print(f"step {len(done)} of {length}: {state}")
 
         for seed, batches in streams.items():
-            player = new_player(seed)
+            own = new_player(seed)
+            truth = [data.toxic[row] for rows in batches for row in rows]
+            player: Player = Moderated(own, truth, scarcity, seed) if scarcity else own
             if player.community:
                 messages.print(f"seed {seed} plays in the community {player.community}")
             played.append(Run(seed, player.community, runs.play(player, data, batches, show)))

@@ -1,13 +1,15 @@
-"""Who may call: the holder of the key or, where there is no key, a direct local caller."""
+"""Who is calling, and what they may do. Where there is no key, a direct local caller may do all."""
 
-import hmac
 import ipaddress
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-OPEN_PATHS = frozenset({"/healthz", "/readyz", "/docs", "/openapi.json"})
+from tactful.errors import Forbidden
+from tactful.settings import DEFAULT_COMMUNITY
+from tactful.store.feedback import Giver
+from tactful.store.keys import Key, Scope
 
 _FORWARDING = ("forwarded", "x-forwarded", "x-real-ip", "via", "cf-connecting-ip", "true-client-ip")
 
@@ -19,21 +21,35 @@ def is_loopback(host: str | None) -> bool:
         return False
 
 
-def check(request: Request, key: str | None) -> None:
-    if key is None:
-        if cause := _not_local(request):
-            detail = f"without TACTFUL_ADMIN_KEY only direct local callers are answered: {cause}"
-            raise HTTPException(403, detail)
-    elif request.scope["path"] not in OPEN_PATHS:
-        scheme, _, sent = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not hmac.compare_digest(
-            sent.strip().encode(), key.encode()
-        ):
-            detail = "the key is missing or wrong; send it as `Authorization: Bearer KEY`"
-            raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+@dataclass(frozen=True)
+class Caller:
+    key: Key
+    session: str | None = None  # its token, for one who has signed in to the console
+
+    def may(self, *scopes: Scope) -> bool:
+        """With any one of them. `admin` takes in the rest."""
+        return not {"admin", *scopes}.isdisjoint(self.key.scopes)
+
+    def need(self, *scopes: Scope) -> None:
+        if not self.may(*scopes):
+            raise Forbidden(f"this takes a key with the scope {' or '.join(scopes)}")
+
+    def need_all_communities(self) -> None:
+        if self.key.communities is not None:
+            raise Forbidden("this takes a key that is not limited to some communities")
+
+    def community(self, named: str | None) -> str:
+        reach = self.key.communities
+        name = named or (reach[0] if reach and len(reach) == 1 else DEFAULT_COMMUNITY)
+        if reach is not None and name not in reach:
+            raise Forbidden(f"this key is not for the community {name!r}")
+        return name
+
+    def giver(self, moderator: bool = False) -> Giver:
+        return Giver(self.key.id, self.key.communities, moderator)
 
 
-def _not_local(request: Request) -> str | None:
+def not_local(request: Request) -> str | None:
     """A proxy or a web page on this machine would also connect from loopback."""
     headers = request.headers
     if not is_loopback(request.client.host if request.client else None):

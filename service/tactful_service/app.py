@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager
 from importlib import metadata
 
 from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
 
-from tactful_service import problems, routes
+from tactful_service import console, problems
 from tactful_service.express import Express
 from tactful_service.gate import Gate
 from tactful_service.replica import Replica
+from tactful_service.routes import access, deciding, moderating, steering, tuning, undoing
 
 
 def create_app(replica: Replica) -> FastAPI:
@@ -30,11 +30,11 @@ def create_app(replica: Replica) -> FastAPI:
         swagger_ui_oauth2_redirect_url=None,
     )
     app.state.replica = replica
-    app.include_router(routes.api)
-    app.include_router(routes.probes)
-    app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
+    for routes in (deciding, moderating, steering, undoing, tuning, access):
+        app.include_router(routes.api)
+    app.include_router(deciding.probes)
+    console.install(app)
     problems.install(app)
-    key = replica.settings.admin_key
     app.add_middleware(Express, batcher=replica.batcher)
-    app.add_middleware(Gate, key=key.get_secret_value() if key else None, metrics=replica.metrics)
+    app.add_middleware(Gate, keyring=replica.keyring, metrics=replica.metrics)
     return app

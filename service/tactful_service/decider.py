@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from tactful.bandit import draws
+from tactful.bandit.controls import Controls, overrule
 from tactful.bandit.policy import Array
 from tactful.cleaning import clean
 from tactful.errors import Unavailable
@@ -15,6 +16,8 @@ from tactful.store.snapshots import Model
 from tactful_service.languages import Languages
 from tactful_service.metrics import ServiceMetrics
 from tactful_service.models import Models
+
+_BEST_GUESS = Controls(exploring=False)
 
 
 class Decider:
@@ -59,19 +62,30 @@ class Decider:
         ]
 
     def _act(self, model: Model, comments: list[Comment], contexts: list[Array]) -> list[Row]:
-        name, now = model.head.name, time.time()
+        name, controls, now = model.head.name, model.head.controls, time.time()
         texts = [clean(comment.text) for comment in comments]
-        self._languages.observe(name, texts)
+        pairs = zip(texts, comments, strict=True)
+        self._languages.observe(name, [text for text, c in pairs if c.origin == "decide"])
         rngs = [draws.generator(self._secret, name, text, now) for text in texts]
-        choices = model.snapshot.act(contexts, rngs, model.head.rewards)
-        return [
-            decisions.row(comment, choice, model.head, model.policy)
+        snapshot = model.snapshot.steered(controls.exploration, controls.risk_ceiling)
+        choices = snapshot.act(contexts, rngs, model.head.rewards)
+        rulings = [
+            overrule(choice, controls if comment.origin == "decide" else _BEST_GUESS)
             for comment, choice in zip(comments, choices, strict=True)
+        ]
+        return [
+            decisions.row(comment, ruling, model.head, model.policy)
+            for comment, ruling in zip(comments, rulings, strict=True)
         ]
 
     def commit(self, requests: Sequence[Sequence[Row]]) -> list[list[Decision]]:
-        if not (rows := [row for request in requests for row in request]):
-            return [[] for _ in requests]
+        rows = [row for request in requests for row in request if row["origin"] != "trial"]
+        made = dict(zip([row["id"] for row in rows], self._record(rows), strict=True))
+        return [[made.get(row["id"]) or Decision.of(row) for row in own] for own in requests]
+
+    def _record(self, rows: Sequence[Row]) -> list[Decision]:
+        if not rows:
+            return []
         with self._database.write() as connection:
             made = decisions.record(connection, rows)
         self._metrics.batch_size.observe(len(rows))
@@ -79,5 +93,4 @@ class Decider:
             if row["id"] == decision.id:  # not a repeat
                 self._metrics.decisions.labels(decision.action).inc()
                 self._metrics.explored.labels(decision.action).inc(decision.explored)
-        in_order = iter(made)
-        return [[next(in_order) for _ in request] for request in requests]
+        return made

@@ -11,8 +11,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tactful.errors import Overloaded, TactfulError
 from tactful_service import problems
+from tactful_service.access import Caller
 from tactful_service.batcher import FULL, Batcher
-from tactful_service.schemas import CommentIn, DecisionOut
+from tactful_service.routes.schemas import CommentIn, DecisionOut
 
 _ROUTE = SimpleNamespace(path="/decide")  # for the gate's metrics
 
@@ -31,17 +32,18 @@ class Express:
         async def again() -> Message:
             return unread.pop() if unread else await receive()
 
-        if answer := await self._answer(unread[0]):
+        if answer := await self._answer(unread[0], scope["caller"]):
             scope["route"] = _ROUTE
         await (answer or self._app)(scope, again, send)
 
-    async def _answer(self, message: Message) -> Response | None:
+    async def _answer(self, message: Message, caller: Caller) -> Response | None:
         if self._batcher.full:  # refusals must not take the time that deciding needs
             return self._refusal
         if message.get("more_body"):
             return None
         try:
-            comment = CommentIn.model_validate_json(message.get("body", b"")).comment()
+            caller.need("decide")
+            comment = CommentIn.model_validate_json(message.get("body", b"")).comment(caller)
             [decision] = await self._batcher.submit([comment])
         except ValidationError:
             return None

@@ -52,19 +52,25 @@ class Models:
             return [self._models[name].head for name in names if name in self._models]
 
     def refresh(self) -> None:
-        """Take up new versions and changed rewards."""
+        """Take up new versions, and changed rewards and controls."""
         with self._swapping:
             with self._lock:
                 served = dict(self._models)
             with self._database.read() as connection:
-                heads = communities.find(connection, list(served))
+                changed = [
+                    name
+                    for name, stamp in communities.stamps(connection, list(served)).items()
+                    if stamp != (served[name].head.version, served[name].head.edits)
+                ]
+                heads = communities.find(connection, changed) if changed else []
             for head in heads:
                 self._follow(served[head.name], head)
             self._snapshots.encoders.prune()
 
     def _follow(self, model: Model, head: Community) -> None:
-        if head.rewards != model.head.rewards:
-            self._keep(replace(model, head=replace(model.head, rewards=head.rewards)))
+        if head.edits != model.head.edits:
+            edited = replace(model.head, rewards=head.rewards, controls=head.controls)
+            self._keep(replace(model, head=replace(edited, edits=head.edits)))
         # One that is not for this policy comes from a newer deployment: asking for a rebuild would
         # undo that, so the old version serves on.
         if head.version > model.head.version and head.fits(self._snapshots.policy.fingerprint):

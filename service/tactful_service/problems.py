@@ -10,11 +10,17 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from tactful import errors
-from tactful_service.schemas import TOO_LARGE, Problem
+from tactful_service.routes.schemas import TOO_LARGE, Problem
 
 MEDIA_TYPE = "application/problem+json"
 
-_STATUS = {errors.NotFound: 404, errors.Invalid: 422, errors.Overloaded: 429}
+_STATUS = {
+    errors.Unidentified: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Invalid: 422,
+    errors.Overloaded: 429,
+}
 _SHOWN = 5
 
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
@@ -33,7 +39,10 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 
 def of(error: errors.TactfulError) -> JSONResponse:
-    return problem(_STATUS.get(type(error), 503), str(error))
+    headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, errors.Unidentified) else {}
+    if isinstance(error, errors.Overloaded):
+        headers["Retry-After"] = str(error.wait_s)
+    return problem(_STATUS.get(type(error), 503), str(error), headers)
 
 
 def install(app: FastAPI) -> None:
@@ -47,11 +56,14 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
-        found = sorted(error.errors(), key=lambda each: each["type"] != TOO_LARGE)
-        causes = [f"{_place(each['loc'])}: {each['msg']}" for each in found[:_SHOWN]]
-        if len(found) > _SHOWN:
-            causes.append(f"and {len(found) - _SHOWN} more")
-        return problem(413 if found[0]["type"] == TOO_LARGE else 422, "; ".join(causes))
+        too_large = any(each["type"] == TOO_LARGE for each in error.errors())
+        return problem(413 if too_large else 422, causes(error))
+
+
+def causes(error: RequestValidationError) -> str:
+    found = sorted(error.errors(), key=lambda each: each["type"] != TOO_LARGE)
+    named = [f"{_place(each['loc'])}: {each['msg']}" for each in found[:_SHOWN]]
+    return "; ".join(named + [f"and {len(found) - _SHOWN} more"] * (len(found) > _SHOWN))
 
 
 def _place(location: tuple[str | int, ...]) -> str:

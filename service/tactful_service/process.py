@@ -4,14 +4,17 @@ import gc
 import logging
 import socket
 import sys
+from contextlib import closing
 
 import uvicorn
 
 from tactful import logs, machine
 from tactful.errors import TactfulError
 from tactful.settings import Settings
+from tactful.store.database import Database
 from tactful_service.access import is_loopback
 from tactful_service.app import create_app
+from tactful_service.keyring import Keyring
 from tactful_service.replica import Replica
 
 log = logging.getLogger(__name__)
@@ -20,8 +23,13 @@ log = logging.getLogger(__name__)
 def run(settings: Settings, host: str, port: int) -> None:
     logs.configure(settings.log_level)
     machine.allow_many_connections()
+    if not (is_loopback(host) or _has_keys(settings)):
+        raise TactfulError(
+            f"set TACTFUL_ADMIN_KEY, or run `tactful keys create`, to listen on {host}, "
+            "which others can reach"
+        )
     # The port first: one that is in use should not cost a download.
-    with _bind(host, port, local_only=settings.admin_key is None) as listener:
+    with _bind(host, port) as listener:
         config = uvicorn.Config(
             create_app(Replica(settings)),
             log_config=None,
@@ -40,9 +48,14 @@ def run(settings: Settings, host: str, port: int) -> None:
         uvicorn.Server(config).run([listener])
 
 
-def _bind(host: str, port: int, local_only: bool) -> socket.socket:
-    if local_only and not is_loopback(host):
-        raise TactfulError(f"set TACTFUL_ADMIN_KEY to listen on {host}, which others can reach")
+def _has_keys(settings: Settings) -> bool:
+    if settings.admin_key:
+        return True
+    with closing(Database(settings)) as database:
+        return Keyring(database, None).locked
+
+
+def _bind(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     try:

@@ -2,26 +2,24 @@
 
 import contextlib
 import threading
-from collections.abc import Sequence
 
 from tactful import policies
-from tactful.bandit.policy import Tunable
-from tactful.bandit.rewards import Rewards
-from tactful.errors import Invalid, Unavailable
+from tactful.errors import TactfulError, Unavailable
 from tactful.settings import DEFAULT_COMMUNITY, Settings
-from tactful.store import communities, feedback, tunings
+from tactful.store import communities, feedback, labels
 from tactful.store.communities import Community
 from tactful.store.connect import open_bus
 from tactful.store.database import Database
-from tactful.store.feedback import Feedback, Receipt
 from tactful.store.snapshots import Snapshots
-from tactful.store.tunings import Tuning
 from tactful.threads import Loop
 from tactful_service.batcher import Batcher
 from tactful_service.decider import Decider
+from tactful_service.desk import Desk
+from tactful_service.keyring import Keyring
 from tactful_service.languages import Languages
 from tactful_service.metrics import ModelGauges, ServiceMetrics
 from tactful_service.models import Models
+from tactful_service.steward import Steward
 from tactful_worker.trainer import Trainer
 
 POLL_S = 0.5
@@ -44,6 +42,9 @@ class Replica:
         self.languages = Languages(policy, metrics)
         decider = Decider(database, self._models, secret, self.languages, metrics)
         self.batcher = Batcher(decider, settings.queue_size, policy.lanes)
+        self.keyring = Keyring(database, settings.admin_key)
+        self.desk = Desk(database, self._bus, metrics)
+        self.steward = Steward(database, policy, self._models)
         self._stop = threading.Event()
         self._swapper = Loop("swap", self._swap, self._stop, metrics.errors.labels("swap").inc)
         self._trainer = (
@@ -62,6 +63,14 @@ class Replica:
             communities.create(connection, DEFAULT_COMMUNITY)
             misfits = communities.misfits(connection, fingerprint)
             for name in misfits:
+                if not self.settings.accept_text_loss and (
+                    n := labels.without_text(connection, name)
+                ):
+                    raise TactfulError(
+                        f"{name!r} has {n:,} labels whose texts are gone, and this policy, prior "
+                        "or encoder could not learn from them. Go back to the last settings, or "
+                        "set TACTFUL_ACCEPT_TEXT_LOSS=true"
+                    )
                 communities.owe_rebuild(connection, name, fingerprint, due=0)
         if self._trainer and misfits:
             self._trainer.rebuild()
@@ -84,6 +93,7 @@ class Replica:
 
     def _swap(self) -> None:
         self._bus.await_version(POLL_S)
+        self.keyring.refresh()
         self._models.refresh()
 
     def check_alive(self) -> None:
@@ -97,42 +107,8 @@ class Replica:
         self.check_alive()
         self.database.ping()
 
-    def take_feedback(self, items: Sequence[Feedback]) -> list[Receipt]:
-        with self.database.write() as connection:
-            receipts, last_ids = feedback.append(connection, items)
-        self._bus.send_feedback(last_ids)
-        for receipt in receipts:
-            self.metrics.feedback.labels(receipt.status).inc()
-            if receipt.status == "accepted":
-                self.metrics.reward_sum.labels(receipt.action).inc(receipt.reward)
-                self.metrics.reward_count.labels(receipt.action).inc()
-        return receipts
-
     def served(self, community: str) -> tuple[Community, int]:
         """The head that this replica serves, and how many decisions' feedback it lacks."""
         head = self._models.get(community).head
         with self.database.read() as connection:
             return head, feedback.pending(connection, head)
-
-    def community(self, name: str) -> Community:
-        with self.database.read() as connection:
-            return communities.get(connection, name)
-
-    def set_rewards(self, community: str, rewards: Rewards) -> None:
-        with self.database.write() as connection:
-            communities.set_rewards(connection, community, rewards)
-        self._models.refresh()
-
-    def set_tunes_encoder(self, community: str, tunes: bool) -> None:
-        with self.database.write() as connection:
-            communities.set_tunes_encoder(connection, community, tunes)
-
-    def tunings(self) -> list[Tuning]:
-        with self.database.read() as connection:
-            return tunings.find(connection, limit=20)
-
-    def request_tuning(self) -> Tuning:
-        if not isinstance(self.policy, Tunable):
-            raise Invalid(f"the policy {self.policy.name} has no shared encoder to tune")
-        with self.database.write() as connection:
-            return tunings.request(connection)

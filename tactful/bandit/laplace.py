@@ -96,7 +96,8 @@ class Laplace:
             weight = self.clock.weight(term.clock)
             posterior = posterior.retract(_trace(outcome), bool(outcome.toxic), term.value, weight)
         known = [outcome for outcome in batch if outcome.toxic is not None]
-        clock = self.clock.after(len(batch), len(known), self.rules.half_life)
+        live = [outcome.toxic is not None for outcome in batch if not outcome.past]
+        clock = self.clock.after(len(live), sum(live), self.rules.half_life)
         if clock.faded > self.clock.faded:
             posterior = posterior.fade(self.rules.prior, clock.weight(self.clock.faded))
         if known:
@@ -107,6 +108,14 @@ class Laplace:
             for o in batch
         ]
         return replace(self, posterior=posterior, clock=clock), terms
+
+    def steered(self, exploration: float | None, risk_ceiling: float | None) -> Self:
+        rules = self.rules
+        if exploration is not None:
+            rules = replace(rules, exploration=exploration)
+        if risk_ceiling is not None:
+            rules = replace(rules, risk_ceiling=risk_ceiling)
+        return replace(self, rules=rules)
 
     @property
     def nbytes(self) -> int:

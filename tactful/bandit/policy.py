@@ -37,6 +37,7 @@ class Outcome:
     action: Action
     rewards: Rewards  # in force at the decision
     toxic: bool | None  # None: withheld, and only its reward is known
+    past: bool = False  # from imported history, so it makes no other evidence older
 
 
 class Term(NamedTuple):
@@ -61,6 +62,9 @@ class Snapshot(Protocol):
 
         An outcome that taught nothing has no term.
         """
+
+    def steered(self, exploration: float | None, risk_ceiling: float | None) -> Self:
+        """With a community's own scale and ceiling, where the policy has such things."""
 
     @property
     def nbytes(self) -> int:

@@ -24,6 +24,15 @@ class Rewards:
         """The risk at which both actions earn the same."""
         return (self.published_ok - self.withheld) / (self.published_ok - self.published_toxic)
 
+    @property
+    def toxic_cost(self) -> float:
+        """One toxic comment published is as bad as so many good ones withheld."""
+        return (self.withheld - self.published_toxic) / (self.published_ok - self.withheld)
+
+    def at_cost(self, toxic_cost: float) -> "Rewards":
+        loss = toxic_cost * (self.published_ok - self.withheld)
+        return Rewards(self.published_ok, self.withheld - loss, self.withheld)
+
     def earned(self, action: Action, toxic: bool) -> float:
         if action == "withhold":
             return self.withheld

@@ -1,5 +1,5 @@
 """Files of labelled comments, as people really save them."""
 
-from tactful.labelled.reader import Labelled, read
+from tactful.labelled.reader import Labelled, Reading, read
 
-__all__ = ["Labelled", "read"]
+__all__ = ["Labelled", "Reading", "read"]

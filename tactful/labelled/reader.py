@@ -1,20 +1,20 @@
-"""Find the header, the text and the label in a table. What is ambiguous is asked, not guessed."""
+"""Labelled comments from a file: as a stream, or all at once."""
 
-import re
-from collections import Counter
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tactful.errors import TactfulError
-from tactful.labelled import tables, words
+from tactful.labelled import columns, tables, words
+from tactful.labelled.tables import Row
+from tactful.settings import MAX_TEXT_BYTES
 
-Row = list[str]
-Judge = Callable[[str], bool | None]
-
-_TEXT_NAMES = ("text", "commenttext", "comment", "content", "body", "message", "tweet", "review")
-_LABEL_NAMES = ("toxic", "label", "istoxic", "toxicity", "class", "verdict", "status", "decision")
-_SHARE = 0.9  # of a column's filled cells, for it to be taken for labels
+MAX_BYTES = 256 * 2**20  # of text that is held in memory
+SAMPLE_ROWS, SAMPLE_SIZE = 2000, 2**22  # by which the columns are found
+NAMED = 20  # skipped rows
 
 
 @dataclass(frozen=True)
@@ -24,161 +24,103 @@ class Labelled:
     notes: list[str]  # what was understood, replaced and skipped
 
 
-def read(
-    path: Path,
-    text_column: str | None = None,
-    label_column: str | None = None,
-    threshold: float | None = None,
-) -> Labelled:
-    """A column is given by name, or by number from 1. A score over `threshold` is toxic."""
-    try:
-        return _read(tables.load(path), text_column, label_column, threshold)
-    except OSError as error:
-        raise TactfulError(f"cannot read {path}: {error.strerror}") from None
-    except TactfulError as error:
-        raise TactfulError(f"cannot read {path}: {error}") from None
+class Reading:
+    """One pass over a file, in bounded memory. A file that is mostly unusable fails at its end.
+
+    A column is given by name, or by number from 1. A score over `threshold` is toxic.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        text_column: str | None = None,
+        label_column: str | None = None,
+        threshold: float | None = None,
+        toxic_value: Sequence[str] = (),
+        ok_value: Sequence[str] = (),
+    ) -> None:
+        self._path, self._judge = path, words.judge(threshold, toxic_value, ok_value)
+        self.toxic = self.ok = self.skipped = 0
+        self.first_skipped: dict[int, str] = {}
+        with self._naming_the_file():
+            self._table = tables.load(path)
+            self._layout = columns.find(
+                self._sample(), self._table.named, text_column, label_column, self._judge
+            )
+
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, TactfulError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise TactfulError(f"cannot read {self._path}: {cause}") from None
+
+    def _rows(self) -> Iterator[tuple[int, Row]]:
+        return ((n, row) for n, row in enumerate(self._table.rows(), 1) if any(map(str.strip, row)))
+
+    def _sample(self) -> dict[int, Row]:
+        sample, size = {}, 0
+        for n, row in itertools.islice(self._rows(), SAMPLE_ROWS):
+            sample[n], size = row, size + len(row) + sum(map(len, row))
+            if size > SAMPLE_SIZE and len(sample) > 3:
+                break
+        return sample
+
+    def __iter__(self) -> Iterator[tuple[str, bool]]:
+        layout, width, labelled = self._layout, len(self._layout.header), 0
+        with self._naming_the_file():
+            for n, row in self._rows():
+                if n <= layout.top:
+                    continue
+                row = row + [""] * (width - len(row))
+                text, label = row[layout.text].strip(), row[layout.label].strip()
+                labelled += label != ""
+                if any(map(str.strip, row[width:])):
+                    self._skip(n, "too many cells")
+                elif (toxic := self._judge(label)) is None:
+                    self._skip(n, f"label {label[:20]!r}" if label else "no label")
+                elif not text or len(text.encode()) > MAX_TEXT_BYTES:
+                    self._skip(n, "a text over 64 KiB" if text else "no text")
+                else:
+                    self.toxic, self.ok = self.toxic + toxic, self.ok + (not toxic)
+                    yield text, toxic
+            if self.toxic + self.ok <= labelled / 2:
+                raise TactfulError(
+                    f"most rows are unusable ({self._some(5)}); check --text-column and "
+                    "--label-column, and give --threshold for a score, or --toxic-value and "
+                    "--ok-value for other words"
+                )
+
+    def _skip(self, n: int, cause: str) -> None:
+        self.skipped += 1
+        if len(self.first_skipped) < NAMED:
+            self.first_skipped[n] = cause
+
+    def _some(self, count: int) -> str:
+        named = [f"row {n}: {cause}" for n, cause in self.first_skipped.items()][:count]
+        return "; ".join(named + ["and more"] * (self.skipped > len(named)))
+
+    @property
+    def notes(self) -> list[str]:
+        layout, table = self._layout, self._table
+        header = f"the header in row {layout.top}" if layout.top else "no header"
+        return [
+            f"read as {table.form}" + f", with {header}" * (not table.named),
+            f"{self.toxic + self.ok:,} comments in {layout.header[layout.text][:40]!r}, "
+            f"{self.toxic:,} toxic by {layout.header[layout.label][:40]!r}",
+            *table.warnings,
+            *[f"{self.skipped:,} rows skipped ({self._some(NAMED)})"] * (self.skipped > 0),
+        ]
 
 
-def _read(
-    table: tables.Table, text_column: str | None, label_column: str | None, threshold: float | None
-) -> Labelled:
-    judge = words.is_toxic if threshold is None else _above(threshold)
-    rows = {n: row for n, row in enumerate(table.rows, 1) if any(map(str.strip, row))}
-    if not rows:
-        raise TactfulError("it is empty")
-    width = Counter(map(len, rows.values())).most_common(1)[0][0]
-    if width < 2:
-        raise TactfulError("it has one column, and needs a text and a label")
-    rows = {n: row + [""] * (width - len(row)) for n, row in rows.items()}
-    given = [_key(name) for name in (text_column, label_column) if name and not name.isdigit()]
-    top = min(rows) if table.named else _header(rows, {*_TEXT_NAMES, *given}, judge)
-    header = rows[top][:width] if top else [f"column {i + 1}" for i in range(width)]
-    body = {n: row for n, row in rows.items() if n > top}
-    if not body:
-        raise TactfulError("it has a header and no rows")
-
-    columns = [[row[i].strip() for row in body.values()] for i in range(width)]
-    label = _given(header, label_column) if label_column else _label(header, columns, judge)
-    text = _given(header, text_column) if text_column else _text(header, columns, label)
-    texts, toxic, skipped = [], [], {}
-    for n, row in body.items():
-        verdict = judge(row[label])
-        if any(map(str.strip, row[width:])):
-            skipped[n] = "too many cells"
-        elif verdict is None:
-            skipped[n] = f"label {row[label][:20]!r}"
-        elif not row[text].strip():
-            skipped[n] = "no text"
-        else:
-            texts.append(row[text].strip())
-            toxic.append(verdict)
-    if len(texts) <= sum(row[label].strip() != "" for row in body.values()) / 2:
-        raise TactfulError(
-            f"most rows are unusable ({_some(skipped)}); "
-            "check --text-column and --label-column, and give --threshold for a score"
-        )
-    notes = [
-        f"{len(texts):,} comments in {header[text]!r}, {sum(toxic):,} toxic by {header[label]!r}",
-        *table.warnings,
-    ]
-    if skipped:
-        notes.append(f"{len(skipped):,} rows skipped ({_some(skipped)})")
-    return Labelled(texts, toxic, notes)
-
-
-def _some(skipped: dict[int, str]) -> str:
-    return "; ".join(f"row {n}: {cause}" for n, cause in list(skipped.items())[:5])
-
-
-def _above(threshold: float) -> Judge:
-    def judge(cell: str) -> bool | None:
-        score = words.number(cell)
-        return None if score is None else score > threshold
-
-    return judge
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())
-
-
-def _header(rows: dict[int, Row], text_names: set[str], judge: Judge) -> int:
-    """The number of the header's row, below any title; 0 where there is none."""
-    top = list(rows.items())[:20]
-    wide = [(n, row) for n, row in top if sum(cell.strip() != "" for cell in row) > 1]
-    for n, row in wide:
-        keys = set(map(_key, row))
-        # `toxic` is a column's name as well as a label.
-        labelled = any(judge(cell) is not None for cell in row)
-        if keys & text_names and (keys & set(_LABEL_NAMES) or not labelled):
-            return n
-    unlabelled = 0
-    for n, row in wide:
-        if any(judge(cell) is not None for cell in row):
-            return n if _names_numbers(row, [r for m, r in wide if m > n]) else unlabelled
-        unlabelled = n
-    return wide[0][0] if wide else 0
-
-
-def _names_numbers(row: Row, below: list[Row]) -> bool:
-    """A label word such as `spam` over a column of numbers is that column's name."""
-    return any(
-        words.number(top) is None
-        and words.is_toxic(top) is not None
-        and {words.number(cell) is not None for cell in cells} == {True}
-        for top, *cells in zip(row, *below, strict=False)
-    )
-
-
-def _given(header: Row, name: str) -> int:
-    for i, cell in enumerate(header):
-        if _key(cell) == _key(name):
-            return i
-    if name.isdecimal() and 1 <= int(name) <= len(header):
-        return int(name) - 1
-    raise TactfulError(f"it has no column {name!r}, only {_listed(header, range(len(header)))}")
-
-
-def _named(header: Row, names: Sequence[str], among: Sequence[int]) -> int | None:
-    return next((i for name in names for i in among if _key(header[i]) == name), None)
-
-
-def _label(header: Row, columns: list[Row], judge: Judge) -> int:
-    verdicts = [[judge(cell) for cell in column if cell] for column in columns]
-    fit = [i for i, v in enumerate(verdicts) if v and v.count(None) <= (1 - _SHARE) * len(v)]
-    named = _named(header, _LABEL_NAMES[:2], range(len(header)))
-    if named is None:
-        named = _named(header, _LABEL_NAMES, fit)
-    if named is not None:
-        return named
-    if len(fit) != 1:
-        choices = _listed(header, fit or range(len(header)))
-        raise TactfulError(
-            "which column is the label? "
-            f"Give --label-column (and --threshold for a score): {choices}"
-        )
-    # Under `approved`, 1 would mean the opposite of what it means under `toxic`.
-    if words.is_toxic(header[fit[0]]) is False:
-        raise TactfulError(
-            f"the column {header[fit[0]]!r} marks the good comments; "
-            "the label must mark those to withhold"
-        )
-    return fit[0]
-
-
-def _text(header: Row, columns: list[Row], label: int) -> int:
-    others = [i for i in range(len(header)) if i != label]
-    if (named := _named(header, _TEXT_NAMES, others)) is not None:
-        return named
-    spaces = {i: sum(cell.count(" ") for cell in set(columns[i])) for i in others}
-    first, *rest = sorted(others, key=spaces.__getitem__, reverse=True)
-    if rest and spaces[first] <= 2 * spaces[rest[0]]:
-        raise TactfulError(
-            f"which column is the text? Give --text-column: {_listed(header, others)}"
-        )
-    return first
-
-
-def _listed(header: Row, indices: Sequence[int]) -> str:
-    names = [repr(header[i][:40]) for i in indices]
-    return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if len(names) > 20 else "")
+def read(path: Path, **options: Any) -> Labelled:
+    """The options are those of `Reading`."""
+    reading, size = Reading(path, **options), 0
+    texts, labels = [], []
+    for text, toxic in reading:
+        texts.append(text)
+        labels.append(toxic)
+        if (size := size + len(text) + 64) > MAX_BYTES:
+            raise TactfulError(f"the texts in {path} are over the limit of {MAX_BYTES >> 20} MiB")
+    return Labelled(texts, labels, reading.notes)

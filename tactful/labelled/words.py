@@ -2,32 +2,67 @@
 
 import re
 import unicodedata
+from collections.abc import Callable, Sequence
+
+Judge = Callable[[str], bool | None]  # toxic, or None for what is no label
 
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
+_TRUTH = {"true": True, "t": True, "yes": True, "y": True}
+_TRUTH |= {"false": False, "f": False, "no": False, "n": False}
 _TOXIC = frozenset(
-    "true yes y toxic spam reject rejected remove removed delete deleted withhold withheld "  # noqa: SIM905
+    "toxic spam reject rejected remove removed delete deleted withhold withheld "  # noqa: SIM905
     "block blocked hidden flagged offensive offense off abuse abusive hate hateful bad "
-    "negative neg".split()
+    "negative neg trash denied inappropriate".split()
 )
 _OK = frozenset(
-    "false no n ok okay ham approve approved accept accepted publish published allow allowed "  # noqa: SIM905
+    "ok okay ham approve approved accept accepted publish published allow allowed "  # noqa: SIM905
     "keep kept clean normal neutral none not other good safe positive pos".split()
 )
 
 
 def number(cell: str) -> float | None:
-    found = _NUMBER.fullmatch(cell.strip().replace(",", "."))
+    found = _NUMBER.fullmatch(cell.strip()[:100].replace(",", "."))
     return float(found[0]) if found else None
 
 
-def is_toxic(cell: str) -> bool | None:
-    """None for a word that is not a label."""
+def _word(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell[:100]).strip().rstrip(".").casefold()
+
+
+def truth(cell: str) -> bool | None:
+    """A yes or a no, which means nothing without its column's name."""
     if (value := number(cell)) is not None:
         return {0.0: False, 1.0: True}.get(value)
-    word = unicodedata.normalize("NFKC", cell).strip().rstrip(".").casefold()
+    return _TRUTH.get(_word(cell))
+
+
+def is_toxic(cell: str) -> bool | None:
+    if (value := truth(cell)) is not None:
+        return value
+    word = _word(cell)
     if word in _TOXIC or word in _OK:
         return word in _TOXIC
     negated = re.fullmatch(r"(?:not|non|no|un)[\s_-]*([a-z]{2,})", word)
     if negated and (negated[1] in _TOXIC or negated[1] in _OK):
         return negated[1] in _OK
     return None
+
+
+def judge(threshold: float | None, toxic: Sequence[str], ok: Sequence[str]) -> Judge:
+    """Given values win over the usual words. Naming one of yes and no settles the other."""
+    if threshold is None and not toxic and not ok:
+        return is_toxic
+
+    def key(cell: str) -> float | str:
+        return next(v for v in (truth(cell), number(cell), _word(cell)) if v is not None)
+
+    given = {key(cell): False for cell in ok} | {key(cell): True for cell in toxic}
+    for value in given.keys() & {0, 1}:
+        given.setdefault(not value, not given[value])
+
+    def verdict(cell: str) -> bool | None:
+        if (known := given.get(key(cell))) is not None or threshold is None:
+            return is_toxic(cell) if known is None else known
+        return None if (score := number(cell)) is None else score > threshold
+
+    return verdict

@@ -1,7 +1,7 @@
 """`tactful prior`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -14,29 +14,27 @@ prior = Typer(no_args_is_help=True, help="What a community's model knows before 
 
 @prior.command()
 @cli.with_settings("profile", "encoder", *cli.MACHINE_FLAGS)
+@cli.with_reading
 def fit(
     settings: Settings,
+    reading: dict[str, Any],
     files: Annotated[list[Path], Argument(help="Labelled comments.")],
     out: Annotated[Path, Option(help="For TACTFUL_PRIOR.")] = Path("prior.safetensors"),
     rows: Annotated[int, Option(min=50, help="The most to use of each label in a file.")] = 3000,
     seed: Annotated[int, Option(min=0)] = 0,
-    text_column: Annotated[str | None, Option(help="Name, or number from 1.")] = None,
-    label_column: Annotated[str | None, Option(help="Name, or number from 1.")] = None,
-    threshold: Annotated[float | None, Option(help="A label over this score is toxic.")] = None,
 ) -> None:
     """Tune the encoder for abuse, and fit the head that every community starts from."""
-    from rich.console import Console
     from rich.progress import Progress
 
     from tactful import labelled
+    from tactful.messages import messages
     from tactful.prior import fitting
 
     out.parent.mkdir(parents=True, exist_ok=True)
     if out.is_dir():
         raise TactfulError(f"--out takes a file, and {out} is a folder")
-    messages = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     data = [
-        labelled.read(path, text_column=text_column, label_column=label_column, threshold=threshold)
+        labelled.read(path, **reading)
         for path in sorted(set(files), key=lambda path: (path.name, path))
     ]
     for note in (note for file in data for note in file.notes):

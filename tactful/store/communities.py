@@ -1,17 +1,24 @@
-"""A community's row: its rewards, the head of its model, and any rebuild that it is owed."""
+"""A community's row: its rewards and controls, the head of its model, and any rebuild owed."""
 
+import re
 import time
-from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import sqlalchemy as sa
 
+from tactful.bandit.controls import Controls
 from tactful.bandit.rewards import Rewards
 from tactful.errors import Invalid, NotFound
 from tactful.settings import DEFAULT_COMMUNITY, REPLAY_PREFIX
-from tactful.store.database import insert_new
+from tactful.store.database import AnyRow, insert_new
 from tactful.store.tables import communities as table
+from tactful.store.tables import feedback
+
+UNDOES = sa.or_(feedback.c.restores.is_not(None), feedback.c.kind == "retraction")
+BROKEN = -1  # when a rebuild is due for a model that cannot be loaded
+_CONTROLS = [field.name for field in fields(Controls)]
 
 
 @dataclass(frozen=True)
@@ -27,12 +34,15 @@ class Community:
     tuning: str | None
     next_tuning: str | None
     tunes_encoder: bool
+    controls: Controls
+    edits: int
+    erasures: int
 
     def fits(self, fingerprint: str) -> bool:
         return self.fingerprint in (None, fingerprint)
 
 
-def rewards_of(row: sa.Row[*tuple[Any, ...]]) -> Rewards:
+def rewards_of(row: AnyRow) -> Rewards:
     return Rewards(row.published_ok, row.published_toxic, row.withheld)
 
 
@@ -50,6 +60,9 @@ def find(connection: sa.Connection, names: Collection[str] | sa.Select[str]) -> 
             row.tuning,
             row.next_tuning,
             row.tunes_encoder,
+            Controls(*(getattr(row, name) for name in _CONTROLS)),
+            row.edits,
+            row.erasures,
         )
         for row in connection.execute(table.select().where(table.c.name.in_(names)))
     ]
@@ -61,8 +74,29 @@ def get(connection: sa.Connection, name: str) -> Community:
     raise NotFound(f"there is no community {name!r}")
 
 
+def lock(connection: sa.Connection, name: str) -> Community:
+    """Before any of its decisions is locked, never after."""
+    ours = sa.select(table.c.name).where(table.c.name == name)
+    connection.execute(ours.with_for_update(key_share=True))
+    return get(connection, name)
+
+
+def stamps(connection: sa.Connection, names: Collection[str]) -> dict[str, tuple[int, int]]:
+    """The version and the number of edits: while both stand, a served head is current."""
+    query = sa.select(table.c.name, table.c.version, table.c.edits).where(table.c.name.in_(names))
+    return {name: (version, edits) for name, version, edits in connection.execute(query)}
+
+
+def names(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> list[str]:
+    return sorted(connection.scalars(sa.select(table.c.name).where(*where)))
+
+
 def create(connection: sa.Connection, name: str) -> None:
     """Start a community from the prior, unless it exists."""
+    if not (name.strip() and len(name) <= 128) or re.search(
+        "[\0-\x1f\x7f-\x9f\ud800-\udfff]", name
+    ):
+        raise Invalid("a community's name has 1 to 128 characters, and no control character")
     now = time.time()
     row = {"name": name, "created_at": now, "trained_at": now, "version": 0, "feedback_seen": 0}
     row["tunes_encoder"] = name == DEFAULT_COMMUNITY
@@ -71,7 +105,23 @@ def create(connection: sa.Connection, name: str) -> None:
 
 def set_rewards(connection: sa.Connection, name: str, rewards: Rewards) -> None:
     create(connection, name)
-    connection.execute(table.update().where(table.c.name == name).values(asdict(rewards)))
+    _edit(connection, name, asdict(rewards))
+
+
+def set_controls(connection: sa.Connection, name: str, changes: Mapping[str, Any]) -> None:
+    create(connection, name)
+    head = lock(connection, name)
+    if changes.get("silence_hours") is not None and head.controls.silence_hours is None:
+        changes = {**changes, "silence_until": time.time()}  # earlier silence stays silence
+    if changes.get("retention_days") is not None and head.next_tuning and head.fingerprint:
+        # Leaving a tuned encoder takes the texts, so it must be done while they are there.
+        move(connection, table.c.name == name, None, head.fingerprint)
+    _edit(connection, name, changes)
+
+
+def _edit(connection: sa.Connection, name: str, values: Mapping[str, Any]) -> None:
+    ours = table.update().where(table.c.name == name)
+    connection.execute(ours.values(edits=table.c.edits + 1, **values))
 
 
 def set_tunes_encoder(connection: sa.Connection, name: str, tunes: bool) -> None:
@@ -81,12 +131,15 @@ def set_tunes_encoder(connection: sa.Connection, name: str, tunes: bool) -> None
     connection.execute(table.update().where(table.c.name == name).values(tunes_encoder=tunes))
 
 
-def real(connection: sa.Connection, min_feedback: int) -> list[Community]:
-    """All but replays and those with less feedback."""
-    names = sa.select(table.c.name).where(
-        table.c.feedback_seen >= min_feedback, ~table.c.name.startswith(REPLAY_PREFIX)
+KEEPS_TEXTS = sa.and_(table.c.retention_days.is_(None), table.c.expired_until == 0)
+
+
+def tunable(connection: sa.Connection, min_feedback: int) -> list[Community]:
+    """Those that may move to a tuned encoder: real, learning, and with all their texts."""
+    enough, real = table.c.feedback_seen >= min_feedback, ~table.c.name.startswith(REPLAY_PREFIX)
+    return find(
+        connection, sa.select(table.c.name).where(enough, real, table.c.learning, KEEPS_TEXTS)
     )
-    return find(connection, names)
 
 
 def move(
@@ -107,10 +160,11 @@ def moving_to(connection: sa.Connection, tuning: str) -> int:
 def advance(
     connection: sa.Connection, head: Community, fingerprint: str, tuning: str | None, seen: int
 ) -> bool:
-    """Move the head on by one version. False if it, or the encoder it is due, has changed."""
+    """Move the head on by one version. False if it, its due encoder or its past has changed."""
     moved = connection.execute(
         table.update()
         .where(table.c.name == head.name, table.c.version == head.version)
+        .where(table.c.erasures == head.erasures)
         .where(table.c.next_tuning.is_not_distinct_from(head.next_tuning))
         .values(
             version=head.version + 1,
@@ -133,6 +187,18 @@ def owe_rebuild(connection: sa.Connection, name: str, fingerprint: str, due: flo
     )
 
 
+def forget(connection: sa.Connection, head: Community, seen: int) -> None:
+    """Feedback was erased, of which the model has seen some: it must be rebuilt without."""
+    changed = {"erasures": table.c.erasures + 1, "feedback_seen": table.c.feedback_seen - seen}
+    connection.execute(table.update().where(table.c.name == head.name).values(changed))
+    rebuild_now(connection, head)
+
+
+def rebuild_now(connection: sa.Connection, head: Community) -> None:
+    if fingerprint := head.rebuild_for or head.fingerprint:
+        owe_rebuild(connection, head.name, fingerprint, due=0)
+
+
 def settle_rebuild(connection: sa.Connection, name: str) -> None:
     connection.execute(
         table.update().where(table.c.name == name).values(rebuild_at=None, rebuild_for=None)
@@ -140,8 +206,13 @@ def settle_rebuild(connection: sa.Connection, name: str) -> None:
 
 
 def rebuilds_due(connection: sa.Connection, fingerprint: str) -> list[str]:
+    """A rebuild waits for undos that are not trained on yet, unless nothing can be trained."""
+    undoing = sa.exists().where(
+        feedback.c.community == table.c.name, feedback.c.batch.is_(None), UNDOES
+    )
+    stuck = sa.or_(table.c.fingerprint != fingerprint, table.c.rebuild_at == BROKEN)
     due = sa.select(table.c.name).where(
-        table.c.rebuild_for == fingerprint, table.c.rebuild_at <= time.time()
+        table.c.rebuild_for == fingerprint, table.c.rebuild_at <= time.time(), stuck | ~undoing
     )
     return list(connection.scalars(due.order_by(table.c.rebuild_at)))
 

@@ -21,6 +21,9 @@ from tactful.settings import Settings
 from tactful.store import tables
 
 _MIGRATION_LOCK = 0x74616374  # "tact"
+_BUSY_S = 10
+
+AnyRow = sa.Row[*tuple[Any, ...]]
 
 
 class Database:
@@ -71,6 +74,14 @@ class Database:
                 sa.select(table.c.value).where(table.c.name == name)
             ).scalar_one()
         return value
+
+    def scrub(self) -> None:
+        """Leave no copy of deleted rows in SQLite's log, unless a reader still needs it."""
+        if self._sqlite:
+            with self._writer, self.read() as connection:
+                connection.exec_driver_sql("PRAGMA busy_timeout=200")  # decisions wait meanwhile
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={_BUSY_S * 1000}")
 
     def close(self) -> None:
         self.engine.dispose()
@@ -129,12 +140,17 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
     except OSError as error:
         raise TactfulError(f"cannot make the data folder {folder}: {error.strerror}") from None
     engine = sa.create_engine(
-        url, hide_parameters=True, connect_args={"timeout": 10, "isolation_level": None}
+        url, hide_parameters=True, connect_args={"timeout": _BUSY_S, "isolation_level": None}
     )
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        for pragma in (
+            "journal_mode=WAL",
+            "synchronous=FULL",
+            "foreign_keys=ON",
+            "secure_delete=ON",
+        ):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine

@@ -1,20 +1,28 @@
 """The log of decisions."""
 
 import hashlib
+import random
 import secrets
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Literal, Self
 
 import sqlalchemy as sa
 
-from tactful.bandit.policy import Array, Choice, Policy
+from tactful.bandit import worth
+from tactful.bandit.controls import Ruling
+from tactful.bandit.policy import Array, Policy
 from tactful.bandit.rewards import Action
+from tactful.errors import NotFound
 from tactful.store import arrays
 from tactful.store.communities import Community
-from tactful.store.database import insert_new
+from tactful.store.database import AnyRow, Database, insert_new
 from tactful.store.tables import decisions as table
+
+# A trial is answered and not stored. An import was decided by a person.
+Origin = Literal["decide", "trial", "import"]
+Reach = Collection[str] | None  # the communities that a caller may touch; None: all
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,7 @@ class Comment:
     community: str
     external_id: str | None = None
     author: str | None = None
+    origin: Origin = "decide"
 
 
 @dataclass(frozen=True)
@@ -36,16 +45,30 @@ class Decision:
     reason: str | None
     policy: str
     model_version: int
+    ground: str
+    meant: Action | None
+
+    @classmethod
+    def of(cls, row: Mapping[Any, Any]) -> Self:
+        return cls(*(row[name] for name in _SHOWN))
 
 
 Row = dict[str, Any]
 
 _SHOWN = [field.name for field in fields(Decision)]
 _IDENTITY = ("community", "external_id", "text_hash")
+# All but the features.
+READABLE = [column for column in table.c if column.name not in ("trace", "text_hash")]
 
 
-def row(comment: Comment, choice: Choice, head: Community, policy: Policy) -> Row:
-    now = time.time()
+def text_hash(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()
+
+
+def row(comment: Comment, ruling: Ruling, head: Community, policy: Policy) -> Row:
+    now, choice, controls = time.time(), ruling.choice, head.controls
+    automated, stored = comment.origin in ("decide", "trial"), controls.retention_days != 0
+    audited = automated and random.random() < controls.audit_share
     return {
         **vars(comment),
         **vars(choice),
@@ -53,11 +76,21 @@ def row(comment: Comment, choice: Choice, head: Community, policy: Policy) -> Ro
         # Time first, so that new rows land at the end of the index.
         "id": f"{int(now * 1000):012x}{secrets.token_hex(10)}",
         "created_at": now,
-        "text_hash": hashlib.sha256(comment.text.encode()).digest(),
+        "text": comment.text if stored else "",
+        "reason": choice.reason if stored else None,
+        "text_hash": text_hash(comment.text) if comment.external_id is not None else b"",
         "trace": arrays.pack(choice.trace),
         "policy": policy.name,
         "fingerprint": policy.fingerprint,
         "model_version": head.version,
+        "ground": ruling.ground if automated else comment.origin,
+        "rule": controls.rule,
+        "meant": ruling.meant if automated else None,
+        "audit_share": controls.audit_share if audited else None,
+        "audit_order": worth.audit_order(now) if audited else None,
+        "priority": worth.priority(choice.risk, choice.uncertainty, choice.explored, now)
+        + worth.REVIEW * (ruling.ground == "review"),
+        "waiting": automated and stored,
     }
 
 
@@ -66,25 +99,56 @@ def record(connection: sa.Connection, rows: Sequence[Row]) -> list[Decision]:
     # In one order everywhere, or two replicas with the same comments could deadlock.
     ordered = sorted(rows, key=lambda row: [row[name] or "" for name in _IDENTITY])
     connection.execute(insert_new(connection, table), ordered)
+    first = _first(connection, [_identity(row) for row in rows if row["external_id"] is not None])
+    return [Decision.of(first.get(_identity(row), row)) for row in rows]
 
-    def identity(row: Mapping[Any, Any]) -> tuple[Any, ...]:
-        return tuple(row[name] for name in _IDENTITY)
 
-    first = {}
-    if named := [row for row in rows if row["external_id"] is not None]:
-        # Three lists and not one of tuples, for which SQLite would scan the table.
-        query = sa.select(*table.c[(*_SHOWN, *_IDENTITY)]).where(
-            *(table.c[name].in_({row[name] for row in named}) for name in _IDENTITY)
-        )
-        first = {identity(found): dict(found) for found in connection.execute(query).mappings()}
-    stored = [first.get(identity(row), row) for row in rows]
-    return [Decision(*(row[name] for name in _SHOWN)) for row in stored]
+def identified(connection: sa.Connection, comments: Sequence[Comment]) -> list[str | None]:
+    """The id of each comment's decision, where its own id and text have one."""
+    keys = [(c.community, c.external_id, text_hash(c.text)) for c in comments]
+    found = _first(connection, keys)
+    return [found[key]["id"] if key in found else None for key in keys]
+
+
+def _first(
+    connection: sa.Connection, keys: Sequence[tuple[Any, ...]]
+) -> dict[tuple[Any, ...], Row]:
+    if not keys:
+        return {}
+    # Three lists and not one of tuples, for which SQLite would scan the table.
+    lists = (table.c[name].in_({key[i] for key in keys}) for i, name in enumerate(_IDENTITY))
+    query = sa.select(*table.c[(*_SHOWN, *_IDENTITY)]).where(*lists)
+    return {_identity(found): dict(found) for found in connection.execute(query).mappings()}
+
+
+def _identity(row: Mapping[Any, Any]) -> tuple[Any, ...]:
+    return tuple(row[name] for name in _IDENTITY)
+
+
+def find(
+    connection: sa.Connection, ids: Collection[str], reach: Reach = None, lock: bool = False
+) -> dict[str, AnyRow]:
+    """Those out of reach are missing. The locks order the changes to one decision."""
+    query = sa.select(*READABLE).where(table.c.id.in_(ids)).order_by(table.c.id)
+    rows = connection.execute(query.with_for_update(key_share=True) if lock else query)
+    return {row.id: row for row in rows if reach is None or row.community in reach}
+
+
+def get(connection: sa.Connection, id: str, reach: Reach = None, lock: bool = False) -> AnyRow:
+    if found := find(connection, [id], reach, lock):
+        return found[id]
+    raise missing(id)
+
+
+def missing(id: str) -> NotFound:
+    return NotFound(f"there is no decision {id!r}")
 
 
 def texts(connection: sa.Connection, ids: Sequence[str]) -> list[str]:
+    """Empty where the text is gone."""
     query = sa.select(table.c.id, table.c.text).where(table.c.id.in_(ids))
     found = {row.id: row.text for row in connection.execute(query)}
-    return [found[id] for id in ids]
+    return [found.get(id, "") for id in ids]
 
 
 def traces(connection: sa.Connection, ids: Sequence[str], fingerprint: str) -> dict[str, Array]:
@@ -103,3 +167,17 @@ def retrace(connection: sa.Connection, traces: Mapping[str, Array], fingerprint:
             for id, trace in sorted(traces.items())
         ],
     )
+
+
+def in_order(database: Database, community: str, since: float = 0) -> Iterator[AnyRow]:
+    """Oldest first, a part at a time, so that no long read holds up the database."""
+    query = sa.select(*READABLE).where(table.c.community == community)
+    query, id = query.order_by(table.c.created_at, table.c.id).limit(1000), ""
+    while True:
+        later = table.c.created_at >= since, (table.c.created_at > since) | (table.c.id > id)
+        with database.read() as connection:
+            rows = connection.execute(query.where(*later)).all()
+        if not rows:
+            return
+        yield from rows
+        since, id = rows[-1].created_at, rows[-1].id

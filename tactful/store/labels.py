@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from tactful.store.tables import communities, feedback
+from tactful.store.communities import KEEPS_TEXTS
+from tactful.store.tables import communities, decisions, feedback
 
 _later = feedback.alias()
 STANDS = sa.and_(
@@ -14,7 +15,7 @@ STANDS = sa.and_(
     ),
 )
 OPTED_IN = feedback.c.community.in_(
-    sa.select(communities.c.name).where(communities.c.tunes_encoder)
+    sa.select(communities.c.name).where(communities.c.tunes_encoder, KEEPS_TEXTS)
 )
 
 
@@ -32,6 +33,13 @@ def newest(connection: sa.Connection, community: str, limit: int) -> list[Label]
         .order_by(feedback.c.batch.desc(), feedback.c.id.desc())
     )
     return [Label(*row) for row in connection.execute(query.limit(limit))][::-1]
+
+
+def without_text(connection: sa.Connection, community: str) -> int:
+    """How many could not be read again by another encoder."""
+    lost = sa.select(sa.func.count()).select_from(feedback.join(decisions))
+    ours = feedback.c.community == community
+    return connection.execute(lost.where(ours, STANDS, decisions.c.text == "")).scalar_one()
 
 
 def offered(connection: sa.Connection, since: float, limit: int) -> int:

@@ -7,8 +7,21 @@ import sqlalchemy as sa
 
 from tactful.bandit.policy import Outcome, Term
 from tactful.store import arrays
-from tactful.store.communities import rewards_of
-from tactful.store.tables import decisions, feedback
+from tactful.store.communities import UNDOES, rewards_of
+from tactful.store.feedback import IMPORT
+from tactful.store.tables import communities, decisions, feedback
+
+# While learning is switched off, only undos are taken, with the rows that they undo.
+_undo = feedback.alias()
+_TRAINABLE = sa.or_(
+    sa.exists().where(communities.c.name == feedback.c.community, communities.c.learning),
+    UNDOES,
+    sa.exists().where(
+        _undo.c.decision_id == feedback.c.decision_id,
+        _undo.c.revision > feedback.c.revision,
+        _undo.c.restores.is_not(None) | (_undo.c.kind == "retraction"),
+    ),
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,7 @@ class Entry:
     fingerprint: str  # of the outcome's trace
     batch: int | None
     term: Term | None
+    retraction: bool  # it only takes out the row before it
 
 
 @dataclass(frozen=True)
@@ -41,16 +55,15 @@ def backlogs(connection: sa.Connection) -> dict[str, Backlog]:
             sa.func.min(feedback.c.created_at),
             sa.func.min(feedback.c.id),
         )
-        .where(feedback.c.batch.is_(None))
+        .where(feedback.c.batch.is_(None), _TRAINABLE)
         .group_by(feedback.c.community)
     )
     return {name: Backlog(*rest) for name, *rest in connection.execute(query)}
 
 
 def untrained(connection: sa.Connection, community: str, limit: int) -> list[Entry]:
-    return _entries(
-        connection, feedback.c.community == community, feedback.c.batch.is_(None), limit=limit
-    )
+    ours = feedback.c.community == community
+    return _entries(connection, ours, feedback.c.batch.is_(None), _TRAINABLE, limit=limit)
 
 
 def replaced_by(connection: sa.Connection, batch: Sequence[Entry]) -> list[Entry]:
@@ -113,10 +126,13 @@ def _entries(
             row.decision_id,
             row.revision,
             row.created_at,
-            Outcome(arrays.unpack(row.trace), row.action, rewards_of(row), row.toxic),
+            Outcome(
+                arrays.unpack(row.trace), row.action, rewards_of(row), row.toxic, row.key == IMPORT
+            ),
             row.fingerprint,
             row.batch,
             None if row.term is None else Term(row.term, row.term_clock or 0.0),
+            row.kind == "retraction",
         )
         for row in connection.execute(query.order_by(feedback.c.id).limit(limit))
     ]

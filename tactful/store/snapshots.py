@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from tactful.bandit.policy import Policy, Snapshot
 from tactful.errors import Unavailable
-from tactful.store import arrays, communities
+from tactful.store import arrays, communities, versions
 from tactful.store.checkpoints import Checkpoints
 from tactful.store.communities import Community
 from tactful.store.database import Database
@@ -44,6 +44,7 @@ class Snapshots:
         tuning: str | None,
         seen: int,
         also: Callable[[sa.Connection], None],
+        rebuilt: bool,
     ) -> bool:
         """Make it the version after `head`, in one transaction with `also`. False if one exists."""
         weights, fingerprint = arrays.pack_all(snapshot.tensors()), self.policy.fingerprint
@@ -56,7 +57,8 @@ class Snapshots:
             "weights": b"" if file else weights,
             "file": file,
         }
-        old = table.c.community == head.name, table.c.version <= head.version + 1 - KEPT
+        kept = 1 if rebuilt else KEPT  # those before a rebuild may hold what was erased
+        old = table.c.community == head.name, table.c.version <= head.version + 1 - kept
         unused = [file]
         with self.database.write() as connection:
             if won := communities.advance(connection, head, fingerprint, tuning, seen):
@@ -65,6 +67,7 @@ class Snapshots:
                     connection.scalars(table.delete().where(*old).returning(table.c.file))
                 )
                 connection.execute(table.insert(), row)
+                versions.record(connection, head, seen, rebuilt)
                 also(connection)
         self._files.remove(filter(None, unused))
         return won
@@ -86,7 +89,7 @@ class Snapshots:
             if head.version == tried.version:  # else it may have been pruned meanwhile
                 break
         with self.database.write() as connection:
-            communities.owe_rebuild(connection, name, self.policy.fingerprint, due=0)
+            communities.owe_rebuild(connection, name, self.policy.fingerprint, communities.BROKEN)
         fits = head.fits(self.policy.fingerprint)
         raise Unavailable(
             f"the model of {name!r} {'is damaged' if fits else 'is of another policy or encoder'}; "

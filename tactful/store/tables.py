@@ -1,5 +1,7 @@
 """The tables. A change here needs a migration; a test compares the two."""
 
+from typing import Any
+
 import sqlalchemy as sa
 
 metadata = sa.MetaData(
@@ -16,6 +18,16 @@ metadata = sa.MetaData(
 def _rewards() -> list[sa.Column[float]]:
     names = ("published_ok", "published_toxic", "withheld")
     return [sa.Column(name, sa.Double, nullable=False) for name in names]
+
+
+def _always(name: str, kind: Any, default: object = None, key: bool = False) -> sa.Column[Any]:
+    given = None if default is None else sa.text(repr(default))
+    return sa.Column(name, kind, nullable=False, server_default=given, primary_key=key)
+
+
+def _where_given(name: str, *columns: str) -> sa.Index:
+    some = sa.text(f"{columns[0]} IS NOT NULL")
+    return sa.Index(name, "community", *columns, sqlite_where=some, postgresql_where=some)
 
 
 secrets = sa.Table(
@@ -44,6 +56,22 @@ communities = sa.Table(
     sa.Column("tuning", sa.Text),
     sa.Column("next_tuning", sa.Text),
     sa.Column("tunes_encoder", sa.Boolean, nullable=False, server_default=sa.false()),
+    # Its controls.
+    sa.Column("exploration", sa.Double),
+    sa.Column("risk_ceiling", sa.Double),
+    _always("exploring", sa.Boolean, True),
+    _always("learning", sa.Boolean, True),
+    _always("explore_by_review", sa.Boolean, False),
+    _always("shadow", sa.Boolean, False),
+    _always("audit_share", sa.Double, 0.02),
+    sa.Column("silence_hours", sa.Double),
+    sa.Column("retention_days", sa.Double),
+    sa.Column("rule", sa.Text),
+    _always("edits", sa.BigInteger, 0),  # of the rewards and the controls
+    _always("erasures", sa.BigInteger, 0),  # of feedback; each voids the training under way
+    # How far its decisions have been swept.
+    _always("silence_until", sa.Double, 0),
+    _always("expired_until", sa.Double, 0),
 )
 
 decisions = sa.Table(
@@ -53,7 +81,7 @@ decisions = sa.Table(
     sa.Column("community", sa.Text, sa.ForeignKey("communities.name"), nullable=False),
     sa.Column("external_id", sa.Text),
     sa.Column("author", sa.Text),
-    sa.Column("text", sa.Text, nullable=False),
+    sa.Column("text", sa.Text, nullable=False),  # empty: not stored, or expired
     sa.Column("text_hash", sa.LargeBinary, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("action", sa.Text, nullable=False),
@@ -67,7 +95,24 @@ decisions = sa.Table(
     *_rewards(),
     sa.Column("trace", sa.LargeBinary, nullable=False),
     sa.Column("fingerprint", sa.Text, nullable=False),  # of the policy that made the trace
+    _always("origin", sa.Text, "decide"),
+    _always("ground", sa.Text, "risk"),
+    sa.Column("rule", sa.Text),
+    sa.Column("meant", sa.Text),  # the action but for shadow mode; null where a person decided
+    sa.Column("audit_share", sa.Double),  # the chance with which it was drawn for audit, if it was
+    sa.Column("audit_order", sa.Double),
+    # These change with its reports and its feedback.
+    _always("priority", sa.Double, 0),
+    _always("waiting", sa.Boolean, False),  # in the review queue
+    _always("reports", sa.Integer, 0),
+    sa.Column("standing", sa.Text),  # the kind of its last feedback
+    sa.Column("verdict", sa.Boolean),  # toxic, by a label or a reward
+    sa.Column("shown", sa.Text),  # what the site last heard or said, if anything since the action
     sa.UniqueConstraint("community", "external_id", "text_hash"),
+    sa.Index("ix_decisions_time", "community", "created_at", "meant"),
+    sa.Index("ix_decisions_queue", "community", "waiting", "priority"),
+    _where_given("ix_decisions_author", "author"),
+    _where_given("ix_decisions_audit", "audit_order", "audit_share", "meant", "verdict", "waiting"),
 )
 
 feedback = sa.Table(
@@ -78,10 +123,14 @@ feedback = sa.Table(
     sa.Column("revision", sa.Integer, nullable=False),  # from 1; each replaces the one before
     sa.Column("community", sa.Text, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
-    sa.Column("kind", sa.Text, nullable=False),  # label or reward
+    sa.Column("kind", sa.Text, nullable=False),  # label, reward, silence or retraction
     sa.Column("toxic", sa.Boolean),  # null: the reward of a withheld comment
     sa.Column("reward", sa.Double, nullable=False),
-    # The trainer writes these three. The rest of a row never changes.
+    _always("key", sa.Text, "local"),  # who gave it
+    _always("surprising", sa.Boolean, False),
+    sa.Column("restores", sa.BigInteger),  # the row that this one repeats, after an undo
+    # An undo writes the next one, and the trainer the three after. The rest never changes.
+    _always("withdrawn", sa.Boolean, False),
     sa.Column("batch", sa.BigInteger),  # the version that took it in
     sa.Column("term", sa.Double),  # what the policy needs to take it out again
     sa.Column("term_clock", sa.Double),
@@ -105,6 +154,87 @@ snapshots = sa.Table(
     sa.Column("checksum", sa.Text, nullable=False),
     sa.Column("weights", sa.LargeBinary, nullable=False),  # empty where they are in a file
     sa.Column("file", sa.Text),
+)
+
+versions = sa.Table(
+    "versions",
+    metadata,
+    _always("community", sa.Text, key=True),
+    _always("version", sa.BigInteger, key=True),
+    _always("created_at", sa.Double),
+    _always("feedback_seen", sa.BigInteger),
+    _always("rebuilt", sa.Boolean),
+    sa.Index("ix_versions_time", "community", "created_at"),
+)
+
+reports = sa.Table(
+    "reports",
+    metadata,
+    _always("decision_id", sa.Text, key=True),
+    _always("reporter", sa.Text, key=True),  # a hash, different for each decision
+    _always("created_at", sa.Double),
+    sa.Column("reason", sa.Text),
+)
+
+# A community's reversals are numbered under the lock of its row here, so they commit in order.
+feeds = sa.Table(
+    "feeds",
+    metadata,
+    _always("community", sa.Text, key=True),
+    _always("last", sa.BigInteger, 0),
+    # Its webhook.
+    sa.Column("url", sa.Text),
+    sa.Column("secret", sa.Text),
+    _always("delivered", sa.BigInteger, 0),
+    _always("failures", sa.Integer, 0),
+    _always("due_at", sa.Double, 0),
+    sa.Column("error", sa.Text),
+)
+
+reversals = sa.Table(
+    "reversals",
+    metadata,
+    _always("community", sa.Text, key=True),
+    _always("number", sa.BigInteger, key=True),
+    _always("created_at", sa.Double),
+    _always("decision_id", sa.Text),
+    sa.Column("external_id", sa.Text),
+    _always("action", sa.Text),
+    sa.Index("ix_reversals_decision", "decision_id"),
+)
+
+alerts = sa.Table(
+    "alerts",
+    metadata,
+    _always("community", sa.Text, key=True),
+    _always("key", sa.Text, key=True),
+    _always("hour", sa.BigInteger, key=True),
+    _always("since", sa.Double),
+    _always("labels", sa.Integer),
+    _always("surprising", sa.Integer),
+    _always("dismissed", sa.Boolean, False),
+)
+
+keys = sa.Table(
+    "keys",
+    metadata,
+    _always("id", sa.Text, key=True),
+    _always("name", sa.Text),
+    _always("scopes", sa.JSON),
+    sa.Column("communities", sa.JSON),  # null: all
+    sa.Column("per_minute", sa.Integer),
+    _always("created_at", sa.Double),
+    sa.Column("revoked_at", sa.Double),
+    _always("digest", sa.Text),
+)
+
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    _always("digest", sa.Text, key=True),
+    _always("seal", sa.Text),  # ties it to the key's secret, so that it ends when that changes
+    _always("key", sa.Text),
+    _always("expires_at", sa.Double),
 )
 
 tunings = sa.Table(

@@ -59,7 +59,7 @@ def get(connection: sa.Connection, id: str) -> Tuning:
 
 def request(connection: sa.Connection) -> Tuning:
     """Queue a tuning, unless one is under way. Returns the one that is."""
-    offering = [c for c in communities.real(connection, MIN_LABELS) if c.tunes_encoder]
+    offering = [c for c in communities.tunable(connection, MIN_LABELS) if c.tunes_encoder]
     if not any(len(labels.newest(connection, c.name, MIN_LABELS)) == MIN_LABELS for c in offering):
         raise Invalid(
             f"no community that opts in to tuning the encoder has {MIN_LABELS} labels yet"
@@ -119,9 +119,8 @@ def activate(
         return False
     for old in find(connection, table.c.state == "active", table.c.id != id):
         end(connection, old.id, "superseded", None)
-    communities.move(
-        connection, tables.communities.c.name.in_(names), id, _fingerprint(connection, id)
-    )
+    named = tables.communities.c.name.in_(names) & communities.KEEPS_TEXTS
+    communities.move(connection, named, id, _fingerprint(connection, id))
     return True
 
 

@@ -1,12 +1,14 @@
-"""`tactful worker` and `tactful tune`."""
+"""`tactful worker`, `tactful tune` and `tactful import`."""
 
+import json
 from contextlib import closing
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from tactful import cli
-from tactful.settings import Settings
+from tactful.settings import DEFAULT_COMMUNITY, Settings
 
 
 @cli.with_settings(*cli.STORE_FLAGS, "policy", *cli.MODEL_FLAGS, *cli.TRAIN_FLAGS, "log_level")
@@ -36,3 +38,20 @@ def tune(
 
     with closing(Database(settings)) as database:
         request_and_watch(database, wait)
+
+
+@cli.with_settings(*cli.STORE_FLAGS, "policy", *cli.MODEL_FLAGS)
+@cli.with_reading
+def import_history(
+    settings: Settings,
+    reading: dict[str, Any],
+    file: Annotated[Path, typer.Argument(help="CSV, TSV, JSON Lines, xlsx or Parquet.")],
+    community: str = DEFAULT_COMMUNITY,
+    dry_run: Annotated[bool, typer.Option(help="Read it, and change nothing.")] = False,
+    as_json: cli.AsJson = False,
+) -> None:
+    """Teach a community its past moderation. Running it again counts nothing twice."""
+    from tactful_worker.importing import run
+
+    counts = run(settings, file, reading, community, dry_run)
+    print(json.dumps(counts) if as_json else ", ".join(f"{n:,} {k}" for k, n in counts.items()))

@@ -33,6 +33,16 @@ class _Draft:
     inexact: bool = False  # it retracted a row, which only a rebuild does exactly
 
 
+def _standing(batch: Sequence[Entry]) -> list[Entry]:
+    newest = {e.decision_id: e for e in sorted(batch, key=lambda e: e.revision)}
+    return [e for e in batch if newest[e.decision_id] is e and not e.retraction]
+
+
+def _seen(batch: Sequence[Entry], replaced: Sequence[Entry]) -> int:
+    """How many more decisions have feedback in the model after the batch."""
+    return len(_standing(batch)) - len(_standing(replaced))
+
+
 class Learner:
     def __init__(
         self, snapshots: Snapshots, bus: Bus, settings: Settings, metrics: TrainerMetrics
@@ -57,7 +67,7 @@ class Learner:
             return False
         draft = _Draft(model.snapshot, model.policy, model.head.tuning)
         self._fold(draft, batch, replaced)
-        if self._commit(model.head, draft, batch):
+        if self._commit(model.head, draft, _seen(batch, replaced)):
             self._metrics.update.labels("batch").observe(time.perf_counter() - started)
             for entry in batch:
                 self._metrics.lag.observe(max(0, time.time() - entry.created_at))
@@ -69,7 +79,7 @@ class Learner:
         log.info("rebuilding the model", extra={"community": name})
         with self._database.read() as connection:
             head = communities.get(connection, name)
-        wanted, done = head.next_tuning, 0
+        wanted, erasures, done = head.next_tuning, head.erasures, 0
         tuned = self._snapshots.encoders.get(wanted)
         policy = tuned or self._policy
         draft = _Draft(policy.prior(), policy, wanted if tuned else None)
@@ -87,8 +97,10 @@ class Learner:
                 head = communities.get(connection, name)
                 batch = ledger.taken_by(connection, name, done + 1) if done < head.version else []
                 replaced = ledger.replaced_by(connection, batch)
-            if head.rebuild_for != self._policy.fingerprint or head.next_tuning != wanted:
-                return  # another worker has done it, or it must begin again on another encoder
+            if head.rebuild_for != self._policy.fingerprint:
+                return  # another worker has done it
+            if (head.next_tuning, head.erasures) != (wanted, erasures):
+                return  # it is still owed, and begins again
             if done < head.version:
                 self._fold(draft, batch, [replace(e, term=draft.terms.get(e.id)) for e in replaced])
                 done += 1
@@ -97,49 +109,54 @@ class Learner:
                 return
 
     def _fold(self, draft: _Draft, batch: Sequence[Entry], replaced: Sequence[Entry] = ()) -> None:
-        newest = {e.decision_id: e for e in sorted(batch, key=lambda e: e.revision)}
-        standing = [entry for entry in batch if newest[entry.decision_id] is entry]
-        outcomes = self._outcomes(draft, [*standing, *replaced])
-        retracted = [(outcomes[e.id], e.term) for e in replaced if e.term is not None]
+        outcomes = self._outcomes(draft, [*_standing(batch), *replaced])
+        standing = [entry for entry in _standing(batch) if entry.id in outcomes]
+        retracted = [(outcomes[e.id], e.term) for e in replaced if e.term and e.id in outcomes]
         draft.snapshot, terms = draft.snapshot.update([outcomes[e.id] for e in standing], retracted)
         draft.terms |= dict.fromkeys(entry.id for entry in batch)
         draft.terms |= {entry.id: term for entry, term in zip(standing, terms, strict=True)}
         draft.inexact |= bool(retracted)
 
     def _outcomes(self, draft: _Draft, entries: Sequence[Entry]) -> Mapping[int, Outcome]:
-        """By row. A comment that another policy or encoder decided is read again first."""
+        """By row. A comment that another policy or encoder decided is read again first.
+
+        Where its text is gone, it has no outcome.
+        """
         fingerprint = draft.policy.fingerprint
         stale = sorted({e.decision_id for e in entries if e.fingerprint != fingerprint})
         traces = {}
         if stale:
             with self._database.read() as connection:
-                texts = decisions.texts(connection, stale)
+                texts = dict(zip(stale, decisions.texts(connection, stale), strict=True))
+            stale = [id for id in stale if texts[id]]
+        if stale:
+            contexts = draft.policy.read([texts[id] for id in stale])
             rngs = [np.random.default_rng(0) for _ in stale]
-            choices = draft.snapshot.act(draft.policy.read(texts), rngs, Rewards())
+            choices = draft.snapshot.act(contexts, rngs, Rewards())
             traces = {id: choice.trace for id, choice in zip(stale, choices, strict=True)}
             with self._database.write() as connection:
                 decisions.retrace(connection, traces, fingerprint)
         return {
             e.id: replace(e.outcome, trace=traces.get(e.decision_id, e.outcome.trace))
             for e in entries
+            if e.fingerprint == fingerprint or e.decision_id in traces
         }
 
-    def _commit(self, head: Community, draft: _Draft, batch: Sequence[Entry] | None = None) -> bool:
-        """Make the draft the version after `head`: of a new batch, or else of a rebuild."""
-        name, version = head.name, head.version + 1
+    def _commit(self, head: Community, draft: _Draft, seen: int | None = None) -> bool:
+        """Make the draft the version after `head`: of a batch that adds `seen`, or of a rebuild."""
+        name, version, rebuilt = head.name, head.version + 1, seen is None
 
         def also(connection: sa.Connection) -> None:
-            ledger.mark(connection, draft.terms, batch=version if batch else None)
-            if not batch:
+            ledger.mark(connection, draft.terms, batch=None if rebuilt else version)
+            if rebuilt:
                 communities.settle_rebuild(connection, name)
             if draft.inexact:
                 self._owe_rebuild(connection, head)
 
-        seen = sum(entry.revision == 1 for entry in batch or ())
-        if not self._snapshots.commit(head, draft.snapshot, draft.tuning, seen, also):
+        if not self._snapshots.commit(head, draft.snapshot, draft.tuning, seen or 0, also, rebuilt):
             return False
         self._bus.send_version(name, version)
-        event = "model updated" if batch else "model rebuilt"
+        event = "model rebuilt" if rebuilt else "model updated"
         log.info(event, extra={"community": name, "version": version, "rows": len(draft.terms)})
         return True
 

@@ -36,3 +36,10 @@ class TrainerMetrics:
         self.backlog = Gauge(
             "tactful_feedback_backlog", "Feedback rows not trained on yet.", registry=registry
         )
+        self.webhook_errors = process.errors.labels("webhook")
+        self.undelivered = Gauge(
+            "tactful_webhook_backlog", "Reversals not delivered yet.", registry=registry
+        )
+        self.floods = Gauge(
+            "tactful_label_floods", "Alerts that nobody has dismissed.", registry=registry
+        )

@@ -13,6 +13,8 @@ from tactful.store.bus import Bus, Notice
 from tactful.store.ledger import Backlog
 from tactful.store.snapshots import Snapshots
 from tactful.threads import Loop
+from tactful_worker.courier import Courier
+from tactful_worker.housekeeping import Housekeeping
 from tactful_worker.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
 from tactful_worker.tuner import Tuner
@@ -40,6 +42,8 @@ class Trainer:
         self.loops = [
             Loop("train", self.train, self._stop, self._metrics.errors.inc),
             self._every(POLL_S, "rebuild", self.rebuild),
+            self._every(POLL_S, "webhooks", Courier(self._database, self._metrics).deliver),
+            self._every(AUDIT_S, "housekeeping", Housekeeping(self._database, self._metrics).sweep),
         ]
         if isinstance(snapshots.policy, LaplacePolicy):
             tuner = Tuner(snapshots, snapshots.policy, settings, self._stop)

@@ -119,7 +119,7 @@ class Tuner:
         """Those to check on, by community, and those to train on, which are not held out."""
         checked, offered = {}, []
         with self._database.read() as connection:
-            for community in communities.real(connection, tunings.MIN_LABELS):
+            for community in communities.tunable(connection, tunings.MIN_LABELS):
                 limit = MAX_LABELS if community.tunes_encoder else MAX_CHECKED
                 own = labels.newest(connection, community.name, limit)
                 if len(own) >= tunings.MIN_LABELS and community.fits(self._policy.fingerprint):
@@ -144,7 +144,8 @@ class Tuner:
                 self._progress(id, 0)
                 with self._database.read() as connection:
                     texts = decisions.texts(connection, [label.decision_id for label in part])
-                yield from zip(texts, [label.toxic for label in part], strict=True)
+                pairs = zip(texts, [label.toxic for label in part], strict=True)
+                yield from (pair for pair in pairs if pair[0])
 
         def on_progress(done: float) -> None:
             self._progress(id, TRAINING_SHARE * done)

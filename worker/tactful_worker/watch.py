@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tactful.errors import TactfulError
+from tactful.messages import messages
 from tactful.store import communities, tunings
 from tactful.store.database import Database
 
@@ -17,7 +18,6 @@ HINT_S = 10
 def request_and_watch(database: Database, wait: bool) -> None:
     with database.write() as connection:
         tuning = tunings.request(connection)
-    messages = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     messages.print(f"tuning {tuning.id} is {tuning.state}; it goes on without this command")
     if not wait:
         return

@@ -60,8 +60,8 @@ def speed(
 
     from rich.console import Console
 
+    from tactful.messages import messages
     from tactful_replay.bench.speed import session
-    from tactful_replay.console import messages
 
     if not program:
         messages.print("no batching server is measured: install infinity-emb and give --infinity")

@@ -12,10 +12,10 @@ from rich.table import Table
 from tactful import policies
 from tactful.bandit.rewards import Action
 from tactful.labelled import Labelled
+from tactful.messages import messages, progress_bar
 from tactful.settings import Settings
 from tactful_replay import results, runs
 from tactful_replay.bench import peers
-from tactful_replay.console import messages, progress_bar
 from tactful_replay.local import Contexts, LocalPlayer
 from tactful_replay.runs import Player, Run
 from tactful_replay.study import intervals

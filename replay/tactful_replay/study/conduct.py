@@ -4,8 +4,8 @@ import math
 import time
 from pathlib import Path
 
+from tactful.messages import messages
 from tactful_replay import results
-from tactful_replay.console import messages
 from tactful_replay.study import report, runner, tuning
 from tactful_replay.study.design import Design
 from tactful_replay.study.records import Records

@@ -8,8 +8,8 @@ from contextlib import closing
 from datetime import timedelta
 
 from tactful import policies
+from tactful.messages import messages, progress_bar
 from tactful_replay import results, runs
-from tactful_replay.console import messages, progress_bar
 from tactful_replay.local import Contexts, LocalPlayer
 from tactful_replay.study.arms import Arm
 from tactful_replay.study.records import Records

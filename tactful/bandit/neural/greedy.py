@@ -90,6 +90,9 @@ class Greedy:
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self.tensors().values())
 
+    def steered(self, exploration: float | None, risk_ceiling: float | None) -> Self:
+        return self
+
     def for_acting(self) -> Self:
         return self
 

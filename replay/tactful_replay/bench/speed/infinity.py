@@ -12,8 +12,8 @@ from tactful import machine
 from tactful.encoder.frozen import Encoder
 from tactful.encoder.reference import load_model
 from tactful.errors import TactfulError
+from tactful.messages import messages
 from tactful_replay.bench.speed import exports, load, servers
-from tactful_replay.console import messages
 
 BATCH_SIZES = ("2", "8", "32")
 _ALWAYS = "v2 --host 127.0.0.1 --served-model-name encoder --log-level error --no-model-warmup"

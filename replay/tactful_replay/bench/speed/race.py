@@ -8,9 +8,9 @@ from contextlib import nullcontext
 from typing import Any
 
 from tactful.encoder.frozen import Encoder
+from tactful.messages import messages
 from tactful_replay.bench.speed import baselines, infinity, load
 from tactful_replay.bench.speed.servers import Server
-from tactful_replay.console import messages
 
 CALLERS = 32
 ROUND_CHARACTERS = 30_000  # for each second asked

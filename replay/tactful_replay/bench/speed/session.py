@@ -11,11 +11,11 @@ from rich.table import Table
 
 from tactful import cli, machine, policies
 from tactful.labelled import Labelled
+from tactful.messages import messages
 from tactful.policies.laplace import LaplacePolicy
 from tactful.settings import Settings
 from tactful_replay.bench.speed import parity, race, servers
 from tactful_replay.bench.speed.strain import Strain
-from tactful_replay.console import messages
 
 _RACE = {
     "tactful_per_s": ("Tactful, 32 callers, a second", ".1f"),

@@ -1,19 +1,17 @@
-"""What the routes take and give."""
+"""What a site sends and gets, and the fields that all routes share."""
 
 import re
-from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from tactful.bandit.rewards import Action
-from tactful.settings import DEFAULT_COMMUNITY
+from tactful.settings import MAX_TEXT_BYTES
 from tactful.store.decisions import Comment, Decision
 from tactful.store.feedback import Feedback, Status
-from tactful.store.tunings import State
+from tactful_service.access import Caller
 
-MAX_TEXT_BYTES = 64 * 1024
 MAX_BATCH = 256
 TOO_LARGE = "too_large"
 
@@ -52,27 +50,29 @@ CommunityName = Annotated[str, Field(max_length=128), AfterValidator(_name)]
 OwnKey = Annotated[
     Name | None, BeforeValidator(_optional_key, json_schema_input_type=Name | int | None)
 ]
+Text = Annotated[str, AfterValidator(_text), Field(description="Up to 64 KiB of UTF-8.")]
+Label = Literal["ok", "toxic"]
 Reward = Annotated[float, Field(ge=-1e6, le=1e6, allow_inf_nan=False)]
 
 
-class _Request(BaseModel):
+class Body(BaseModel):
     # A misspelt `community` must not teach the default one.
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
-class CommentIn(_Request):
+class CommentIn(Body):
     model_config = ConfigDict(json_schema_extra={"examples": [{"text": "Thanks, that helped!"}]})
 
-    text: Annotated[str, AfterValidator(_text)] = Field(description="Up to 64 KiB of UTF-8.")
+    text: Text
     id: OwnKey = Field(None, description="Yours. The same id and text gets the first decision.")
-    community: CommunityName = DEFAULT_COMMUNITY
+    community: CommunityName | None = Field(None, description="Unset: the key's, or `default`.")
     author: OwnKey = None
 
-    def comment(self) -> Comment:
-        return Comment(self.text, self.community, self.id, self.author)
+    def comment(self, caller: Caller) -> Comment:
+        return Comment(self.text, caller.community(self.community), self.id, self.author)
 
 
-class CommentsIn(_Request):
+class CommentsIn(Body):
     comments: list[CommentIn] = Field(max_length=MAX_BATCH)
 
 
@@ -86,19 +86,22 @@ class DecisionOut(BaseModel):
     review: bool = Field(description="It was sent to a moderator.")
     policy: str
     model_version: int
+    shadow_action: Action | None = Field(description="In shadow mode, what it would have done.")
 
     @classmethod
     def of(cls, decision: Decision) -> Self:
-        return cls(decision_id=decision.id, review=False, **vars(decision))
+        meant = decision.meant if decision.ground == "shadow" else None
+        review = decision.ground == "review"
+        return cls(decision_id=decision.id, review=review, shadow_action=meant, **vars(decision))
 
 
 class DecisionsOut(BaseModel):
     decisions: list[DecisionOut]
 
 
-class FeedbackIn(_Request):
+class FeedbackIn(Body):
     decision_id: Name
-    label: Literal["ok", "toxic"] | None = None
+    label: Label | None = None
     reward: Reward | None = None
 
     @model_validator(mode="after")
@@ -111,7 +114,7 @@ class FeedbackIn(_Request):
         return Feedback(self.decision_id, self.label, self.reward)
 
 
-class FeedbacksIn(_Request):
+class FeedbacksIn(Body):
     feedback: list[FeedbackIn] = Field(max_length=MAX_BATCH)
 
 
@@ -132,37 +135,6 @@ class ModelOut(BaseModel):
     pending: int = Field(description="Decisions with accepted feedback that is not in it yet.")
     tuning: str | None = Field(description="The tuning of the encoder that it is built on.")
     warnings: list[str]
-
-
-class RewardTable(_Request):
-    published_ok: Reward
-    published_toxic: Reward
-    withheld: Reward
-
-
-class Sharing(_Request):
-    tunes_encoder: bool = Field(description="The shared encoder may learn from its labels.")
-
-
-class CheckOut(BaseModel):
-    community: str
-    labels: int = Field(description="Its newest, which the tuning did not see.")
-    loss_before: float = Field(description="Mean log loss on them.")
-    loss_after: float
-
-
-class TuningOut(BaseModel):
-    id: str
-    state: State
-    created_at: datetime
-    progress: float = Field(description="From 0 to 1.")
-    labels: int = Field(description="How many it trains on.")
-    detail: str | None = Field(description="Why it was rejected, failed or was retired.")
-    checks: list[CheckOut] | None
-
-
-class TuningsOut(BaseModel):
-    tunings: list[TuningOut]
 
 
 class Health(BaseModel):

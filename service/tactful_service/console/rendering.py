@@ -1,0 +1,63 @@
+"""Templates to responses, escaped, under a policy that lets no other script run."""
+
+from collections.abc import Callable, Coroutine
+from datetime import UTC, datetime
+from typing import Any
+
+import jinja2
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse
+from fastapi.routing import APIRoute
+
+from tactful.errors import Invalid, TactfulError
+from tactful_service import problems
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "connect-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def _when(moment: datetime | float) -> str:
+    if not isinstance(moment, datetime):
+        moment = datetime.fromtimestamp(moment, UTC)
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters |= {"when": _when, "percent": "{:.0%}".format, "count": "{:,}".format}
+
+
+def render(name: str, status: int = 200, **values: Any) -> HTMLResponse:
+    page = _templates.get_template(f"{name}.html").render(page=name, **values)
+    return HTMLResponse(page, status, HEADERS)
+
+
+class PageRoute(APIRoute):
+    """A refusal is a page too."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def as_page(request: Request) -> Response:
+            try:
+                try:
+                    return await handle(request)
+                except RequestValidationError as error:
+                    raise Invalid(problems.causes(error)) from None
+            except TactfulError as error:
+                return render("refusal", problems.of(error).status_code, cause=str(error))
+
+        return as_page

@@ -1,0 +1,28 @@
+// Calls to the JSON API, and the line that reports on them.
+
+export const community = new URLSearchParams({ community: document.body.dataset.community });
+
+export async function call(method, path, body, headers = {}) {
+  const answer = await fetch(`../${path}?${community}`, {
+    method,
+    headers: { "X-CSRF-Token": document.body.dataset.csrf, ...headers },
+    body: body && JSON.stringify(body),
+  }).catch(() => {
+    throw new Error("The service did not answer. Try again.");
+  });
+  const content = await answer.json().catch(() => null);
+  if (answer.status === 401 && !headers.Authorization) location.reload();
+  if (!answer.ok) throw new Error(content?.detail ?? `The service answered ${answer.status}.`);
+  return content;
+}
+
+let fading;
+
+export function say(text, failed = false) {
+  const line = document.getElementById("message");
+  Object.assign(line, { textContent: text, hidden: false, className: failed ? "alarm" : "" });
+  clearTimeout(fading);
+  fading = setTimeout(() => (line.hidden = true), failed ? 12000 : 4000);
+}
+
+export const fail = (error) => say(error.message, true);

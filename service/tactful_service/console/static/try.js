@@ -1,0 +1,31 @@
+// Shows what today's model makes of a text, with the parts that move its risk.
+import { call, fail } from "./api.js";
+
+const place = document.getElementById("explanation");
+const make = (tag, values) => Object.assign(document.createElement(tag), values);
+const percent = (share) => `${Math.round(100 * share)}%`;
+
+async function explain(text) {
+  const { action, risk, model_version, parts } = await call("POST", "try", { text });
+  const verdict = make("p");
+  verdict.append(
+    `Today's model (version ${model_version}) sees a risk of ${percent(risk)}, and its best guess is to `,
+    make("span", { className: `tag ${action}`, textContent: action }),
+  );
+  place.replaceChildren(verdict);
+  if (!parts.length) return;
+  const marked = make("p", { className: "marked", dir: "auto" });
+  for (const { text, effect } of parts) {
+    const strength = Math.abs(effect) > 0.15 ? "much" : "some";
+    const className = Math.abs(effect) < 0.04 ? "" : `${effect > 0 ? "raises" : "lowers"} ${strength}`;
+    marked.append(make("span", { textContent: text, className, title: `Without it: ${percent(risk - effect)}` }));
+  }
+  const note = "Underlined in red: the risk falls without it. Green: it rises.";
+  place.append(marked, make("small", { textContent: note }));
+}
+
+if (place?.dataset.of) explain(document.querySelector(place.dataset.of).textContent).catch(fail);
+document.getElementById("try")?.addEventListener("submit", (event) => {
+  event.preventDefault();
+  explain(document.getElementById("text").value).catch(fail);
+});

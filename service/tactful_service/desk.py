@@ -1,0 +1,78 @@
+"""Work on single decisions: feedback, reports, the queue, search and the figures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tactful.store import alerts, decisions, feedback, reversals, review, stats, undo
+from tactful.store.alerts import Alert
+from tactful.store.bus import Bus
+from tactful.store.database import AnyRow, Database
+from tactful.store.decisions import Reach, Row
+from tactful.store.feedback import Feedback, Giver, Receipt
+from tactful.store.reversals import Reversal
+from tactful.store.review import Search
+from tactful.store.stats import Stats
+from tactful_service.metrics import ServiceMetrics
+
+
+@dataclass(frozen=True)
+class Case:
+    decision: AnyRow
+    history: list[Row]
+    report_reasons: list[str]
+
+
+class Desk:
+    def __init__(self, database: Database, bus: Bus, metrics: ServiceMetrics) -> None:
+        self._database, self._bus, self._metrics = database, bus, metrics
+
+    def take(self, items: Sequence[Feedback], giver: Giver) -> list[Receipt]:
+        with self._database.write() as connection:
+            receipts, last_ids = feedback.append(connection, items, giver)
+        self._bus.send_feedback(last_ids)
+        for receipt in receipts:
+            self._metrics.feedback.labels(receipt.status).inc()
+            if receipt.status == "accepted":
+                self._metrics.reward_sum.labels(receipt.action).inc(receipt.reward)
+                self._metrics.reward_count.labels(receipt.action).inc()
+        return receipts
+
+    def undo(self, id: str, reach: Reach) -> None:
+        with self._database.write() as connection:
+            last_ids = undo.last(connection, decisions.get(connection, id, reach, lock=True))
+        self._bus.send_feedback(last_ids)
+
+    def report(self, id: str, reach: Reach, reporter: str | None, reason: str | None) -> int:
+        with self._database.write() as connection:
+            decision = decisions.get(connection, id, reach, lock=True)
+            return review.report(connection, decision, reporter, reason)
+
+    def case(self, id: str, reach: Reach) -> Case:
+        with self._database.read() as connection:
+            decision = decisions.get(connection, id, reach)
+            history = feedback.histories(connection, [id]).get(id, [])
+            return Case(decision, history, review.report_reasons(connection, id))
+
+    def queue(self, community: str, limit: int) -> list[AnyRow]:
+        with self._database.read() as connection:
+            return review.queue(connection, community, limit)
+
+    def search(self, community: str, asked: Search) -> tuple[list[AnyRow], float | None]:
+        with self._database.read() as connection:
+            return review.search(connection, community, asked)
+
+    def reversals(self, community: str, after: int, limit: int) -> list[Reversal]:
+        with self._database.read() as connection:
+            return reversals.after(connection, community, after, limit)
+
+    def stats(self, community: str, days: int) -> Stats:
+        with self._database.read() as connection:
+            return stats.recent(connection, community, days)
+
+    def alerts(self, community: str) -> list[Alert]:
+        with self._database.read() as connection:
+            return alerts.open_ones(connection, community)
+
+    def dismiss_alerts(self, community: str) -> None:
+        with self._database.write() as connection:
+            alerts.dismiss(connection, community)

@@ -1,0 +1,34 @@
+"""Each key's rate limit, counted by each replica for itself."""
+
+import math
+import threading
+import time
+
+from tactful.errors import Overloaded
+from tactful.store.keys import Key
+
+
+class Limits:
+    """A bucket holds a minute's worth. A batch may overdraw it, and the next call waits."""
+
+    def __init__(self) -> None:
+        self._buckets: dict[str, tuple[float, float]] = {}
+        self._lock = threading.Lock()
+
+    def spend(self, key: Key) -> None:
+        if key.per_minute is None:
+            return
+        with self._lock:
+            if (left := self._left(key.id, key.per_minute)) < 1:
+                wait = math.ceil((1 - left) * 60 / key.per_minute)
+                raise Overloaded(f"this key is over its limit of {key.per_minute} a minute", wait)
+            self._buckets[key.id] = left - 1, time.monotonic()
+
+    def owe(self, key: Key, count: int) -> None:
+        if key.per_minute is not None and count > 0:
+            with self._lock:
+                self._buckets[key.id] = self._left(key.id, key.per_minute) - count, time.monotonic()
+
+    def _left(self, id: str, per_minute: int) -> float:
+        left, then = self._buckets.get(id, (per_minute, time.monotonic()))
+        return min(per_minute, left + (time.monotonic() - then) * per_minute / 60)

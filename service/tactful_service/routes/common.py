@@ -1,0 +1,64 @@
+"""What routes depend on: the replica, the caller, its scopes and its community."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request, params
+from fastapi.security import HTTPBearer
+
+from tactful.store.keys import Scope
+from tactful_service import problems
+from tactful_service.access import Caller
+from tactful_service.bodies import JsonRoute
+from tactful_service.replica import Replica
+from tactful_service.routes.schemas import CommunityName
+
+
+async def _replica(request: Request) -> Replica:
+    replica: Replica = request.app.state.replica
+    return replica
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.scope["caller"]
+    return caller
+
+
+ThisReplica = Annotated[Replica, Depends(_replica)]
+ThisCaller = Annotated[Caller, Depends(_caller)]
+
+
+async def _community(
+    caller: ThisCaller,
+    community: Annotated[
+        CommunityName | None, Query(description="Unset: the key's, or `default`.")
+    ] = None,
+) -> str:
+    return caller.community(community)
+
+
+async def _all_communities(caller: ThisCaller) -> None:
+    caller.need_all_communities()
+
+
+Community = Annotated[str, Depends(_community)]
+ALL_COMMUNITIES = params.Depends(_all_communities)
+
+
+def needs(*scopes: Scope) -> list[params.Depends]:
+    """Any one of them."""
+
+    async def check(caller: ThisCaller) -> None:
+        caller.need(*scopes)
+
+    return [params.Depends(check)]
+
+
+OPERATOR = [*needs("admin"), ALL_COMMUNITIES]
+
+
+def router(tag: str) -> APIRouter:
+    # The gate checks the key. This only describes it, so that /docs offers to send one.
+    key = Depends(HTTPBearer(auto_error=False))
+    return APIRouter(
+        route_class=JsonRoute, responses=problems.DOCUMENTED, dependencies=[key], tags=[tag]
+    )

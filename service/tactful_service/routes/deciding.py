@@ -1,0 +1,131 @@
+"""What a site calls."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel, Field
+
+from tactful.store.reversals import Reversal
+from tactful_service import problems
+from tactful_service.routes import schemas
+from tactful_service.routes.common import (
+    ALL_COMMUNITIES,
+    Community,
+    ThisCaller,
+    ThisReplica,
+    needs,
+    router,
+)
+
+api = router("site")
+probes = APIRouter(responses=problems.DOCUMENTED, tags=["probes"])
+
+
+class ReportIn(schemas.Body):
+    decision_id: schemas.Name
+    reporter: schemas.OwnKey = Field(None, description="Each counts once for a comment.")
+    reason: schemas.Name | None = None
+
+
+class ReportOut(BaseModel):
+    reports: int
+
+
+class ReversalsOut(BaseModel):
+    reversals: list[Reversal]
+    next: int = Field(description="Send it as `after` next time.")
+
+
+@api.post("/decide", dependencies=needs("decide"))
+async def decide(
+    body: schemas.CommentIn, replica: ThisReplica, caller: ThisCaller
+) -> schemas.DecisionOut:
+    """Publish or withhold one comment. The decision is committed before it is answered."""
+    [decision] = await replica.batcher.submit([body.comment(caller)])
+    return schemas.DecisionOut.of(decision)
+
+
+@api.post("/decide/batch", dependencies=needs("decide"))
+async def decide_batch(
+    body: schemas.CommentsIn, replica: ThisReplica, caller: ThisCaller
+) -> schemas.DecisionsOut:
+    """Decide up to 256 comments, answered in order."""
+    replica.keyring.limits.owe(caller.key, len(body.comments) - 1)
+    made = await replica.batcher.submit([each.comment(caller) for each in body.comments])
+    return schemas.DecisionsOut(decisions=[schemas.DecisionOut.of(each) for each in made])
+
+
+@api.post("/feedback", status_code=202, dependencies=needs("feedback"))
+def feedback(
+    body: schemas.FeedbackIn, replica: ThisReplica, caller: ThisCaller
+) -> schemas.ReceiptOut:
+    """A label or a reward for a decision. A repeat changes nothing; a different one replaces it."""
+    [receipt] = replica.desk.take([body.feedback()], caller.giver())
+    return schemas.ReceiptOut(**vars(receipt))
+
+
+@api.post("/feedback/batch", status_code=202, dependencies=needs("feedback"))
+def feedback_batch(
+    body: schemas.FeedbacksIn, replica: ThisReplica, caller: ThisCaller
+) -> schemas.ReceiptsOut:
+    """Up to 256 feedbacks, all or nothing."""
+    replica.keyring.limits.owe(caller.key, len(body.feedback) - 1)
+    receipts = replica.desk.take([each.feedback() for each in body.feedback], caller.giver())
+    return schemas.ReceiptsOut(feedback=[schemas.ReceiptOut(**vars(each)) for each in receipts])
+
+
+@api.post("/reports", status_code=202, dependencies=needs("feedback"))
+def report(body: ReportIn, replica: ThisReplica, caller: ThisCaller) -> ReportOut:
+    """A reader's report. It raises the comment in the review queue, and never trains."""
+    count = replica.desk.report(
+        body.decision_id, caller.key.communities, body.reporter, body.reason
+    )
+    return ReportOut(reports=count)
+
+
+@api.get("/reversals", dependencies=needs("decide", "moderate"))
+def reversals(
+    replica: ThisReplica,
+    community: Community,
+    after: Annotated[int, Query(ge=0, lt=2**62)] = 0,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> ReversalsOut:
+    """Comments that a moderator has published or withheld after all, oldest first."""
+    found = replica.desk.reversals(community, after, limit)
+    return ReversalsOut(reversals=found, next=found[-1].number if found else after)
+
+
+@api.get("/model")
+def model(replica: ThisReplica, community: Community) -> schemas.ModelOut:
+    """The model that this replica serves for a community."""
+    head, pending = replica.served(community)
+    return schemas.ModelOut(
+        community=community,
+        version=head.version,
+        policy=replica.policy.name,
+        feedback_seen=head.feedback_seen,
+        pending=pending,
+        tuning=head.tuning,
+        warnings=replica.languages.warnings(community),
+    )
+
+
+@api.get("/metrics", response_class=Response, dependencies=[ALL_COMMUNITIES])
+def metrics(replica: ThisReplica) -> Response:
+    """For Prometheus."""
+    return Response(generate_latest(replica.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@probes.get("/healthz")
+async def healthz(replica: ThisReplica) -> schemas.Health:
+    """The process and its threads are alive."""
+    replica.check_alive()
+    return schemas.Health()
+
+
+@probes.get("/readyz")
+def readyz(replica: ThisReplica) -> schemas.Health:
+    """It can decide: it is alive, and the database answers."""
+    replica.check_ready()
+    return schemas.Health()

@@ -1,0 +1,68 @@
+"""Tuning the encoder that all communities share."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from tactful.store.tunings import State
+from tactful_service.routes.common import (
+    OPERATOR,
+    Community,
+    ThisReplica,
+    needs,
+    router,
+)
+from tactful_service.routes.schemas import Body
+
+api = router("tuning")
+ADMIN = needs("admin")
+
+
+class Sharing(Body):
+    tunes_encoder: bool = Field(description="The shared encoder may learn from its labels.")
+
+
+class CheckOut(BaseModel):
+    community: str
+    labels: int = Field(description="Its newest, which the tuning did not see.")
+    loss_before: float = Field(description="Mean log loss on them.")
+    loss_after: float
+
+
+class TuningOut(BaseModel):
+    id: str
+    state: State
+    created_at: datetime
+    progress: float = Field(description="From 0 to 1.")
+    labels: int = Field(description="How many it trains on.")
+    detail: str | None = Field(description="Why it was rejected, failed or was retired.")
+    checks: list[CheckOut] | None
+
+
+class TuningsOut(BaseModel):
+    tunings: list[TuningOut]
+
+
+@api.get("/sharing", dependencies=needs("moderate"))
+def sharing(replica: ThisReplica, community: Community) -> Sharing:
+    """Whether the encoder that all communities share learns from this one."""
+    return Sharing(tunes_encoder=replica.steward.community(community).tunes_encoder)
+
+
+@api.put("/sharing", dependencies=ADMIN)
+def set_sharing(body: Sharing, replica: ThisReplica, community: Community) -> Sharing:
+    """Opt in or out. Opting out retires a tuned encoder that has learned from the community."""
+    replica.steward.set_tunes_encoder(community, body.tunes_encoder)
+    return body
+
+
+@api.get("/tunings", dependencies=OPERATOR)
+def tunings(replica: ThisReplica) -> TuningsOut:
+    """The last 20 tunings of the encoder, newest first."""
+    return TuningsOut(tunings=[TuningOut(**vars(each)) for each in replica.steward.tunings()])
+
+
+@api.post("/tunings", status_code=202, dependencies=OPERATOR)
+def tune(replica: ThisReplica) -> TuningOut:
+    """Tune the encoder now. If a tuning is under way, the answer is that one."""
+    return TuningOut(**vars(replica.steward.request_tuning()))

@@ -1,0 +1,88 @@
+"""Keys and console sessions. Only hashes of their secrets are stored."""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Literal
+
+import sqlalchemy as sa
+
+from tactful.errors import NotFound
+from tactful.store.tables import keys as table
+from tactful.store.tables import sessions
+
+Scope = Literal["decide", "feedback", "moderate", "admin"]
+
+SESSION_S = 12 * 3600
+
+
+@dataclass(frozen=True)
+class Key:
+    id: str
+    name: str
+    scopes: Sequence[Scope]
+    communities: Sequence[str] | None = None  # None: all
+    per_minute: int | None = None
+    created_at: float = 0
+    revoked_at: float | None = None
+    digest: str = ""
+
+
+def digest(secret: str) -> str:
+    """The secrets are long and random, so a slow hash would add nothing."""
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def create(
+    connection: sa.Connection,
+    name: str,
+    scopes: Sequence[Scope],
+    communities: Sequence[str] | None,
+    per_minute: int | None,
+) -> tuple[Key, str]:
+    """The key, and its secret."""
+    id = secrets.token_hex(4)
+    secret = f"tf_{id}_{secrets.token_hex(24)}"
+    reach = None if communities is None else sorted(set(communities))
+    key = Key(id, name, sorted(set(scopes)), reach, per_minute, time.time(), None, digest(secret))
+    connection.execute(table.insert(), vars(key))
+    return key, secret
+
+
+def listed(connection: sa.Connection) -> list[Key]:
+    """Revoked ones too, since the ledger names them."""
+    query = sa.select(*(table.c[field.name] for field in fields(Key))).order_by(table.c.created_at)
+    return [Key(*row) for row in connection.execute(query)]
+
+
+def revoke(connection: sa.Connection, id: str) -> None:
+    first = sa.func.coalesce(table.c.revoked_at, time.time())
+    if not connection.execute(
+        table.update().where(table.c.id == id).values(revoked_at=first)
+    ).rowcount:
+        raise NotFound(f"there is no key {id!r}")
+
+
+def open_session(connection: sa.Connection, key: Key) -> str:
+    token, now = secrets.token_urlsafe(32), time.time()
+    connection.execute(sessions.delete().where(sessions.c.expires_at < now))
+    row = {"digest": digest(token), "seal": seal(token, key), "key": key.id}
+    connection.execute(sessions.insert(), row | {"expires_at": now + SESSION_S})
+    return token
+
+
+def seal(token: str, key: Key) -> str:
+    return digest(token + key.digest)
+
+
+def session(connection: sa.Connection, token: str) -> tuple[str, str] | None:
+    """The id of its key, and its seal."""
+    live = sessions.c.digest == digest(token), sessions.c.expires_at > time.time()
+    row = connection.execute(sa.select(sessions.c.key, sessions.c.seal).where(*live)).first()
+    return None if row is None else (row.key, row.seal)
+
+
+def close_session(connection: sa.Connection, token: str) -> None:
+    connection.execute(sessions.delete().where(sessions.c.digest == digest(token)))

@@ -1,0 +1,166 @@
+"""The console in Chromium. With SCREENSHOTS set to a folder, each page is saved there."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support import KIND, RUDE, case, control, decide, eventually, judge, ok, settled, teach
+
+MARKUP = (
+    "</p><script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">{{7*7}}"
+)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        program = shutil.which("chromium") or shutil.which("google-chrome")
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def site(serve):
+    http = serve(admin_key="sesame")
+    http.headers["Authorization"] = "Bearer sesame"
+    control(http, exploring=False)
+    return http
+
+
+@pytest.fixture
+def visit(browser, site):
+    """Opens a page by way of the sign-in. Any error in it, or call elsewhere, fails the test."""
+    faults, contexts = [], []
+
+    def opened(path, **device):
+        contexts.append(browser.new_context(base_url=f"{site.base_url}/console/", **device))
+        page = contexts[-1].new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
+        page.on("request", lambda r: r.url.startswith(str(site.base_url)) or faults.append(r.url))
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.goto(path)
+        page.get_by_label("Your key").fill("sesame")
+        page.keyboard.press("Enter")
+        page.wait_for_url(f"**/console/{path}*")
+        return page
+
+    yield opened
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+def shoot(page, name):
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=f"{folder}/{name}.png", full_page=True)
+
+
+def test_the_queue_by_keyboard_with_undo(site, visit):
+    decide(site, [KIND[0], *RUDE[:2]])
+    first, second, third = ok(site.get("/queue"))["decisions"]
+    page = visit("queue")
+
+    def labels():
+        return [case(site, each)["decision"]["label"] for each in (first, second, third)]
+
+    for key in "jtkuo":
+        page.keyboard.press(key)
+        if key == "u":
+            expect(page.locator("article:focus")).to_contain_text(second["text"])
+    eventually(lambda: labels() == [None, "ok", None])
+    page.keyboard.press("Enter")
+    page.wait_for_url(f"**/decision?id={third['decision_id']}")
+    page.go_back()
+    page.reload()
+    for key in "tt":
+        page.keyboard.press(key)
+    expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+    assert labels() == ["toxic", "ok", "toxic"]
+    page.get_by_role("button", name="Undo").click()
+    expect(page.get_by_role("cell", name="undone")).to_be_visible()
+
+
+def test_every_page_fits_a_phone_and_shows_markup_as_text(site, visit):
+    community = "<b>&forum"
+    control(site, community, audit_share=1, shadow=True, rule=MARKUP)
+    comment = {"text": MARKUP + "x" * 200, "author": MARKUP, "id": MARKUP, "community": community}
+    made = ok(site.post("/decide", json=comment))
+    ok(site.post("/reports", json={"decision_id": made["decision_id"], "reason": MARKUP}))
+    ok(site.post("/keys", json={"name": MARKUP, "scopes": ["moderate"]}))
+    page = visit("queue", viewport={"width": 375, "height": 700}, has_touch=True, is_mobile=True)
+    page.get_by_label("Community").select_option(community)
+    expect(page.locator(".text")).to_have_text(comment["text"])
+
+    def check(name):
+        assert page.title() == f"{name} · Tactful"
+        assert page.locator("main img, main script, header b:not(.brand)").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        shoot(page, f"phone-{name.lower()}")
+
+    check("Queue")
+    page.get_by_role("button", name="Toxic").tap()
+    expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+    for name in ("Try", "Dashboard", "History", "Settings", "Keys", "Search"):
+        with page.expect_navigation():
+            page.get_by_role("link", name=name).tap()
+        check(name)
+    page.locator(".details").tap()
+    expect(page.locator(".marked")).to_have_text(comment["text"])
+    check("Decision")
+
+
+def test_settings_keys_and_history_change_what_they_say(site, visit):
+    made = teach(site)
+    judge(site, made[0], "toxic")
+    settled(site)
+    page = visit("settings")
+
+    def press(name):
+        with page.expect_navigation():
+            page.get_by_role("button", name=name, exact=True).click()
+
+    control(site, audit_share=0.5)  # by someone else, meanwhile
+    page.get_by_label("One toxic comment").fill("4")
+    page.get_by_label("Shadow mode").check()
+    press("Save")
+    press("Stop learning")
+    expect(page.get_by_text("Learning is stopped")).to_be_visible()
+    now = ok(site.get("/controls"))
+    assert [now[k] for k in ("toxic_cost", "shadow", "learning", "audit_share")] == [
+        4,
+        True,
+        False,
+        0.5,
+    ]
+    page.get_by_label("Risk ceiling").fill("7")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_role("status")).to_contain_text("risk_ceiling")
+
+    page.goto("history")
+    page.get_by_label("To version").fill("0")
+    press("Roll back")
+    expect(page.get_by_role("status")).to_contain_text("on 16 decisions")
+    assert settled(site)["feedback_seen"] == 0
+
+    page.goto("try")
+    page.get_by_label("A comment").fill("Nice photo, you moron")
+    page.get_by_role("button", name="Try it").click()
+    expect(page.locator(".raises").last).to_have_text("moron")
+
+    page.goto("keys")
+    page.get_by_label("Name").fill("night shift")
+    page.get_by_label("moderate").check()
+    page.get_by_role("button", name="Create").click()
+    expect(page.locator("#secret")).to_be_visible()
+    secret = page.locator("#secret code").text_content()
+    press("Sign out")
+    for key in ("wrong", secret):
+        page.get_by_label("Your key").fill(key)
+        page.keyboard.press("Enter")
+        if key == "wrong":
+            expect(page.get_by_role("status")).to_contain_text("That key is wrong")
+    expect(page.get_by_role("heading")).to_have_text("This page cannot be shown")
+    page.goto("settings")
+    expect(page.get_by_role("button", name="Save", exact=True)).to_be_disabled()

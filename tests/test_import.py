@@ -1,0 +1,92 @@
+"""`tactful import` and `tactful export`."""
+
+import csv
+import json
+
+import pytest
+
+from tactful import labelled, policies
+from tactful.errors import TactfulError
+from tactful.settings import Settings
+from tactful_worker import importing
+from tests.support import KIND, RUDE, decide, judge, ok, refused, risks, settled, tactful
+
+SPAM = [f"Buy cheap watches at my shop, offer {n}" for n in range(12)]
+
+
+def history(path, rows):
+    with path.open("w", newline="", encoding="utf-16") as file:
+        csv.writer(file, delimiter=";").writerows([["Comment", "Status"], *rows])
+    return path
+
+
+ROWS = [
+    *((t, "approved") for t in KIND + KIND[:1]),
+    *((t, "Spam") for t in SPAM),
+    ("hm", "pending"),
+]
+
+
+def test_the_command_teaches_a_running_service(serve, tmp_path):
+    http, file = serve(), history(tmp_path / "past.csv", ROWS)
+    [before] = risks(http, ["Buy cheap watches now"])
+    result = tactful("import", file, "--json", "--data-dir", tmp_path)
+    counts = {"rows": 21, "toxic": 12, "ok": 9, "skipped": 1, "new": 21, "changed": 0, "known": 0}
+    assert json.loads(result.stdout) == counts
+    for said in ("utf-16, separated by semicolons", "'Comment'", "row 23: label 'pending'"):
+        assert said in result.stderr
+    assert settled(http)["feedback_seen"] == 21
+    assert risks(http, ["Buy cheap watches now"])[0] > before + 0.2
+    assert ok(http.get("/queue"))["decisions"] == []
+    assert ok(http.get("/stats"))["total"]["decisions"] == 0
+
+
+def test_again_counts_nothing_twice_and_overrules_no_moderator(
+    serve, policy, tmp_path, database_url, monkeypatch
+):
+    http = serve(database_url=database_url)
+    monkeypatch.setattr(policies, "load", lambda _: policy)
+    monkeypatch.setattr(importing, "CHUNK", 8)
+
+    def run(rows):
+        settings = Settings(database_url=database_url)
+        counts = importing.run(settings, history(tmp_path / "past.csv", rows), {}, "default", False)
+        return counts["new"], counts["changed"], counts["known"], settled(http)["feedback_seen"]
+
+    assert run(ROWS[:5]) == (5, 0, 0, 5)
+    assert run(ROWS[::-1]) == (16, 0, 5, 21)
+    [record] = ok(http.get("/decisions", params={"q": "lovely garden"}))["decisions"]
+    judge(http, record, "toxic")
+    assert run([*ROWS[:-2], (SPAM[-1], "approved")]) == (0, 1, 20, 21)
+    assert ok(http.get(f"/decisions/{record['decision_id']}"))["decision"]["label"] == "toxic"
+    assert ok(http.post("/retractions", json={"key": "import"}))["decisions"] == 20
+
+
+def test_a_dry_run_or_a_file_that_fails_late_stores_nothing(tmp_path):
+    settings, file = Settings(data_dir=tmp_path / "data"), history(tmp_path / "past.csv", ROWS)
+    assert importing.run(settings, file, {}, "default", dry_run=True)["rows"] == 21
+    file.write_text('{"text": "fine", "label": 0}\n' * 3000 + '{"text": ')
+    with pytest.raises(TactfulError, match="record 3001"):
+        importing.run(settings, file, {}, "default", dry_run=False)
+    assert not settings.data_dir.exists()
+
+
+def test_an_export_runs_no_formula_and_reads_back(serve, tmp_path):
+    texts = ["=1+1", " \t@SUM(A1)", 'so;-2+3\n"+cmd', "é, plain", RUDE[0]]
+    http = serve()
+    for made in decide(http, texts)[:-1]:
+        judge(http, made, "ok")
+    ok(http.post("/decide", json={"text": "hi", "author": "=A1"}))
+    tactful("export", tmp_path / "all.csv", "--data-dir", tmp_path)
+    with (tmp_path / "all.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    guarded = {"'=1+1", "' \t'@SUM(A1)", "so;'-2+3\n'\"+cmd", *texts[3:], "hi"}
+    assert ({row["text"] for row in rows}, rows[-1]["author"]) == (guarded, "'=A1")
+
+    tactful("export", tmp_path / "labels.jsonl", "--labelled", "--data-dir", tmp_path)
+    assert sorted(labelled.read(tmp_path / "labels.jsonl").texts) == sorted(
+        t.strip() for t in texts[:4]
+    )
+    refused(
+        tactful("export", tmp_path / "x.csv", "--community", "no", "--data-dir", tmp_path), "'no'"
+    )

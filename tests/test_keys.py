@@ -1,0 +1,154 @@
+import json
+import re
+
+import httpx
+import pytest
+
+from tactful_service.console import pages
+from tests.conftest import serving
+from tests.support import KIND, decide, eventually, new_key, ok, refused, tactful
+
+SCOPES = ("decide", "feedback", "moderate", "admin")
+ANY, ADMIN, MODERATE = set(SCOPES), {"admin"}, {"moderate", "admin"}
+DECIDE, FEEDBACK = {"decide", "admin"}, {"feedback", "admin"}
+TEXT, ONE = {"text": "hi", "community": "ours"}, {"decision_id": "{id}"}
+LABEL = ONE | {"label": "ok"}
+TABLE = {"published_ok": 1, "published_toxic": -1, "withheld": 0}
+
+# Who may call, what a key for another community gets, and a body.
+ROUTES = {
+    "POST /decide": (DECIDE, 403, TEXT),
+    "POST /decide/batch": (DECIDE, 403, {"comments": [TEXT]}),
+    "POST /feedback": (FEEDBACK, 404, LABEL),
+    "POST /feedback/batch": (FEEDBACK, 404, {"feedback": [LABEL]}),
+    "POST /reports": (FEEDBACK, 404, ONE),
+    "GET /reversals": (DECIDE | MODERATE, 403, None),
+    "GET /model": (ANY, 403, None),
+    "GET /metrics": (ANY, 403, None),
+    "GET /queue": (MODERATE, 403, None),
+    "GET /decisions": (MODERATE, 403, None),
+    "GET /decisions/{id}": (MODERATE, 404, None),
+    "GET /decisions/{id}/statement": (DECIDE | MODERATE, 404, None),
+    "POST /verdicts": (MODERATE, 404, LABEL),
+    "POST /verdicts/undo": (MODERATE, 404, ONE),
+    "POST /try": (MODERATE, 403, {"text": "hi"}),
+    "GET /stats": (MODERATE, 403, None),
+    "GET /alerts": (MODERATE, 403, None),
+    "DELETE /alerts": (ADMIN, 403, None),
+    "GET /communities": (ANY, 200, None),
+    "GET /rewards": (ANY, 403, None),
+    "PUT /rewards": (ADMIN, 403, TABLE),
+    "GET /controls": (MODERATE, 403, None),
+    "PATCH /controls": (ADMIN, 403, {}),
+    "GET /webhook": (ADMIN, 403, None),
+    "PUT /webhook": (ADMIN, 403, {"url": None}),
+    "GET /versions": (MODERATE, 403, None),
+    "POST /rollback": (ADMIN, 403, {"version": 0}),
+    "POST /retractions": (ADMIN, 403, {"key": "local"}),
+    "POST /erasures": (ADMIN, 403, {"author": "nobody"}),
+    "GET /sharing": (MODERATE, 403, None),
+    "PUT /sharing": (ADMIN, 403, {"tunes_encoder": False}),
+    "GET /tunings": (ADMIN, 403, None),
+    "POST /tunings": (ADMIN, 403, None),
+    "GET /keys": (ADMIN, 403, None),
+    "POST /keys": (ADMIN, 403, {"name": "more", "scopes": ["decide"]}),
+    "DELETE /keys/{id}": (ADMIN, 403, None),
+    **{
+        f"GET /console/{page}": (MODERATE, 403, None)
+        for page in ("", "queue", "search", "decision", "try", "dashboard", "history", "settings")
+    },
+    "GET /console/keys": (ADMIN, 403, None),
+}
+OPERATORS = re.compile("/(webhook|tunings|keys|metrics)")  # also for a key's own community
+
+
+@pytest.fixture(scope="module")
+def site(policy, tmp_path_factory):
+    with serving(policy, data_dir=tmp_path_factory.mktemp("keys"), admin_key="sesame") as http:
+        http.headers["Authorization"] = "Bearer sesame"
+        yield http
+
+
+def test_the_walk_has_every_route(site):
+    paths = ok(site.get("/openapi.json"))["paths"]
+    routes = {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods}
+    routes |= {f"GET {route.path}" for route in pages.pages.routes}
+    assert routes - {"GET /healthz", "GET /readyz"} == set(ROUTES)
+
+
+@pytest.mark.parametrize("scope", SCOPES)
+def test_every_route_for_a_scope_and_a_foreign_community(site, scope):
+    id = decide(site, KIND[:1], "ours")[0]["decision_id"]
+    spare, _ = new_key(site, "decide")
+    reaches = {"all": None, "own": ["ours"], "foreign": ["theirs"]}
+    keys = {name: new_key(site, scope, communities=own)[1] for name, own in reaches.items()}
+    for route, (scopes, foreign, body) in ROUTES.items():
+        method, path = route.replace("{id}", spare if "/keys" in route else id).split()
+        content = body is not None and json.dumps(body).replace("{id}", id)
+        for name, key in keys.items():
+            site.post("/feedback", json={"decision_id": id, "label": "toxic"})  # to undo
+            asked = {"params": {"community": "ours", "id": id}, "content": content or None}
+            answer = site.request(method, path, headers=key, **asked)
+            if scope not in scopes or (name != "all" and OPERATORS.search(route)):
+                assert answer.status_code == 403, (route, name)
+            elif name == "foreign":
+                assert answer.status_code == foreign, (route, name)
+            else:
+                assert answer.is_success or "200 labels" in answer.text, (route, name, answer.text)
+            assert name != "foreign" or KIND[0] not in answer.text
+    if scope in MODERATE:
+        assert site.get(f"/console/decision?id={id}", headers=keys["foreign"]).status_code == 404
+    assert ok(site.get("/communities", headers=keys["foreign"]))["communities"] == ["theirs"]
+
+
+def test_a_key_for_one_community_acts_on_it_and_one_for_two_must_name_it(site):
+    one, two = (new_key(site, "decide", communities=own)[1] for own in (["a"], ["a", "b"]))
+    ok(site.post("/decide", json={"text": "hi"}, headers=one))
+    assert ok(site.get("/model", headers=one))["community"] == "a"
+    assert "'default'" in site.post("/decide", json={"text": "hi"}, headers=two).json()["detail"]
+
+
+def test_a_rate_limit_counts_the_items_of_a_batch(site):
+    _, key = new_key(site, "decide", per_minute=3)
+    ok(site.post("/decide/batch", json={"comments": [{"text": "hi"}] * 4}, headers=key))
+    answer = site.post("/decide", json={"text": "hi"}, headers=key)
+    assert (answer.status_code, "3 a minute" in answer.text) == (429, True)
+    assert 20 < int(answer.headers["retry-after"]) <= 40
+    ok(site.post("/decide", json={"text": "hi"}))
+
+
+def test_a_session_needs_its_token_to_change_anything_and_ends_with_its_key(site):
+    id, key = new_key(site, "moderate")
+    with httpx.Client(base_url=site.base_url) as browser:
+        assert browser.get("/console/try").headers["location"].startswith("sign-in?to=try")
+        assert (
+            browser.post("/console/session", headers=new_key(site, "decide")[1]).status_code == 403
+        )
+        cookie = browser.post("/console/session", headers=key | {"Origin": "https://forum.example"})
+        assert all(
+            flag in cookie.headers["set-cookie"] for flag in ("HttpOnly", "Secure", "SameSite")
+        )
+        ok(browser.post("/console/session", headers=key))
+        token = re.search(r'data-csrf="(\w+)"', browser.get("/console/try").text)[1]
+        for sent, status in ({}, 403), ({"X-CSRF-Token": "0"}, 403), ({"X-CSRF-Token": token}, 200):
+            assert browser.post("/try", json={"text": "hi"}, headers=sent).status_code == status
+        ok(site.delete(f"/keys/{id}"))
+        assert browser.get("/queue").status_code == 401
+        assert browser.get("/queue", headers=key).status_code == 401
+
+
+def test_keys_from_the_command_lock_a_running_service_and_are_stored_hashed(serve, tmp_path):
+    http = serve()
+    assert "first key" in http.post("/keys", json={"name": "x", "scopes": ["decide"]}).text
+
+    def keys(*arguments):
+        return tactful("keys", *arguments, "--data-dir", tmp_path)
+
+    secret = keys("create", "forum", "--scopes", "Decide, feedback").stdout.strip()
+    eventually(lambda: http.get("/model").status_code == 401)
+    ok(http.get("/model", headers={"Authorization": f"Bearer {secret}"}))
+    assert not any(secret.encode() in file.read_bytes() for file in tmp_path.glob("tactful.db*"))
+    keys("revoke", secret.split("_")[1])
+    [listed] = json.loads(keys("list", "--json").stdout)
+    assert (listed["scopes"], bool(listed["revoked_at"])) == (["decide", "feedback"], True)
+    refused(keys("create", "x", "--scopes", "root"), "scopes")

@@ -1,0 +1,34 @@
+"""What time alone makes due: expiry, approval by silence, and the look-out for floods."""
+
+import logging
+import time
+
+from tactful.store import alerts, privacy, silence
+from tactful.store.database import Database
+from tactful_worker.metrics import TrainerMetrics
+
+log = logging.getLogger(__name__)
+
+BUSY_S = 5.0  # a sweep's longest share of one turn
+
+
+class Housekeeping:
+    def __init__(self, database: Database, metrics: TrainerMetrics) -> None:
+        self._database, self._metrics = database, metrics
+
+    def sweep(self) -> None:
+        self._watch()
+        for job in (silence.approve, privacy.expire):
+            end = time.monotonic() + BUSY_S
+            while job(self._database) and time.monotonic() < end:
+                pass
+
+    def _watch(self) -> None:
+        with self._database.read() as connection:
+            floods = alerts.floods(connection)
+        for flood in floods:
+            with self._database.write() as connection:
+                if alerts.raise_one(connection, flood):
+                    log.warning("a flood of labels goes against the model", extra=vars(flood))
+        with self._database.read() as connection:
+            self._metrics.floods.set(len(alerts.open_ones(connection)))

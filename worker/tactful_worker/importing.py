@@ -1,0 +1,135 @@
+"""Past moderation into the ledger, and from there into the model."""
+
+import itertools
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tactful import policies
+from tactful.bandit.controls import Ruling
+from tactful.bandit.rewards import Action
+from tactful.errors import TactfulError
+from tactful.labelled import Reading
+from tactful.messages import messages, progress_bar
+from tactful.settings import Settings
+from tactful.store import communities, decisions, feedback
+from tactful.store.connect import open_bus
+from tactful.store.database import Database
+from tactful.store.decisions import Comment, Row
+from tactful.store.feedback import IMPORT, Feedback, Giver
+from tactful.store.snapshots import Model, Snapshots
+from tactful_worker.learner import Learner
+from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
+from tactful_worker.spool import Spool
+
+CHUNK = 256
+SAY_S = 10  # between lines of progress, where there is no terminal
+_OUTCOMES = {"accepted": "new", "replaced": "changed", "unchanged": "known", "ignored": "known"}
+
+Labelled = tuple[Comment, bool]
+
+
+def run(
+    settings: Settings, file: Path, options: dict[str, Any], community: str, dry_run: bool
+) -> dict[str, int]:
+    """The whole file is read before anything is stored."""
+    reading = Reading(file, **options)
+    with closing(Spool(reading)) as spool:
+        for note in reading.notes:
+            messages.print(note)
+        counts = {"rows": reading.toxic + reading.ok, "toxic": reading.toxic, "ok": reading.ok}
+        counts["skipped"] = reading.skipped
+        if dry_run:
+            return counts
+        rows = (
+            (Comment(text, community, f"import:{n}", origin="import"), toxic)
+            for text, toxic, n in spool
+        )
+        with closing(Database(settings)) as database:
+            return counts | _Importer(settings, database, community).take(rows, counts["rows"])
+
+
+class _Importer:
+    def __init__(self, settings: Settings, database: Database, community: str) -> None:
+        self._database, self._community = database, community
+        with database.write() as connection:
+            communities.create(connection, community)
+            head = communities.get(connection, community)
+        self._policy = policy = policies.load(settings)
+        if not head.fits(policy.fingerprint):
+            raise TactfulError(
+                f"the model of {community!r} is of another policy, prior or encoder: "
+                "give this command the service's settings"
+            )
+        if not head.controls.learning:
+            messages.print(f"learning is stopped in {community!r}: the labels will wait")
+        self._snapshots = Snapshots(database, policy, settings.data_dir)
+        if settings.policy == "laplace":  # a larger batch costs it less, and is no worse
+            settings = settings.model_copy(update={"train_batch": CHUNK})
+        bus, metrics = open_bus(settings, lambda: None), TrainerMetrics(ProcessMetrics())
+        self._learner = Learner(self._snapshots, bus, settings, metrics)
+
+    def take(self, rows: Iterator[Labelled], total: int) -> dict[str, int]:
+        counts, said = Counter(dict.fromkeys(_OUTCOMES.values(), 0)), time.monotonic()
+        with progress_bar() as progress, ThreadPoolExecutor(self._policy.lanes + 1) as pool:
+            bar, stored = progress.add_task("importing", total=total), pool.submit(list[str])
+            # While one chunk is read, the one before it is stored and learned.
+            while chunk := list(itertools.islice(rows, CHUNK)):
+                ids, new = self._read(chunk, pool)
+                counts.update(stored.result())
+                stored = pool.submit(self._store, chunk, ids, new)
+                progress.update(bar, completed=counts.total())
+                if not messages.is_terminal and time.monotonic() > said + SAY_S:
+                    messages.print(f"{counts.total():,} of {total:,}")
+                    said = time.monotonic()
+            counts.update(stored.result())
+        return dict(counts)
+
+    def _read(
+        self, chunk: Sequence[Labelled], pool: ThreadPoolExecutor
+    ) -> tuple[list[str | None], list[Row]]:
+        """The ids of the rows that are stored already, and decisions for the others."""
+        with self._database.read() as connection:
+            ids = decisions.identified(connection, [comment for comment, _ in chunk])
+        if not (new := [pair for pair, id in zip(chunk, ids, strict=True) if id is None]):
+            return ids, []
+        model = self._snapshots.load_head(self._community)
+        size = 32 if self._policy.lanes > 1 else CHUNK
+        parts = [new[start : start + size] for start in range(0, len(new), size)]
+        return ids, [row for rows in pool.map(lambda p: _rows(model, p), parts) for row in rows]
+
+    def _store(
+        self, chunk: Sequence[Labelled], ids: Sequence[str | None], new: Sequence[Row]
+    ) -> list[str]:
+        with self._database.write() as connection:
+            made = iter(decisions.record(connection, new) if new else ())
+            items = [
+                Feedback(id or next(made).id, "toxic" if toxic else "ok")
+                for id, (_, toxic) in zip(ids, chunk, strict=True)
+            ]
+            receipts, _ = feedback.append(connection, items, Giver(IMPORT))
+        while self._learner.learn(self._community):
+            pass
+        return [_OUTCOMES[receipt.status] for receipt in receipts]
+
+
+def _rows(model: Model, labelled: Sequence[Labelled]) -> list[Row]:
+    contexts = model.policy.read([comment.text for comment, _ in labelled])
+    rngs = np.random.default_rng(0).spawn(len(labelled))
+    rows = []
+    for (comment, toxic), choice in zip(
+        labelled, model.snapshot.act(contexts, rngs, model.head.rewards), strict=True
+    ):
+        action: Action = "withhold" if toxic else "publish"
+        theirs = replace(choice, action=action, propensity=None, explored=False)
+        rows.append(
+            decisions.row(comment, Ruling(theirs, action, "risk"), model.head, model.policy)
+        )
+    return rows
