@@ -18,17 +18,17 @@ from pathlib import Path
 import httpx
 import psutil
 import sqlalchemy as sa
+from growing import grow
 
 from tactful import labelled
 from tactful.encoder.files import locate
 from tactful.encoder.reference import load_model
 from tactful.settings import PROFILES, Settings
-from tactful.store import tables
 from tactful.store.database import Database
 from tactful_replay.bench.speed import load, servers
 from tactful_replay.bench.speed.servers import Server
 
-COMMENTS, DOUBLINGS = 8192, 7
+COMMENTS = 8192
 
 
 class Costs:
@@ -81,21 +81,6 @@ def play(costs: Costs, replica: Server, trainer: Server, rows: list[tuple[str, b
     print(f"  an update: {1000 * seconds / count:.1f} ms", flush=True)
 
 
-def grow(database: Database) -> int:
-    """Double the decisions and their feedback again and again."""
-    for n in range(DOUBLINGS):
-        with database.write() as connection:
-            for table, key in (tables.decisions, "id"), (tables.feedback, "decision_id"):
-                kept = {c.name: c for c in table.c if c.name not in ("id", key)}
-                copies = sa.select(sa.literal(f"{n}") + table.c[key], *kept.values())
-                connection.execute(table.insert().from_select([key, *kept], copies))
-    with database.write() as connection:
-        if database.engine.name == "postgresql":
-            connection.execute(sa.text("ANALYZE"))
-            connection.execute(sa.text("CHECKPOINT"))
-        return connection.scalar(sa.select(sa.func.count()).select_from(tables.feedback))
-
-
 def main(folder: Path, file: str, database_url: str = "", redis_url: str = "") -> None:
     data, files = labelled.read(Path(file)), locate(PROFILES["english"])
     rows = itertools.cycle(zip(data.texts, data.toxic, strict=True))
@@ -115,7 +100,7 @@ def main(folder: Path, file: str, database_url: str = "", redis_url: str = "") -
 
     print("from empty")
     measure()
-    print(f"after {grow(database):,} decisions with feedback")
+    print(f"after {grow(database, 1_000_000):,} decisions with feedback")
     measure()
 
 

@@ -104,3 +104,22 @@ def test_rewards_reveal_only_what_the_action_could_earn():
     for action, reward in [("publish", 0.5), ("withhold", 1)]:
         with pytest.raises(Invalid, match="earns"):
             rewards.reveals(action, reward)
+
+
+def test_a_verdict_counts_less_and_comes_out_again():
+    start, x = head(0.5, 1), np.array([0.2, 0.5])
+    label, verdict = (Outcome(x, "publish", Rewards(), True, reviewed=r) for r in (False, True))
+    (full, _), (less, [term]) = start.update([label]), start.update([verdict])
+    assert POSTERIOR.mean @ x < less.posterior.mean @ x < full.posterior.mean @ x
+    undone = less.update([], [(verdict, term)])[0].posterior
+    np.testing.assert_allclose(undone.mean, POSTERIOR.mean, atol=1e-6)
+
+
+def test_labels_on_withheld_comments_narrow_the_draw_unless_they_are_history():
+    def chance(action, past=False):
+        taught = [Outcome(np.zeros(2), action, Rewards(), True, past)] * 64
+        [choice] = act(head(0.5, 1).update(taught)[0], [[0.2, 0.5]])
+        return choice.propensity if choice.explored else 1 - choice.propensity
+
+    assert chance("withhold") < chance("publish") / 2
+    assert chance("withhold", past=True) == chance("publish")

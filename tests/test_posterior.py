@@ -33,6 +33,17 @@ def test_the_forms_for_storing_and_for_acting_keep_the_logits():
     assert acting.nbytes < 0.55 * snapshot.nbytes
 
 
+def test_a_power_counts_a_row_so_many_times():
+    prior, X, y = problem(0, 8, 5)
+    times = np.array([1, 3, 2, 1, 4])
+    mean, covariance = naive_update(
+        prior.mean, prior.covariance, X.repeat(times, 0), y.repeat(times)
+    )
+    posterior = prior.update(X, y, times * 1.0)
+    np.testing.assert_allclose(posterior.mean, mean, atol=1e-8)
+    np.testing.assert_allclose(posterior.covariance, covariance, atol=1e-8)
+
+
 @given(st.integers(0, 10**6), st.integers(1, 12), st.integers(1, 40))
 def test_update_equals_the_dense_computation(seed, d, n):
     prior, X, y = problem(seed, d, n)

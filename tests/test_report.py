@@ -24,7 +24,7 @@ def test_off_policy_intervals_cover_the_truth_under_a_wrong_model():
         found = off_policy(Log(risk, toxic, rng.random(2000) < chance, chance), 0 * stake, stake)
         covered.append(found.low <= (stake * toxic).mean() <= found.high)
         errors.append(found.value - (stake * toxic).mean())
-    assert np.mean(covered) >= 0.95
+    assert np.mean(covered) > 0.92  # two standard errors under 95%
     assert abs(np.mean(errors)) < 0.001 < found.high - found.low < 0.04
 
     everything = off_policy(Log(risk, toxic, chance > 0.5, chance), 0 * risk, 0 * risk + 1)
@@ -85,7 +85,7 @@ class Recorder:
         return ["publish"] * len(texts)
 
     def doubts(self):
-        return [(0.5 if n % 10 == 0 else 0.01, 1, False) for n in range(self.decided)][-20:]
+        return [(0.5 if n % 10 == 0 else 0.01, False) for n in range(self.decided)][-20:]
 
     def label(self, labels):
         self.labels += [(n, toxic, self.decided) for n, toxic in labels.items()]

@@ -28,7 +28,7 @@ def report(http, decision, **more):
 
 def test_the_queue_goes_by_reports_and_worth_with_audits_between(site):
     made = decide(site, KIND + RUDE)
-    by_worth = sorted(made, key=lambda d: -d["risk"] * (1 - d["risk"]) * d["uncertainty"] ** 2)
+    by_worth = sorted(made, key=lambda d: abs(np.log(d["risk"] / (1 - d["risk"]) * 2**0.5)))
     assert queued(site) == [d["decision_id"] for d in by_worth]
 
     last, rewarded = by_worth[-1], made[0]

@@ -71,14 +71,16 @@ class LocalPlayer:
     def take(self, labels: Sequence[bool | None]) -> int:
         return self._update(zip(self.choices, labels, strict=True))
 
-    def doubts(self) -> list[tuple[float, float, bool]]:
-        return [(choice.risk, choice.uncertainty, choice.explored) for choice in self.choices]
+    def doubts(self) -> list[tuple[float, bool]]:
+        return [(choice.risk, choice.explored) for choice in self.choices]
 
     def label(self, labels: Mapping[int, bool]) -> int:
-        return self._update((self.history[n], toxic) for n, toxic in labels.items())
+        return self._update(((self.history[n], toxic) for n, toxic in labels.items()), True)
 
-    def _update(self, known: Iterable[tuple[Choice, bool | None]]) -> int:
-        batch = [Outcome(choice.trace, choice.action, REWARDS, toxic) for choice, toxic in known]
+    def _update(self, known: Iterable[tuple[Choice, bool | None]], reviewed: bool = False) -> int:
+        batch = [
+            Outcome(c.trace, c.action, REWARDS, toxic, reviewed=reviewed) for c, toxic in known
+        ]
         self.snapshot, _ = self.snapshot.update(batch)
         self._version += 1
         return self._version

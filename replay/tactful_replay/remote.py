@@ -94,18 +94,20 @@ class RemotePlayer:
 
     def learn(self, rewards: Sequence[float]) -> int:
         earned = zip(self._last, rewards, strict=True)
-        return self._teach([{"decision_id": d["decision_id"], "reward": r} for d, r in earned])
-
-    def doubts(self) -> list[tuple[float, float, bool]]:
-        return [(made["risk"], made["uncertainty"], made["explored"]) for made in self._last]
-
-    def label(self, labels: Mapping[int, bool]) -> int:
-        words = {self._ids[n]: "toxic" if toxic else "ok" for n, toxic in labels.items()}
-        return self._teach([{"decision_id": id, "label": word} for id, word in words.items()])
-
-    def _teach(self, items: Sequence[dict[str, Any]]) -> int:
+        items = [{"decision_id": made["decision_id"], "reward": reward} for made, reward in earned]
         for part in _requests(items):
             self._post("/feedback/batch", feedback=part)
+        return self._learned()
+
+    def doubts(self) -> list[tuple[float, bool]]:
+        return [(made["risk"], made["explored"]) for made in self._last]
+
+    def label(self, labels: Mapping[int, bool]) -> int:
+        for n, toxic in labels.items():
+            self._post("/verdicts", decision_id=self._ids[n], label="toxic" if toxic else "ok")
+        return self._learned()
+
+    def _learned(self) -> int:
         started = time.monotonic()
         while (waited := time.monotonic() - started) < LEARN_S:
             time.sleep(min(0.01 + waited / 10, 0.5))

@@ -11,14 +11,14 @@ import numpy as np
 from tactful.bandit import worth
 from tactful.bandit.controls import Controls
 from tactful.bandit.rewards import Action
-from tactful_replay.runs import Player
+from tactful_replay.runs import REWARDS, Player
 
 STEP_S = 3600  # of the queue's clock
 
 
 class Labelling(Player, Protocol):
-    def doubts(self) -> list[tuple[float, float, bool]]:
-        """The risk, uncertainty and `explored` of each decision in the last batch."""
+    def doubts(self) -> list[tuple[float, bool]]:
+        """The risk and `explored` of each decision in the last batch."""
 
     def label(self, labels: Mapping[int, bool]) -> int:
         """By the comments' places in the run. Returns the model's version once they are in it."""
@@ -48,7 +48,7 @@ class Moderated:
     def decide(self, texts: Sequence[str]) -> list[Action]:
         actions = self._player.decide(texts)
         for n, doubt in enumerate(self._player.doubts(), self._decided):
-            self._waiting[n] = worth.priority(*doubt, at=self._steps * STEP_S)
+            self._waiting[n] = worth.priority(*doubt, REWARDS.threshold, at=self._steps * STEP_S)
         self._steps, self._decided = self._steps + 1, self._decided + len(texts)
         return actions
 

@@ -1,5 +1,6 @@
 """`tactful serve` and `tactful export`."""
 
+import gc
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -30,6 +31,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
 ) -> None:
     """Decide on comments over HTTP, and learn from feedback."""
+    gc.disable()  # until it is ready: loading makes many objects, and little garbage
     from tactful_service.process import run
 
     run(settings, host, port)

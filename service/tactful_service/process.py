@@ -41,6 +41,7 @@ def run(settings: Settings, host: str, port: int) -> None:
             timeout_graceful_shutdown=30,
         )
         gc.freeze()  # a full collection would walk every module's objects, while callers wait
+        gc.enable()
         sys.setswitchinterval(0.001)  # a huge comment is cleaned in Python, holding the GIL
         listener.listen(config.backlog)
         shown = f"[{host}]" if ":" in host else host

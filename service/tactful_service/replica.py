@@ -1,6 +1,7 @@
 """One running copy of the service: all that the routes call."""
 
 import contextlib
+import gc
 import threading
 
 from tactful import policies
@@ -73,6 +74,7 @@ class Replica:
                     )
                 communities.owe_rebuild(connection, name, fingerprint, due=0)
         if self._trainer and misfits:
+            gc.enable()  # this may take long
             self._trainer.rebuild()
         with contextlib.suppress(Unavailable):  # a rebuild is on its way
             self._models.get(DEFAULT_COMMUNITY)

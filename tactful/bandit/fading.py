@@ -13,6 +13,12 @@ class Clock:
     faded: float = 0.0  # half-lives that the posterior has been through
     owed: float = 0.0  # and those that have passed since
     labelled: float = 1.0
+    sighted: float = 0.0  # the share of recent feedback that was a label on a withheld comment
+
+    def sighting(self, feedbacks: int, withheld_labels: int) -> "Clock":
+        old = (1 - 1 / MEMORY) ** feedbacks
+        share = withheld_labels / max(1, feedbacks)
+        return replace(self, sighted=old * self.sighted + (1 - old) * share)
 
     def after(self, feedbacks: int, labels: int, half_life: float) -> "Clock":
         """A half-life of 0 stops the clock."""
@@ -25,7 +31,7 @@ class Clock:
         owed = self.owed + feedbacks / half_life
         if owed < STEP:
             return replace(self, owed=owed, labelled=labelled)
-        return Clock(self.faded + owed, 0.0, labelled)
+        return replace(self, faded=self.faded + owed, owed=0.0, labelled=labelled)
 
     def weight(self, since: float) -> float:
         """What is left of evidence that came when `faded` stood at `since`."""

@@ -12,6 +12,9 @@ from tactful.bandit.policy import Array, Choice, Outcome, Tensors, Term
 from tactful.bandit.posterior import Floats, Posterior, sigmoid
 from tactful.bandit.rewards import Action, Rewards
 
+# Reviewed comments are few and hard. At full weight, their noise outweighs a good prior.
+REVIEWED_WEIGHT = 0.4
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -59,7 +62,9 @@ class Laplace:
         deviations = self.posterior.logits(X)[1]
         # A label is worth most while little is known, so the draw narrows faster than the doubt.
         left = deviations / np.maximum(self.rules.prior.single.logits(X)[1], 1e-9)
-        rows = np.column_stack([means, deviations, self.rules.exploration * deviations * left])
+        # And where withheld comments get labels too, less has to be published to learn.
+        scale = self.rules.exploration * (1 - self.clock.sighted)
+        rows = np.column_stack([means, deviations, scale * deviations * left])
         return [
             self._choose(x, row, rng, rewards)
             for x, row, rng in zip(traces, rows.tolist(), rngs, strict=True)
@@ -93,16 +98,18 @@ class Laplace:
         """An outcome's term is its logit at the mode of its batch."""
         posterior = self.posterior
         for outcome, term in retracted:
-            weight = self.clock.weight(term.clock)
+            weight = self.clock.weight(term.clock) * _weight(outcome)
             posterior = posterior.retract(_trace(outcome), bool(outcome.toxic), term.value, weight)
         known = [outcome for outcome in batch if outcome.toxic is not None]
-        live = [outcome.toxic is not None for outcome in batch if not outcome.past]
-        clock = self.clock.after(len(live), sum(live), self.rules.half_life)
+        live, labelled = sum(not o.past for o in batch), [o for o in known if not o.past]
+        clock = self.clock.sighting(live, sum(o.action == "withhold" for o in labelled))
+        clock = clock.after(live, len(labelled), self.rules.half_life)
         if clock.faded > self.clock.faded:
             posterior = posterior.fade(self.rules.prior, clock.weight(self.clock.faded))
         if known:
             X = np.array([_trace(outcome) for outcome in known])
-            posterior = posterior.update(X, np.array([o.toxic for o in known], np.float64))
+            toxic, weights = np.array([(o.toxic, _weight(o)) for o in known], np.float64).T
+            posterior = posterior.update(X, toxic, weights)
         terms = [
             None if o.toxic is None else Term(float(_trace(o) @ posterior.mean), clock.faded)
             for o in batch
@@ -136,6 +143,10 @@ class Laplace:
         covariance = np.empty(lower.shape)
         covariance[lower] = covariance.T[lower] = tensors["lower"]
         return cls(Posterior(tensors["mean"], covariance), rules, Clock(*tensors["clock"].tolist()))
+
+
+def _weight(outcome: Outcome) -> float:
+    return REVIEWED_WEIGHT if outcome.reviewed else 1
 
 
 def _trace(outcome: Outcome) -> Floats:

@@ -38,6 +38,7 @@ class Outcome:
     rewards: Rewards  # in force at the decision
     toxic: bool | None  # None: withheld, and only its reward is known
     past: bool = False  # from imported history, so it makes no other evidence older
+    reviewed: bool = False  # a moderator's verdict, on what is mostly a hard case
 
 
 class Term(NamedTuple):

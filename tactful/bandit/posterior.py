@@ -33,13 +33,16 @@ class Posterior:
         """At half the size. Enough for `logits`; over many updates, the rounding would add up."""
         return Posterior(self.mean, self.covariance.astype(np.float32))
 
-    def update(self, X: Floats, toxic: Floats) -> "Posterior":
-        """Fold one batch in: MAP from the current Gaussian, then add its curvature."""
+    def update(self, X: Floats, toxic: Floats, c: Floats | float = 1) -> "Posterior":
+        """Fold one batch in: MAP from the current Gaussian, then add its curvature.
+
+        Each row's likelihood is raised to its power in `c`.
+        """
         XS = X @ self.covariance
         K = XS @ X.T
-        mean = self.mean + XS.T @ _mode(X @ self.mean, K, toxic)
+        mean = self.mean + XS.T @ _mode(X @ self.mean, K, toxic, c)
         p = sigmoid(X @ mean)
-        r = np.sqrt(p * (1 - p))[:, None]
+        r = np.sqrt(c * p * (1 - p))[:, None]
         # (S^-1 + X' R R X)^-1 = S - V'V, with V = L^-1 R X S and L L' = I + R K R
         L = np.linalg.cholesky(np.eye(len(X)) + r * K * r.T)
         V = np.linalg.solve(L, r * XS)
@@ -50,7 +53,7 @@ class Posterior:
 
         That update multiplied the Gaussian by exp(g (f - logit) - h (f - logit)^2 / 2), where
         f = w.x and g and h are the slope and the curvature of the row's log-likelihood there.
-        `weight` is the power of that factor which fading has left.
+        `weight` is the power of that factor, after any fading.
         """
         p = sigmoid(np.array(logit))
         g, h = weight * (toxic - p), weight * p * (1 - p)
@@ -73,17 +76,17 @@ class Posterior:
         )
 
 
-def _mode(f0: Floats, K: Floats, y: Floats) -> Floats:
-    """Newton's method on a'Ka / 2 - log P(y | f0 + Ka), halving a step that does not descend."""
+def _mode(f0: Floats, K: Floats, y: Floats, c: Floats | float) -> Floats:
+    """Newton's method on a'Ka / 2 - c log P(y | f0 + Ka), halving a step that does not descend."""
 
     def loss(a: Floats) -> float:
         shift = K @ a
-        return float(a @ shift / 2 + np.logaddexp(0, (1 - 2 * y) * (f0 + shift)).sum())
+        return float(a @ shift / 2 + (c * np.logaddexp(0, (1 - 2 * y) * (f0 + shift))).sum())
 
     a, identity = np.zeros(len(y)), np.eye(len(y))
     for _ in range(100):
         p = sigmoid(f0 + K @ a)
-        step = np.linalg.solve(identity + (p * (1 - p))[:, None] * K, y - p - a)
+        step = np.linalg.solve(identity + (c * p * (1 - p))[:, None] * K, c * (y - p) - a)
         # Within a tenth of a logit the quadratic model holds, and the loss is too flat to compare.
         while (reach := np.abs(K @ step).max()) > 0.1 and loss(a + step) > loss(a):
             step /= 2

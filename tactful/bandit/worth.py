@@ -13,14 +13,18 @@ MAX_REPORTS = 20  # that raise a comment
 AUDIT_EVERY = 5  # places
 
 
-def priority(risk: float, uncertainty: float, explored: bool, at: float) -> float:
+def priority(risk: float, explored: bool, threshold: float, at: float) -> float:
     """The log of a label's worth, which halves with each day. So the order never changes.
 
-    A label removes about risk (1 - risk) uncertainty^2 nats of doubt about the weights. One on an
-    explored comment counts double: the public has already been put to its risk.
+    A label teaches most at even odds, and changes most decisions near the threshold: its worth is
+    a bell around their middle. It counts double for a comment that was published to learn from.
     """
-    worth = risk * (1 - risk) * uncertainty**2 * (1 + explored)
-    return math.log2(max(worth, 1e-9)) + at / DAY_S
+    distance = _logit(risk) - _logit(threshold) / 2
+    return -(distance**2) / math.log(2) + explored + at / DAY_S
+
+
+def _logit(p: float) -> float:
+    return math.log(max(p, 1e-6) / max(1 - p, 1e-6))
 
 
 def audit_order(at: float) -> float:

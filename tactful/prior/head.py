@@ -25,7 +25,7 @@ FITTED_TEXT_VARIANCE = 1.0  # the pull to 0 while the prior mean is fitted
 TRUST = 0.3  # the share of the fitted weights that is kept: a site has rules of its own
 # Added weights of the scores, in the order of `corpus.SCORES`: few allow the graver kinds.
 GRAVITY = np.array([0, 0.25, 0.15, 0.15, 0.15, 0])
-PLAIN_LABELS = 3  # a community starts as if it had labelled so many insults, and kind comments
+PLAIN_LABELS = 9  # a community starts as if it had labelled so many insults, and kind comments
 
 Examples = tuple[Sequence[Array], Array]  # contexts, and whether each breaks the rule
 

@@ -10,9 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
 from filelock import FileLock
 from sqlalchemy.dialects import postgresql, sqlite
 
@@ -87,19 +84,35 @@ class Database:
         self.engine.dispose()
 
     def _migrate(self) -> None:
-        config = Config()
-        config.set_main_option("script_location", "tactful.store:migrations")
         turn = FileLock(f"{self.engine.url.database}.lock") if self._sqlite else nullcontext()
         with turn, self.write() as connection:
             if not self._sqlite:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-            config.attributes["connection"] = connection
-            try:
-                command.upgrade(config, "head")
-            except CommandError as error:
-                raise TactfulError(
-                    f"the database is from a newer Tactful, or another program's: {error}"
-                ) from None
+            if not _is_current(connection):
+                _upgrade(connection)
+
+
+def _is_current(connection: sa.Connection) -> bool:
+    """Asking Alembic would cost a fifth of a second at each start."""
+    newest = max((Path(__file__).parent / "migrations/versions").glob("*.py")).name[:4]
+    return sa.inspect(connection).has_table("alembic_version") and newest == connection.scalar(
+        sa.text("SELECT version_num FROM alembic_version")
+    )
+
+
+def _upgrade(connection: sa.Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "tactful.store:migrations")
+    try:
+        command.upgrade(config, "head")
+    except CommandError as error:
+        raise TactfulError(
+            f"the database is from a newer Tactful, or another program's: {error}"
+        ) from None
 
 
 def insert_new(connection: sa.Connection, table: sa.Table) -> sa.Insert:

@@ -88,7 +88,7 @@ def row(comment: Comment, ruling: Ruling, head: Community, policy: Policy) -> Ro
         "meant": ruling.meant if automated else None,
         "audit_share": controls.audit_share if audited else None,
         "audit_order": worth.audit_order(now) if audited else None,
-        "priority": worth.priority(choice.risk, choice.uncertainty, choice.explored, now)
+        "priority": worth.priority(choice.risk, choice.explored, head.rewards.threshold, now)
         + worth.REVIEW * (ruling.ground == "review"),
         "waiting": automated and stored,
     }

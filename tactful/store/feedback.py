@@ -58,7 +58,7 @@ def append(
         if (decision := known.get(item.decision_id)) is None:
             raise decisions.missing(item.decision_id)
         last = latest.get(decision.id)
-        row = _row(item, decision, giver.key) | {"revision": last["revision"] + 1 if last else 1}
+        row = _row(item, decision, giver) | {"revision": last["revision"] + 1 if last else 1}
         status = _status(row, last)
         if status in ("accepted", "replaced"):
             rows.append(row)
@@ -114,7 +114,7 @@ def write(connection: sa.Connection, rows: Sequence[Row]) -> dict[str, int]:
     return {row.community: row.id for row in added}
 
 
-def _row(item: Feedback, decision: AnyRow, key: str) -> Row:
+def _row(item: Feedback, decision: AnyRow, giver: Giver) -> Row:
     rewards, action = rewards_of(decision), decision.action
     try:
         toxic = (
@@ -126,10 +126,11 @@ def _row(item: Feedback, decision: AnyRow, key: str) -> Row:
         "decision_id": decision.id,
         "community": decision.community,
         "created_at": time.time(),
-        "kind": "silence" if key == SILENCE else "label" if item.reward is None else "reward",
+        "kind": "silence" if giver.key == SILENCE else "label" if item.reward is None else "reward",
         "toxic": toxic,
         "reward": rewards.earned(action, bool(toxic)),
-        "key": key,
+        "key": giver.key,
+        "reviewed": giver.moderator,
         "surprising": toxic is not None and abs(toxic - decision.risk) > 1 - SURPRISING,
     }
 

@@ -127,7 +127,12 @@ def _entries(
             row.revision,
             row.created_at,
             Outcome(
-                arrays.unpack(row.trace), row.action, rewards_of(row), row.toxic, row.key == IMPORT
+                arrays.unpack(row.trace),
+                row.action,
+                rewards_of(row),
+                row.toxic,
+                row.key == IMPORT,
+                row.reviewed,
             ),
             row.fingerprint,
             row.batch,

@@ -128,6 +128,7 @@ feedback = sa.Table(
     sa.Column("reward", sa.Double, nullable=False),
     _always("key", sa.Text, "local"),  # who gave it
     _always("surprising", sa.Boolean, False),
+    _always("reviewed", sa.Boolean, False),
     sa.Column("restores", sa.BigInteger),  # the row that this one repeats, after an undo
     # An undo writes the next one, and the trainer the three after. The rest never changes.
     _always("withdrawn", sa.Boolean, False),

@@ -126,10 +126,10 @@ def _apply(
 
 def _successor(last: Row, standing: Row | None) -> Row:
     nothing = {"id": None, "kind": "retraction", "toxic": None, "reward": 0.0, "key": last["key"]}
-    source = standing or nothing
+    source = standing or nothing | {"reviewed": False}
     return {
         **{name: last[name] for name in ("decision_id", "community")},
-        **{name: source[name] for name in ("kind", "toxic", "reward", "key")},
+        **{name: source[name] for name in ("kind", "toxic", "reward", "key", "reviewed")},
         "restores": source["id"],
         "revision": last["revision"] + 1,
         "created_at": time.time(),

@@ -16,7 +16,7 @@ from tactful.store import communities, decisions, ledger
 from tactful.store.bus import Bus
 from tactful.store.communities import Community
 from tactful.store.ledger import Entry
-from tactful.store.snapshots import Snapshots
+from tactful.store.snapshots import Model, Snapshots
 from tactful_worker.metrics import TrainerMetrics
 
 log = logging.getLogger(__name__)
@@ -50,6 +50,7 @@ class Learner:
         self._snapshots = snapshots
         self._database, self._policy = snapshots.database, snapshots.policy
         self._bus, self._settings, self._metrics = bus, settings, metrics
+        self._last: tuple[tuple[str, int], _Draft] | None = None
 
     def learn(self, name: str) -> bool:
         """Fold in the community's next batch. False if none can be taken now."""
@@ -59,7 +60,7 @@ class Learner:
         if not head.fits(self._policy.fingerprint):
             return False
         # The head before the rows: if they are newer than it, the commit loses.
-        model = self._snapshots.load_head(name)
+        model = self._model(head)
         with self._database.read() as connection:
             batch = ledger.untrained(connection, name, self._settings.train_batch)
             replaced = ledger.replaced_by(connection, batch)
@@ -68,10 +69,17 @@ class Learner:
         draft = _Draft(model.snapshot, model.policy, model.head.tuning)
         self._fold(draft, batch, replaced)
         if self._commit(model.head, draft, _seen(batch, replaced)):
+            self._last = (name, model.head.version + 1), draft
             self._metrics.update.labels("batch").observe(time.perf_counter() - started)
             for entry in batch:
                 self._metrics.lag.observe(max(0, time.time() - entry.created_at))
         return True
+
+    def _model(self, head: Community) -> Model:
+        """Most often the version that this learner made last, which need not be read back."""
+        if self._last and self._last[0] == (head.name, head.version):
+            return Model(head, self._last[1].snapshot, self._last[1].policy)
+        return self._snapshots.load_head(head.name)
 
     def rebuild(self, name: str, stop: threading.Event) -> None:
         """Recompute the model from the prior, batch by batch, as if replaced rows never came."""

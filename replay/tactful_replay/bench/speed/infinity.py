@@ -15,7 +15,7 @@ from tactful.errors import TactfulError
 from tactful.messages import messages
 from tactful_replay.bench.speed import exports, load, servers
 
-BATCH_SIZES = ("2", "8", "32")
+BATCH_SIZES = ("1", "2", "4", "8", "32")
 _ALWAYS = "v2 --host 127.0.0.1 --served-model-name encoder --log-level error --no-model-warmup"
 
 

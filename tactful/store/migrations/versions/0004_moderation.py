@@ -47,6 +47,7 @@ def upgrade() -> None:
         "feedback": [
             _always("key", sa.Text, "local"),
             _always("surprising", sa.Boolean, False),
+            _always("reviewed", sa.Boolean, False),
             sa.Column("restores", sa.BigInteger),
             _always("withdrawn", sa.Boolean, False),
         ],
