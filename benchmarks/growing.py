@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from tactful.bandit import worth
 from tactful.labelled import Labelled
-from tactful.store import tables
+from tactful.store import tables, tallies
 from tactful.store.database import Database
 
 SEED, DAYS = 4096, 30
@@ -39,6 +39,7 @@ def grow(database: Database, size: int) -> int:
         ids = sa.select(sa.func.min(decisions.id), sa.func.max(decisions.id), sa.func.count())
         first, last, count = connection.execute(ids).one()
         version, seen = connection.execute(sa.select(head.version, head.feedback_seen)).one()
+        actions = list(connection.scalars(sa.select(decisions.meant)))
     copies = -(-size // count) - 1
     for n in range(copies):
         days, mark = (DAYS - 1) * (1 - n / copies), sa.literal(f"-{n:03}")
@@ -64,6 +65,8 @@ def grow(database: Database, size: int) -> int:
                 own = sa.select(*cells.values()).where(key.between(first, last))
                 own = own.where(sa.func.length(key) == len(first))
                 connection.execute(key.table.insert().from_select(list(cells), own))
+            counted = {"community": "default", "created_at": time.time() - back}
+            tallies.add(connection, [counted | {"meant": action} for action in actions])
     with database.write() as connection:
         end = (copies + 1) * version
         connection.execute(tables.snapshots.delete().where(tables.snapshots.c.version < version))

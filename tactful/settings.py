@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic import Field, HttpUrl, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from tactful.errors import TactfulError
@@ -108,6 +108,12 @@ class Settings(BaseSettings):
     model_memory_mb: int = Field(768, ge=1, description="For the models of recent communities.")
     metrics_communities: str = Field(
         DEFAULT_COMMUNITY, description="Communities with model gauges, separated by commas."
+    )
+    perspective_attributes: str = Field(
+        "", description="More attributes to answer with the risk, separated by commas."
+    )
+    public_url: HttpUrl | None = Field(
+        None, description="For Perspective's discovery document. Unset: by the request."
     )
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="debug, info, warning or error."

@@ -14,6 +14,7 @@ DECIDE, FEEDBACK = {"decide", "admin"}, {"feedback", "admin"}
 TEXT, ONE = {"text": "hi", "community": "ours"}, {"decision_id": "{id}"}
 LABEL = ONE | {"label": "ok"}
 TABLE = {"published_ok": 1, "published_toxic": -1, "withheld": 0}
+SCORED, SCORES = {"comment": {"text": "hi"}}, {"TOXICITY": {"summaryScore": {"value": 0}}}
 
 # Who may call, what a key for another community gets, and a body.
 ROUTES = {
@@ -57,6 +58,9 @@ ROUTES = {
         f"GET /console/{page}": (MODERATE, 403, None)
         for page in ("", "queue", "search", "decision", "try", "dashboard", "history", "settings")
     },
+    "POST /v1alpha1/comments:analyze": (DECIDE, 403, SCORED | {"requestedAttributes": SCORES}),
+    "POST /v1alpha1/comments:suggestscore": (FEEDBACK, 403, SCORED | {"attributeScores": SCORES}),
+    "POST /v1/moderations": (DECIDE, 403, {"input": "hi"}),
     "GET /console/keys": (ADMIN, 403, None),
 }
 OPERATORS = re.compile("/(webhook|tunings|keys|metrics)")  # also for a key's own community
@@ -73,7 +77,7 @@ def test_the_walk_has_every_route(site):
     paths = ok(site.get("/openapi.json"))["paths"]
     routes = {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods}
     routes |= {f"GET {route.path}" for route in pages.pages.routes}
-    assert routes - {"GET /healthz", "GET /readyz"} == set(ROUTES)
+    assert routes - {"GET /healthz", "GET /readyz", "GET /$discovery/rest"} == set(ROUTES)
 
 
 @pytest.mark.parametrize("scope", SCOPES)

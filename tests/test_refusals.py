@@ -165,12 +165,13 @@ def test_without_a_key_only_direct_local_callers_are_answered(http, header, valu
 
 
 def test_with_a_key_every_route_but_probes_and_descriptions_takes_it(serve):
-    http, open_paths = serve(admin_key="sesame"), {"/healthz", "/readyz"}
+    http, open_paths = serve(admin_key="sesame"), {"/healthz", "/readyz", "/$discovery/rest"}
     for path, methods in http.get("/openapi.json").json()["paths"].items():
         for method in methods:
             for sent in [b"x", b"Bearer wrong", b"Basic sesame", b"Bearer s\xe9same"]:
                 answer = http.request(method, path, headers={"Authorization": sent})
-                assert answer.status_code == (200 if path in open_paths else 401)
+                refusals = (400, 403) if "alpha" in path else (401,)  # Google's
+                assert answer.status_code in ((200,) if path in open_paths else refusals)
     proxied = {"Authorization": "bearer sesame", "Host": "forum.example", "Via": "proxy"}
     assert http.get("/metrics", headers=proxied).is_success
     assert http.get("/docs").is_success

@@ -103,12 +103,10 @@ def test_intervals_cover_the_truth_when_reports_bring_toxic_audits_forward():
         toxic = rng.random(300) < 0.1
         labelled = (np.arange(300) < 100) | (toxic & (rng.random(300) < 0.7))
         audits = [
-            SimpleNamespace(
-                audit_order=worth.audit_order(n), meant="publish", verdict=y if seen else None
-            )
+            stats.Audit(worth.audit_order(n), 1, "publish", y if seen else None)
             for n, (y, seen) in enumerate(zip(toxic.tolist(), labelled, strict=True))
         ]
-        share = estimates.share([(audit.verdict, 1) for audit in stats.sample(audits)])
+        share = estimates.share([(audit.toxic, 1) for audit in stats.sample(audits)])
         covered.append(share.low < 0.1 < share.high)
         naive.append(toxic[labelled].mean())
     assert np.mean(covered) > 0.9

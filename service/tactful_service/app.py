@@ -8,6 +8,7 @@ from importlib import metadata
 from fastapi import FastAPI
 
 from tactful_service import console, problems
+from tactful_service.compatible import openai, perspective
 from tactful_service.express import Express
 from tactful_service.gate import Gate
 from tactful_service.replica import Replica
@@ -30,9 +31,10 @@ def create_app(replica: Replica) -> FastAPI:
         swagger_ui_oauth2_redirect_url=None,
     )
     app.state.replica = replica
-    for routes in (deciding, moderating, steering, undoing, tuning, access):
+    for routes in (deciding, moderating, steering, undoing, tuning, access, perspective, openai):
         app.include_router(routes.api)
     app.include_router(deciding.probes)
+    app.include_router(perspective.description)
     console.install(app)
     problems.install(app)
     app.add_middleware(Express, batcher=replica.batcher)

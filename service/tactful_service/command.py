@@ -13,6 +13,7 @@ from tactful.errors import TactfulError
 from tactful.settings import DEFAULT_COMMUNITY, Settings
 
 _SERVING = ("admin_key", "seed", "queue_size", "model_memory_mb", "metrics_communities")
+_PERSPECTIVE = ("perspective_attributes", "public_url")
 
 
 @cli.with_settings(
@@ -22,6 +23,7 @@ _SERVING = ("admin_key", "seed", "queue_size", "model_memory_mb", "metrics_commu
     *cli.DRAW_FLAGS,
     *cli.TRAIN_FLAGS,
     *_SERVING,
+    *_PERSPECTIVE,
     "accept_text_loss",
     "log_level",
 )

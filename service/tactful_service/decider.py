@@ -65,7 +65,7 @@ class Decider:
         name, controls, now = model.head.name, model.head.controls, time.time()
         texts = [clean(comment.text) for comment in comments]
         pairs = zip(texts, comments, strict=True)
-        self._languages.observe(name, [text for text, c in pairs if c.origin == "decide"])
+        self._languages.observe(name, [text for text, c in pairs if c.origin != "trial"])
         rngs = [draws.generator(self._secret, name, text, now) for text in texts]
         snapshot = model.snapshot.steered(controls.exploration, controls.risk_ceiling)
         choices = snapshot.act(contexts, rngs, model.head.rewards)
@@ -90,7 +90,7 @@ class Decider:
             made = decisions.record(connection, rows)
         self._metrics.batch_size.observe(len(rows))
         for row, decision in zip(rows, made, strict=True):
-            if row["id"] == decision.id:  # not a repeat
+            if row["id"] == decision.id and row["meant"]:  # ours, and not a repeat
                 self._metrics.decisions.labels(decision.action).inc()
                 self._metrics.explored.labels(decision.action).inc(decision.explored)
         return made

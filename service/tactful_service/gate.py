@@ -10,12 +10,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tactful.errors import TactfulError, Unidentified
 from tactful_service import problems
+from tactful_service.compatible.envelopes import DISCOVERY
 from tactful_service.keyring import Keyring
 from tactful_service.metrics import ServiceMetrics
 
 log = logging.getLogger(__name__)
 
-_OPEN = ("/", "/healthz", "/readyz", "/docs", "/openapi.json", "/console", "/console/sign-in")
+_OPEN = ("/", "/healthz", "/readyz", "/docs", "/openapi.json", "/console", "/console/sign-in", DISCOVERY)
 
 
 class Gate:
@@ -41,9 +42,8 @@ class Gate:
         except Exception:
             log.exception("request failed")
             if not status:
-                await problems.problem(500, "a fault in Tactful; its log has the place")(
-                    scope, receive, noting
-                )
+                fault = "a fault in Tactful; its log has the place"
+                await problems.problem(500, fault, path=scope["path"])(scope, receive, noting)
         self._count(getattr(scope.get("route"), "path", "other"), status, started)
 
     async def _admit(self, request: Request) -> None:
@@ -71,4 +71,4 @@ def _refusal(request: Request, error: TactfulError) -> Response:
         return RedirectResponse(
             "../" * (path.count("/") - 2) + f"sign-in?{urlencode({'to': wanted})}", 303
         )
-    return problems.of(error)
+    return problems.of(error, path)

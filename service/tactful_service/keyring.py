@@ -14,6 +14,7 @@ from tactful.store.database import Database
 from tactful.store.feedback import ADMIN, LOCAL
 from tactful.store.keys import Key, Scope
 from tactful_service.access import Caller, not_local
+from tactful_service.compatible.envelopes import PERSPECTIVE
 from tactful_service.limits import Limits
 
 COOKIE, CSRF_HEADER = "tactful_session", "x-csrf-token"
@@ -54,6 +55,8 @@ class Keyring:
                 )
             return _LOCAL
         scheme, _, sent = request.headers.get("authorization", "").partition(" ")
+        if request.scope["path"].startswith(PERSPECTIVE):
+            return self._as_google(request, sent if scheme.lower() == "bearer" else "")
         if scheme.lower() == "bearer":
             if key := self._live.get(keys.digest(sent.strip())):
                 return Caller(key)
@@ -67,6 +70,15 @@ class Keyring:
                 raise Forbidden("the CSRF token is missing or wrong; load the page again")
             return Caller(key, token)
         raise Unidentified("the key is missing or wrong; send it as `Authorization: Bearer KEY`")
+
+    def _as_google(self, request: Request, bearer: str) -> Caller:
+        sent = request.query_params.get("key") or request.headers.get("x-goog-api-key") or bearer
+        if not sent:
+            raise Forbidden("The request has no API key: send it as ?key=KEY.")
+        # A + that the caller did not escape comes as a space.
+        if key := self._live.get(keys.digest(sent.strip().replace(" ", "+"))):
+            return Caller(key)
+        raise Unidentified("API key not valid.")
 
     def _signed_in(self, token: str) -> Key | None:
         with self._database.read() as connection:

@@ -6,6 +6,7 @@ from collections import OrderedDict, deque
 from collections.abc import Sequence
 
 from tactful.bandit.policy import Policy
+from tactful.cleaning import clean
 from tactful.policies.laplace import LaplacePolicy
 from tactful_service.metrics import ServiceMetrics
 
@@ -46,6 +47,15 @@ class Languages:
         elif share >= WARN and community not in self._warned:
             self._warned.add(community)
             log.warning(ADVICE, extra={"community": community, "share": round(share, 2)})
+
+    def guess(self, text: str) -> str:
+        """English, or undetermined."""
+        return "en" if self._english and not self._english.is_foreign(clean(text[:500])) else "und"
+
+    def reads(self, codes: Sequence[str]) -> bool:
+        """Whether the encoder is for any of these languages."""
+        known = (code.lower().replace("_", "-").partition("-")[0] in ("en", "und") for code in codes)
+        return self._english is None or not codes or any(known)
 
     def warnings(self, community: str) -> list[str]:
         return [ADVICE] if community in self._warned else []

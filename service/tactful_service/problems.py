@@ -1,4 +1,4 @@
-"""Every failure as an RFC 9457 problem document. None echoes the input back."""
+"""Every failure as an RFC 9457 problem document, or in another API's form. None echoes a text."""
 
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -10,6 +10,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from tactful import errors
+from tactful_service.compatible import envelopes
 from tactful_service.routes.schemas import TOO_LARGE, Problem
 
 MEDIA_TYPE = "application/problem+json"
@@ -32,32 +33,41 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 }
 
 
-def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+def problem(
+    status: int,
+    detail: str,
+    headers: Mapping[str, str] | None = None,
+    path: str = "",
+    error: Exception | None = None,
+) -> JSONResponse:
+    headers = {**({"Retry-After": "1"} if status in (429, 503) else {}), **(headers or {})}
+    if foreign := envelopes.wrap(path, status, detail, error):
+        return JSONResponse(foreign[1], foreign[0], headers)
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
-    retry = {"Retry-After": "1"} if status in (429, 503) else {}
-    return JSONResponse(body.model_dump(), status, {**retry, **(headers or {})}, MEDIA_TYPE)
+    return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
 
 
-def of(error: errors.TactfulError) -> JSONResponse:
+def of(error: errors.TactfulError, path: str = "") -> JSONResponse:
     headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, errors.Unidentified) else {}
     if isinstance(error, errors.Overloaded):
         headers["Retry-After"] = str(error.wait_s)
-    return problem(_STATUS.get(type(error), 503), str(error), headers)
+    status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 503)
+    return problem(status, str(error), headers, path, error)
 
 
 def install(app: FastAPI) -> None:
     @app.exception_handler(errors.TactfulError)
-    async def ours(_: Request, error: errors.TactfulError) -> JSONResponse:
-        return of(error)
+    async def ours(request: Request, error: errors.TactfulError) -> JSONResponse:
+        return of(error, request.scope["path"])
 
     @app.exception_handler(HTTPException)
-    async def http(_: Request, error: HTTPException) -> JSONResponse:
-        return problem(error.status_code, error.detail, error.headers)
+    async def http(request: Request, error: HTTPException) -> JSONResponse:
+        return problem(error.status_code, error.detail, error.headers, request.scope["path"])
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+    async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
         too_large = any(each["type"] == TOO_LARGE for each in error.errors())
-        return problem(413 if too_large else 422, causes(error))
+        return problem(413 if too_large else 422, causes(error), path=request.scope["path"])
 
 
 def causes(error: RequestValidationError) -> str:

@@ -15,13 +15,14 @@ from tactful.bandit.controls import Ruling
 from tactful.bandit.policy import Array, Policy
 from tactful.bandit.rewards import Action
 from tactful.errors import NotFound
-from tactful.store import arrays
+from tactful.store import arrays, tallies
 from tactful.store.communities import Community
 from tactful.store.database import AnyRow, Database, insert_new
 from tactful.store.tables import decisions as table
 
-# A trial is answered and not stored. An import was decided by a person.
-Origin = Literal["decide", "trial", "import"]
+# A trial is answered and not stored. With a score, the site decides for itself. The last two come
+# with a person's label.
+Origin = Literal["decide", "trial", "score", "import", "suggestion"]
 Reach = Collection[str] | None  # the communities that a caller may touch; None: all
 
 
@@ -67,7 +68,7 @@ def text_hash(text: str) -> bytes:
 
 def row(comment: Comment, ruling: Ruling, head: Community, policy: Policy) -> Row:
     now, choice, controls = time.time(), ruling.choice, head.controls
-    automated, stored = comment.origin in ("decide", "trial"), controls.retention_days != 0
+    automated, stored = comment.origin in ("decide", "trial", "score"), controls.retention_days != 0
     audited = automated and random.random() < controls.audit_share
     return {
         **vars(comment),
@@ -83,7 +84,7 @@ def row(comment: Comment, ruling: Ruling, head: Community, policy: Policy) -> Ro
         "policy": policy.name,
         "fingerprint": policy.fingerprint,
         "model_version": head.version,
-        "ground": ruling.ground if automated else comment.origin,
+        "ground": ruling.ground if comment.origin == "decide" else comment.origin,
         "rule": controls.rule,
         "meant": ruling.meant if automated else None,
         "audit_share": controls.audit_share if audited else None,
@@ -95,12 +96,20 @@ def row(comment: Comment, ruling: Ruling, head: Community, policy: Policy) -> Ro
 
 
 def record(connection: sa.Connection, rows: Sequence[Row]) -> list[Decision]:
-    """Store the rows. Where a caller's id and text were decided before, that decision stands."""
+    """Store the rows. Where a caller's id and text were decided before, that decision stands.
+
+    A score is always answered anew.
+    """
     # In one order everywhere, or two replicas with the same comments could deadlock.
     ordered = sorted(rows, key=lambda row: [row[name] or "" for name in _IDENTITY])
     connection.execute(insert_new(connection, table), ordered)
     first = _first(connection, [_identity(row) for row in rows if row["external_id"] is not None])
-    return [Decision.of(first.get(_identity(row), row)) for row in rows]
+    stored = [first.get(_identity(row), row) for row in rows]
+    tallies.add(connection, (row for row, old in zip(rows, stored, strict=True) if row["id"] == old["id"]))
+    return [
+        Decision.of(row | {"id": old["id"]} if row["origin"] == "score" else old)
+        for row, old in zip(rows, stored, strict=True)
+    ]
 
 
 def identified(connection: sa.Connection, comments: Sequence[Comment]) -> list[str | None]:

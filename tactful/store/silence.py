@@ -29,6 +29,7 @@ def _approve(database: Database, name: str, since: float, until: float) -> int:
         own.community == name,
         own.created_at.between(since, until),
         own.action == "publish",
+        own.origin == "decide",
         own.reports == 0,
         ~sa.exists().where(tables.feedback.c.decision_id == own.id),
     )

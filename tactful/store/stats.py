@@ -1,17 +1,19 @@
 """A community's days in figures. The error rates come from audits alone."""
 
+import itertools
 import math
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from tactful.bandit.estimates import Share, share
 from tactful.bandit.worth import DAY_S, audit_order
-from tactful.store import versions
+from tactful.store import tallies, versions
 from tactful.store.database import AnyRow
 from tactful.store.tables import decisions as table
 
@@ -35,50 +37,54 @@ class Stats:
     days: list[Figures]
 
 
-def sample(audits: Iterable[AnyRow]) -> Iterator[AnyRow]:
+class Audit(NamedTuple):
+    order: float
+    share: float
+    meant: str
+    toxic: bool | None
+    id: str = ""
+
+
+def sample(audits: Iterable[Audit]) -> Iterator[Audit]:
     """Of audits in their order, for each day and action those before the first without a verdict.
 
     Later ones got their label because something marked them out, so they are no random sample.
     """
     ended = set()
     for audit in audits:
-        group = math.floor(audit.audit_order), audit.meant
-        if audit.verdict is None:
+        group = math.floor(audit.order), audit.meant
+        if audit.toxic is None:
             ended.add(group)
         elif group not in ended:
             yield audit
 
 
 def recent(connection: sa.Connection, community: str, days: int) -> Stats:
-    today, ours = int(time.time() // DAY_S), table.c.community == community
+    today = int(time.time() // DAY_S)
     first = today - days + 1
-    query = sa.select(*table.c["audit_order", "audit_share", "meant", "verdict"])
-    query = query.where(ours, table.c.audit_order < audit_order(first * DAY_S) + 1)
-    audits = defaultdict(list)
-    for audit in sample(connection.execute(query.order_by(table.c.audit_order)).all()):
-        audits[-math.floor(audit.audit_order)].append(audit)
-
-    counts = sa.select(
-        sa.func.count(table.c.meant), sa.func.count().filter(table.c.meant == "publish")
-    ).where(
-        ours, table.c.created_at >= sa.bindparam("start"), table.c.created_at < sa.bindparam("end")
+    query = sa.select(*table.c["audit_order", "audit_share", "meant", "verdict"]).where(
+        table.c.community == community, table.c.audit_order < audit_order(first * DAY_S) + 1
     )
-    each = []
+    rows = connection.execute(query.order_by(table.c.audit_order))
+    audits = defaultdict(list)
+    for audit in sample(itertools.starmap(Audit, rows.all())):
+        audits[-math.floor(audit.order)].append(audit)
+
+    counts, each = tallies.since(connection, community, first), []
     for day in range(first, today + 1):
-        start, end = day * DAY_S, (day + 1) * DAY_S
-        decided, published = connection.execute(counts, {"start": start, "end": end}).one()
-        seen = sum(v.feedback_seen for v in versions.newest(connection, community, end, 1))
-        each.append(_figures(day, decided, published, audits[day], seen))
+        last = versions.newest(connection, community, (day + 1) * DAY_S, 1)
+        seen = last[0].feedback_seen if last else 0
+        each.append(_figures(day, *counts.get(day, (0, 0)), audits[day], seen))
     decided, published = sum(f.decisions for f in each), sum(f.published for f in each)
     every = [audit for own in audits.values() for audit in own]
     return Stats(_figures(first, decided, published, every, each[-1].feedback_seen), each)
 
 
 def _figures(
-    day: int, decided: int, published: int, audits: Sequence[AnyRow], seen: int
+    day: int, decided: int, published: int, audits: Sequence[Audit], seen: int
 ) -> Figures:
     toxic, clean = (
-        share([(a.verdict == wrong, 1 / a.audit_share) for a in audits if a.meant == action])
+        share([(a.toxic == wrong, 1 / a.share) for a in audits if a.meant == action])
         for action, wrong in (("publish", True), ("withhold", False))
     )
     parts = [(own, n) for own, n in ((toxic, published), (clean, decided - published)) if n]

@@ -109,7 +109,7 @@ decisions = sa.Table(
     sa.Column("verdict", sa.Boolean),  # toxic, by a label or a reward
     sa.Column("shown", sa.Text),  # what the site last heard or said, if anything since the action
     sa.UniqueConstraint("community", "external_id", "text_hash"),
-    sa.Index("ix_decisions_time", "community", "created_at", "meant"),
+    sa.Index("ix_decisions_time", "community", "created_at"),
     sa.Index("ix_decisions_queue", "community", "waiting", "priority"),
     _where_given("ix_decisions_author", "author"),
     _where_given("ix_decisions_audit", "audit_order", "audit_share", "meant", "verdict", "waiting"),
@@ -166,6 +166,17 @@ versions = sa.Table(
     _always("feedback_seen", sa.BigInteger),
     _always("rebuilt", sa.Boolean),
     sa.Index("ix_versions_time", "community", "created_at"),
+)
+
+# Counts of automated decisions. Replicas add to different slots, so that they seldom wait.
+tallies = sa.Table(
+    "tallies",
+    metadata,
+    _always("community", sa.Text, key=True),
+    _always("day", sa.Integer, key=True),
+    _always("slot", sa.Integer, key=True),
+    _always("decided", sa.BigInteger),
+    _always("published", sa.BigInteger),
 )
 
 reports = sa.Table(

@@ -37,14 +37,15 @@ class History:
             rewards = communities.get(connection, community).rewards
         kept, audits = [], []
         for row in decisions.in_order(database, community, time.time() - days * DAY_S):
-            if row.meant is not None:
+            if row.origin == "decide":
                 numbers = row.risk, row.propensity, row.verdict
                 kept.append((row.id, row.action == "publish", row.meant == "publish", *numbers))
-                audits += [row] if row.audit_order is not None else []
+                if row.audit_order is not None:
+                    audits.append(stats.Audit(row.audit_order, 1, row.meant, row.verdict, row.id))
         if not kept:
             raise TactfulError(f"{community!r} has no decision in the last {days:g} days")
         ids, published, meant, *rest = zip(*kept, strict=True)
-        sample = {row.id for row in stats.sample(sorted(audits, key=lambda row: row.audit_order))}
+        sample = {row.id for row in stats.sample(sorted(audits, key=lambda row: row.order))}
         audited = np.array([id in sample for id in ids])
         risk, propensity, verdict = (np.array(each, float) for each in rest)
         log, source = _log(np.array(published), np.array(meant), audited, risk, propensity, verdict)

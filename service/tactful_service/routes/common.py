@@ -1,6 +1,6 @@
 """What routes depend on: the replica, the caller, its scopes and its community."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, params
 from fastapi.security import HTTPBearer
@@ -56,9 +56,9 @@ def needs(*scopes: Scope) -> list[params.Depends]:
 OPERATOR = [*needs("admin"), ALL_COMMUNITIES]
 
 
-def router(tag: str) -> APIRouter:
+def router(tag: str, errors: dict[int | str, dict[str, Any]] = problems.DOCUMENTED) -> APIRouter:
     # The gate checks the key. This only describes it, so that /docs offers to send one.
     key = Depends(HTTPBearer(auto_error=False))
     return APIRouter(
-        route_class=JsonRoute, responses=problems.DOCUMENTED, dependencies=[key], tags=[tag]
+        route_class=JsonRoute, responses=errors, dependencies=[key], tags=[tag]
     )

@@ -20,6 +20,8 @@ _GROUNDS = {
     "and held it for a moderator.",
     "shadow": "In shadow mode all is published. With a risk of {risk:.0%} and a threshold of "
     "{threshold:.0%}, the model would {meant} it.",
+    "score": "The site was told its risk of {risk:.0%}, and applied its own threshold.",
+    "suggestion": "It was decided by the site, and suggested as a label.",
     "import": "It was decided by the site, and imported.",
 }
 
@@ -36,8 +38,8 @@ class Record(BaseModel):
     text: str | None = Field(description="Null where it was not stored, or has expired.")
     created_at: datetime
     action: Action
-    meant: Action | None = Field(description="The action, but for shadow mode. Null: imported.")
-    ground: str = Field(description="risk, exploration, review, shadow or import.")
+    meant: Action | None = Field(description="The action, but for shadow mode. Null: by a person.")
+    ground: str = Field(description="risk, exploration, review, shadow, score, suggestion or import.")
     why: str
     risk: float
     uncertainty: float

@@ -61,7 +61,7 @@ def upgrade() -> None:
         "ground = CASE WHEN explored THEN 'exploration' ELSE 'risk' END, "
         f"standing = (SELECT kind {last}), verdict = (SELECT toxic {last})"
     )
-    op.create_index("ix_decisions_time", "decisions", ["community", "created_at", "meant"])
+    op.create_index("ix_decisions_time", "decisions", ["community", "created_at"])
     op.create_index("ix_decisions_queue", "decisions", ["community", "waiting", "priority"])
     audit = ["audit_order", "audit_share", "meant", "verdict", "waiting"]
     for name, indexed in {"author": ["author"], "audit": audit}.items():
@@ -92,6 +92,19 @@ def _new_tables() -> None:
         _always("rebuilt", sa.Boolean),
     )
     op.create_index("ix_versions_time", "versions", ["community", "created_at"])
+    create(
+        "tallies",
+        ["community", "day", "slot"],
+        _always("community", sa.Text),
+        _always("day", sa.Integer),
+        _always("slot", sa.Integer),
+        _always("decided", sa.BigInteger),
+        _always("published", sa.BigInteger),
+    )
+    op.execute(
+        "INSERT INTO tallies SELECT community, floor(created_at / 86400), 0, count(*), "
+        "count(*) FILTER (WHERE action = 'publish') FROM decisions GROUP BY 1, 2"
+    )
     create(
         "reports",
         ["decision_id", "reporter"],

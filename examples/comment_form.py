@@ -1,0 +1,49 @@
+"""A comment form that asks Tactful, and follows its moderators. It keeps comments in memory.
+
+python examples/comment_form.py [TACTFUL_URL] [PORT]
+"""
+
+import contextlib
+import html
+import os
+import sys
+from collections.abc import Iterable
+from urllib.parse import parse_qs
+from wsgiref.simple_server import make_server
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+from tactful.client import Client, Refused, Unreachable
+
+url, port = sys.argv[1:] + ["http://127.0.0.1:8000", "8080"][len(sys.argv) - 1 :]
+tactful = Client(url, os.environ.get("TACTFUL_KEY"), when_down="withhold")
+comments: list[tuple[str | None, str]] = []  # the decision's id, and the text
+shown: dict[str | None, bool] = {}
+last_reversal = 0
+
+
+def post(text: str) -> str:
+    try:
+        decision = tactful.decide(text)
+    except Refused as error:
+        return f"It was not taken: {error}"
+    comments.append((decision.decision_id, text))
+    shown[decision.decision_id] = decision.publish
+    return "Thank you!" if decision.publish else "Your comment is held for a moderator."
+
+
+def page(request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
+    global last_reversal
+    form = parse_qs(request["wsgi.input"].read(int(request["CONTENT_LENGTH"] or 0)).decode())
+    note = post(form["text"][0]) if "text" in form else ""
+    with contextlib.suppress(Unreachable):
+        for reversal in tactful.reversals(after=last_reversal):
+            shown[reversal.decision_id] = reversal.action == "publish"
+            last_reversal = reversal.number
+    listed = "".join(f"<li>{html.escape(text)}" for id, text in comments if shown[id])
+    box = "<form method=post><textarea name=text required></textarea> <button>Post</button></form>"
+    respond("200 OK", [("Content-Type", "text/html; charset=utf-8")])
+    return [f"<!doctype html><ul>{listed}</ul>{box}<p>{html.escape(note)}".encode()]
+
+
+print(f"open http://127.0.0.1:{port}", flush=True)
+make_server("127.0.0.1", int(port), page).serve_forever()

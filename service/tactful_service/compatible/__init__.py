@@ -1,0 +1,1 @@
+"""The APIs that sites already call: Perspective, and the moderations of OpenAI."""

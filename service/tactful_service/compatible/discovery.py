@@ -1,0 +1,67 @@
+"""The document from which Google's clients build themselves."""
+
+from typing import Any
+
+from pydantic.json_schema import models_json_schema
+from starlette.requests import Request
+
+from tactful_service.compatible import messages
+
+_METHODS = {
+    "analyze": (messages.AnalyzeCommentRequest, messages.AnalyzeCommentResponse),
+    "suggestscore": (messages.SuggestCommentScoreRequest, messages.SuggestCommentScoreResponse),
+}
+_PARAMETERS = {"prettyPrint": "boolean"} | dict.fromkeys(
+    ["key", "alt", "fields", "quotaUser", "$.xgafv", "community"], "string"
+)
+
+
+def root_url(request: Request, public_url: str | None) -> str:
+    """Where this caller reached the service. It is told to nobody else."""
+
+    def forwarded(name: str) -> str:
+        return request.headers.get(f"x-forwarded-{name}", "").partition(",")[0].strip()
+
+    scheme, host = forwarded("proto") or "http", forwarded("host") or request.headers.get("host")
+    return (public_url or f"{scheme}://{host}{forwarded('prefix')}").rstrip("/") + "/"
+
+
+def document(root: str) -> dict[str, Any]:
+    models = [model for pair in _METHODS.values() for model in pair]
+    _, found = models_json_schema([(m, "validation") for m in models], ref_template="{model}")
+    methods = {
+        name: {
+            "id": f"commentanalyzer.comments.{name}",
+            "path": f"v1alpha1/comments:{name}",
+            "httpMethod": "POST",
+            "parameters": {},
+            "request": {"$ref": request.__name__},
+            "response": {"$ref": response.__name__},
+        }
+        for name, (request, response) in _METHODS.items()
+    }
+    return {
+        "kind": "discovery#restDescription",
+        "discoveryVersion": "v1",
+        "id": "commentanalyzer:v1alpha1",
+        "name": "commentanalyzer",
+        "version": "v1alpha1",
+        "title": "Tactful, in the form of the Perspective API",
+        "protocol": "rest",
+        "rootUrl": root,
+        "baseUrl": root,
+        "servicePath": "",
+        "parameters": {n: {"type": kind, "location": "query"} for n, kind in _PARAMETERS.items()},
+        "schemas": {name: {"id": name, **_plain(own)} for name, own in found["$defs"].items()},
+        "resources": {"comments": {"methods": methods}},
+    }
+
+
+def _plain(schema: dict[str, Any]) -> dict[str, Any]:
+    """A JSON schema in the older dialect, which has no unions."""
+    schema = schema | schema.get("anyOf", [{}])[0]
+    plain = {name: schema[name] for name in ("$ref", "type", "enum", "description") if name in schema}
+    plain |= {n: _plain(schema[n]) for n in ("items", "additionalProperties") if n in schema}
+    if "properties" in schema:
+        plain["properties"] = {name: _plain(own) for name, own in schema["properties"].items()}
+    return plain

@@ -1,0 +1,164 @@
+"""Perspective's routes. A score is the community's risk, and a suggestion is a label."""
+
+import asyncio
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from tactful import cli
+from tactful.errors import Invalid, NotFound
+from tactful.store import decisions
+from tactful.store.decisions import Comment, Origin
+from tactful.store.feedback import Feedback
+from tactful_service.compatible import discovery, envelopes, spans
+from tactful_service.compatible.envelopes import DISCOVERY, PERSPECTIVE, Refused
+from tactful_service.compatible.messages import (
+    AnalyzeCommentRequest,
+    AnalyzeCommentResponse,
+    AttributeScores,
+    Score,
+    SpanScore,
+    SuggestCommentScoreRequest,
+    SuggestCommentScoreResponse,
+)
+from tactful_service.replica import Replica
+from tactful_service.routes.common import Community, ThisCaller, ThisReplica, needs, router
+
+MAX_BYTES = 20_480
+SERVED = ("TOXICITY", "TOXICITY_EXPERIMENTAL")
+
+_ERRORS = envelopes.documented("Google's error envelope.")
+api = router("Perspective", _ERRORS)
+description = APIRouter(tags=["Perspective"], responses=_ERRORS)
+
+Asked = AnalyzeCommentRequest | SuggestCommentScoreRequest
+
+
+@description.get(DISCOVERY)
+async def discover(
+    request: Request, response: Response, replica: ThisReplica, version: str = "v1alpha1"
+) -> dict[str, Any]:
+    """For Google's client libraries."""
+    if version != "v1alpha1":
+        raise NotFound("the only version is v1alpha1")
+    response.headers["Cache-Control"] = "no-store"
+    public = replica.settings.public_url
+    return discovery.document(discovery.root_url(request, str(public) if public else None))
+
+
+@api.post(
+    f"{PERSPECTIVE}comments:analyze", dependencies=needs("decide"), response_model_exclude_none=True
+)
+async def analyze(
+    body: AnalyzeCommentRequest, replica: ThisReplica, community: Community
+) -> AnalyzeCommentResponse:
+    """Score a comment. Unless `doNotStore` is set, it is stored and can be reviewed."""
+    text = _text(body)
+    names = _attributes(replica, body, body.requested_attributes, body.drop_unsupported_attributes)
+    parts = spans.sentences(text) if body.span_annotations else [(0, spans.units(text), text)]
+    scores = {}
+    if names:
+        origin: Origin = "trial" if body.do_not_store else "score"
+        trials = [Comment(part, community, origin="trial") for *_, part in parts if part != text]
+        whole, *rest = await replica.batcher.submit([_comment(text, community, body, origin), *trials])
+        scored = [
+            SpanScore(begin=begin, end=end, score=Score(value=decision.risk))
+            for (begin, end, _), decision in zip(parts, rest or [whole], strict=True)
+        ]
+        for name in names:
+            least = body.requested_attributes[name].score_threshold
+            summary = Score(value=whole.risk) if whole.risk >= least else None
+            if (shown := [span for span in scored if span.score.value >= least]) or summary:
+                scores[name] = AttributeScores(summary_score=summary, span_scores=shown or None)
+    detected = [replica.languages.guess(text)]
+    return AnalyzeCommentResponse(
+        attribute_scores=scores or None,
+        languages=body.languages or detected,
+        detected_languages=detected,
+        client_token=body.client_token,
+    )
+
+
+@api.post(
+    f"{PERSPECTIVE}comments:suggestscore",
+    dependencies=needs("feedback"),
+    response_model_exclude_none=True,
+)
+async def suggest(
+    body: SuggestCommentScoreRequest, replica: ThisReplica, community: Community, caller: ThisCaller
+) -> SuggestCommentScoreResponse:
+    """Label a text: toxic from 0.5 up. A text has one label, so a repeat counts once."""
+    text = _text(body)
+    names = _attributes(replica, body, body.attribute_scores, drop=False)
+    values = _suggested(text, [body.attribute_scores[name] for name in names])
+    made = await replica.batcher.submit([_comment(t, community, body, "suggestion") for t in values])
+    items = [
+        Feedback(decision.id, "toxic" if value >= 0.5 else "ok")
+        for decision, value in zip(made, values.values(), strict=True)
+    ]
+    await asyncio.to_thread(replica.desk.take, items, caller.giver())
+    return SuggestCommentScoreResponse(
+        client_token=body.client_token,
+        detected_languages=[replica.languages.guess(text)],
+        requested_languages=body.languages or None,
+    )
+
+
+def _text(body: Asked) -> str:
+    text = body.comment.text.replace("\x00", " ")
+    if not text.strip():
+        raise Refused("COMMENT_EMPTY", "Comment must be non-empty.")
+    if (size := len(text.encode())) > MAX_BYTES:
+        cause = f"Comment text was too many bytes: {size}, and the limit is {MAX_BYTES}."
+        raise Refused("COMMENT_TOO_LONG", cause)
+    return text
+
+
+def _attributes(replica: Replica, body: Asked, names: Collection[str], drop: bool) -> list[str]:
+    """Those that are served, in the request's languages."""
+    if not names:
+        kind = "NO_REQUESTED_ATTRIBUTES" if hasattr(body, "do_not_store") else "INVALID_REQUEST"
+        raise Refused(kind, "The request names no attribute.")
+    served = {*SERVED, *cli.listed(replica.settings.perspective_attributes.upper())}
+    if not drop and (other := next((name for name in names if name not in served), None)) is not None:
+        raise Invalid(
+            f"Unknown requested attribute: {other[:60]}. No model stands behind it here. Ask for "
+            "TOXICITY, or have it answered with the same risk by TACTFUL_PERSPECTIVE_ATTRIBUTES."
+        )
+    if replica.languages.reads(body.languages):
+        return [name for name in names if name in served]
+    if drop:
+        return []
+    name, languages = next(iter(names)), body.languages
+    raise Refused(
+        "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
+        f"Attribute {name} does not support request languages: {', '.join(languages)}. "
+        "TACTFUL_PROFILE=multilingual reads more than English.",
+        languageNotSupportedByAttributeError={
+            "attribute": name,
+            "detectedLanguages": languages,
+            "requestedLanguages": languages,
+        },
+    )
+
+
+def _comment(text: str, community: str, body: Asked, origin: Origin) -> Comment:
+    """Its id is its text's, so that a score and a suggestion meet in one decision."""
+    session = body.session_id or ""
+    author = session if 0 < len(session) <= 256 and session.isprintable() else None
+    return Comment(text, community, f"text:{decisions.text_hash(text).hex()}", author, origin)
+
+
+def _suggested(text: str, entries: Iterable[AttributeScores]) -> dict[str, float]:
+    """By text, the highest value. Spans teach only where there is no summary."""
+    values: dict[str, float] = {}
+    for entry in entries:
+        own = [(spans.cut(text, s.begin, s.end), s.score.value) for s in entry.span_scores or ()]
+        if not (own or entry.summary_score):
+            raise Invalid("An entry of attributeScores has neither summaryScore nor spanScores.")
+        for part, value in [(text, entry.summary_score.value)] if entry.summary_score else own:
+            values[part] = max(value, values.get(part, 0))
+        if sum(map(len, values)) > 4 * MAX_BYTES:
+            raise Invalid("The spans overlap too much: together they are over four comments long.")
+    return values
