@@ -26,7 +26,9 @@ def main(folder: Path, file: str) -> None:
     (folder / "past.jsonl").write_text("\n".join(map(json.dumps, rows)))
 
     def encoder(start: int) -> None:
-        parts = [[row["text"] for row in rows[n : n + 32]] for n in range(start, start + SAMPLE, 32)]
+        parts = [
+            [row["text"] for row in rows[n : n + 32]] for n in range(start, start + SAMPLE, 32)
+        ]
         started = time.perf_counter()
         with ThreadPoolExecutor(policy.lanes) as pool:
             list(pool.map(policy.read, parts))

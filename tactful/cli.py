@@ -17,9 +17,10 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON."
 
 _TUNING = ("preset", "tune", "max_tokens", "standardise", "epochs", "learning_rate", "dropout")
 _PRIORS = ("regularisation", "prior_variance", "noise_variance", "prior_scale")
+_IGW = ("gamma", "generating_model", "reason_tokens", "tau", "prior_draws")
 MACHINE_FLAGS = ("backend", "device", "threads", "cache_dir")
 ENCODER_FLAGS = ("profile", "prior", "encoder", "half_life")
-MODEL_FLAGS = (*ENCODER_FLAGS, "language_model", *MACHINE_FLAGS, *_TUNING, *_PRIORS)
+MODEL_FLAGS = (*ENCODER_FLAGS, "language_model", *MACHINE_FLAGS, *_TUNING, *_PRIORS, *_IGW)
 DRAW_FLAGS = ("exploration", "risk_ceiling")
 STORE_FLAGS = ("data_dir", "database_url", "redis_url")
 TRAIN_FLAGS = ("train_batch", "train_wait_s", "rebuild_wait_s", "encoder_tuning_labels")

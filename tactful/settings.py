@@ -4,7 +4,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
-from pydantic import Field, HttpUrl, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic import (
+    Field,
+    HttpUrl,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from tactful.errors import TactfulError
@@ -88,6 +96,15 @@ class Settings(BaseSettings):
     prior_variance: PositiveFloat | None = Field(None, description="Of diag-la and last-la.")
     noise_variance: PositiveFloat | None = Field(None, description="Of diag-la and last-la.")
     prior_scale: float | None = Field(None, ge=0, description="Of the epinet's prior network.")
+
+    # Of inverse gap weighting.
+    gamma: PositiveFloat | None = Field(None, le=1e6, description="Higher explores less.")
+    generating_model: str = Field(
+        "HuggingFaceTB/SmolLM2-135M-Instruct", description="Hugging Face name or local folder."
+    )
+    reason_tokens: int = Field(8, ge=1, le=64, description="The longest reason.")
+    tau: float = Field(20, ge=1, le=1e6, description="capped-igw: the cap on the density.")
+    prior_draws: int = Field(3, ge=1, le=64, description="capped-igw: reasons for each comment.")
 
     train_batch: int = Field(32, ge=1, le=1024, description="Update after this many feedbacks.")
     train_wait_s: float = Field(2, ge=0, description="Or this many seconds after the first.")

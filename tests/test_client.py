@@ -44,7 +44,11 @@ def test_every_call_on_a_live_service(http, connect, request):
     assert [client.report(kind.decision_id, who) for who in (1, 1, None)] == [1, 1, 2]
     judge(http, vars(kind), "toxic")
     [reversal] = client.reversals()
-    assert (reversal.id, reversal.action, client.reversals(reversal.number)) == ("0", "withhold", [])
+    assert (reversal.id, reversal.action, client.reversals(reversal.number)) == (
+        "0",
+        "withhold",
+        [],
+    )
     with pytest.raises(Refused, match="blank") as caught:
         client.decide(" ")
     assert caught.value.status == 422
@@ -64,10 +68,14 @@ def test_a_retry_after_a_lost_answer_decides_once(http, connect, request):
 
 
 @pytest.mark.parametrize("action", ["publish", "withhold"])
-def test_a_service_that_is_down_gives_the_chosen_action_and_loses_no_feedback_silently(connect, action):
+def test_a_service_that_is_down_gives_the_chosen_action_and_loses_no_feedback_silently(
+    connect, action
+):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        client = connect(f"http://127.0.0.1:{closed.getsockname()[1]}", when_down=action, deadline=0.2)
+        client = connect(
+            f"http://127.0.0.1:{closed.getsockname()[1]}", when_down=action, deadline=0.2
+        )
         decision = client.decide("hi")
         assert (decision.action, decision.fallback, decision.decision_id) == (action, True, None)
         with pytest.raises(Unreachable):
@@ -85,7 +93,11 @@ def test_the_deadline_holds_against_an_answer_that_never_ends(connect):
 
     with socket.create_server(("127.0.0.1", 0)) as server:
         threading.Thread(target=drip, args=[server], daemon=True).start()
-        assert connect(f"http://127.0.0.1:{server.getsockname()[1]}", deadline=0.3).decide("hi").fallback
+        assert (
+            connect(f"http://127.0.0.1:{server.getsockname()[1]}", deadline=0.3)
+            .decide("hi")
+            .fallback
+        )
         done.set()
 
 

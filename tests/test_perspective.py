@@ -75,7 +75,10 @@ def test_googles_client_gets_scores_on_corals_scale_and_teaches_spam(site, own):
     assert score(probe) > before + 0.2
     with pytest.raises(HttpError, match="API key not valid") as caught:
         google(site, "wrong").analyze(body=HI | TOXICITY).execute()
-    assert (caught.value.status_code, caught.value.error_details[0]["reason"]) == (400, "API_KEY_INVALID")
+    assert (caught.value.status_code, caught.value.error_details[0]["reason"]) == (
+        400,
+        "API_KEY_INVALID",
+    )
 
 
 def test_coral_scores_in_time_stores_nothing_and_its_feedback_counts_once(site, own):
@@ -98,7 +101,9 @@ def test_coral_scores_in_time_stores_nothing_and_its_feedback_counts_once(site, 
         assert stored(site, name) == []
         rejected = moderate(1)
         assert moderate(1) == rejected > before > moderate(0)
-    assert [(each["ground"], each["label"]) for each in stored(site, name)] == [("suggestion", "ok")]
+    assert [(each["ground"], each["label"]) for each in stored(site, name)] == [
+        ("suggestion", "ok")
+    ]
 
 
 def test_discourse_gets_only_what_it_asked_for_at_its_longest_text(site, own):
@@ -111,7 +116,12 @@ def test_discourse_gets_only_what_it_asked_for_at_its_longest_text(site, own):
 
 
 def test_a_stored_comment_is_one_decision_for_scores_verdicts_and_suggestions(site, own):
-    body = {"comment": {"text": KIND[1]}, "session_id": "u1", "do_not_store": "false", "context": None}
+    body = {
+        "comment": {"text": KIND[1]},
+        "session_id": "u1",
+        "do_not_store": "false",
+        "context": None,
+    }
     body["requested_attributes"] = {"TOXICITY": None}
     headers = {"X-Goog-Api-Key": own[1]}
     before = summary(ok(site.post(ANALYZE, json=body, headers=headers)))
@@ -138,7 +148,11 @@ def test_spans_count_utf16_and_a_threshold_hides_scores(site, own):
     assert analyzed(1) == {"languages": ["en"], "detectedLanguages": ["en"]}
 
     scores = {"TOXICITY": {"spanScores": scores["spanScores"]}}
-    ok(site.post(SUGGEST, json={"comment": {"text": text}, "attributeScores": scores}, params=query))
+    ok(
+        site.post(
+            SUGGEST, json={"comment": {"text": text}, "attributeScores": scores}, params=query
+        )
+    )
     assert [(r["text"], r["label"]) for r in stored(site, own[0])] == [(text[16:], "toxic")]
 
 
@@ -160,15 +174,35 @@ def scored(entry):
         (ANALYZE, {"comment": {"text": "é" * 10_241}}, "COMMENT_TOO_LONG", "was too many bytes"),
         (ANALYZE, HI, "NO_REQUESTED_ATTRIBUTES", "no attribute"),
         (ANALYZE, HI | {"requestedAttributes": {"THREAT": {}}}, "INVALID_REQUEST", "THREAT"),
-        (ANALYZE, HI | TOXICITY | {"languages": ["de"]}, "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE", "de"),
+        (
+            ANALYZE,
+            HI | TOXICITY | {"languages": ["de"]},
+            "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
+            "de",
+        ),
         (ANALYZE, {"comment": {"text": "hi", "type": "HTML"}}, "INVALID_REQUEST", "comment.type"),
-        (ANALYZE, {"requestedAttributes": {"TOXICITY": {"scoreType": "RAW"}}}, "INVALID_REQUEST", "PROB"),
-        (ANALYZE, {"context": {"entries": [{}], "articleAndParentComment": {}}}, "INVALID_REQUEST", "both"),
+        (
+            ANALYZE,
+            {"requestedAttributes": {"TOXICITY": {"scoreType": "RAW"}}},
+            "INVALID_REQUEST",
+            "PROB",
+        ),
+        (
+            ANALYZE,
+            {"context": {"entries": [{}], "articleAndParentComment": {}}},
+            "INVALID_REQUEST",
+            "both",
+        ),
         (ANALYZE, "{", "INVALID_REQUEST", "JSON"),
         (SUGGEST, HI, "INVALID_REQUEST", "no attribute"),
         (SUGGEST, scored({}), "INVALID_REQUEST", "neither"),
         (SUGGEST, scored({"summaryScore": {"value": 2}}), "INVALID_REQUEST", "value"),
-        (SUGGEST, scored({"spanScores": [{"begin": 0, "end": 9, "score": {}}]}), "INVALID_REQUEST", "span"),
+        (
+            SUGGEST,
+            scored({"spanScores": [{"begin": 0, "end": 9, "score": {}}]}),
+            "INVALID_REQUEST",
+            "span",
+        ),
     ],
     ids=lambda value: value[-12:] if isinstance(value, str) else "",
 )
@@ -192,13 +226,19 @@ def test_no_key_and_too_many_calls(site):
 
 def test_the_discovery_document_names_the_address_behind_a_proxy(site):
     proxy = {"X-Forwarded-Proto": "https", "Host": "forum.example", "X-Forwarded-Prefix": "/mod"}
-    assert ok(site.get("/$discovery/rest", headers=proxy))["rootUrl"] == "https://forum.example/mod/"
+    assert (
+        ok(site.get("/$discovery/rest", headers=proxy))["rootUrl"] == "https://forum.example/mod/"
+    )
 
 
 def test_the_key_and_an_unstored_text_reach_neither_log_nor_disk(launch, tmp_path):
     service = launch("serve", TACTFUL_ADMIN_KEY="Quillfeather", TACTFUL_LOG_LEVEL="debug").ready()
     body = {"comment": {"text": "Dear Quillfeather"}, "doNotStore": True, **TOXICITY}
-    for path, key in (ANALYZE, "Quillfeather"), (ANALYZE, "Quillfeather2"), ("/v1alpha1/x", "Quillfeather"):
+    for path, key in (
+        (ANALYZE, "Quillfeather"),
+        (ANALYZE, "Quillfeather2"),
+        ("/v1alpha1/x", "Quillfeather"),
+    ):
         httpx.post(f"{service.url}{path}?key={key}", json=body)
     assert 'comments:analyze",status="200"' in (metrics := service.http.get("/metrics").text)
     files = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
@@ -211,7 +251,9 @@ def test_openais_client(site, own):
         return openai.OpenAI(base_url=f"{site.base_url}/v1", api_key=key, http_client=plain)
 
     moderations = client(own[1]).moderations
-    raw = moderations.with_raw_response.create(input=[KIND[0], RUDE[0]], model="omni-moderation-latest")
+    raw = moderations.with_raw_response.create(
+        input=[KIND[0], RUDE[0]], model="omni-moderation-latest"
+    )
     kind, rude = ModerationCreateResponse.model_validate_json(raw.text, strict=True).results
     assert (kind.flagged, rude.flagged) == (False, True)
     assert not any(rude.categories.model_dump().values())

@@ -1,7 +1,5 @@
 """The queue, reports, search, statements, and the estimates from audits."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 

@@ -42,7 +42,7 @@ def test_a_decision_is_committed_before_it_is_answered(serve, database_url):
     http = serve(database_url=database_url)
     text = "Robert'); DROP TABLE decisions; -- 100% 日本 😀"
     decision = http.post("/decide", json={"text": text, "author": "a1"}).json()
-    assert decision.keys() == FIELDS | {"shadow_action"}
+    assert decision.keys() == FIELDS | {"shadow_action", "reason"}
     assert (decision["policy"], decision["model_version"]) == ("laplace", 0)
     with http.replica.database.read() as connection:
         [row] = connection.execute(tables.decisions.select())

@@ -16,7 +16,16 @@ from tactful_service.metrics import ServiceMetrics
 
 log = logging.getLogger(__name__)
 
-_OPEN = ("/", "/healthz", "/readyz", "/docs", "/openapi.json", "/console", "/console/sign-in", DISCOVERY)
+_OPEN = (
+    "/",
+    "/healthz",
+    "/readyz",
+    "/docs",
+    "/openapi.json",
+    "/console",
+    "/console/sign-in",
+    DISCOVERY,
+)
 
 
 class Gate:

@@ -54,7 +54,9 @@ class Languages:
 
     def reads(self, codes: Sequence[str]) -> bool:
         """Whether the encoder is for any of these languages."""
-        known = (code.lower().replace("_", "-").partition("-")[0] in ("en", "und") for code in codes)
+        known = (
+            code.lower().replace("_", "-").partition("-")[0] in ("en", "und") for code in codes
+        )
         return self._english is None or not codes or any(known)
 
     def warnings(self, community: str) -> list[str]:

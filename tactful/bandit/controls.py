@@ -32,14 +32,17 @@ class Ruling:
 
 def overrule(choice: Choice, controls: Controls) -> Ruling:
     """The propensity is that of the action after every rule."""
-    other: Action = "withhold" if choice.action == "publish" else "publish"
-    best_guess = other if choice.explored else choice.action
+    drawn = choice.action
+    other: Action = "withhold" if drawn == "publish" else "publish"
+    best_guess = other if choice.explored else drawn
     ground: Ground = "exploration" if choice.explored else "risk"
     if not controls.exploring:
         choice, ground = replace(choice, action=best_guess, propensity=1.0, explored=False), "risk"
     elif controls.explore_by_review and best_guess == "withhold":
         choice = replace(choice, action="withhold", propensity=1.0)
         ground = "review" if choice.explored else "risk"
+    if choice.action != drawn:  # a generated reason is for the verdict that it came with
+        choice = replace(choice, reason=None)
     if controls.shadow:
         published = replace(choice, action="publish", propensity=1.0, explored=False)
         return Ruling(published, choice.action, "shadow")

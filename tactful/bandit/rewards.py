@@ -7,6 +7,7 @@ from typing import Literal
 from tactful.errors import Invalid
 
 Action = Literal["publish", "withhold"]
+ACTIONS: tuple[Action, Action] = ("publish", "withhold")
 
 
 @dataclass(frozen=True)

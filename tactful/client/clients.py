@@ -85,7 +85,9 @@ class Client(_Base):
         """Returns its status. After `Unreachable`, keep it and send it again later."""
         return self._make(calls.feedback(decision_id, label, reward))
 
-    def report(self, decision_id: str, reporter: Id | None = None, reason: str | None = None) -> int:
+    def report(
+        self, decision_id: str, reporter: Id | None = None, reason: str | None = None
+    ) -> int:
         """Returns how many reports the comment has."""
         return self._make(calls.report(decision_id, reporter, reason))
 
@@ -134,7 +136,9 @@ class AsyncClient(_Base):
     def _open(self, **options: Any) -> None:
         self._http = httpx.AsyncClient(**options)
 
-    async def decide(self, text: str, *, id: Id | None = None, author: Id | None = None) -> Decision:
+    async def decide(
+        self, text: str, *, id: Id | None = None, author: Id | None = None
+    ) -> Decision:
         return (await self.decide_many([Comment(text, id, author)]))[0]
 
     async def decide_many(self, comments: Sequence[Comment]) -> list[Decision]:

@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ _DOWNLOADED = [
     "model.safetensors.index.json",
     "tokenizer*",
     "special_tokens_map.json",
+    "chat_template.jinja",
     "vocab.*",
     "merges.txt",
 ]
@@ -112,7 +114,7 @@ def locate(name: str) -> ModelFiles:
 
 
 def _from_hub(name: str) -> ModelFiles:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download, model_info, snapshot_download
 
     try:
         cached = snapshot_download(name, allow_patterns=_DOWNLOADED, local_files_only=True)
@@ -122,7 +124,12 @@ def _from_hub(name: str) -> ModelFiles:
         pass
     log.info("downloading the model", extra={"model": name})
     try:
-        return ModelFiles(Path(snapshot_download(name, allow_patterns=_DOWNLOADED)))
+        # File by file, as transformers does: some mirrors cannot list a revision's tree.
+        listed = [file.rfilename for file in model_info(name).siblings or ()]
+        wanted = [file for file in listed if any(fnmatch(file, each) for each in _DOWNLOADED)]
+        wanted.sort(key=lambda file: file.endswith(".safetensors"))  # they mark it as complete
+        fetched = [hf_hub_download(name, file) for file in dict.fromkeys(["config.json", *wanted])]
+        return ModelFiles(Path(fetched[0]).parent)
     except Exception as error:  # the hub raises its own, its HTTP client's and the system's
         cause = first_line(error)
         raise TactfulError(

@@ -48,7 +48,7 @@ class LanguageModel:
             model = model.get_encoder()
         model.config.use_cache = False
         self._model = model.requires_grad_(False).to(device)
-        self._blocks = _blocks(model)
+        self._blocks = blocks_of(model)
         depth = len(model.get_submodule(self._blocks))
         if isinstance(tune, int) and tune > depth:
             raise TactfulError(f"TACTFUL_TUNE is {tune}, and {name} has {depth} blocks")
@@ -212,7 +212,7 @@ class _Dropout(TorchFunctionMode):
         return self._drop(args[0]) if func is nn.functional.dropout else func(*args, **kwargs or {})
 
 
-def _blocks(model: Any) -> str:
+def blocks_of(model: Any) -> str:
     for name, module in model.named_modules():
         if isinstance(module, nn.ModuleList) and len(module):
             return str(name)

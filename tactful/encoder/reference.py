@@ -15,18 +15,22 @@ from tactful.encoder.text import Window
 from tactful.errors import TactfulError, first_line
 
 
-def load_model(files: ModelFiles, **config: Any) -> Any:
-    """The model without its task head, in fp32."""
+def load_model(files: ModelFiles, kind: Any = None, **config: Any) -> Any:
+    """In fp32, and without its task head unless `kind` has one."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        return transformers.AutoModel.from_pretrained(
-            files.folder,
-            dtype=torch.float32,
-            use_safetensors=True,
-            trust_remote_code=False,
-            **config,
-        ).eval()
+        return (
+            (kind or transformers.AutoModel)
+            .from_pretrained(
+                files.folder,
+                dtype=torch.float32,
+                use_safetensors=True,
+                trust_remote_code=False,
+                **config,
+            )
+            .eval()
+        )
     except Exception as error:
         cause = first_line(error)
         raise TactfulError(f"cannot load the model in {files.folder}: {cause}") from None

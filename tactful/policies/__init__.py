@@ -4,11 +4,13 @@ from threadpoolctl import threadpool_limits
 
 from tactful.bandit.policy import Policy
 from tactful.errors import TactfulError
+from tactful.policies.igw import IgwPolicy
 from tactful.policies.laplace import LaplacePolicy
 from tactful.settings import Settings
 
 PAPER = ("greedy", "dropout", "diag-la", "last-la", "epinet")
-NAMES = ("laplace", *PAPER)
+GENERATING = ("gibbs-igw", "capped-igw")
+NAMES = ("laplace", *PAPER, "igw", *GENERATING)
 
 
 def check(name: str) -> None:
@@ -24,4 +26,8 @@ def load(settings: Settings) -> Policy:
         from tactful.policies.neural import NeuralPolicy  # imports torch
 
         return NeuralPolicy(settings)
-    return LaplacePolicy(settings)
+    if settings.policy in GENERATING:
+        from tactful.policies.generating import GeneratingPolicy
+
+        return GeneratingPolicy(settings)
+    return (IgwPolicy if settings.policy == "igw" else LaplacePolicy)(settings)

@@ -34,8 +34,8 @@ class LaplacePolicy:
         added = encoder.adapter.scorer.shape[1] - self._prior.adapter.scorer.shape[1]
         belief = head.with_scores(self._prior.head, added)
         self._rules = Rules(belief, settings.exploration, settings.risk_ceiling, settings.half_life)
-        features = fingerprint(self.name, encoder.fingerprint, self._prior.words, head.VERSION)
-        self.fingerprint = fingerprint(features, self._prior.digest)
+        features = fingerprint("laplace", encoder.fingerprint, self._prior.words, head.VERSION)
+        self.fingerprint = fingerprint(self.name, features, self._prior.digest)
         self.context_key = f"{features}-{settings.backend}-{settings.device}"
 
     @property

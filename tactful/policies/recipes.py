@@ -1,4 +1,4 @@
-"""The settings of the five fine-tuning policies: our defaults, under a preset, under the user's."""
+"""The settings of the policies that fine-tune: our defaults, under a preset, under the user's."""
 
 from typing import Any
 
@@ -38,6 +38,8 @@ _OURS_BY_POLICY: dict[str, Recipe] = {
 }
 _CUDA_EPOCHS = 20
 
+_GENERATING: Recipe = {"max_tokens": 128, "epochs": 1, "learning_rate": 5e-5, "gamma": 2.0}
+
 
 def resolve(settings: Settings, device: str) -> Recipe:
     if settings.preset == "paper":
@@ -47,6 +49,11 @@ def resolve(settings: Settings, device: str) -> Recipe:
         if device == "cuda":
             recipe["epochs"] = _CUDA_EPOCHS
     return recipe | settings.model_dump(include=set(recipe), exclude_none=True)
+
+
+def generating(settings: Settings) -> Recipe:
+    names = {*_GENERATING, "generating_model", "reason_tokens", "tau", "prior_draws"}
+    return _GENERATING | settings.model_dump(include=names, exclude_none=True)
 
 
 def for_task(settings: Settings, task: str) -> Settings:

@@ -105,7 +105,9 @@ def record(connection: sa.Connection, rows: Sequence[Row]) -> list[Decision]:
     connection.execute(insert_new(connection, table), ordered)
     first = _first(connection, [_identity(row) for row in rows if row["external_id"] is not None])
     stored = [first.get(_identity(row), row) for row in rows]
-    tallies.add(connection, (row for row, old in zip(rows, stored, strict=True) if row["id"] == old["id"]))
+    tallies.add(
+        connection, (row for row, old in zip(rows, stored, strict=True) if row["id"] == old["id"])
+    )
     return [
         Decision.of(row | {"id": old["id"]} if row["origin"] == "score" else old)
         for row, old in zip(rows, stored, strict=True)

@@ -14,7 +14,6 @@ import sqlalchemy as sa
 from tactful.bandit.estimates import Share, share
 from tactful.bandit.worth import DAY_S, audit_order
 from tactful.store import tallies, versions
-from tactful.store.database import AnyRow
 from tactful.store.tables import decisions as table
 
 
@@ -80,9 +79,7 @@ def recent(connection: sa.Connection, community: str, days: int) -> Stats:
     return Stats(_figures(first, decided, published, every, each[-1].feedback_seen), each)
 
 
-def _figures(
-    day: int, decided: int, published: int, audits: Sequence[Audit], seen: int
-) -> Figures:
+def _figures(day: int, decided: int, published: int, audits: Sequence[Audit], seen: int) -> Figures:
     toxic, clean = (
         share([(a.toxic == wrong, 1 / a.share) for a in audits if a.meant == action])
         for action, wrong in (("publish", True), ("withhold", False))

@@ -54,9 +54,11 @@ class Arm:
     @cached_property
     def recipe(self) -> dict[str, Any]:
         """Every setting that its results depend on."""
+        if self.policy in policies.GENERATING:
+            return recipes.generating(self.settings)
         if self.policy not in policies.PAPER:
             model = policies.load(self.settings).fingerprint
-            shown = {"profile", "encoder", "exploration", "risk_ceiling", "half_life"}
+            shown = {"profile", "encoder", "exploration", "risk_ceiling", "half_life", "gamma"}
             return self.settings.model_dump(include=shown, exclude_none=True) | {"model": model}
         device = machine.device(self.settings.device)
         return {

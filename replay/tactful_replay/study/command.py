@@ -14,7 +14,9 @@ from tactful.settings import Settings
 def study(
     settings: Settings,
     out: Annotated[Path, Option(help="Folder of the records and the report.")] = Path("out/study"),
-    policies: Annotated[str | None, Option(help="Separated by commas. Unset: all.")] = None,
+    policies: Annotated[
+        str | None, Option(help="Separated by commas. Unset: all that do not generate.")
+    ] = None,
     tasks: Annotated[str, Option(help="Tasks or labelled files.")] = "toxic,imdb,offensive,hate",
     seeds: Annotated[int, Option(min=1, max=10_000)] = 20,
     steps: Annotated[int, Option(min=1)] = 100,
@@ -33,13 +35,13 @@ def study(
     minutes: Annotated[float | None, Option(min=0, help="Begin no run after this long.")] = None,
 ) -> None:
     """Compare policies on tasks over paired seeds, and write a report. Run it again to resume."""
-    from tactful.policies import NAMES, check
+    from tactful.policies import GENERATING, NAMES, check
     from tactful_replay.study.arms import Task
     from tactful_replay.study.conduct import conduct
     from tactful_replay.study.design import ABLATIONS, Design
     from tactful_replay.tasks import load
 
-    names = cli.listed((policies or "").lower()) or list(NAMES)
+    names = cli.listed((policies or "").lower()) or [n for n in NAMES if n not in GENERATING]
     for name in names:
         check(name)
     parts = [name for name in cli.listed(ablations.lower()) if name != "none"]

@@ -27,7 +27,7 @@ def root_url(request: Request, public_url: str | None) -> str:
 
 
 def document(root: str) -> dict[str, Any]:
-    models = [model for pair in _METHODS.values() for model in pair]
+    models: list[Any] = [model for pair in _METHODS.values() for model in pair]
     _, found = models_json_schema([(m, "validation") for m in models], ref_template="{model}")
     methods = {
         name: {
@@ -60,7 +60,9 @@ def document(root: str) -> dict[str, Any]:
 def _plain(schema: dict[str, Any]) -> dict[str, Any]:
     """A JSON schema in the older dialect, which has no unions."""
     schema = schema | schema.get("anyOf", [{}])[0]
-    plain = {name: schema[name] for name in ("$ref", "type", "enum", "description") if name in schema}
+    plain = {
+        name: schema[name] for name in ("$ref", "type", "enum", "description") if name in schema
+    }
     plain |= {n: _plain(schema[n]) for n in ("items", "additionalProperties") if n in schema}
     if "properties" in schema:
         plain["properties"] = {name: _plain(own) for name, own in schema["properties"].items()}

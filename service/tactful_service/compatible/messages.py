@@ -44,7 +44,9 @@ class Context(_Message):
     def _within_limits(self) -> "Context":
         pair = self.article_and_parent_comment
         if self.entries and pair:
-            raise PydanticCustomError("one_of", "takes entries or articleAndParentComment, not both")
+            raise PydanticCustomError(
+                "one_of", "takes entries or articleAndParentComment, not both"
+            )
         entries = [pair.article, pair.parent_comment] if pair else self.entries
         if any(len(entry.text.encode()) > MAX_CONTEXT_BYTES for entry in entries):
             raise PydanticCustomError("size", "has an entry over the limit of 1 MB")

@@ -64,5 +64,9 @@ async def moderate(
     """Each input is a decision, as from /decide."""
     replica.keyring.limits.owe(caller.key, len(body.input) - 1)
     made = await replica.batcher.submit([Comment(text, community) for text in body.input])
-    results = [Moderation(flagged=d.action == "withhold", decision_id=d.id, risk=d.risk) for d in made]
-    return ModerationOut(id=f"modr-{made[0].id}", model=f"tactful-{made[0].policy}", results=results)
+    results = [
+        Moderation(flagged=d.action == "withhold", decision_id=d.id, risk=d.risk) for d in made
+    ]
+    return ModerationOut(
+        id=f"modr-{made[0].id}", model=f"tactful-{made[0].policy}", results=results
+    )

@@ -61,7 +61,9 @@ async def analyze(
     if names:
         origin: Origin = "trial" if body.do_not_store else "score"
         trials = [Comment(part, community, origin="trial") for *_, part in parts if part != text]
-        whole, *rest = await replica.batcher.submit([_comment(text, community, body, origin), *trials])
+        whole, *rest = await replica.batcher.submit(
+            [_comment(text, community, body, origin), *trials]
+        )
         scored = [
             SpanScore(begin=begin, end=end, score=Score(value=decision.risk))
             for (begin, end, _), decision in zip(parts, rest or [whole], strict=True)
@@ -92,7 +94,9 @@ async def suggest(
     text = _text(body)
     names = _attributes(replica, body, body.attribute_scores, drop=False)
     values = _suggested(text, [body.attribute_scores[name] for name in names])
-    made = await replica.batcher.submit([_comment(t, community, body, "suggestion") for t in values])
+    made = await replica.batcher.submit(
+        [_comment(t, community, body, "suggestion") for t in values]
+    )
     items = [
         Feedback(decision.id, "toxic" if value >= 0.5 else "ok")
         for decision, value in zip(made, values.values(), strict=True)
@@ -121,7 +125,10 @@ def _attributes(replica: Replica, body: Asked, names: Collection[str], drop: boo
         kind = "NO_REQUESTED_ATTRIBUTES" if hasattr(body, "do_not_store") else "INVALID_REQUEST"
         raise Refused(kind, "The request names no attribute.")
     served = {*SERVED, *cli.listed(replica.settings.perspective_attributes.upper())}
-    if not drop and (other := next((name for name in names if name not in served), None)) is not None:
+    if (
+        not drop
+        and (other := next((name for name in names if name not in served), None)) is not None
+    ):
         raise Invalid(
             f"Unknown requested attribute: {other[:60]}. No model stands behind it here. Ask for "
             "TOXICITY, or have it answered with the same risk by TACTFUL_PERSPECTIVE_ATTRIBUTES."

@@ -59,6 +59,4 @@ OPERATOR = [*needs("admin"), ALL_COMMUNITIES]
 def router(tag: str, errors: dict[int | str, dict[str, Any]] = problems.DOCUMENTED) -> APIRouter:
     # The gate checks the key. This only describes it, so that /docs offers to send one.
     key = Depends(HTTPBearer(auto_error=False))
-    return APIRouter(
-        route_class=JsonRoute, responses=errors, dependencies=[key], tags=[tag]
-    )
+    return APIRouter(route_class=JsonRoute, responses=errors, dependencies=[key], tags=[tag])

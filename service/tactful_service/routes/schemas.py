@@ -86,6 +86,7 @@ class DecisionOut(BaseModel):
     review: bool = Field(description="It was sent to a moderator.")
     policy: str
     model_version: int
+    reason: str | None = Field(description="Generated, under gibbs-igw and capped-igw.")
     shadow_action: Action | None = Field(description="In shadow mode, what it would have done.")
 
     @classmethod

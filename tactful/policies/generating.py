@@ -1,0 +1,39 @@
+"""The two policies in which a language model gives a reason and a verdict."""
+
+import functools
+from collections.abc import Sequence
+
+import torch
+
+from tactful import cleaning, machine
+from tactful.bandit.igw.gibbs import Gibbs, Hyperparameters
+from tactful.bandit.policy import Array, Tensors
+from tactful.encoder.fingerprints import fingerprint
+from tactful.encoder.speaker import Speaker
+from tactful.policies import recipes
+from tactful.settings import Settings
+
+_speaker = functools.lru_cache(maxsize=1)(Speaker)  # a study makes one policy after another
+
+
+class GeneratingPolicy:
+    rebuild_wait_per_row_s = 1.0
+    lanes = 1
+
+    def __init__(self, settings: Settings) -> None:
+        torch.set_num_threads(settings.threads or machine.cores())
+        recipe, self.name = recipes.generating(settings), settings.policy
+        model = map(recipe.pop, ("generating_model", "max_tokens", "reason_tokens"))
+        self._speaker = speaker = _speaker(*model, machine.device(settings.device))
+        self._prior = Gibbs.prior(speaker, Hyperparameters(self.name == "capped-igw", **recipe))
+        self.context_key = fingerprint(speaker.fingerprint, cleaning.VERSION)
+        self.fingerprint = fingerprint(self.name, self.context_key, self._prior.hyper.lam)
+
+    def read(self, texts: Sequence[str]) -> list[Array]:
+        return [self._speaker.prompt.read(text) for text in texts]
+
+    def prior(self) -> Gibbs:
+        return self._prior
+
+    def restore(self, tensors: Tensors) -> Gibbs:
+        return self._prior.restore(tensors)
