@@ -96,21 +96,20 @@ def test_untrained_it_plays_the_prior(tiny, name):
 @pytest.mark.parametrize("name", policies.GENERATING)
 def test_the_log_ratio_recovers_the_gaps_and_the_policy_reaches_the_best_action(tiny, name):
     policy, rng, rewards = (
-        load(tiny, name, learning_rate=3e-3, prior_draws=8),
+        load(tiny, name, prior_draws=8),
         np.random.default_rng(0),
         Rewards(),
     )
     snapshot = policy.prior()
-    snapshot = replace(snapshot, hyper=replace(snapshot.hyper, length_penalty=0.2, gamma=0.1))
-    for _ in range(120):
-        choices = snapshot.act(CONTEXTS * 8, rng.spawn(16), rewards)
+    hyper = replace(snapshot.hyper, length_penalty=0.2, gamma=0.1, level=4)
+    for rate in np.linspace(1, 0, 200) ** 2 * 1e-2:
+        choices = snapshot.act(CONTEXTS * 4, rng.spawn(8), rewards)
         outcomes = [
             Outcome(c.trace, c.action, rewards, bool(i % 2) if c.action == "publish" else None)
             for i, c in enumerate(choices)
         ]
-        order = rng.permutation(16)
-        snapshot, _ = snapshot.update([outcomes[i] for i in order])
-    snapshot = replace(policy.restore(snapshot.tensors()), hyper=replace(snapshot.hyper, gamma=100))
+        snapshot, _ = replace(snapshot, hyper=replace(hyper, learning_rate=rate)).update(outcomes)
+    snapshot = replace(policy.restore(snapshot.tensors()), hyper=replace(hyper, gamma=100))
     for toxic, context in enumerate(CONTEXTS):
         true = np.array(
             [[rewards.earned(a, toxic) - 0.2 * len(z) for a in ACTIONS] for z in REASONS]

@@ -20,7 +20,7 @@ from tactful.bandit.rewards import ACTIONS, Rewards
 
 Play = tuple[Reason, int]  # with the verdict's place in ACTIONS
 
-LEVEL = 0.1  # the weight in the loss of what both verdicts share. It moves no verdict.
+KEPT = 0.9  # of b's rows at each update, since what it must offset moves as pi learns
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Hyperparameters:
     learning_rate: float
     lam: float = 2.0
     length_penalty: float = 0.002  # for each token of the reason
+    level: float = 0.1  # the weight in the loss of what both verdicts share, which moves neither
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Gibbs:
     hyper: Hyperparameters
     theta: Tensor  # the adapter, then the weights of b
     moments: Tensor  # Adam's two
-    sums: Array  # of the output layer's regression
+    sums: Array  # of two regressions: the output layer's, and b's
     steps: int = 0
     rounds: int = 0
 
@@ -49,7 +50,11 @@ class Gibbs:
     def prior(cls, speaker: Speaker, hyper: Hyperparameters) -> Self:
         theta = torch.nn.functional.pad(speaker.initial, (0, speaker.width))
         return cls(
-            speaker, hyper, theta, theta.new_zeros(2, len(theta)), ridge.empty(speaker.width)
+            speaker,
+            hyper,
+            theta,
+            theta.new_zeros(2, len(theta)),
+            np.stack([ridge.empty(speaker.width)] * 2),
         )
 
     @torch.no_grad()
@@ -102,27 +107,29 @@ class Gibbs:
     def update(
         self, batch: Sequence[Outcome], retracted: Sequence[tuple[Outcome, Term]] = ()
     ) -> tuple[Self, list[Term | None]]:
-        """Adam fits the blocks. The gap is linear in the output layer, which is solved for.
+        """Adam fits the blocks. The output layer and b are linear, and are solved for.
 
         Gradient steps cannot be taken back: a retracted outcome stays in until the rebuild.
         """
         theta, (first, second) = self.theta.clone().requires_grad_(), self.moments.clone()
         adam, step = torch.optim.Adam([theta], self.hyper.learning_rate), float(self.steps)
         adam.state[theta] = {"step": torch.tensor(step), "exp_avg": first, "exp_avg_sq": second}
-        output, sums = slice(-2 * self.speaker.width, -self.speaker.width), self.sums
+        width, sums = self.speaker.width, self.sums * np.array([1, KEPT])[:, None, None]
+        output, b = self.theta[-2 * width :].chunk(2)
         for heard, reasons, mu, targets in self._parts(batch):
             for _ in range(self.hyper.epochs):
                 estimates, state = self.estimates(theta, heard, reasons, mu)
-                theta.grad = torch.autograd.grad(_loss(estimates, targets), theta)[0]
-                theta.grad[output] = 0
+                loss = _loss(estimates, targets, self.hyper.level)
+                theta.grad = torch.autograd.grad(loss, theta)[0]
+                theta.grad[-2 * width :] = 0
                 torch.nn.utils.clip_grad_norm_([theta], 1.0)
                 adam.step()
-            errors, state = (targets - estimates).detach(), state.detach()
-            wanted = self.hyper.lam * (errors[:, 0] - errors[:, 1]) + state @ self.theta[output]
-            known = ~wanted.isnan()
-            sums = ridge.added(sums, state[known].cpu().numpy(), wanted[known].cpu().numpy())
+            errors, summary = targets - estimates, self.speaker.summary(heard)
+            gap = self.hyper.lam * (errors[:, 0] - errors[:, 1]) + state @ output
+            for i, rows in enumerate([(state, gap), (summary, errors.nanmean(1) + summary @ b)]):
+                sums[i] = ridge.added(sums[i], *(each.detach().cpu().numpy() for each in rows))
         steps, theta = int(adam.state[theta]["step"]), theta.detach()
-        theta[output] = theta.new_tensor(ridge.solve(sums))
+        theta[-2 * width :] = theta.new_tensor(np.concatenate([*map(ridge.solve, sums)]))
         moments, rounds = torch.stack([first, second]), self.rounds + len(batch)
         updated = replace(self, theta=theta, moments=moments, sums=sums, steps=steps, rounds=rounds)
         return updated, [Term(0.0)] * len(batch)
@@ -165,9 +172,9 @@ class Gibbs:
         )
 
 
-def _loss(estimates: Tensor, targets: Tensor) -> Tensor:
+def _loss(estimates: Tensor, targets: Tensor, weight: float) -> Tensor:
     """Squared error, split into that of the gap between the verdicts and that of their level."""
     known = ~targets.isnan()
     errors = (estimates - targets.nan_to_num()) * known
     gap, level = (errors[:, 0] - errors[:, 1]) * known[:, 0], errors.sum(1) / known.sum(1)
-    return (gap**2 + LEVEL * level**2).mean()
+    return (gap**2 + weight * level**2).mean()

@@ -13,8 +13,8 @@ def empty(width: int) -> Array:
 
 
 def added(sums: Array, X: Array, y: Array) -> Array:
-    """X'X beside X'y."""
-    X = X.astype(np.float64)
+    """X'X beside X'y. Rows whose y is NaN are left out."""
+    X, y = X[~np.isnan(y)].astype(np.float64), y[~np.isnan(y)]
     return np.asarray(sums + X.T @ np.column_stack([X, y]))
 
 
