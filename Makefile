@@ -11,7 +11,7 @@ install: .venv/.dev
 
 test: .venv/.dev
 	tests/get-servers
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

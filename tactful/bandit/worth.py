@@ -17,10 +17,10 @@ def priority(risk: float, explored: bool, threshold: float, at: float) -> float:
     """The log of a label's worth, which halves with each day. So the order never changes.
 
     A label teaches most at even odds, and changes most decisions near the threshold: its worth is
-    a bell around their middle. It counts double for a comment that was published to learn from.
+    a wide bell around their middle. It is double for a comment that was published to learn from.
     """
     distance = _logit(risk) - _logit(threshold) / 2
-    return -(distance**2) / math.log(2) + explored + at / DAY_S
+    return -(distance**2) / 5 + explored + at / DAY_S
 
 
 def _logit(p: float) -> float:
