@@ -20,7 +20,7 @@ class Share:
 
     @staticmethod
     def mix(parts: Sequence[tuple["Share", float]]) -> "Share | None":
-        """A weighted sum of independent shares. Margins add in squares (Zou and Donner 2008)."""
+        """A weighted sum of independent shares. Margins add in squares."""
         if not parts:
             return None
         value = sum(w * part.value for part, w in parts)
@@ -61,7 +61,7 @@ class Mean:
 def off_policy(log: Log, if_ok: Array, if_toxic: Array) -> Mean:
     """The mean over the logged comments of a quantity that depends on what each one was.
 
-    Doubly robust (Dudik et al. 2011): the risk, corrected by the truth over its chance. Where that
+    Doubly robust: the risk, corrected by the truth over its chance. Where that
     chance is too small to rely on, the interval takes in both truths.
     """
     stake, chance = if_toxic - if_ok, np.maximum(log.chance, 1e-12)

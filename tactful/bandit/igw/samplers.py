@@ -1,4 +1,4 @@
-"""Smoothed IGW (Zhu and Mineiro 2022) and Capped IGW (Rucker, Zhu and Mineiro 2023).
+"""Smoothed IGW, and Capped IGW (Rucker, Zhu and Mineiro 2023).
 
 Each takes `draw`, which samples an action from the prior mu, and `estimate`, of an action's reward.
 """
