@@ -11,6 +11,7 @@ import httpx
 from tactful.bandit.rewards import Action
 from tactful.errors import TactfulError
 from tactful.messages import messages
+from tactful.proxies import may_proxy
 from tactful.settings import REPLAY_PREFIX
 
 RETRY_S = 30  # how long a service that has answered before may be busy or away
@@ -28,10 +29,8 @@ class Service:
             address = httpx.URL(url if "://" in url else f"http://{url}")
         except httpx.InvalidURL as error:
             raise TactfulError(f"--url is not a URL: {error}") from None
-        # A proxy from the environment would take loopback calls off this machine.
-        local = address.host in ("localhost", "127.0.0.1", "::1")
         self._http = httpx.Client(
-            base_url=address, headers=headers, timeout=300, trust_env=not local
+            base_url=address, headers=headers, timeout=300, trust_env=may_proxy(address)
         )
         self._name = str(address.copy_with(userinfo=b"", query=None))
         self._patience = 0

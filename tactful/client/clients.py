@@ -23,6 +23,7 @@ from tactful.client.calls import (
     T,
     Unreachable,
 )
+from tactful.proxies import may_proxy
 
 log = logging.getLogger("tactful.client")
 
@@ -51,9 +52,7 @@ class _Base:
         self._when_down, self._community, self._deadline = when_down, community, deadline
         headers = {"Content-Type": "application/json"}
         headers |= {"Authorization": f"Bearer {key}"} if key else {}
-        # A proxy from the environment would take loopback calls off this machine.
-        local = address.host in ("localhost", "127.0.0.1", "::1")
-        self._open(base_url=address, headers=headers, trust_env=not local)
+        self._open(base_url=address, headers=headers, trust_env=may_proxy(address))
 
     def _open(self, **options: Any) -> None:
         raise NotImplementedError

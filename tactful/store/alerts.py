@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import sqlalchemy as sa
 
 from tactful.settings import REPLAY_PREFIX
-from tactful.store.communities import UNDOES
+from tactful.store.communities import undoes
 from tactful.store.database import insert_new
 from tactful.store.feedback import IMPORT, SILENCE
 from tactful.store.tables import alerts as table
@@ -29,7 +29,9 @@ class Alert:
 def floods(connection: sa.Connection) -> list[Alert]:
     """Those under way."""
     start = (connection.scalar(sa.select(sa.func.max(feedback.c.id))) or 0) - NEWEST
-    recent = feedback.select().where(feedback.c.id > start, ~UNDOES, ~feedback.c.withdrawn)
+    recent = feedback.select().where(
+        feedback.c.id > start, ~undoes(feedback), ~feedback.c.withdrawn
+    )
     rows = recent.order_by(feedback.c.id).limit(NEWEST).subquery().c
     surprising = sa.func.sum(sa.cast(rows.surprising, sa.Integer))
     began = sa.func.min(sa.case((rows.surprising, rows.created_at)))

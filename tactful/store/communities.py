@@ -16,7 +16,6 @@ from tactful.store.database import AnyRow, insert_new
 from tactful.store.tables import communities as table
 from tactful.store.tables import feedback
 
-UNDOES = sa.or_(feedback.c.restores.is_not(None), feedback.c.kind == "retraction")
 BROKEN = -1  # when a rebuild is due for a model that cannot be loaded
 _CONTROLS = [field.name for field in fields(Controls)]
 
@@ -40,6 +39,11 @@ class Community:
 
     def fits(self, fingerprint: str) -> bool:
         return self.fingerprint in (None, fingerprint)
+
+
+def undoes(rows: sa.FromClause) -> sa.ColumnElement[bool]:
+    """Those rows of the ledger, or of an alias of it, that an undo added."""
+    return sa.or_(rows.c.restores.is_not(None), rows.c.kind == "retraction")
 
 
 def rewards_of(row: AnyRow) -> Rewards:
@@ -87,8 +91,8 @@ def stamps(connection: sa.Connection, names: Collection[str]) -> dict[str, tuple
     return {name: (version, edits) for name, version, edits in connection.execute(query)}
 
 
-def names(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> list[str]:
-    return sorted(connection.scalars(sa.select(table.c.name).where(*where)))
+def names(connection: sa.Connection) -> list[str]:
+    return sorted(connection.scalars(sa.select(table.c.name)))
 
 
 def create(connection: sa.Connection, name: str) -> None:
@@ -208,7 +212,7 @@ def settle_rebuild(connection: sa.Connection, name: str) -> None:
 def rebuilds_due(connection: sa.Connection, fingerprint: str) -> list[str]:
     """A rebuild waits for undos that are not trained on yet, unless nothing can be trained."""
     undoing = sa.exists().where(
-        feedback.c.community == table.c.name, feedback.c.batch.is_(None), UNDOES
+        feedback.c.community == table.c.name, feedback.c.batch.is_(None), undoes(feedback)
     )
     stuck = sa.or_(table.c.fingerprint != fingerprint, table.c.rebuild_at == BROKEN)
     due = sa.select(table.c.name).where(

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from tactful.bandit.policy import Outcome, Term
 from tactful.store import arrays
-from tactful.store.communities import UNDOES, rewards_of
+from tactful.store.communities import rewards_of, undoes
 from tactful.store.feedback import IMPORT
 from tactful.store.tables import communities, decisions, feedback
 
@@ -15,11 +15,11 @@ from tactful.store.tables import communities, decisions, feedback
 _undo = feedback.alias()
 _TRAINABLE = sa.or_(
     sa.exists().where(communities.c.name == feedback.c.community, communities.c.learning),
-    UNDOES,
+    undoes(feedback),
     sa.exists().where(
         _undo.c.decision_id == feedback.c.decision_id,
         _undo.c.revision > feedback.c.revision,
-        _undo.c.restores.is_not(None) | (_undo.c.kind == "retraction"),
+        undoes(_undo),
     ),
 )
 

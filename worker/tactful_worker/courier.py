@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pydantic_core
 
+from tactful.proxies import may_proxy
 from tactful.store import reversals
 from tactful.store.database import Database
 from tactful.store.reversals import SECRET_PREFIX, Feed, Reversal
@@ -53,8 +54,7 @@ class Courier:
         with self._database.read() as connection:
             waiting = reversals.after(connection, feed.community, feed.delivered, TURN)
         held = self._advance(feed, due_at=time.time() + LEASE_S)
-        local = httpx.URL(feed.url or "").host in ("localhost", "127.0.0.1", "::1")
-        with httpx.Client(timeout=TIMEOUT_S, trust_env=not local) as http:
+        with httpx.Client(timeout=TIMEOUT_S, trust_env=may_proxy(feed.url or "")) as http:
             for reversal in waiting:
                 if held is None:
                     return

@@ -117,8 +117,9 @@ class Learner:
                 return
 
     def _fold(self, draft: _Draft, batch: Sequence[Entry], replaced: Sequence[Entry] = ()) -> None:
-        outcomes = self._outcomes(draft, [*_standing(batch), *replaced])
-        standing = [entry for entry in _standing(batch) if entry.id in outcomes]
+        newest = _standing(batch)
+        outcomes = self._outcomes(draft, [*newest, *replaced])
+        standing = [entry for entry in newest if entry.id in outcomes]
         retracted = [(outcomes[e.id], e.term) for e in replaced if e.term and e.id in outcomes]
         draft.snapshot, terms = draft.snapshot.update([outcomes[e.id] for e in standing], retracted)
         draft.terms |= dict.fromkeys(entry.id for entry in batch)
