@@ -55,15 +55,15 @@ def every(snapshot, context):
     """log mu and the estimate, by reason and verdict."""
     with torch.no_grad():
         heard = snapshot.speaker.listen([context] * len(REASONS))
-        mu = snapshot.speaker.score(heard, REASONS, None)[0]
-        return mu.numpy(), snapshot.estimates(snapshot.theta, heard, REASONS, mu)[0].numpy()
+        mu = snapshot.speaker.score(heard, REASONS, None)
+        return mu.numpy(), snapshot.estimates(snapshot.theta, heard, REASONS, mu).numpy()
 
 
 def test_the_cache_and_the_padding_change_no_probability(tiny):
     speaker, model = load(tiny).prior().speaker, LlamaForCausalLM.from_pretrained(tiny)
     prompt, reasons = speaker.prompt, [REASONS[2], REASONS[0]]
     with torch.no_grad():
-        scores = speaker.score(speaker.listen(CONTEXTS), reasons, None)[0]
+        scores = speaker.score(speaker.listen(CONTEXTS), reasons, None)
         for context, z, score in zip(CONTEXTS, reasons, scores, strict=True):
             start = [*prompt.before, *context, *prompt.after, *prompt.opening]
             logits = model(torch.tensor([[*start, *z, *prompt.cue]])).logits[0]
@@ -80,7 +80,7 @@ def test_decoding_and_scoring_agree_on_the_ratio(tiny):
         found = decode(speaker, heard, adapter, 1, 4, np.random.default_rng(0).spawn(2))
         for pair in zip(*found, strict=True):
             z = [np.array(reason.tokens) for reason in pair]
-            ratio = speaker.score(heard, z, adapter)[0] - speaker.score(heard, z, None)[0]
+            ratio = speaker.score(heard, z, adapter) - speaker.score(heard, z, None)
             np.testing.assert_allclose([reason.log_ratio for reason in pair], ratio, atol=1e-4)
 
 

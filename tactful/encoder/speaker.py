@@ -14,6 +14,7 @@ import torch
 import transformers
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from tactful.encoder import prompt
 from tactful.encoder.files import locate
@@ -39,10 +40,6 @@ class Past:
         return Past(cache, self.mask[index], self.hidden[index])
 
 
-def _with_one(rows: Tensor) -> Tensor:
-    return torch.nn.functional.pad(rows, (0, 1), value=1)
-
-
 class Speaker:
     def __init__(self, name: str, max_tokens: int, max_reason: int, device: str) -> None:
         files = locate(name)
@@ -61,7 +58,7 @@ class Speaker:
         self._device, self.max_reason, self.words = device, max_reason, own.words
         self._group = 32 if device == "cuda" else 8
         self.width = self._head.weight.shape[1] + 1
-        self.initial = torch.nn.functional.pad(self._lora.initial, (0, self.width)).to(device)
+        self.initial = functional.pad(self._lora.initial, (0, self.width)).to(device)
         self.ends = torch.tensor(own.ends, device=device)
         self._barred = torch.tensor(~own.allowed, device=device)
         wording = own.before, own.after, own.opening, own.cue, own.verdicts
@@ -108,11 +105,14 @@ class Speaker:
         logits: Tensor = self._head(hidden).masked_fill(self._barred, -math.inf)
         return logits.log_softmax(-1)
 
-    def verdicts(self, hidden: Tensor, adapter: Tensor | None) -> Tensor:
-        """On the output layer the adapter has rank 1: it moves one verdict against the other."""
+    def verdicts(self, hidden: Tensor, summary: Tensor, adapter: Tensor | None) -> Tensor:
+        """On the output layer the adapter has rank 1: it moves one verdict against the other.
+
+        It reads the comment's summary, since the state after a drawn reason is mostly chance.
+        """
         logits: Tensor = self._head(hidden)[:, self.prompt.verdicts]
         if adapter is not None:
-            shift = _with_one(hidden) @ adapter[-self.width :]
+            shift = summary @ adapter[-self.width :]
             logits = logits + shift[:, None] * logits.new_tensor([1, 0])
         return logits.log_softmax(-1)
 
@@ -129,14 +129,12 @@ class Speaker:
 
     def summary(self, heard: Past) -> Tensor:
         """Of the comment alone, and a constant."""
-        return _with_one(torch.nn.functional.normalize(heard.hidden[:, -1]))
+        return functional.pad(functional.normalize(heard.hidden[:, -1]), (0, 1), value=1)
 
     def speak(self, heard: Past, each: int, adapter: Tensor) -> "Speech":
         return Speech(self, heard, each, adapter)
 
-    def score(
-        self, heard: Past, reasons: Sequence[Array], adapter: Tensor | None
-    ) -> tuple[Tensor, Tensor]:
+    def score(self, heard: Past, reasons: Sequence[Array], adapter: Tensor | None) -> Tensor:
         opening, cue = self.prompt.opening, self.prompt.cue
         tokens, real = self.padded([[*opening, *reason.tolist(), *cue] for reason in reasons])
         hidden = self.feed(heard, tokens, real, adapter).hidden
@@ -145,7 +143,7 @@ class Speaker:
         row, place = said.nonzero().T
         each = self.tokens(hidden[row, place - 1]).gather(1, tokens[row, place, None])[:, 0]
         whole = each.new_zeros(len(reasons)).index_add(0, row, each)
-        return whole[:, None] + self.verdicts(hidden[:, -1], adapter), _with_one(hidden[:, -1])
+        return whole[:, None] + self.verdicts(hidden[:, -1], self.summary(heard), adapter)
 
 
 class Speech:
@@ -154,6 +152,7 @@ class Speech:
     def __init__(self, speaker: Speaker, heard: Past, each: int, adapter: Tensor) -> None:
         owners = torch.arange(len(heard.mask)).repeat_interleave(each)
         self._speaker, self._adapter, self._past = speaker, adapter, heard.rows(owners.repeat(2))
+        self._summary = speaker.summary(heard)[owners]
         self._adapted = adapter.new_tensor([1, 0]).repeat_interleave(len(owners))
         self._unread = speaker.padded([speaker.prompt.opening] * len(self._adapted))
 
@@ -171,4 +170,4 @@ class Speech:
         cue = self._speaker.padded([self._speaker.prompt.cue] * len(self._adapted))
         hidden = self._read(*(torch.cat(pair, 1) for pair in zip(self._unread, cue, strict=True)))
         halves = zip(hidden.chunk(2), (self._adapter, None), strict=True)
-        return torch.stack([self._speaker.verdicts(*half) for half in halves])
+        return torch.stack([self._speaker.verdicts(h, self._summary, own) for h, own in halves])

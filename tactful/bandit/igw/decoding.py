@@ -29,7 +29,7 @@ class Speech(Protocol):
 
 class Speaker(Protocol):
     initial: Tensor  # an adapter that changes nothing; its last `width` act on the output layer
-    width: int  # of a summary, and of that input
+    width: int  # of a summary, which is their input
     max_reason: int
     ends: Tensor  # by token: it ends a reason
 
@@ -41,10 +41,8 @@ class Speaker(Protocol):
 
     def speak(self, heard: Any, each: int, adapter: Tensor) -> Speech: ...
 
-    def score(
-        self, heard: Any, reasons: Sequence[Array], adapter: Tensor | None
-    ) -> tuple[Tensor, Tensor]:
-        """log P(reason, verdict) by comment and verdict, and the input of the output layer."""
+    def score(self, heard: Any, reasons: Sequence[Array], adapter: Tensor | None) -> Tensor:
+        """log P(reason, verdict), by comment and verdict."""
 
     def words(self, tokens: Sequence[int]) -> str: ...
 

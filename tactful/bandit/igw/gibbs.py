@@ -95,14 +95,12 @@ class Gibbs:
         words = self.speaker.words(reason.tokens)
         return Choice(action, min(1, max(0, risk)), 0, None, explored, trace, words)
 
-    def estimates(
-        self, theta: Tensor, heard: Any, reasons: Sequence[Array], mu: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """By comment and verdict, given their log mu. And the input of the output layer."""
+    def estimates(self, theta: Tensor, heard: Any, reasons: Sequence[Array], mu: Tensor) -> Tensor:
+        """By comment and verdict, given their log mu."""
         width = self.speaker.width
-        pi, state = self.speaker.score(heard, reasons, theta[:-width])
+        pi = self.speaker.score(heard, reasons, theta[:-width])
         b = self.speaker.summary(heard) @ theta[-width:]
-        return (pi - mu) / self.hyper.lam + b[:, None], state
+        return (pi - mu) / self.hyper.lam + b[:, None]
 
     def update(
         self, batch: Sequence[Outcome], retracted: Sequence[tuple[Outcome, Term]] = ()
@@ -118,16 +116,16 @@ class Gibbs:
         output, b = self.theta[-2 * width :].chunk(2)
         for heard, reasons, mu, targets in self._parts(batch):
             for _ in range(self.hyper.epochs):
-                estimates, state = self.estimates(theta, heard, reasons, mu)
+                estimates = self.estimates(theta, heard, reasons, mu)
                 loss = _loss(estimates, targets, self.hyper.level)
                 theta.grad = torch.autograd.grad(loss, theta)[0]
                 theta.grad[-2 * width :] = 0
                 torch.nn.utils.clip_grad_norm_([theta], 1.0)
                 adam.step()
             errors, summary = targets - estimates, self.speaker.summary(heard)
-            gap = self.hyper.lam * (errors[:, 0] - errors[:, 1]) + state @ output
-            for i, rows in enumerate([(state, gap), (summary, errors.nanmean(1) + summary @ b)]):
-                sums[i] = ridge.added(sums[i], *(each.detach().cpu().numpy() for each in rows))
+            gap = self.hyper.lam * (errors[:, 0] - errors[:, 1]) + summary @ output
+            for i, y in enumerate([gap, errors.nanmean(1) + summary @ b]):
+                sums[i] = ridge.added(sums[i], summary.cpu().numpy(), y.detach().cpu().numpy())
         steps, theta = int(adam.state[theta]["step"]), theta.detach()
         theta[-2 * width :] = theta.new_tensor(np.concatenate([*map(ridge.solve, sums)]))
         moments, rounds = torch.stack([first, second]), self.rounds + len(batch)
@@ -140,7 +138,7 @@ class Gibbs:
             reasons = [batch[i].trace[1 + len(contexts[i]) :] for i in group]
             with torch.no_grad():
                 heard = self.speaker.listen([contexts[i] for i in group])
-                mu, _ = self.speaker.score(heard, reasons, None)
+                mu = self.speaker.score(heard, reasons, None)
             targets = [self._targets(batch[i], len(z)) for i, z in zip(group, reasons, strict=True)]
             yield heard, reasons, mu, mu.new_tensor(targets)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from tactful.bandit.policy import Array
 
-PENALTY = 2.0  # in rows, for features of length 1
+PENALTY = 0.5  # in rows, for features of length 1
 BIAS_PENALTY = 4.0
 
 
