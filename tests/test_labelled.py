@@ -9,7 +9,7 @@ import pytest
 
 from tactful import labelled
 from tactful.errors import TactfulError
-from tactful.labelled import encodings, reader, workbooks
+from tactful.labelled import encodings, reader
 from tests.support import DATA, needs_data
 
 TEXTS = [
@@ -101,17 +101,6 @@ def test_a_file_reads_the_same_in_small_pieces(tmp_path, monkeypatch, way):
 )
 def test_the_meaning_of_labels_can_be_given(tmp_path, header, words, options):
     assert read(tmp_path, delimited(("text", header), words), **options).toxic == TOXIC
-
-
-def test_a_workbook_that_would_fill_the_memory_is_refused(tmp_path, monkeypatch):
-    book, out = openpyxl.Workbook(), io.BytesIO()
-    book.active["A1"] = book.active["XFD1048576"] = "x"
-    book.save(out)
-    with pytest.raises(TactfulError, match="10,000,000 cells"):
-        read(tmp_path, out.getvalue())
-    monkeypatch.setattr(workbooks, "MAX_BYTES", len(WAYS["workbook"]) + 1)
-    with pytest.raises(TactfulError, match="unpacked, it is over"):
-        read(tmp_path, WAYS["workbook"])
 
 
 def test_a_legacy_encoding_of_another_script(tmp_path):

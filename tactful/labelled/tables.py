@@ -8,9 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
-from tactful.errors import TactfulError, first_line
-from tactful.labelled import encodings, workbooks
+from tactful.errors import TactfulError
+from tactful.labelled import cells, encodings, workbooks
+from tactful.labelled.unpacking import Unpacked
 
 MAX_ROW = 4 * 2**20  # characters
 MAX_COLUMNS = 2000
@@ -18,9 +20,11 @@ SAMPLE_ROWS = 500
 
 Row = list[str]
 
-_ODD = re.compile("[\x00\ud800-\udfff]")
 _SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
-_LONG = f"a row is over the limit of {MAX_ROW >> 20} MiB"
+
+
+class _LongRow(TactfulError, csv.Error):
+    """Or a quote that is never closed."""
 
 
 @dataclass(frozen=True)
@@ -37,37 +41,16 @@ def load(path: Path) -> Table:
     with path.open("rb") as file:
         magic = file.read(4)
     if magic == b"PAR1":
-        return Table(lambda: _parquet(path), "Parquet", named=True)
+        return Table(Unpacked(path, "Parquet file").rows, "Parquet", named=True)
     if magic in workbooks.MAGIC:
-        rows, warnings = workbooks.longest_sheet(path)
-        return Table(lambda: ([*map(_cell, row)] for row in rows()), "a workbook", False, warnings)
+        book = Unpacked(path, "workbook")
+        return Table(book.rows, "a workbook", False, book.warnings)
     encoding, warnings = encodings.detect(path)
     if re.match(r'\s*(\[\s*)?\{\s*"', next(_pieces(path, encoding), "")):
         return Table(_records(path, encoding), f"JSON in {encoding}", True, warnings)
     separator, quoted = _dialect(path, encoding)
     form = f"{encoding}, separated by {_SEPARATORS[separator]}"
     return Table(lambda: _delimited(path, encoding, separator, quoted), form, False, warnings)
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if isinstance(value, bytes):
-        value = value.decode(errors="replace")
-    return "" if value is None else _ODD.sub("\ufffd", str(value))
-
-
-def _parquet(path: Path) -> Iterator[Row]:
-    import pyarrow.parquet
-
-    try:
-        with pyarrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
-            yield file.schema_arrow.names
-            for batch in file.iter_batches(64, use_threads=False):
-                columns = [map(_cell, column.to_pylist()) for column in batch.columns]
-                yield from map(list, zip(*columns, strict=True))
-    except (pyarrow.ArrowException, ValueError, OverflowError, OSError) as error:
-        raise TactfulError(f"it is not a readable Parquet file: {first_line(error)}") from None
 
 
 def _pieces(path: Path, encoding: str) -> Iterator[str]:
@@ -104,32 +87,33 @@ def _records(path: Path, encoding: str) -> Callable[[], Iterator[Row]]:
             raise TactfulError(f"it is over the limit of {MAX_COLUMNS} columns")
 
     def rows() -> Iterator[Row]:
-        yield [_cell(name) for name in names]
+        yield [cells.text(name) for name in names]
         for record in _objects(path, encoding):
-            yield [_cell(record.get(name)) for name in names]
+            yield [cells.text(record.get(name)) for name in names]
 
     return rows
-
-
-def _lines(path: Path, encoding: str) -> Iterator[str]:
-    with path.open(encoding=encoding, errors="replace", newline="") as file:
-        for line in iter(lambda: file.readline(MAX_ROW), ""):
-            if len(line) == MAX_ROW:
-                raise TactfulError(_LONG)
-            yield _ODD.sub("\ufffd", line).rstrip("\x1a")
 
 
 def _delimited(
     path: Path, encoding: str, separator: str, quoted: bool, strict: bool = False
 ) -> Iterator[Row]:
+    size = 0  # of the row under way, which quotes can spread over many lines
+
+    def lines() -> Iterator[str]:
+        nonlocal size
+        with path.open(encoding=encoding, errors="replace", newline="") as file:
+            for line in iter(lambda: file.readline(MAX_ROW), ""):
+                if (size := size + len(line)) >= MAX_ROW:
+                    raise _LongRow(f"a row is over the limit of {MAX_ROW >> 20} MiB")
+                yield cells.text(line).rstrip("\x1a")
+
     csv.field_size_limit(MAX_ROW)
-    return csv.reader(
-        _lines(path, encoding),
-        delimiter=separator,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        skipinitialspace=True,
-        strict=strict,
-    )
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    for row in csv.reader(
+        lines(), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=strict
+    ):
+        size = 0
+        yield row
 
 
 def _dialect(path: Path, encoding: str) -> tuple[str, bool]:
