@@ -11,6 +11,7 @@ import typer
 
 from tactful import settings
 from tactful.errors import TactfulError
+from tactful.settings import listed
 
 Command = Callable[..., None]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
@@ -22,7 +23,8 @@ MACHINE_FLAGS = ("backend", "device", "threads", "cache_dir")
 ENCODER_FLAGS = ("profile", "prior", "encoder", "half_life")
 MODEL_FLAGS = (*ENCODER_FLAGS, "language_model", *MACHINE_FLAGS, *_TUNING, *_PRIORS, *_IGW)
 DRAW_FLAGS = ("exploration", "risk_ceiling")
-STORE_FLAGS = ("data_dir", "database_url", "redis_url")
+DATABASE_FLAGS = ("data_dir", "database_url")
+STORE_FLAGS = (*DATABASE_FLAGS, "redis_url")
 TRAIN_FLAGS = ("train_batch", "train_wait_s", "rebuild_wait_s", "encoder_tuning_labels")
 
 
@@ -66,11 +68,6 @@ def with_reading(command: Command) -> Command:
         own.append(_parameter(name, Annotated[kind | None, option]))
     run.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
     return run
-
-
-def listed(value: str) -> list[str]:
-    """A flag's values, separated by commas."""
-    return list(dict.fromkeys(filter(None, map(str.strip, value.split(",")))))
 
 
 def _flag(name: str) -> inspect.Parameter:

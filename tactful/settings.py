@@ -156,6 +156,11 @@ class Settings(BaseSettings):
         return value
 
 
+def listed(value: str) -> list[str]:
+    """The values of a setting or a flag, separated by commas."""
+    return list(dict.fromkeys(filter(None, map(str.strip, value.split(",")))))
+
+
 def load(**flags: Any) -> Settings:
     """Settings from the environment, overridden by the flags that were given."""
     try:

@@ -12,7 +12,7 @@ import uvicorn
 from tactful import policies
 from tactful.settings import PROFILES, Settings
 from tactful.store.database import Database
-from tactful_service.app import create_app
+from tactful_service import process
 from tactful_service.replica import Replica
 from tests import support
 
@@ -84,10 +84,9 @@ def serving(policy, **settings):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(policies, "load", lambda _: policy)
         replica = Replica(Settings(**{"train_wait_s": 0, **settings}))
-    port = support.free_port()
-    server = uvicorn.Server(
-        uvicorn.Config(create_app(replica), port=port, log_config=None, proxy_headers=False)
-    )
+    config = process.configure(replica)
+    config.port = port = support.free_port()
+    server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     support.eventually(lambda: server.started)

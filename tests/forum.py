@@ -9,7 +9,7 @@ from tactful.bandit.controls import Controls, overrule
 from tactful.bandit.policy import Outcome
 from tactful.bandit.rewards import Rewards
 from tactful.settings import Settings
-from tactful.store import communities, decisions, feedback, tables
+from tactful.store import communities, decisions, feedback, rebuilds, tables
 from tactful.store.bus import LocalBus
 from tactful.store.decisions import Comment
 from tactful.store.feedback import Feedback
@@ -57,7 +57,7 @@ class Forum:
     def rebuild(self, policy=None):
         policy = policy or self.policy
         with self.database.write() as connection:
-            communities.owe_rebuild(connection, self.name, policy.fingerprint, due=0)
+            rebuilds.owe(connection, self.name, policy.fingerprint)
         learner = self.learner if policy is self.policy else self.new_learner(policy)
         learner.rebuild(self.name, threading.Event())
 

@@ -1,6 +1,7 @@
-"""`tactful serve` and `tactful export`."""
+"""`tactful serve`, `tactful doctor` and `tactful export`."""
 
 import gc
+import json
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -39,7 +40,22 @@ def serve(
     run(settings, host, port)
 
 
-@cli.with_settings("data_dir", "database_url")
+@cli.with_settings(*cli.STORE_FLAGS, "policy", *cli.MODEL_FLAGS, "accept_text_loss")
+def doctor(settings: Settings, as_json: cli.AsJson = False) -> None:
+    """Check the settings, the device, the model, the database and Redis."""
+    from tactful_service.doctor import Doctor
+
+    findings = []
+    for found in Doctor(settings).examine():
+        findings.append(found)
+        if not as_json:
+            print(f"{found.state:8} {found.check:9} {found.detail}", flush=True)
+    if as_json:
+        print(json.dumps([vars(found) for found in findings]))
+    raise typer.Exit(any(found.state == "failed" for found in findings))
+
+
+@cli.with_settings(*cli.DATABASE_FLAGS)
 def export(
     settings: Settings,
     file: Annotated[Path, typer.Argument(help="NAME.csv for a spreadsheet, or NAME.jsonl.")],

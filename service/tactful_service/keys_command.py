@@ -11,13 +11,13 @@ from pydantic import ValidationError
 
 from tactful import cli
 from tactful.errors import TactfulError
-from tactful.settings import Settings
+from tactful.settings import Settings, listed
 
 if TYPE_CHECKING:
     import sqlalchemy as sa
 
 keys = typer.Typer(no_args_is_help=True, help="Create, list and revoke keys.")
-_STORE = cli.with_settings("data_dir", "database_url")
+_STORE = cli.with_settings(*cli.DATABASE_FLAGS)
 
 
 @contextmanager
@@ -41,7 +41,7 @@ def create(
     from tactful.store import keys
     from tactful_service.routes.access import KeyIn
 
-    given = {"scopes": cli.listed(scopes.lower()), "communities": cli.listed(communities) or None}
+    given = {"scopes": listed(scopes.lower()), "communities": listed(communities) or None}
     try:
         asked = KeyIn.model_validate({"name": name, "per_minute": per_minute, **given})
     except ValidationError as error:
@@ -55,10 +55,7 @@ def create(
 
 @keys.command("list")
 @_STORE
-def listed(
-    settings: Settings,
-    as_json: cli.AsJson = False,
-) -> None:
+def show(settings: Settings, as_json: cli.AsJson = False) -> None:
     """All but TACTFUL_ADMIN_KEY."""
     from rich.console import Console
     from rich.table import Table

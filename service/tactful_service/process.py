@@ -15,6 +15,7 @@ from tactful.store.database import Database
 from tactful_service.access import is_loopback
 from tactful_service.app import create_app
 from tactful_service.keyring import Keyring
+from tactful_service.protocol import BoundedHttp
 from tactful_service.replica import Replica
 
 log = logging.getLogger(__name__)
@@ -30,16 +31,7 @@ def run(settings: Settings, host: str, port: int) -> None:
         )
     # The port first: one that is in use should not cost a download.
     with _bind(host, port) as listener:
-        config = uvicorn.Config(
-            create_app(Replica(settings)),
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            ws="none",
-            timeout_keep_alive=75,  # past that of proxies and clients, so that they close first
-            timeout_graceful_shutdown=30,
-        )
+        config = configure(Replica(settings))
         gc.freeze()  # a full collection would walk every module's objects, while callers wait
         gc.enable()
         sys.setswitchinterval(0.001)  # a huge comment is cleaned in Python, holding the GIL
@@ -47,6 +39,20 @@ def run(settings: Settings, host: str, port: int) -> None:
         shown = f"[{host}]" if ":" in host else host
         log.info("ready", extra={"url": f"http://{shown}:{listener.getsockname()[1]}"})
         uvicorn.Server(config).run([listener])
+
+
+def configure(replica: Replica) -> uvicorn.Config:
+    return uvicorn.Config(
+        create_app(replica),
+        http=BoundedHttp,
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        ws="none",
+        timeout_keep_alive=75,  # past that of proxies and clients, so that they close first
+        timeout_graceful_shutdown=30,
+    )
 
 
 def _has_keys(settings: Settings) -> bool:

@@ -6,8 +6,8 @@ import threading
 
 from tactful import policies
 from tactful.errors import TactfulError, Unavailable
-from tactful.settings import DEFAULT_COMMUNITY, Settings
-from tactful.store import communities, feedback, labels
+from tactful.settings import DEFAULT_COMMUNITY, Settings, listed
+from tactful.store import communities, feedback, labels, rebuilds
 from tactful.store.communities import Community
 from tactful.store.connect import open_bus
 from tactful.store.database import Database
@@ -52,7 +52,7 @@ class Replica:
             None if settings.redis_url else Trainer(snapshots, self._bus, settings, metrics)
         )
 
-        gauged = {name.strip() for name in settings.metrics_communities.split(",")}
+        gauged = listed(settings.metrics_communities)
         metrics.registry.register(ModelGauges(lambda: self._models.heads(gauged)))
         metrics.queue_depth.set_function(self.batcher.depth)
         self._open_communities()
@@ -64,15 +64,10 @@ class Replica:
             communities.create(connection, DEFAULT_COMMUNITY)
             misfits = communities.misfits(connection, fingerprint)
             for name in misfits:
-                if not self.settings.accept_text_loss and (
-                    n := labels.without_text(connection, name)
-                ):
-                    raise TactfulError(
-                        f"{name!r} has {n:,} labels whose texts are gone, and this policy, prior "
-                        "or encoder could not learn from them. Go back to the last settings, or "
-                        "set TACTFUL_ACCEPT_TEXT_LOSS=true"
-                    )
-                communities.owe_rebuild(connection, name, fingerprint, due=0)
+                lost = labels.without_text(connection, name)
+                if lost and not self.settings.accept_text_loss:
+                    raise TactfulError(labels.text_loss(name, lost))
+                rebuilds.owe(connection, name, fingerprint)
         if self._trainer and misfits:
             gc.enable()  # this may take long
             self._trainer.rebuild()

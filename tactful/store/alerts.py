@@ -6,11 +6,10 @@ from dataclasses import dataclass, fields
 import sqlalchemy as sa
 
 from tactful.settings import REPLAY_PREFIX
-from tactful.store.communities import undoes
 from tactful.store.database import insert_new
 from tactful.store.feedback import IMPORT, SILENCE
 from tactful.store.tables import alerts as table
-from tactful.store.tables import feedback
+from tactful.store.tables import feedback, undoes
 
 WINDOW_S = 600
 NEWEST = 10_000  # rows of the ledger that are looked at

@@ -10,6 +10,7 @@ from pathlib import Path
 from tactful.errors import TactfulError, Unavailable
 from tactful.store.database import Database
 
+MARK = "checkpoints"  # the secret that names the shared folder
 ORPHAN_S = 3600  # a younger file that no row names may be on its way into one
 
 
@@ -22,7 +23,7 @@ class Checkpoints:
         self._folder.mkdir(parents=True, exist_ok=True)
         mine = secrets.token_hex(8)
         self._marker(mine).touch()
-        first = database.secret("checkpoints", proposal=mine)
+        first = database.secret(MARK, proposal=mine)
         if first != mine:
             self._marker(mine).unlink()
         if not self._marker(first).exists():
@@ -40,6 +41,7 @@ class Checkpoints:
         """The name of a new file, safely on disk. Nobody reads it before a row names it."""
         name = f"{secrets.token_hex(16)}.safetensors"
         try:
+            self._folder.mkdir(parents=True, exist_ok=True)
             with (self._folder / name).open("wb") as file:
                 file.write(weights)
                 file.flush()

@@ -1,4 +1,4 @@
-"""A community's row: its rewards and controls, the head of its model, and any rebuild owed."""
+"""A community's row: its rewards and controls, and the head of its model."""
 
 import re
 import time
@@ -12,11 +12,10 @@ from tactful.bandit.controls import Controls
 from tactful.bandit.rewards import Rewards
 from tactful.errors import Invalid, NotFound
 from tactful.settings import DEFAULT_COMMUNITY, REPLAY_PREFIX
+from tactful.store import rebuilds
 from tactful.store.database import AnyRow, insert_new
 from tactful.store.tables import communities as table
-from tactful.store.tables import feedback
 
-BROKEN = -1  # when a rebuild is due for a model that cannot be loaded
 _CONTROLS = [field.name for field in fields(Controls)]
 
 
@@ -39,11 +38,6 @@ class Community:
 
     def fits(self, fingerprint: str) -> bool:
         return self.fingerprint in (None, fingerprint)
-
-
-def undoes(rows: sa.FromClause) -> sa.ColumnElement[bool]:
-    """Those rows of the ledger, or of an alias of it, that an undo added."""
-    return sa.or_(rows.c.restores.is_not(None), rows.c.kind == "retraction")
 
 
 def rewards_of(row: AnyRow) -> Rewards:
@@ -119,7 +113,7 @@ def set_controls(connection: sa.Connection, name: str, changes: Mapping[str, Any
         changes = {**changes, "silence_until": time.time()}  # earlier silence stays silence
     if changes.get("retention_days") is not None and head.next_tuning and head.fingerprint:
         # Leaving a tuned encoder takes the texts, so it must be done while they are there.
-        move(connection, table.c.name == name, None, head.fingerprint)
+        rebuilds.move(connection, table.c.name == name, None, head.fingerprint)
     _edit(connection, name, changes)
 
 
@@ -146,21 +140,6 @@ def tunable(connection: sa.Connection, min_feedback: int) -> list[Community]:
     )
 
 
-def move(
-    connection: sa.Connection, which: sa.ColumnElement[bool], tuning: str | None, fingerprint: str
-) -> None:
-    """Have the heads of some communities rebuilt on the encoder of a tuning."""
-    owed = {"next_tuning": tuning, "rebuild_at": 0, "rebuild_for": fingerprint}
-    connection.execute(table.update().where(which).values(owed))
-
-
-def moving_to(connection: sa.Connection, tuning: str) -> int:
-    """How many heads are still to be rebuilt on its encoder."""
-    behind = table.c.next_tuning == tuning, table.c.tuning.is_distinct_from(tuning)
-    owed = sa.select(sa.func.count()).where(*behind, table.c.rebuild_at.is_not(None))
-    return connection.execute(owed).scalar_one()
-
-
 def advance(
     connection: sa.Connection, head: Community, fingerprint: str, tuning: str | None, seen: int
 ) -> bool:
@@ -181,16 +160,6 @@ def advance(
     return moved.rowcount == 1
 
 
-def owe_rebuild(connection: sa.Connection, name: str, fingerprint: str, due: float) -> None:
-    """Ask for a rebuild by `due`. Requests coalesce into the earliest."""
-    sooner = sa.or_(table.c.rebuild_at.is_(None), table.c.rebuild_at > due)
-    connection.execute(
-        table.update()
-        .where(table.c.name == name, sa.or_(sooner, table.c.rebuild_for != fingerprint))
-        .values(rebuild_at=due, rebuild_for=fingerprint)
-    )
-
-
 def forget(connection: sa.Connection, head: Community, seen: int) -> None:
     """Feedback was erased, of which the model has seen some: it must be rebuilt without."""
     changed = {"erasures": table.c.erasures + 1, "feedback_seen": table.c.feedback_seen - seen}
@@ -200,25 +169,7 @@ def forget(connection: sa.Connection, head: Community, seen: int) -> None:
 
 def rebuild_now(connection: sa.Connection, head: Community) -> None:
     if fingerprint := head.rebuild_for or head.fingerprint:
-        owe_rebuild(connection, head.name, fingerprint, due=0)
-
-
-def settle_rebuild(connection: sa.Connection, name: str) -> None:
-    connection.execute(
-        table.update().where(table.c.name == name).values(rebuild_at=None, rebuild_for=None)
-    )
-
-
-def rebuilds_due(connection: sa.Connection, fingerprint: str) -> list[str]:
-    """A rebuild waits for undos that are not trained on yet, unless nothing can be trained."""
-    undoing = sa.exists().where(
-        feedback.c.community == table.c.name, feedback.c.batch.is_(None), undoes(feedback)
-    )
-    stuck = sa.or_(table.c.fingerprint != fingerprint, table.c.rebuild_at == BROKEN)
-    due = sa.select(table.c.name).where(
-        table.c.rebuild_for == fingerprint, table.c.rebuild_at <= time.time(), stuck | ~undoing
-    )
-    return list(connection.scalars(due.order_by(table.c.rebuild_at)))
+        rebuilds.owe(connection, head.name, fingerprint)
 
 
 def misfits(connection: sa.Connection, fingerprint: str) -> list[str]:

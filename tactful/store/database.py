@@ -1,24 +1,21 @@
-"""Connections, transactions and migrations, the same over SQLite and PostgreSQL."""
+"""Transactions, the same over SQLite and PostgreSQL."""
 
 import functools
 import secrets
-import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 from filelock import FileLock
 from sqlalchemy.dialects import postgresql, sqlite
 
-from tactful.errors import TactfulError, Unavailable, first_line
+from tactful.errors import Unavailable, first_line
 from tactful.settings import Settings
-from tactful.store import tables
+from tactful.store import engines, schema, tables
 
 _MIGRATION_LOCK = 0x74616374  # "tact"
-_BUSY_S = 10
 
 AnyRow = sa.Row[*tuple[Any, ...]]
 
@@ -26,15 +23,16 @@ AnyRow = sa.Row[*tuple[Any, ...]]
 class Database:
     """Opens the database and brings its tables up to date."""
 
-    def __init__(self, settings: Settings) -> None:
-        url = _url(settings)
-        self._sqlite = url.drivername == "sqlite"
-        self.engine = _sqlite_engine(url) if self._sqlite else _postgresql_engine(url)
+    def __init__(self, where: Settings | sa.URL, migrate: bool = True) -> None:
+        url = engines.url_of(where) if isinstance(where, Settings) else where
+        self._sqlite = engines.sqlite_file(url) is not None
+        self.engine = engines.create(url)
         # SQLite has one writer. A lock hands over at once, where its own busy handler sleeps.
         self._writer: AbstractContextManager[Any] = (
             threading.Lock() if self._sqlite else nullcontext()
         )
-        self._migrate()
+        if migrate:
+            self._migrate()
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -78,7 +76,7 @@ class Database:
             with self._writer, self.read() as connection:
                 connection.exec_driver_sql("PRAGMA busy_timeout=200")  # decisions wait meanwhile
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
-                connection.exec_driver_sql(f"PRAGMA busy_timeout={_BUSY_S * 1000}")
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={engines.BUSY_S * 1000}")
 
     def close(self) -> None:
         self.engine.dispose()
@@ -86,33 +84,10 @@ class Database:
     def _migrate(self) -> None:
         turn = FileLock(f"{self.engine.url.database}.lock") if self._sqlite else nullcontext()
         with turn, self.write() as connection:
+            engines.be_patient(connection)
             if not self._sqlite:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-            if not _is_current(connection):
-                _upgrade(connection)
-
-
-def _is_current(connection: sa.Connection) -> bool:
-    """Asking Alembic would cost a fifth of a second at each start."""
-    newest = max((Path(__file__).parent / "migrations/versions").glob("*.py")).name[:4]
-    return sa.inspect(connection).has_table("alembic_version") and newest == connection.scalar(
-        sa.text("SELECT version_num FROM alembic_version")
-    )
-
-
-def _upgrade(connection: sa.Connection) -> None:
-    from alembic import command
-    from alembic.config import Config
-    from alembic.util import CommandError
-
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", "tactful.store:migrations")
-    try:
-        command.upgrade(config, "head")
-    except CommandError as error:
-        raise TactfulError(
-            f"the database is from a newer Tactful, or another program's: {error}"
-        ) from None
+            schema.upgrade(connection)
 
 
 def insert_new(connection: sa.Connection, table: sa.Table) -> sa.Insert:
@@ -125,55 +100,3 @@ def _insert_new(dialect: str, table: sa.Table) -> sa.Insert:
     if dialect == "sqlite":
         return sqlite.insert(table).on_conflict_do_nothing()
     return postgresql.insert(table).on_conflict_do_nothing()
-
-
-def _url(settings: Settings) -> sa.URL:
-    if settings.database_url is None:
-        return sa.URL.create("sqlite", database=str(settings.data_dir / "tactful.db"))
-    try:
-        url = sa.make_url(settings.database_url.get_secret_value())
-    except (sa.exc.ArgumentError, ValueError):
-        raise TactfulError(
-            "TACTFUL_DATABASE_URL is not a URL like postgresql://user:password@host/database"
-        ) from None
-    kind = url.get_backend_name()
-    if kind in ("postgresql", "postgres"):
-        return url.set(drivername="postgresql+psycopg")
-    if kind != "sqlite":
-        raise TactfulError(f"TACTFUL_DATABASE_URL takes PostgreSQL or SQLite, not {kind}")
-    if url.database in (None, "", ":memory:"):
-        raise TactfulError("TACTFUL_DATABASE_URL must name a file: memory would lose decisions")
-    return url.set(drivername="sqlite")
-
-
-def _sqlite_engine(url: sa.URL) -> sa.Engine:
-    folder = Path(str(url.database)).parent
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise TactfulError(f"cannot make the data folder {folder}: {error.strerror}") from None
-    engine = sa.create_engine(
-        url, hide_parameters=True, connect_args={"timeout": _BUSY_S, "isolation_level": None}
-    )
-
-    @sa.event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: object) -> None:
-        for pragma in (
-            "journal_mode=WAL",
-            "synchronous=FULL",
-            "foreign_keys=ON",
-            "secure_delete=ON",
-        ):
-            connection.execute(f"PRAGMA {pragma}")
-
-    return engine
-
-
-def _postgresql_engine(url: sa.URL) -> sa.Engine:
-    defaults = {"connect_timeout": "3", "tcp_user_timeout": "10000", "client_encoding": "utf8"}
-    return sa.create_engine(
-        url.set(query={**defaults, **url.query}),
-        hide_parameters=True,
-        pool_pre_ping=True,
-        pool_timeout=10,
-    )

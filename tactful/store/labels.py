@@ -42,6 +42,15 @@ def without_text(connection: sa.Connection, community: str) -> int:
     return connection.execute(lost.where(ours, STANDS, decisions.c.text == "")).scalar_one()
 
 
+def text_loss(community: str, count: int) -> str:
+    """Why a change of model is refused."""
+    return (
+        f"{community!r} has {count:,} labels whose texts are gone, and this policy, prior or "
+        "encoder could not learn from them. Go back to the last settings, or set "
+        "TACTFUL_ACCEPT_TEXT_LOSS=true"
+    )
+
+
 def offered(connection: sa.Connection, since: float, limit: int) -> int:
     """How many the communities that opt in have got since a time, counted up to `limit`."""
     rows = sa.select(feedback.c.id).where(OPTED_IN, STANDS, feedback.c.created_at > since)

@@ -7,9 +7,9 @@ import sqlalchemy as sa
 
 from tactful.bandit.policy import Outcome, Term
 from tactful.store import arrays
-from tactful.store.communities import rewards_of, undoes
+from tactful.store.communities import rewards_of
 from tactful.store.feedback import IMPORT
-from tactful.store.tables import communities, decisions, feedback
+from tactful.store.tables import communities, decisions, feedback, undoes
 
 # While learning is switched off, only undos are taken, with the rows that they undo.
 _undo = feedback.alias()

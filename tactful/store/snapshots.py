@@ -1,7 +1,7 @@
 """A community's weights at each of its last versions, with a checksum."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,10 +9,10 @@ import sqlalchemy as sa
 
 from tactful.bandit.policy import Policy, Snapshot
 from tactful.errors import Unavailable
-from tactful.store import arrays, communities, versions
+from tactful.store import arrays, communities, rebuilds, tables, versions
 from tactful.store.checkpoints import Checkpoints
 from tactful.store.communities import Community
-from tactful.store.database import Database
+from tactful.store.database import AnyRow, Database
 from tactful.store.encoders import Encoders
 from tactful.store.tables import snapshots as table
 
@@ -89,7 +89,7 @@ class Snapshots:
             if head.version == tried.version:  # else it may have been pruned meanwhile
                 break
         with self.database.write() as connection:
-            communities.owe_rebuild(connection, name, self.policy.fingerprint, communities.BROKEN)
+            rebuilds.owe(connection, name, self.policy.fingerprint, rebuilds.BROKEN)
         fits = head.fits(self.policy.fingerprint)
         raise Unavailable(
             f"the model of {name!r} {'is damaged' if fits else 'is of another policy or encoder'}; "
@@ -106,9 +106,24 @@ class Snapshots:
         ours = table.c.community == head.name, table.c.version == head.version
         with self.database.read() as connection:
             row = connection.execute(table.select().where(*ours)).first()
-        if row is None:
-            return None
-        weights = self._files.read(row.file) if row.file else row.weights
-        if hashlib.sha256(weights).hexdigest() != row.checksum:
-            return None
-        return policy.restore(arrays.unpack_all(weights))
+        weights = None if row is None else _sound_weights(row, self._files)
+        return None if weights is None else policy.restore(arrays.unpack_all(weights))
+
+
+def _sound_weights(row: AnyRow, files: Checkpoints) -> bytes | None:
+    weights: bytes = files.read(row.file) if row.file else row.weights
+    return weights if hashlib.sha256(weights).hexdigest() == row.checksum else None
+
+
+def damaged(database: Database, data_dir: Path) -> Iterator[str]:
+    """The communities whose newest snapshot is missing, or fails its checksum."""
+    heads = tables.communities.c
+    own = (table.c.community == heads.name) & (table.c.version == heads.version)
+    query = sa.select(table).select_from(tables.communities.outerjoin(table, own))
+    with database.read() as connection:
+        names = list(connection.scalars(sa.select(heads.name).where(heads.version > 0)))
+    for name in names:
+        with database.read() as connection:
+            row = connection.execute(query.where(heads.name == name)).one()
+        if row.checksum is None or _sound_weights(row, Checkpoints(data_dir)) is None:
+            yield name

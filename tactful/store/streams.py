@@ -11,7 +11,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from tactful.errors import TactfulError
+from tactful.errors import TactfulError, Unavailable
 from tactful.store.bus import Notice
 
 log = logging.getLogger(__name__)
@@ -101,6 +101,14 @@ class RedisBus:
                 return result
         time.sleep(or_wait)
         return None
+
+
+def server_version(url: str) -> str:
+    try:
+        with _client(url, timeout=2) as client:
+            return str(client.info("server")["redis_version"])
+    except redis.RedisError as error:
+        raise Unavailable(f"Redis is not available: {error}") from None
 
 
 def _block(timeout: float) -> int:

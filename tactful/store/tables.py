@@ -146,6 +146,12 @@ feedback = sa.Table(
     ),
 )
 
+
+def undoes(rows: sa.FromClause) -> sa.ColumnElement[bool]:
+    """Those rows of the ledger, or of an alias of it, that an undo added."""
+    return sa.or_(rows.c.restores.is_not(None), rows.c.kind == "retraction")
+
+
 snapshots = sa.Table(
     "snapshots",
     metadata,

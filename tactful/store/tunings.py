@@ -15,7 +15,7 @@ import sqlalchemy as sa
 
 from tactful.bandit.policy import Tensors
 from tactful.errors import Invalid
-from tactful.store import arrays, communities, labels, tables
+from tactful.store import arrays, communities, labels, rebuilds, tables
 from tactful.store.database import insert_new
 from tactful.store.labels import Label
 from tactful.store.tables import feedback
@@ -120,7 +120,7 @@ def activate(
     for old in find(connection, table.c.state == "active", table.c.id != id):
         end(connection, old.id, "superseded", None)
     named = tables.communities.c.name.in_(names) & communities.KEEPS_TEXTS
-    communities.move(connection, named, id, _fingerprint(connection, id))
+    rebuilds.move(connection, named, id, _fingerprint(connection, id))
     return True
 
 
@@ -130,7 +130,7 @@ def end(connection: sa.Connection, id: str, state: State, detail: str | None) ->
     connection.execute(table.update().where(table.c.id == id).values(ended))
     connection.execute(seen.delete().where(seen.c.tuning == id))
     users = tables.communities.c.next_tuning == id
-    communities.move(connection, users, None, _fingerprint(connection, id))
+    rebuilds.move(connection, users, None, _fingerprint(connection, id))
 
 
 def _fingerprint(connection: sa.Connection, id: str) -> str:

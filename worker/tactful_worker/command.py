@@ -27,7 +27,7 @@ def worker(
     run(settings, metrics_host, metrics_port)
 
 
-@cli.with_settings("data_dir", "database_url")
+@cli.with_settings(*cli.DATABASE_FLAGS)
 def tune(
     settings: Settings,
     wait: Annotated[bool, typer.Option(help="Show its progress and its result.")] = True,

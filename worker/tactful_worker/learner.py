@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from tactful.bandit.policy import Outcome, Policy, Snapshot, Term
 from tactful.bandit.rewards import Rewards
 from tactful.settings import Settings
-from tactful.store import communities, decisions, ledger
+from tactful.store import communities, decisions, ledger, rebuilds
 from tactful.store.bus import Bus
 from tactful.store.communities import Community
 from tactful.store.ledger import Entry
@@ -20,6 +20,8 @@ from tactful.store.snapshots import Model, Snapshots
 from tactful_worker.metrics import TrainerMetrics
 
 log = logging.getLogger(__name__)
+
+TERMS_AT_ONCE = 2000  # a rebuild stores them as it goes, so that its last commit is short
 
 
 @dataclass
@@ -29,7 +31,7 @@ class _Draft:
     snapshot: Snapshot
     policy: Policy
     tuning: str | None
-    terms: dict[int, Term | None] = field(default_factory=dict)  # by row, for all that it took in
+    terms: dict[int, Term | None] = field(default_factory=dict)  # by row, those not stored yet
     inexact: bool = False  # it retracted a row, which only a rebuild does exactly
 
 
@@ -87,7 +89,7 @@ class Learner:
         log.info("rebuilding the model", extra={"community": name})
         with self._database.read() as connection:
             head = communities.get(connection, name)
-        wanted, erasures, done = head.next_tuning, head.erasures, 0
+        first, wanted, done = head, head.next_tuning, 0
         tuned = self._snapshots.encoders.get(wanted)
         policy = tuned or self._policy
         draft = _Draft(policy.prior(), policy, wanted if tuned else None)
@@ -98,6 +100,8 @@ class Learner:
                 break
             done, batch = found
             self._fold(draft, batch)
+            if len(draft.terms) >= TERMS_AT_ONCE and not self._store_terms(first, draft):
+                return
         # Training went on meanwhile. Follow it, batch by batch, until the commit wins.
         done = head.version
         while not stop.is_set():
@@ -105,16 +109,28 @@ class Learner:
                 head = communities.get(connection, name)
                 batch = ledger.taken_by(connection, name, done + 1) if done < head.version else []
                 replaced = ledger.replaced_by(connection, batch)
-            if head.rebuild_for != self._policy.fingerprint:
-                return  # another worker has done it
-            if (head.next_tuning, head.erasures) != (wanted, erasures):
-                return  # it is still owed, and begins again
+            if not self._still_wanted(first, head):
+                return
             if done < head.version:
-                self._fold(draft, batch, [replace(e, term=draft.terms.get(e.id)) for e in replaced])
+                own = [replace(e, term=draft.terms.get(e.id, e.term)) for e in replaced]
+                self._fold(draft, batch, own)
                 done += 1
             elif self._commit(head, draft):
                 self._metrics.update.labels("rebuild").observe(time.perf_counter() - started)
                 return
+
+    def _still_wanted(self, first: Community, head: Community) -> bool:
+        """Not if another worker has done the rebuild, or if it must begin again."""
+        same = (head.next_tuning, head.erasures) == (first.next_tuning, first.erasures)
+        return same and head.rebuild_for == self._policy.fingerprint
+
+    def _store_terms(self, first: Community, draft: _Draft) -> bool:
+        """Until the rebuild ends they are a little off for the served model, which it replaces."""
+        with self._database.write() as connection:
+            if wanted := self._still_wanted(first, communities.lock(connection, first.name)):
+                ledger.mark(connection, draft.terms)
+        draft.terms = {}
+        return wanted
 
     def _fold(self, draft: _Draft, batch: Sequence[Entry], replaced: Sequence[Entry] = ()) -> None:
         newest = _standing(batch)
@@ -158,7 +174,7 @@ class Learner:
         def also(connection: sa.Connection) -> None:
             ledger.mark(connection, draft.terms, batch=None if rebuilt else version)
             if rebuilt:
-                communities.settle_rebuild(connection, name)
+                rebuilds.settle(connection, name)
             if draft.inexact:
                 self._owe_rebuild(connection, head)
 
@@ -166,10 +182,10 @@ class Learner:
             return False
         self._bus.send_version(name, version)
         event = "model rebuilt" if rebuilt else "model updated"
-        log.info(event, extra={"community": name, "version": version, "rows": len(draft.terms)})
+        log.info(event, extra={"community": name, "version": version})
         return True
 
     def _owe_rebuild(self, connection: sa.Connection, head: Community) -> None:
         by_size = head.feedback_seen * self._policy.rebuild_wait_per_row_s
         wait = max(self._settings.rebuild_wait_s, by_size)
-        communities.owe_rebuild(connection, head.name, self._policy.fingerprint, time.time() + wait)
+        rebuilds.owe(connection, head.name, self._policy.fingerprint, time.time() + wait)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from tactful.policies.laplace import LaplacePolicy
 from tactful.settings import Settings
-from tactful.store import communities, ledger
+from tactful.store import ledger, rebuilds
 from tactful.store.bus import Bus, Notice
 from tactful.store.ledger import Backlog
 from tactful.store.snapshots import Snapshots
@@ -87,7 +87,7 @@ class Trainer:
     def rebuild(self) -> None:
         """Do the rebuilds that are due."""
         with self._database.read() as connection:
-            due = communities.rebuilds_due(connection, self._fingerprint)
+            due = rebuilds.due(connection, self._fingerprint)
         for name in due:
             self._attempt("rebuild", name, lambda name: self._learner.rebuild(name, self._stop))
 

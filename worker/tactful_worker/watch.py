@@ -9,7 +9,7 @@ from rich.text import Text
 
 from tactful.errors import TactfulError
 from tactful.messages import messages
-from tactful.store import communities, tunings
+from tactful.store import rebuilds, tunings
 from tactful.store.database import Database
 
 HINT_S = 10
@@ -30,7 +30,7 @@ def request_and_watch(database: Database, wait: bool) -> None:
             time.sleep(0.5)
             with database.read() as connection:
                 tuning = tunings.get(connection, tuning.id)
-                rebuilding = communities.moving_to(connection, tuning.id)
+                rebuilding = rebuilds.moving_to(connection, tuning.id)
             stage = f"rebuilding {rebuilding} heads" if rebuilding else tuning.state
             bar.update(task, description=stage, completed=tuning.progress)
             line = "" if messages.is_terminal else f"{stage}, {int(tuning.progress * 10) * 10}%"

@@ -9,7 +9,7 @@ from typer import Context, Option, Typer
 
 from tactful import cli
 from tactful.errors import TactfulError
-from tactful.settings import Settings
+from tactful.settings import Settings, listed
 
 if TYPE_CHECKING:
     from tactful.labelled import Labelled
@@ -25,7 +25,7 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a table.")
 def _load(tasks: str, folder: Path | None) -> "dict[str, Labelled]":
     from tactful_replay.tasks import load
 
-    if not (loaded := {name: load(name, folder) for name in cli.listed(tasks)}):
+    if not (loaded := {name: load(name, folder) for name in listed(tasks)}):
         raise TactfulError("--tasks takes one task or more")
     return loaded
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from tactful import cli
 from tactful.errors import TactfulError
-from tactful.settings import DEFAULT_COMMUNITY, Settings
+from tactful.settings import DEFAULT_COMMUNITY, Settings, listed
 
 
 @cli.with_settings("data_dir", "database_url", "policy", *cli.MODEL_FLAGS, *cli.DRAW_FLAGS)
@@ -44,7 +44,7 @@ def report(
     if logged == (file is not None):
         raise TactfulError("give a FILE or --logged")
     if file is None:
-        thresholds = [_risk(each) for each in cli.listed(publish_below)]
+        thresholds = [_risk(each) for each in listed(publish_below)]
         with closing(Database(settings)) as database:
             history = counterfactual.History.load(database, community, days)
             other = policies.load(settings) if candidate else None

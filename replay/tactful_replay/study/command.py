@@ -7,7 +7,7 @@ from typer import Option
 
 from tactful import cli
 from tactful.errors import TactfulError
-from tactful.settings import Settings
+from tactful.settings import Settings, listed
 
 
 @cli.with_settings(*cli.MODEL_FLAGS, *cli.DRAW_FLAGS)
@@ -41,14 +41,14 @@ def study(
     from tactful_replay.study.design import ABLATIONS, Design
     from tactful_replay.tasks import load
 
-    names = cli.listed((policies or "").lower()) or [n for n in NAMES if n not in GENERATING]
+    names = listed((policies or "").lower()) or [n for n in NAMES if n not in GENERATING]
     for name in names:
         check(name)
-    parts = [name for name in cli.listed(ablations.lower()) if name != "none"]
+    parts = [name for name in listed(ablations.lower()) if name != "none"]
     if unknown := set(parts) - set(ABLATIONS):
         raise TactfulError(f"there is no ablation {min(unknown)!r}: choose {', '.join(ABLATIONS)}")
     loaded = [
-        Task.pooled(Path(name).name.lower(), load(name, folder), pool) for name in cli.listed(tasks)
+        Task.pooled(Path(name).name.lower(), load(name, folder), pool) for name in listed(tasks)
     ]
     if not loaded or len({task.name for task in loaded}) < len(loaded):
         raise TactfulError("--tasks takes one task or more, each with a name of its own")
@@ -64,6 +64,6 @@ def study(
         tuning_steps=tuning_steps,
         ablations=parts,
         scratch_seeds=scratch_seeds or seeds,
-        sizes=cli.listed(sizes or other),
+        sizes=listed(sizes or other),
     )
     conduct(design, out, minutes)

@@ -6,8 +6,8 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from tactful import cli
 from tactful.errors import Invalid, NotFound
+from tactful.settings import listed
 from tactful.store import decisions
 from tactful.store.decisions import Comment, Origin
 from tactful.store.feedback import Feedback
@@ -124,7 +124,7 @@ def _attributes(replica: Replica, body: Asked, names: Collection[str], drop: boo
     if not names:
         kind = "NO_REQUESTED_ATTRIBUTES" if hasattr(body, "do_not_store") else "INVALID_REQUEST"
         raise Refused(kind, "The request names no attribute.")
-    served = {*SERVED, *cli.listed(replica.settings.perspective_attributes.upper())}
+    served = {*SERVED, *listed(replica.settings.perspective_attributes.upper())}
     if (
         not drop
         and (other := next((name for name in names if name not in served), None)) is not None

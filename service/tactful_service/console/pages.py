@@ -17,11 +17,11 @@ from tactful_service.console.rendering import PageRoute, render
 from tactful_service.keyring import COOKIE, csrf_token
 from tactful_service.replica import Replica
 from tactful_service.routes import access, moderating, steering, undoing
-from tactful_service.routes.common import OPERATOR, ThisCaller, ThisReplica, needs
+from tactful_service.routes.common import MODERATE, OPERATOR, ThisCaller, ThisReplica
 from tactful_service.routes.moderating import Asked, Days
 from tactful_service.routes.schemas import CommunityName, Name
 
-pages = APIRouter(prefix="/console", route_class=PageRoute, dependencies=needs("moderate"))
+pages = APIRouter(prefix="/console", route_class=PageRoute, dependencies=MODERATE)
 doors = APIRouter()
 
 
@@ -79,7 +79,7 @@ async def sign_in_page() -> Response:
     return render("sign-in")
 
 
-@doors.post("/console/session", status_code=204, dependencies=needs("moderate"))
+@doors.post("/console/session", status_code=204, dependencies=MODERATE)
 def sign_in(request: Request, response: Response, replica: ThisReplica, caller: ThisCaller) -> None:
     """The key comes as a header, which no other site's form can send."""
     token, secure = (
@@ -89,7 +89,7 @@ def sign_in(request: Request, response: Response, replica: ThisReplica, caller: 
     response.set_cookie(COOKIE, token, SESSION_S, secure=secure, httponly=True, samesite="lax")
 
 
-@doors.delete("/console/session", status_code=204, dependencies=needs("moderate"))
+@doors.delete("/console/session", status_code=204, dependencies=MODERATE)
 def sign_out(response: Response, replica: ThisReplica, caller: ThisCaller) -> None:
     replica.keyring.sign_out(caller)
     response.delete_cookie(COOKIE)

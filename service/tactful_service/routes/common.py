@@ -53,7 +53,8 @@ def needs(*scopes: Scope) -> list[params.Depends]:
     return [params.Depends(check)]
 
 
-OPERATOR = [*needs("admin"), ALL_COMMUNITIES]
+MODERATE, ADMIN = needs("moderate"), needs("admin")
+OPERATOR = [*ADMIN, ALL_COMMUNITIES]
 
 
 def router(tag: str, errors: dict[int | str, dict[str, Any]] = problems.DOCUMENTED) -> APIRouter:

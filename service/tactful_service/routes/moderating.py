@@ -13,11 +13,18 @@ from tactful.store.stats import Stats
 from tactful_service import explaining
 from tactful_service.explaining import Part
 from tactful_service.routes import schemas
-from tactful_service.routes.common import Community, ThisCaller, ThisReplica, needs, router
+from tactful_service.routes.common import (
+    ADMIN,
+    MODERATE,
+    Community,
+    ThisCaller,
+    ThisReplica,
+    needs,
+    router,
+)
 from tactful_service.routes.records import CaseOut, Record, Statement
 
 api = router("moderators")
-MODERATE = needs("moderate")
 
 Id = Annotated[schemas.Name, Path()]
 Limit = Annotated[int, Query(ge=1, le=200)]
@@ -138,7 +145,7 @@ def alerts(replica: ThisReplica, community: Community) -> AlertsOut:
     return AlertsOut(alerts=[AlertOut(**vars(each)) for each in replica.desk.alerts(community)])
 
 
-@api.delete("/alerts", status_code=204, dependencies=needs("admin"))
+@api.delete("/alerts", status_code=204, dependencies=ADMIN)
 def dismiss(replica: ThisReplica, community: Community) -> None:
     """Dismiss them."""
     replica.desk.dismiss_alerts(community)

@@ -9,17 +9,17 @@ from tactful.bandit.rewards import Rewards
 from tactful.store.communities import Community as Head
 from tactful.store.reversals import Feed
 from tactful_service.routes.common import (
+    ADMIN,
+    MODERATE,
     OPERATOR,
     Community,
     ThisCaller,
     ThisReplica,
-    needs,
     router,
 )
 from tactful_service.routes.schemas import Body, Name, Reward
 
 api = router("settings")
-ADMIN = needs("admin")
 
 
 def _number(meaning: str, default: float | None = None, **limits: Any) -> Any:
@@ -90,7 +90,7 @@ def set_rewards(body: RewardTable, replica: ThisReplica, community: Community) -
     return body
 
 
-@api.get("/controls", dependencies=needs("moderate"))
+@api.get("/controls", dependencies=MODERATE)
 def controls(replica: ThisReplica, community: Community) -> ControlsBody:
     """A community's settings."""
     return ControlsBody.of(replica.steward.community(community))

@@ -6,16 +6,16 @@ from pydantic import BaseModel, Field
 
 from tactful.store.tunings import State
 from tactful_service.routes.common import (
+    ADMIN,
+    MODERATE,
     OPERATOR,
     Community,
     ThisReplica,
-    needs,
     router,
 )
 from tactful_service.routes.schemas import Body
 
 api = router("tuning")
-ADMIN = needs("admin")
 
 
 class Sharing(Body):
@@ -43,7 +43,7 @@ class TuningsOut(BaseModel):
     tunings: list[TuningOut]
 
 
-@api.get("/sharing", dependencies=needs("moderate"))
+@api.get("/sharing", dependencies=MODERATE)
 def sharing(replica: ThisReplica, community: Community) -> Sharing:
     """Whether the encoder that all communities share learns from this one."""
     return Sharing(tunes_encoder=replica.steward.community(community).tunes_encoder)

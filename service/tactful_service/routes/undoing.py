@@ -9,16 +9,10 @@ from pydantic import BaseModel, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from tactful.store import undo
-from tactful_service.routes.common import (
-    Community,
-    ThisReplica,
-    needs,
-    router,
-)
+from tactful_service.routes.common import ADMIN, MODERATE, Community, ThisReplica, router
 from tactful_service.routes.schemas import Body, Name, OwnKey
 
 api = router("undo")
-ADMIN = needs("admin")
 
 
 def _seconds(moment: datetime) -> float:
@@ -74,7 +68,7 @@ class Affected(BaseModel):
     decisions: int
 
 
-@api.get("/versions", dependencies=needs("moderate"))
+@api.get("/versions", dependencies=MODERATE)
 def versions(
     replica: ThisReplica,
     community: Community,
