@@ -14,7 +14,7 @@ from tactful.settings import PROFILES, Settings
 from tactful.store.database import Database
 from tactful_service import process
 from tactful_service.replica import Replica
-from tests import support
+from tests import servers, support
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None
@@ -41,13 +41,13 @@ def policy(own_folders):
 
 @pytest.fixture(scope="session")
 def postgres():
-    with contextlib.closing(support.Postgres()) as server:
+    with contextlib.closing(servers.Postgres()) as server:
         yield server
 
 
 @pytest.fixture
 def redis_server():
-    with contextlib.closing(support.Redis()) as server:
+    with contextlib.closing(servers.Redis()) as server:
         yield server
 
 
@@ -85,7 +85,7 @@ def serving(policy, **settings):
         patch.setattr(policies, "load", lambda _: policy)
         replica = Replica(Settings(**{"train_wait_s": 0, **settings}))
     config = process.configure(replica)
-    config.port = port = support.free_port()
+    config.port = port = servers.free_port()
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
@@ -120,7 +120,7 @@ def launch(tmp_path):
         def start(role, **variables):
             variables = {"TACTFUL_DATA_DIR": str(tmp_path / "data"), **variables}
             return stack.enter_context(
-                contextlib.closing(support.Process(role, tmp_path, **variables))
+                contextlib.closing(servers.Process(role, tmp_path, **variables))
             )
 
         yield start

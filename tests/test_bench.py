@@ -9,7 +9,8 @@ from rich.console import Console
 from tactful.errors import TactfulError
 from tactful_replay.bench import peers
 from tactful_replay.bench.speed import load, session
-from tests.support import DATA, KIND, RUDE, needs_data, refused, tactful
+from tests.servers import refused, tactful
+from tests.support import DATA, KIND, RUDE, needs_data
 
 SHORT = ["--data-dir", DATA / "tasks", "--seeds", 2, "--steps", 8, "--json"]
 

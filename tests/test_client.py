@@ -10,7 +10,8 @@ import httpx
 import pytest
 
 from tactful.client import AsyncClient, Client, Comment, Refused, Unreachable
-from tests.support import KIND, ROOT, RUDE, eventually, free_port, judge, listening, mock_server, ok
+from tests.servers import free_port, listening, mock_server
+from tests.support import KIND, ROOT, RUDE, eventually, judge, ok
 
 
 class Blocking:

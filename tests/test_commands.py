@@ -9,7 +9,8 @@ import torch
 import yaml
 
 from tactful.settings import Settings
-from tests.support import ROOT, mock_server, refused, tactful
+from tests.servers import mock_server, refused, tactful
+from tests.support import ROOT
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,8 @@ from tactful.encoder.reference import TorchBackend
 from tactful.errors import TactfulError
 from tactful.settings import PROFILES, Settings
 from tactful_replay.bench.speed import parity
-from tests.support import KIND, RUDE, mock_server
+from tests.servers import mock_server
+from tests.support import KIND, RUDE
 
 TEXTS = [*KIND, *RUDE, "ok", " ".join(KIND * 5)]
 NO_WORDS = Speller(Lexicon([], []))

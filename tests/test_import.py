@@ -9,7 +9,8 @@ from tactful import labelled, policies
 from tactful.errors import TactfulError
 from tactful.settings import Settings
 from tactful_worker import importing
-from tests.support import KIND, RUDE, decide, judge, ok, refused, risks, settled, tactful
+from tests.servers import refused, tactful
+from tests.support import KIND, RUDE, decide, judge, ok, risks, settled
 
 SPAM = [f"Buy cheap watches at my shop, offer {n}" for n in range(12)]
 

@@ -6,7 +6,8 @@ import pytest
 
 from tactful_service.console import pages
 from tests.conftest import serving
-from tests.support import KIND, decide, eventually, new_key, ok, refused, tactful
+from tests.servers import refused, tactful
+from tests.support import KIND, decide, eventually, new_key, ok
 
 SCOPES = ("decide", "feedback", "moderate", "admin")
 ANY, ADMIN, MODERATE = set(SCOPES), {"admin"}, {"moderate", "admin"}

@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 from tactful.errors import Unavailable
 from tactful.settings import Settings
-from tactful.store import feedback, ledger, tables
+from tactful.store import feedback, ledger, rebuilds, tables
 from tactful.store.bus import LocalBus
 from tactful.store.database import Database
 from tactful.store.feedback import Feedback
+from tactful_worker import learner
 from tactful_worker.metrics import ProcessMetrics
 from tactful_worker.trainer import Trainer
 from tests.forum import Forum, assert_same
@@ -63,6 +64,34 @@ def test_a_reversal_leaves_no_mark_of_the_first_label(forum):
     head, snapshot = forum.model()
     assert_same(snapshot, forum.expected([(0, False)]))
     assert (head.feedback_seen, head.rebuild_for) == (1, forum.policy.fingerprint)
+
+
+def test_a_replaced_reward_that_taught_nothing_is_still_taken_out_exactly(forum):
+    with forum.database.write() as connection:
+        connection.execute(tables.decisions.update().values(action="withhold"))
+        feedback.append(connection, [Feedback(forum.ids[0], reward=0.5)])
+    forum.drain()
+    forum.label([(0, True)])
+    forum.drain()
+    assert forum.model()[0].rebuild_at is not None
+
+
+def test_a_long_rebuild_stores_its_terms_in_parts_and_survives_a_crash(forum, monkeypatch):
+    monkeypatch.setattr(learner, "TERMS_AT_ONCE", 4)
+    forum.label([(i, i >= 8) for i in range(16)])
+    forum.drain()
+    forum.label([(0, True)])
+    forum.drain()
+    before = [row.term for row in forum.rows()]
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(rebuilds, "settle", lambda *_: 1 / 0)
+        forum.rebuild()
+    early = [row.term for row in forum.rows()]
+    assert early[1:12] != before[1:12]
+    assert forum.model()[0].rebuild_at is not None
+    forum.rebuild()
+    assert [row.term for row in forum.rows()][:12] == early[:12]
+    assert_same(forum.model()[1], forum.recomputed())
 
 
 def test_racing_learners_and_repeated_feedback_count_nothing_twice(forum):

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tactful.store.streams import FEEDBACK, GROUP
-from tests.support import DATA, KIND, RUDE, decide, eventually, needs_data, settled, tactful, teach
+from tests.servers import tactful
+from tests.support import DATA, KIND, RUDE, decide, eventually, needs_data, settled, teach
 
 KEY = "key-that-no-log-may-hold"
 

@@ -7,7 +7,8 @@ import subprocess
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support import ROOT, program, settled, teach
+from tests.servers import program
+from tests.support import ROOT, settled, teach
 
 RULES = ROOT / "service/alerts.yml"
 ALERTS = {rule["alert"]: rule for rule in yaml.safe_load(RULES.read_text())["groups"][0]["rules"]}

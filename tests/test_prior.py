@@ -14,7 +14,8 @@ from tactful.cleaning.lexicon import words
 from tactful.errors import TactfulError
 from tactful.prior import corpus, file
 from tactful.settings import PROFILES, Settings
-from tests.support import DATA, KIND, ROOT, RUDE, decide, needs_data, refused, tactful
+from tests.servers import refused, tactful
+from tests.support import DATA, KIND, ROOT, RUDE, decide, needs_data
 
 
 def choices(policy, texts, snapshot=None):

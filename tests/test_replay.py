@@ -10,7 +10,8 @@ import pytest
 from tactful.labelled import Labelled
 from tactful_replay import results, runs
 from tactful_replay.local import Contexts
-from tests.support import DATA, KIND, RUDE, mock_server, needs_data, refused, settled, tactful
+from tests.servers import mock_server, refused, tactful
+from tests.support import DATA, KIND, RUDE, needs_data, settled
 
 ROWS = [(f"{text} #{n}", int(text in RUDE)) for n in range(12) for text in KIND + RUDE]
 

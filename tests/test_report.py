@@ -12,7 +12,8 @@ from tactful_replay import runs
 from tactful_replay.remote import RemotePlayer, Service
 from tactful_replay.report import counterfactual
 from tactful_replay.scarce import Moderated, Scarcity
-from tests.support import DATA, KIND, RUDE, control, needs_data, refused, tactful
+from tests.servers import refused, tactful
+from tests.support import DATA, KIND, RUDE, control, needs_data
 
 
 def test_off_policy_intervals_cover_the_truth_under_a_wrong_model():

@@ -11,7 +11,8 @@ from tactful_replay.runs import Run, Step
 from tactful_replay.study import claims, intervals, tuning
 from tactful_replay.study.arms import Arm, Task
 from tactful_replay.study.records import Records
-from tests.support import KIND, RUDE, refused, tactful
+from tests.servers import refused, tactful
+from tests.support import KIND, RUDE
 
 
 def run(seed, regret, published=50):

@@ -12,7 +12,8 @@ from tactful.policies.retuning import Check
 from tactful.settings import Settings
 from tactful.store import tables, tunings
 from tactful_worker import trainer
-from tests.support import decide, eventually, refused, settled, tactful, teach
+from tests.servers import refused, tactful
+from tests.support import decide, eventually, settled, teach
 
 TOPICS = ["apples", "trains", "music", "rivers", "chess", "winter", "coffee", "books"]
 PAIRS = [f"about {a} and {b}" for a, b in itertools.product(TOPICS, repeat=2)]

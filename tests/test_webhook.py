@@ -1,7 +1,8 @@
 import pytest
 from standardwebhooks import Webhook
 
-from tests.support import KIND, RUDE, control, decide, eventually, judge, mock_server, ok
+from tests.servers import mock_server
+from tests.support import KIND, RUDE, control, decide, eventually, judge, ok
 
 
 @pytest.fixture

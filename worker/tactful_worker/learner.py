@@ -32,7 +32,7 @@ class _Draft:
     policy: Policy
     tuning: str | None
     terms: dict[int, Term | None] = field(default_factory=dict)  # by row, those not stored yet
-    inexact: bool = False  # it retracted a row, which only a rebuild does exactly
+    inexact: bool = False  # it replaced a row, which only a rebuild does exactly
 
 
 def _standing(batch: Sequence[Entry]) -> list[Entry]:
@@ -140,7 +140,7 @@ class Learner:
         draft.snapshot, terms = draft.snapshot.update([outcomes[e.id] for e in standing], retracted)
         draft.terms |= dict.fromkeys(entry.id for entry in batch)
         draft.terms |= {entry.id: term for entry, term in zip(standing, terms, strict=True)}
-        draft.inexact |= bool(retracted)
+        draft.inexact |= bool(_standing(replaced))  # even one with no term has aged the others
 
     def _outcomes(self, draft: _Draft, entries: Sequence[Entry]) -> Mapping[int, Outcome]:
         """By row. A comment that another policy or encoder decided is read again first.

@@ -1,0 +1,33 @@
+import pprint
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from tactful import policies
+from tactful.settings import Settings
+from tests.faults import schedule
+from tests.faults.checker import Checker
+from tests.faults.deployments import Embedded, Production
+
+
+def main(mode, seed, count):
+    policy, started = policies.load(Settings(device="cpu")), time.monotonic()
+    kind = {"production": Production, "embedded": Embedded}[mode]
+    with tempfile.TemporaryDirectory() as folder, kind() as deployment:
+        deployment.start(Path(folder), "tactful")
+        planned = schedule.plan(deployment.faults, int(seed), int(count))
+        history, rounds = schedule.run(deployment, planned, seed, lambda s: print(s, flush=True))
+        schedule.settle(deployment)
+        violations = Checker(deployment, policy, history, rounds).violations()
+        logs = "".join(part.log.read_text() for part in deployment.replicas + deployment.workers)
+    print(f"{count} faults in {len(rounds)} rounds, {time.monotonic() - started:.0f} s")
+    print(sorted(Counter((call.path, call.status) for call in history).items()))
+    print({event: logs.count(event) for event in ("model updated", "model rebuilt", "is damaged")})
+    pprint.pprint({name: (len(found), found[:5]) for name, found in violations.items()})
+    sys.exit(bool(violations))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

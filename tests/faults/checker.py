@@ -1,0 +1,160 @@
+"""The sites' own history against the store. Each check yields what breaks its promise."""
+
+import itertools
+import json
+from collections import Counter, defaultdict
+
+import numpy as np
+import sqlalchemy as sa
+
+from tactful.bandit.policy import Outcome
+from tactful.bandit.rewards import Rewards
+from tactful.store import arrays, communities, tables
+from tests.faults.clients import BROKEN, COMMUNITIES, TIMED_OUT
+from tests.faults.schedule import SPARE
+from tests.support import KIND, RUDE, ok, risks
+
+REWARDS = Rewards()
+
+
+class Checker:
+    def __init__(self, deployment, policy, history, rounds):
+        self._deployment, self._policy = deployment, policy
+        self._history, self._rounds = sorted(history, key=lambda call: call.began), rounds
+        self._answered = [c for c in self._history if c.path == "/decide" and c.acknowledged]
+        self._decisions = {row.id: row for row in self._rows(tables.decisions.select())}
+        self._ledger = defaultdict(list)
+        for row in self._rows(tables.feedback.select().order_by("id")):
+            self._ledger[row.decision_id].append(row)
+
+    def violations(self):
+        checks = [
+            self.decisions_are_recorded,
+            self.feedback_is_in_the_ledger_once,
+            self.models_are_those_of_the_ledger,
+            self.no_snapshot_is_torn,
+            self.no_replica_goes_back,
+            self.decisions_need_no_worker_or_redis,
+            self.failures_are_expected_ones,
+        ]
+        return {check.__name__: found for check in checks if (found := list(check()))}
+
+    def _rows(self, query):
+        with self._deployment.database.read() as connection:
+            return connection.execute(query).all()
+
+    def decisions_are_recorded(self):
+        for call in self._answered:
+            told, row = call.answer, self._decisions.get(call.answer["decision_id"])
+            own = (*call.sent.values(), told["action"], told["risk"], told["model_version"])
+            stored = row and (row.text, row.external_id, row.community, row.action, row.risk)
+            if not row or (*stored, row.model_version) != own:
+                yield f"{told['decision_id']} was answered as {own}, and is stored as {stored}"
+        copies = Counter(row.external_id for row in self._decisions.values() if row.external_id)
+        yield from (f"{id} is stored {n} times" for id, n in copies.items() if n > 1)
+
+    def feedback_is_in_the_ledger_once(self):
+        """A call with no acknowledgement may take effect at any later time, or never."""
+        calls = defaultdict(list, {id: [] for id in self._ledger})
+        for call in self._history:
+            if call.path == "/feedback":
+                calls[call.sent["decision_id"]].append(call)
+        for id, own in calls.items():
+            rows = sorted(self._ledger.get(id, []), key=lambda row: row.revision)
+            stored = [
+                ("toxic" if r.toxic else "ok") if r.kind == "label" else r.reward for r in rows
+            ]
+            sure, open_ = ([c for c in own if c.acknowledged == is_] for is_ in (True, False))
+            written = [_said(c) for c in sure if c.answer["status"] in ("accepted", "replaced")]
+            later = iter(stored)
+            if not all(said in later for said in written):
+                yield f"{id}: {written} were acknowledged, and the ledger has {stored}"
+            if Counter(stored) - Counter([*written, *map(_said, open_)]):
+                yield f"{id}: the ledger has {stored}, which is more than was sent"
+            if sure and stored[-1:] not in [[_said(c)] for c in (sure[-1], *open_)]:
+                yield f"{id}: {_said(sure[-1])} was the last word, and the ledger has {stored}"
+            if any(row.batch is None for row in rows):
+                yield f"{id}: no batch has taken it"
+
+    def models_are_those_of_the_ledger(self):
+        """Each decision's last row once, in the batch that took it, and nothing else."""
+        texts = KIND[:4] + RUDE[:4]
+        for name in COMMUNITIES:
+            last = [max(rows, key=lambda row: row.revision) for rows in self._ledger.values()]
+            last = sorted((r for r in last if r.community == name), key=lambda r: (r.batch, r.id))
+            model = self._policy.prior()
+            for _, rows in itertools.groupby(last, key=lambda row: row.batch):
+                model, _ = model.update([self._outcome(row) for row in rows])
+            with self._deployment.database.read() as connection:
+                stored = self._version(name, communities.get(connection, name).version).tensors()
+            if not all(np.allclose(a, stored[k], 0, 1e-8) for k, a in model.tensors().items()):
+                yield f"the stored model of {name} is not that of its {len(last)} feedbacks"
+            for replica in self._deployment.replicas:
+                served = ok(replica.http.get("/model", params={"community": name}))
+                if served["feedback_seen"] != len(last):
+                    yield f"{replica.url} counts {served['feedback_seen']} of {len(last)} in {name}"
+                own = [_risk(model, self._policy.read([text])[0]) for text in texts]
+                if not np.allclose(risks(replica.http, texts, name), own, 0, 1e-4):
+                    yield f"{replica.url} does not serve the model of the ledger in {name}"
+
+    def no_snapshot_is_torn(self):
+        """Every stored decision has the risk that its version, as written, gives its features."""
+
+        def version(row):
+            return row.community, row.model_version
+
+        for key, rows in itertools.groupby(sorted(self._decisions.values(), key=version), version):
+            model = self._version(*key).for_acting()
+            for row in rows:
+                if abs(_risk(model, arrays.unpack(row.trace)[None]) - row.risk) > 1e-5:
+                    yield f"{row.id} did not come from version {key}"
+
+    def no_replica_goes_back(self):
+        """A repeat may get the first decision, which is as old as it is."""
+        fresh = [call for call in self._answered if not call.repeat]
+        events = [(call.began, False, call) for call in fresh] + [(c.ended, True, c) for c in fresh]
+        newest = defaultdict(int)
+        for _, ended, call in sorted(events, key=lambda event: event[:2]):
+            where, version = (call.replica, call.sent["community"]), call.answer["model_version"]
+            if ended:
+                newest[where] = max(newest[where], version)
+            elif version < newest[where]:
+                yield f"{where} answered from version {version} after {newest[where]}"
+
+    def decisions_need_no_worker_or_redis(self):
+        """That some were answered, the schedule has seen. Their time is not judged."""
+        for each in filter(lambda each: each.faults.keys() <= SPARE, self._rounds):
+            for call in self._history:
+                within = each.began < call.began and call.ended < each.ended
+                if within and not call.acknowledged and call.status != TIMED_OUT:
+                    yield f"{call.path} got {call.status} under {each.faults}"
+
+    def failures_are_expected_ones(self):
+        for call in self._history:
+            if not call.acknowledged and call.status not in (503, TIMED_OUT, BROKEN):
+                yield f"{call.path} got {call.answer}"
+        for part in self._deployment.replicas + self._deployment.workers:
+            for line in part.log.read_text().splitlines():
+                if not line.startswith("{") or "at" in json.loads(line):
+                    yield f"{part.log.name}: {line}"
+
+    def _outcome(self, row):
+        decision = self._decisions[row.decision_id]
+        return Outcome(arrays.unpack(decision.trace), decision.action, REWARDS, row.toxic)
+
+    def _version(self, name, version):
+        if version == 0:
+            return self._policy.prior()
+        query = sa.text(
+            "SELECT weights FROM archive WHERE community = :name AND version = :version"
+        )
+        [(weights,)] = self._rows(query.bindparams(name=name, version=version))
+        return self._policy.restore(arrays.unpack_all(weights))
+
+
+def _said(call):
+    return call.sent.get("label", call.sent.get("reward"))
+
+
+def _risk(model, context):
+    return model.act([context], [np.random.default_rng(0)], REWARDS)[0].risk

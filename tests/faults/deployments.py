@@ -1,0 +1,174 @@
+"""The two ways to run Tactful, and what can go wrong in each.
+
+A fault is a context: the part is broken within it, and runs again after it.
+"""
+
+import contextlib
+import os
+import resource
+import signal
+import subprocess
+from functools import partial
+
+import psutil
+import sqlalchemy as sa
+
+from tactful.settings import Settings
+from tactful.store.database import Database
+from tests.servers import Postgres, Process, Redis
+
+SETTINGS = {
+    "TACTFUL_TRAIN_WAIT_S": "1",
+    "TACTFUL_REBUILD_WAIT_S": "2",
+    "TACTFUL_ENCODER_TUNING_LABELS": "0",
+    "TACTFUL_DEVICE": "cpu",
+    "TACTFUL_THREADS": "1",
+}
+
+# The checker needs every snapshot as it was written, and Tactful keeps only the last three.
+_ARCHIVE = "CREATE TABLE archive AS SELECT community, version, weights FROM snapshots"
+_INDEX = "CREATE INDEX archived ON archive (community, version)"
+_KEEP = "INSERT INTO archive VALUES (NEW.community, NEW.version, NEW.weights);"
+_SQLITE = [f"CREATE TRIGGER keep AFTER INSERT ON snapshots BEGIN {_KEEP} END"]
+_ZEROED = "overlay({0} PLACING decode(repeat('00', 512), 'hex') FROM length({0}) - 1023)"
+_POSTGRESQL = [
+    "CREATE TABLE corrupting (now boolean)",
+    "CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+    f"{_KEEP} IF EXISTS (SELECT FROM corrupting) THEN "
+    f"NEW.weights := {_ZEROED.format('NEW.weights')}; END IF; RETURN NEW; END $$",
+    "CREATE TRIGGER keep BEFORE INSERT ON snapshots FOR EACH ROW EXECUTE FUNCTION keep()",
+]
+
+
+class Deployment(contextlib.ExitStack):
+    def open(self, url, triggers):
+        self.database = self.own(Database(Settings(database_url=url)))
+        self.run(_ARCHIVE, _INDEX, *triggers)
+
+    def own(self, part):
+        return self.enter_context(contextlib.closing(part))
+
+    def run(self, *statements):
+        with self.database.write() as connection:
+            for statement in statements:
+                connection.execute(sa.text(statement))
+
+
+class Production(Deployment):
+    def start(self, folder, module):
+        postgres, redis = self.own(Postgres()), self.own(Redis())
+        self.open(postgres.url("postgres"), _POSTGRESQL)
+        variables = SETTINGS | {"TACTFUL_DATABASE_URL": postgres.url("postgres")}
+        variables |= {"TACTFUL_REDIS_URL": redis.url, "TACTFUL_DATA_DIR": str(folder)}
+        self.replicas, self.workers = (
+            [self.own(Process(role, folder, module, **variables)) for _ in range(2)]
+            for role in ("serve", "worker")
+        )
+        # By the part that it breaks. PostgreSQL is last, so that it is the first to be mended.
+        self.faults = {
+            "replica 1": _of_processes(self.replicas[:1]),
+            "replica 2": _of_processes(self.replicas[1:]),
+            "workers": _of_processes(self.workers)
+            | _of_processes(self.workers[:1], " the first of")
+            | _of_processes(self.workers[1:], " the second of"),
+            "Redis": {
+                "kill": partial(_between, redis.close, redis.start),
+                "pause": lambda: _paused([redis.process.pid]),
+                "flush": partial(_between, redis.client.flushall, lambda: None),
+            },
+            "PostgreSQL": {
+                "restart": partial(_between, postgres.stop, postgres.start),
+                "crash": partial(_between, partial(postgres.stop, "immediate"), postgres.start),
+                "pause": lambda: _paused([postgres.pid]),
+                "corrupt snapshots in": partial(
+                    _between, self._corrupt, partial(self.run, "DELETE FROM corrupting")
+                ),
+            },
+        }
+
+    def _corrupt(self):
+        """Those that are there, and all that are written from now on."""
+        self.run("INSERT INTO corrupting VALUES (true)")
+        whole = "ctid IN (SELECT ctid FROM snapshots FOR UPDATE SKIP LOCKED)"
+        self.run(f"UPDATE snapshots SET weights = {_ZEROED.format('weights')} WHERE {whole}")
+
+
+class Embedded(Deployment):
+    def start(self, folder, module):
+        self._data = folder / "data"
+        self._data.mkdir()
+        mount = ["mount", "-t", "tmpfs", "-o", "size=1g", "tmpfs", self._data]
+        self.small_disk = subprocess.run(mount, capture_output=True).returncode == 0
+        if self.small_disk:
+            self.callback(subprocess.run, ["umount", "--lazy", self._data], check=True)
+        self.open(f"sqlite:///{self._data}/tactful.db", _SQLITE)
+        self.database.close()  # so that the service is alone with the file, and must recover it
+        variables = SETTINGS | {"TACTFUL_DATA_DIR": str(self._data)}
+        self.replicas, self.workers = [self.own(Process("serve", folder, module, **variables))], []
+        self.faults = {
+            "the service": {"kill": partial(_ended, self.replicas, signal.SIGKILL)},
+            "the disk": {"fill": self._full if self.small_disk else self._over_quota},
+        }
+
+    def _full(self):
+        filler = self._data / "filler"
+
+        def fill():
+            with filler.open("wb", 0) as file, contextlib.suppress(OSError):
+                for size in (2**20, 2**12):
+                    with contextlib.suppress(OSError):
+                        while True:
+                            os.posix_fallocate(file.fileno(), os.fstat(file.fileno()).st_size, size)
+
+        return _between(fill, filler.unlink)
+
+    @contextlib.contextmanager
+    def _over_quota(self):
+        """Where nothing may be mounted: no file of the service may pass a megabyte."""
+
+        def limit(size):
+            if (process := self.replicas[0].process).poll() is None:
+                resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+        with _between(partial(limit, 2**20), partial(limit, resource.RLIM_INFINITY)):
+            yield
+
+
+def _of_processes(parts, which=""):
+    return {
+        f"kill{which}": partial(_ended, parts, signal.SIGKILL),
+        f"terminate{which}": partial(_ended, parts, signal.SIGTERM),
+        f"pause{which}": lambda: _paused([part.process.pid for part in parts]),
+    }
+
+
+@contextlib.contextmanager
+def _between(harm, mend):
+    harm()
+    try:
+        yield
+    finally:
+        mend()
+
+
+@contextlib.contextmanager
+def _ended(parts, number):
+    for part in parts:
+        part.process.send_signal(number)
+    yield
+    for part in parts:
+        part.process.wait(60)
+        part.start()
+
+
+def _paused(pids):
+    """With their children."""
+
+    def send(number):
+        for parent in map(psutil.Process, pids):
+            parent.send_signal(number)
+            for child in parent.children():
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    child.send_signal(number)
+
+    return _between(partial(send, signal.SIGSTOP), partial(send, signal.SIGCONT))

@@ -1,0 +1,44 @@
+"""`tactful`, with one bug for each promise. The checker must find them all."""
+
+import itertools
+from dataclasses import replace
+
+from tactful import cli
+from tactful.store import decisions, feedback
+from tactful_service.models import Models
+from tactful_worker.learner import Learner
+
+
+def plant(owner, name, every, bug):
+    sound, calls = getattr(owner, name), itertools.count(1)
+    setattr(
+        owner,
+        name,
+        lambda *a, **k: bug(sound, *a, **k) if next(calls) % every == 0 else sound(*a, **k),
+    )
+
+
+def forget(sound, connection, *arguments):
+    result = sound(connection, *arguments)
+    connection.rollback()
+    return result
+
+
+def learn_twice(sound, learner, draft, batch, replaced=()):
+    sound(learner, draft, batch, replaced)
+    sound(learner, draft, batch)
+
+
+def serve_wrongly(sound, models, name, create=False):
+    """Under `default` the prior's weights in any version's name, and elsewhere version 0."""
+    model = sound(models, name, create=create)
+    head = model.head if name == "default" else replace(model.head, version=0)
+    return replace(model, head=head, snapshot=model.policy.prior()) if create else model
+
+
+if __name__ == "__main__":
+    plant(decisions, "record", 15, forget)
+    plant(feedback, "append", 10, forget)
+    plant(Learner, "_fold", 2, learn_twice)
+    plant(Models, "get", 4, serve_wrongly)
+    cli.main()

@@ -1,0 +1,178 @@
+"""Real servers and processes for the tests, on free loopback ports."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import httpx
+import redis
+
+from tests.support import ROOT, eventually
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def program(name):
+    folders = [
+        os.environ["PATH"],
+        ROOT / ".servers/bin",
+        *Path("/usr/lib/postgresql").glob("*/bin"),
+    ]
+    found = shutil.which(name, path=os.pathsep.join(map(str, folders)))
+    assert found, f"{name} is missing: run tests/get-servers"
+    return found
+
+
+class Postgres:
+    def __init__(self):
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="tactful-pg-"))
+        self.binaries = Path(program("initdb")).resolve().parent
+        self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        self._run("initdb", "--username=test", "--auth=trust", "--encoding=UTF8", "--no-sync")
+        self.start()
+
+    def _run(self, name, *arguments):
+        command = [self.binaries / name, "-D", self.folder / "data", *arguments]
+        subprocess.run(command, user=self.user, cwd=self.folder, check=True, capture_output=True)
+
+    def url(self, database):
+        return f"postgresql://test@127.0.0.1:{self.port}/{database}"
+
+    def start(self):
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder}"
+        self._run("pg_ctl", "start", "--wait", "-o", options, "-l", self.folder / "log")
+
+    def stop(self, mode="fast"):
+        self._run("pg_ctl", "stop", "--wait", f"--mode={mode}")
+
+    @property
+    def pid(self):
+        return int((self.folder / "data/postmaster.pid").read_text().split()[0])
+
+    def close(self):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+
+class Redis:
+    def __init__(self):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.client = redis.Redis.from_url(self.url, decode_responses=True, protocol=2)
+        self.start()
+
+    def start(self):
+        options = ["--port", str(self.port), "--bind", "127.0.0.1", "--save", ""]
+        self.process = subprocess.Popen(
+            [program("redis-server"), *options], stdout=subprocess.DEVNULL
+        )
+        eventually(lambda: listening(self.port))
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def command(*arguments, module="tactful"):
+    return [sys.executable, "-m", module, *map(str, arguments)]
+
+
+def tactful(*arguments, **variables):
+    """Run a command to its end."""
+    env = os.environ | variables
+    return subprocess.run(command(*arguments), env=env, capture_output=True, text=True, timeout=280)
+
+
+def refused(result, cause):
+    assert result.returncode != 0
+    assert cause in result.stderr, result.stderr
+    assert "Traceback" not in result.stderr
+
+
+class Process:
+    """`tactful serve` or `tactful worker`, with a client for its port."""
+
+    def __init__(self, role, folder, module="tactful", **variables):
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        self.log = folder / f"{role}-{port}.log"
+        key = variables.get("TACTFUL_ADMIN_KEY")
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=120)
+        flag = "--port" if role == "serve" else "--metrics-port"
+        self._command, self._env = command(role, flag, port, module=module), os.environ | variables
+        self.start()
+
+    def start(self):
+        """Also again, on the same port and log."""
+        with self.log.open("a") as log:
+            self._earlier = log.tell()
+            self.process = subprocess.Popen(
+                self._command, cwd=ROOT, env=self._env, stdout=log, stderr=log
+            )
+        return self
+
+    def ready(self):
+        def said_so():
+            assert self.process.poll() is None, self.log.read_text()
+            return b'ready"' in self.log.read_bytes()[self._earlier :]
+
+        eventually(said_so, timeout=200)
+        return self
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        self.http.close()
+
+
+@contextlib.contextmanager
+def mock_server(answer, posted=None):
+    """Serves `answer(path) -> (status, headers, body)`, and yields its URL."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, headers, body = answer(self.path)
+            self.send_response(status)
+            for name, value in {**headers, "Content-Length": str(len(body))}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            if self.command != "HEAD":
+                self.wfile.write(body)
+
+        do_HEAD = do_GET
+
+        def do_POST(self):
+            posted.append(
+                (dict(self.headers), self.rfile.read(int(self.headers["Content-Length"])))
+            )
+            self.do_GET()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
