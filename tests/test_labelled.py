@@ -9,7 +9,7 @@ import pytest
 
 from tactful import labelled
 from tactful.errors import TactfulError
-from tactful.labelled import encodings, reader
+from tactful.labelled import encodings, reader, tables
 from tests.support import DATA, needs_data
 
 TEXTS = [
@@ -112,6 +112,12 @@ def test_a_legacy_encoding_of_another_script(tmp_path):
 def test_a_quote_in_a_file_without_quoting_swallows_no_rows(tmp_path):
     texts = ['"Never closed', "the second one", '"Quoted" at the start', "the last one"]
     assert read(tmp_path, "".join(f"{text}\tok\n" for text in texts)).texts == texts
+
+
+def test_quotes_cannot_spread_a_row_past_its_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_ROW", 100)
+    (tmp_path / "file").write_text("text,label\n" + '"a\n",' * 1000)
+    assert max(map(len, tables.load(tmp_path / "file").rows())) < 100
 
 
 def test_skipped_rows_are_counted_and_named(tmp_path):

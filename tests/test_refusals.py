@@ -72,7 +72,7 @@ def test_what_is_within_the_limits_is_taken(http):
     assert (
         http.post("/decide", content=b'\xef\xbb\xbf{"text": "hi"}', headers=form).status_code == 200
     )
-    for text in ["x" * 65_536, "\u200b", "\x07"]:
+    for text in ["x" * 65_536, '\\",]}' * 12_000, "\u200b", "\x07"]:
         assert http.post("/decide", json={"text": text}).status_code == 200
     assert http.post("/decide/batch", json={"comments": []}).json() == {"decisions": []}
     assert http.post("/feedback/batch", json={"feedback": []}).status_code == 202

@@ -10,6 +10,14 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 MAX_BODY_BYTES = 4 * 1024 * 1024
+MAX_VALUES = 20_000  # each takes a hundred times its size, and far more where it is a mistake
+
+
+def _too_many_values(body: bytes) -> bool:
+    """Counted before any is made, by the punctuation outside the strings."""
+    parts = body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * MAX_VALUES)
+    outside = b"".join(parts[::2])
+    return sum(map(outside.count, (b",", b"]", b"}"))) > MAX_VALUES
 
 
 class _JsonRequest(Request):
@@ -25,8 +33,11 @@ class _JsonRequest(Request):
 
     async def json(self) -> Any:
         """Unlike `json.loads`, this parser refuses lone surrogates and deep nesting."""
+        if _too_many_values(body := await self.body()):
+            cause = f"the body has over {MAX_VALUES:,} values, nested or in a row"
+            raise HTTPException(422, f"{cause}; a batch takes up to 256 items")
         try:
-            return pydantic_core.from_json((await self.body()).removeprefix(codecs.BOM_UTF8))
+            return pydantic_core.from_json(body.removeprefix(codecs.BOM_UTF8))
         except ValueError as error:
             hint = " (a lone surrogate?)" if "hex escape" in str(error) else ""
             raise HTTPException(
