@@ -111,7 +111,7 @@ def _settle(draft: Path, file: Path) -> None:
 def _copy_file(source: Path, draft: Path) -> None:
     """In one read, which holds up no writer."""
     try:
-        with closing(sqlite3.connect(f"{source.absolute().as_uri()}?mode=ro", uri=True)) as reading:
+        with closing(sqlite3.connect(f"{source.absolute().as_uri()}?mode=rw", uri=True)) as reading:
             if not reading.execute("PRAGMA table_info(decisions)").fetchall():
                 raise TactfulError(f"{source} is not a database of Tactful's")
             with closing(sqlite3.connect(draft)) as writing:
