@@ -101,17 +101,21 @@ def _root(
     """Comment moderation that learns each community's rules from its feedback."""
 
 
-def main() -> None:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback()(_root)
+def app() -> typer.Typer:
+    whole = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    whole.callback()(_root)
     # A command's module is light: it imports what it needs when it runs.
     for entry in metadata.entry_points(group="tactful.commands"):
         if isinstance(command := entry.load(), typer.Typer):
-            app.add_typer(command, name=entry.name)
+            whole.add_typer(command, name=entry.name)
         else:
-            app.command(entry.name)(command)
+            whole.command(entry.name)(command)
+    return whole
+
+
+def main() -> None:
     try:
-        app(prog_name="tactful")
+        app()(prog_name="tactful")
     except (TactfulError, OSError) as error:
         sys.exit(f"tactful: {error}")
     except ModuleNotFoundError as error:
