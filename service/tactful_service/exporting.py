@@ -7,7 +7,7 @@ from typing import TextIO
 
 from tactful.store import communities, decisions
 from tactful.store.database import Database
-from tactful_service.routes.records import Record
+from tactful_service.wire.records import Record
 
 # A spreadsheet runs a cell that starts so, also after spaces. One that splits at other separators
 # finds such a start after each of them.

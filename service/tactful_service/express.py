@@ -13,7 +13,7 @@ from tactful.errors import Overloaded, TactfulError
 from tactful_service import problems
 from tactful_service.access import Caller
 from tactful_service.batcher import FULL, Batcher
-from tactful_service.routes.schemas import CommentIn, DecisionOut
+from tactful_service.wire.schemas import CommentIn, DecisionOut
 
 _ROUTE = SimpleNamespace(path="/decide")  # for the gate's metrics
 

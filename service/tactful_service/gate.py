@@ -10,9 +10,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tactful.errors import TactfulError, Unidentified
 from tactful_service import problems
-from tactful_service.compatible.envelopes import DISCOVERY
 from tactful_service.keyring import Keyring
 from tactful_service.metrics import ServiceMetrics
+from tactful_service.wire.envelopes import DISCOVERY
 
 log = logging.getLogger(__name__)
 

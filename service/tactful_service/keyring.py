@@ -14,8 +14,8 @@ from tactful.store.database import Database
 from tactful.store.feedback import ADMIN, LOCAL
 from tactful.store.keys import Key, Scope
 from tactful_service.access import Caller, not_local
-from tactful_service.compatible.envelopes import PERSPECTIVE
 from tactful_service.limits import Limits
+from tactful_service.wire.envelopes import PERSPECTIVE
 
 COOKIE, CSRF_HEADER = "tactful_session", "x-csrf-token"
 

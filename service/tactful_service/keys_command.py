@@ -39,7 +39,7 @@ def create(
 ) -> None:
     """Print a new key. Once there is one, every caller needs a key."""
     from tactful.store import keys
-    from tactful_service.routes.access import KeyIn
+    from tactful_service.wire.keys import KeyIn
 
     given = {"scopes": listed(scopes.lower()), "communities": listed(communities) or None}
     try:
@@ -61,7 +61,7 @@ def show(settings: Settings, as_json: cli.AsJson = False) -> None:
     from rich.table import Table
 
     from tactful.store import keys
-    from tactful_service.routes.access import KeyOut
+    from tactful_service.wire.keys import KeyOut
 
     with _transaction(settings) as connection:
         found = [KeyOut(**vars(key)) for key in keys.listed(connection)]

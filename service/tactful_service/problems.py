@@ -10,8 +10,8 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from tactful import errors
-from tactful_service.compatible import envelopes
-from tactful_service.routes.schemas import TOO_LARGE, Problem
+from tactful_service.wire import envelopes
+from tactful_service.wire.schemas import TOO_LARGE, Problem
 
 MEDIA_TYPE = "application/problem+json"
 

@@ -6,9 +6,9 @@ from pydantic import BaseModel, BeforeValidator, Field
 from pydantic_core import PydanticCustomError
 
 from tactful.store.decisions import Comment
-from tactful_service.compatible import envelopes
 from tactful_service.routes.common import Community, ThisCaller, ThisReplica, needs, router
-from tactful_service.routes.schemas import MAX_BATCH, Text
+from tactful_service.wire import envelopes
+from tactful_service.wire.schemas import MAX_BATCH, Text
 
 api = router("OpenAI", envelopes.documented("OpenAI's error envelope."))
 

@@ -11,8 +11,7 @@ from tactful.settings import listed
 from tactful.store import decisions
 from tactful.store.decisions import Comment, Origin
 from tactful.store.feedback import Feedback
-from tactful_service.compatible import discovery, envelopes, spans
-from tactful_service.compatible.envelopes import DISCOVERY, PERSPECTIVE, Refused
+from tactful_service.compatible import discovery, spans
 from tactful_service.compatible.messages import (
     AnalyzeCommentRequest,
     AnalyzeCommentResponse,
@@ -24,6 +23,8 @@ from tactful_service.compatible.messages import (
 )
 from tactful_service.replica import Replica
 from tactful_service.routes.common import Community, ThisCaller, ThisReplica, needs, router
+from tactful_service.wire import envelopes
+from tactful_service.wire.envelopes import DISCOVERY, PERSPECTIVE, Refused
 
 MAX_BYTES = 20_480
 SERVED = ("TOXICITY", "TOXICITY_EXPERIMENTAL")

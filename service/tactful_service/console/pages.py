@@ -19,7 +19,7 @@ from tactful_service.replica import Replica
 from tactful_service.routes import access, moderating, steering, undoing
 from tactful_service.routes.common import MODERATE, OPERATOR, ThisCaller, ThisReplica
 from tactful_service.routes.moderating import Asked, Days
-from tactful_service.routes.schemas import CommunityName, Name
+from tactful_service.wire.schemas import CommunityName, Name
 
 pages = APIRouter(prefix="/console", route_class=PageRoute, dependencies=MODERATE)
 doors = APIRouter()

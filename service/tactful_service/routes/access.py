@@ -1,43 +1,14 @@
 """Keys."""
 
-from datetime import datetime
 from typing import Annotated
 
 from fastapi import Path
-from pydantic import BaseModel, Field
 
-from tactful.store.keys import Scope
 from tactful_service.routes.common import OPERATOR, ThisReplica, router
-from tactful_service.routes.schemas import Body, CommunityName, Name
+from tactful_service.wire.keys import KeyIn, KeyOut, KeysOut, NewKey
+from tactful_service.wire.schemas import Name
 
 api = router("keys")
-
-
-class KeyIn(Body):
-    name: Name
-    scopes: list[Scope] = Field(min_length=1)
-    communities: list[CommunityName] | None = Field(None, min_length=1, description="Null: all.")
-    per_minute: int | None = Field(
-        None, ge=1, le=10**9, description="Requests, with a batch counted by its items."
-    )
-
-
-class KeyOut(BaseModel):
-    id: str
-    name: str
-    scopes: list[Scope]
-    communities: list[str] | None
-    per_minute: int | None
-    created_at: datetime
-    revoked_at: datetime | None
-
-
-class NewKey(KeyOut):
-    secret: str = Field(description="It is shown this once.")
-
-
-class KeysOut(BaseModel):
-    keys: list[KeyOut]
 
 
 @api.get("/keys", dependencies=OPERATOR)

@@ -10,7 +10,7 @@ from tactful_service import problems
 from tactful_service.access import Caller
 from tactful_service.bodies import JsonRoute
 from tactful_service.replica import Replica
-from tactful_service.routes.schemas import CommunityName
+from tactful_service.wire.schemas import CommunityName
 
 
 async def _replica(request: Request) -> Replica:

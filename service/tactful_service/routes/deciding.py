@@ -8,7 +8,6 @@ from pydantic import BaseModel, Field
 
 from tactful.store.reversals import Reversal
 from tactful_service import problems
-from tactful_service.routes import schemas
 from tactful_service.routes.common import (
     ALL_COMMUNITIES,
     Community,
@@ -17,6 +16,7 @@ from tactful_service.routes.common import (
     needs,
     router,
 )
+from tactful_service.wire import schemas
 
 api = router("site")
 probes = APIRouter(responses=problems.DOCUMENTED, tags=["probes"])

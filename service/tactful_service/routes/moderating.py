@@ -12,7 +12,6 @@ from tactful.store.review import Search
 from tactful.store.stats import Stats
 from tactful_service import explaining
 from tactful_service.explaining import Part
-from tactful_service.routes import schemas
 from tactful_service.routes.common import (
     ADMIN,
     MODERATE,
@@ -22,7 +21,8 @@ from tactful_service.routes.common import (
     needs,
     router,
 )
-from tactful_service.routes.records import CaseOut, Record, Statement
+from tactful_service.wire import schemas
+from tactful_service.wire.records import CaseOut, Record, Statement
 
 api = router("moderators")
 

@@ -17,7 +17,7 @@ from tactful_service.routes.common import (
     ThisReplica,
     router,
 )
-from tactful_service.routes.schemas import Body, Name, Reward
+from tactful_service.wire.schemas import Body, Name, Reward
 
 api = router("settings")
 

@@ -13,7 +13,7 @@ from tactful_service.routes.common import (
     ThisReplica,
     router,
 )
-from tactful_service.routes.schemas import Body
+from tactful_service.wire.schemas import Body
 
 api = router("tuning")
 

@@ -10,7 +10,7 @@ from pydantic_core import PydanticCustomError
 
 from tactful.store import undo
 from tactful_service.routes.common import ADMIN, MODERATE, Community, ThisReplica, router
-from tactful_service.routes.schemas import Body, Name, OwnKey
+from tactful_service.wire.schemas import Body, Name, OwnKey
 
 api = router("undo")
 

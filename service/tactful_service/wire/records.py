@@ -11,7 +11,7 @@ from tactful.store.communities import rewards_of
 from tactful.store.database import AnyRow
 from tactful.store.decisions import Row
 from tactful_service.desk import Case
-from tactful_service.routes.schemas import Label
+from tactful_service.wire.schemas import Label
 
 _GROUNDS = {
     "risk": "Its risk of {risk:.0%} was set against a threshold of {threshold:.0%}.",

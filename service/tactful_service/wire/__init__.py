@@ -1,0 +1,1 @@
+"""What is sent and answered. It knows nothing of the routes."""
