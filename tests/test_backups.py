@@ -14,7 +14,7 @@ from tactful.store.database import Database
 from tests.conftest import serving
 from tests.forum import Forum, assert_same
 from tests.servers import refused, tactful
-from tests.support import KIND, decide, every_row, rebuilt, risks, settled, teach
+from tests.support import KIND, decide, eventually, every_row, rebuilt, risks, settled, teach
 
 
 def test_a_live_store_is_backed_up_whole_and_restored(policy, tmp_path):
@@ -29,7 +29,7 @@ def test_a_live_store_is_backed_up_whole_and_restored(policy, tmp_path):
         model, before = rebuilt(http), risks(http)
         writer = pool.submit(keep_writing)
         try:
-            settled(http, "busy")
+            eventually(lambda: answered)
             earlier = [made["decision_id"] for made in answered]
             result = tactful("backup", file, "--data-dir", tmp_path / "live")
             assert "of 2 communities" in result.stderr
@@ -65,7 +65,7 @@ def test_postgresql_in_use_or_with_data_is_left_alone(small, postgres_url, tmp_p
 
 def test_checkpoints_go_with_it_to_a_new_folder(small, tmp_path, monkeypatch):
     monkeypatch.setattr(snapshots, "MAX_IN_SQL", 0)
-    monkeypatch.setattr(backups, "_PART", 1000)
+    monkeypatch.setattr(backups.files, "_PART", 1000)
     monkeypatch.setenv("TACTFUL_DATA_DIR", str(tmp_path / "old"))
     forum = Forum(Database(Settings()), small)
     forum.label([(0, True), (9, False)])

@@ -63,8 +63,11 @@ def test_a_model_that_cannot_be_downloaded(tmp_path):
     refused(result, "cannot download the model intfloat/e5-small-v2")
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["serve"], ["worker"], ["replay", "hate"]])
-def test_without_the_extra_help_works_and_commands_name_it(arguments):
+@pytest.mark.parametrize(
+    "line", ["--help", "serve", "worker", "replay hate", "backup a", "restore a", "doctor"]
+)
+def test_without_the_extra_help_works_and_commands_name_it(line):
+    arguments = line.split()
     heavy = ["torch", "numpy", "fastapi", "uvicorn", "sqlalchemy", "prometheus_client"]
     script = f"import sys; sys.modules.update(dict.fromkeys({heavy})); import tactful.__main__"
     result = subprocess.run(

@@ -3,10 +3,12 @@
 import copy
 import json
 import shutil
+import zipfile
 from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
+from hatchling.builders.wheel import WheelBuilder
 
 from tactful import policies
 from tactful.settings import Settings
@@ -14,7 +16,7 @@ from tactful.store import backups
 from tactful.store.database import Database
 from tests.conftest import serving
 from tests.releases import RELEASES, surface
-from tests.support import KIND, RUDE, control, every_row, ok, rebuilt, risks, teach
+from tests.support import KIND, ROOT, RUDE, control, every_row, ok, rebuilt, risks, teach
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
@@ -131,3 +133,13 @@ def test_a_break_is_told_from_an_addition(where, change, breaks):
     new = copy.deepcopy(old)
     change(new.get(where) or new["components"]["schemas"][where])
     assert bool(list(surface.api_breaks(old, new))) == breaks
+
+
+def test_the_wheel_has_every_file_of_the_packages(tmp_path):
+    packages = [ROOT / "tactful", *ROOT.glob("*/tactful_*")]
+    files = ((top, path) for top in packages for path in top.rglob("*") if path.is_file())
+    ours = {path.relative_to(top.parent).as_posix() for top, path in files if path.suffix != ".pyc"}
+    [wheel] = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    with zipfile.ZipFile(wheel) as built:
+        assert {name for name in built.namelist() if ".dist-info/" not in name} == ours
+    assert "tactful_service/console/static/console.css" in ours

@@ -6,10 +6,8 @@ import threading
 import pytest
 import sqlalchemy as sa
 
-from tactful import policies
 from tactful.policies import retuning
 from tactful.policies.retuning import Check
-from tactful.settings import Settings
 from tactful.store import tables, tunings
 from tactful_worker import trainer
 from tests.servers import refused, tactful
@@ -18,11 +16,6 @@ from tests.support import decide, eventually, settled, teach
 TOPICS = ["apples", "trains", "music", "rivers", "chess", "winter", "coffee", "books"]
 PAIRS = [f"about {a} and {b}" for a, b in itertools.product(TOPICS, repeat=2)]
 OK, TOXIC = ([f"{word} {pair}" for pair in PAIRS] for word in ("note", "advert"))
-
-
-@pytest.fixture(scope="module")
-def small(small_encoder):
-    return policies.load(Settings(encoder=str(small_encoder), backend="torch"))
 
 
 @pytest.fixture(autouse=True)

@@ -17,9 +17,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from tactful.encoder import prompt
+from tactful.encoder.blocks import blocks_of
 from tactful.encoder.files import locate
 from tactful.encoder.fingerprints import fingerprint
-from tactful.encoder.language import blocks_of
 from tactful.encoder.reference import load_model
 from tactful.encoder.switched import RANK, SwitchedLora
 from tactful.errors import TactfulError

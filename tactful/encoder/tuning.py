@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tactful import machine
 from tactful.encoder.adapter import Adapter, Example, Recipe
 from tactful.encoder.batches import pad
 from tactful.encoder.text import Window
@@ -114,10 +115,9 @@ class _Tunable(nn.Module):
 
 
 def _has_bf16(device: torch.device) -> bool:
-    """Without the instructions, bf16 is slower than fp32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+    return machine.has_bf16()
 
 
 def _mean(states: Tensor, real: Tensor) -> Tensor:

@@ -19,7 +19,6 @@ bench = Typer()
 Folder = Annotated[
     Path | None, Option("--data-dir", help="Folder of TASK.csv. Unset: download the tasks.")
 ]
-AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 
 
 def _load(tasks: str, folder: Path | None) -> "dict[str, Labelled]":
@@ -48,7 +47,7 @@ def speed(
     ] = 3,
     communities: Annotated[int, Option(min=0, max=10_000, help="How many to train.")] = 1000,
     seed: Annotated[int, Option(min=0, help="Of the comments' order.")] = 0,
-    as_json: AsJson = False,
+    as_json: cli.AsJson = False,
 ) -> None:
     """Measure Tactful's speed beside its peers', with servers of its own on loopback."""
     if context.invoked_subcommand:
@@ -85,7 +84,7 @@ def regret(
     batch: Annotated[int, Option(min=1, max=1024)] = 32,
     folder: Folder = None,
     peers: Annotated[bool, Option(help="They need the extra `peers`.")] = True,
-    as_json: AsJson = False,
+    as_json: cli.AsJson = False,
 ) -> None:
     """Play the default policy and its peers on the same streams of comments."""
     from rich.console import Console

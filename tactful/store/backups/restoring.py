@@ -1,0 +1,85 @@
+"""From a file to a database. No data is ever written over."""
+
+import sqlite3
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from tactful.errors import TactfulError, Unavailable
+from tactful.settings import Settings
+from tactful.store import engines, transfer
+from tactful.store.backups import files
+from tactful.store.backups.files import Contents
+from tactful.store.checkpoints import Checkpoints
+from tactful.store.database import Database
+
+_IN_USE = "the database is in use: stop `tactful serve` and the workers first"
+
+
+def restore(settings: Settings, file: Path, replace: bool) -> tuple[Contents, Path | None]:
+    """Into a database that nothing has open. Returns where one that it replaced was put."""
+    url = engines.url_of(settings)
+    live = engines.sqlite_file(url)
+    if not file.is_file():
+        raise TactfulError(f"there is no file {file}")
+    home = live or settings.data_dir / "tactful.db"
+    home.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not live:
+        _check_postgresql(url)
+    elif _is_worth_keeping(live) and not replace:
+        raise TactfulError(f"{live} is not empty: with --replace, it is moved aside")
+    with files.draft_beside(home) as draft:
+        files.copy_database(file, draft)
+        with closing(sqlite3.connect(draft)) as copy:
+            contents = files.check(copy)
+            files.unpack_checkpoints(copy, Checkpoints(settings.data_dir))
+        with closing(Database(files.url_of(draft))) as source:
+            if not live:
+                with closing(Database(url)) as target:
+                    transfer.copy(source, target)
+                return contents, None
+        kept = _move_aside(live)
+        files.settle(draft, live)
+    return contents, kept
+
+
+def _check_postgresql(url: sa.URL) -> None:
+    others = (
+        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() "
+        f"AND application_name = '{engines.APPLICATION}' AND pid != pg_backend_pid()"
+    )
+    with closing(Database(url, migrate=False)) as database, database.read() as connection:
+        if connection.scalar(sa.text(others)):
+            raise TactfulError(_IN_USE)
+
+
+def _is_worth_keeping(live: Path) -> bool:
+    """It also raises if the file is in use: SQLite then gives no exclusive lock."""
+    if not live.exists():
+        return False
+    try:
+        with closing(sqlite3.connect(live, timeout=0)) as probe:
+            probe.executescript("PRAGMA locking_mode=EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
+        with closing(Database(files.url_of(live), migrate=False)) as old, old.read() as connection:
+            return transfer.is_used(connection)
+    except (sqlite3.Error, Unavailable) as error:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
+            raise TactfulError(_IN_USE) from None
+        return True  # damaged, and perhaps not beyond repair
+
+
+def _move_aside(live: Path) -> Path | None:
+    """A log that stayed would be played into the new file."""
+    aside = None
+    if _is_worth_keeping(live):
+        prefix = time.strftime("replaced-%Y%m%d-%H%M%S-")
+        aside = Path(tempfile.mkdtemp(prefix=prefix, dir=live.parent))
+    for file in filter(Path.exists, files.with_logs(live)):
+        if aside:
+            file.rename(aside / file.name)
+        else:
+            file.unlink()
+    return aside
