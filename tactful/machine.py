@@ -1,4 +1,4 @@
-"""What this machine offers: cores, instructions and CUDA."""
+"""What this machine offers: cores, memory, instructions and CUDA."""
 
 import ctypes
 import functools
@@ -49,6 +49,12 @@ def allow_many_connections() -> None:
         wanted = _FILES if hard == resource.RLIM_INFINITY else min(hard, _FILES)
         if 0 <= soft < wanted:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def return_memory() -> None:
+    """glibc keeps what each thread has freed, so a process would stay at the sum of their peaks."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def device(wanted: str) -> str:

@@ -3,8 +3,9 @@
 import contextlib
 import gc
 import threading
+import time
 
-from tactful import policies
+from tactful import machine, policies
 from tactful.errors import TactfulError, Unavailable
 from tactful.settings import DEFAULT_COMMUNITY, Settings, listed
 from tactful.store import communities, feedback, labels, rebuilds
@@ -24,6 +25,7 @@ from tactful_service.steward import Steward
 from tactful_worker.trainer import Trainer
 
 POLL_S = 0.5
+TRIM_S = 10
 
 
 class Replica:
@@ -46,7 +48,7 @@ class Replica:
         self.keyring = Keyring(database, settings.admin_key)
         self.desk = Desk(database, self._bus, metrics)
         self.steward = Steward(database, policy, self._models)
-        self._stop = threading.Event()
+        self._stop, self._trimmed = threading.Event(), time.monotonic()
         self._swapper = Loop("swap", self._swap, self._stop, metrics.errors.labels("swap").inc)
         self._trainer = (
             None if settings.redis_url else Trainer(snapshots, self._bus, settings, metrics)
@@ -92,6 +94,9 @@ class Replica:
         self._bus.await_version(POLL_S)
         self.keyring.refresh()
         self._models.refresh()
+        if time.monotonic() > self._trimmed + TRIM_S:
+            machine.return_memory()
+            self._trimmed = time.monotonic()
 
     def check_alive(self) -> None:
         loops = [self._swapper, *(self._trainer.loops if self._trainer else ())]
