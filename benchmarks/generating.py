@@ -85,7 +85,7 @@ def main(file: str, folder: str, seed: str, count: str, *names: str) -> None:
         axes.plot(32 * np.arange(WINDOW, len(steps) + 1), curve, label=name)
     for (name, level), style in zip(levels.items(), ("--", ":", "-."), strict=True):
         axes.hlines(
-            level, 32 * (len(batches) - late), 32 * len(batches), "black", style, name, lw=1
+            level, 32 * (len(batches) - late), 32 * len(batches), "black", style, label=name, lw=1
         )
     plots.tidy(axes, f"{Path(file).stem}: regret over the last {32 * WINDOW} comments")
     axes.set(xlabel="comments", ylim=(0, None))

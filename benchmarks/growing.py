@@ -1,6 +1,8 @@
-"""A large store, from copies of a small one."""
+"""A large store, from copies of a small one, and the processes that serve it."""
 
+import contextlib
 import time
+from collections.abc import Iterator
 
 import httpx
 import sqlalchemy as sa
@@ -9,8 +11,23 @@ from tactful.bandit import worth
 from tactful.labelled import Labelled
 from tactful.store import tables, tallies
 from tactful.store.database import Database
+from tactful_replay.bench.speed import servers
+from tactful_replay.bench.speed.servers import Server
 
 SEED, DAYS = 4096, 30
+
+
+@contextlib.contextmanager
+def deployed(settings: dict[str, object]) -> Iterator[tuple[Server, Server]]:
+    """The replica, and the process that trains."""
+    with servers.tactful(settings) as replica:
+        worker = servers.tactful(settings, "worker") if settings["redis_url"] else None
+        with worker or contextlib.nullcontext(replica) as trainer:
+            yield replica, trainer
+
+
+def updates(trainer: Server) -> tuple[float, float]:
+    return tuple(trainer.metric(f"tactful_update_seconds_{part}") for part in ("sum", "count"))
 
 
 def seed(url: str, data: Labelled) -> str:
@@ -80,3 +97,13 @@ def grow(database: Database, size: int) -> int:
             connection.execute(sa.text("VACUUM ANALYZE"))
             connection.execute(sa.text("CHECKPOINT"))
     return (copies + 1) * count
+
+
+def stored(database: Database) -> dict[str, int]:
+    size = {
+        "postgresql": "SELECT pg_database_size(current_database())",
+        "sqlite": "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
+    }[database.engine.name]
+    with database.read() as connection:
+        snapshots = connection.scalar(sa.select(sa.func.count()).select_from(tables.snapshots))
+        return {"bytes": connection.scalar(sa.text(size)), "snapshots": snapshots}

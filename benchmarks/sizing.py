@@ -18,14 +18,14 @@ from pathlib import Path
 import httpx
 import psutil
 import sqlalchemy as sa
-from growing import grow
+from growing import deployed, grow, updates
 
 from tactful import labelled
 from tactful.encoder.files import locate
 from tactful.encoder.reference import load_model
 from tactful.settings import PROFILES, Settings
 from tactful.store.database import Database
-from tactful_replay.bench.speed import load, servers
+from tactful_replay.bench.speed import load
 from tactful_replay.bench.speed.servers import Server
 
 COMMENTS = 8192
@@ -71,13 +71,12 @@ def play(costs: Costs, replica: Server, trainer: Server, rows: list[tuple[str, b
         for answer, (_, toxic) in zip(answers, rows, strict=True)
     ]
     batches = [{"feedback": labels[i : i + 256]} for i in range(0, len(labels), 256)]
-    names = [f"tactful_update_seconds_{part}" for part in ("sum", "count")]
-    before = [trainer.metric(name) for name in names]
+    before = updates(trainer)
     with costs.each("labels", len(rows)):
         load.callers(replica.port, "/feedback/batch", batches, 1)
         while httpx.get(f"{replica.url}/model").json()["pending"]:
             time.sleep(0.25)
-    seconds, count = (trainer.metric(name) - then for name, then in zip(names, before, strict=True))
+    seconds, count = (now - then for now, then in zip(updates(trainer), before, strict=True))
     print(f"  an update: {1000 * seconds / count:.1f} ms", flush=True)
 
 
@@ -91,11 +90,8 @@ def main(folder: Path, file: str, database_url: str = "", redis_url: str = "") -
     database = Database(Settings(database_url=settings["database_url"]))
 
     def measure() -> None:
-        with contextlib.ExitStack() as stack:
-            parts = {"replica": stack.enter_context(servers.tactful(settings))}
-            if redis_url:
-                parts["worker"] = stack.enter_context(servers.tactful(settings, "worker"))
-            replica, trainer = parts["replica"], parts.get("worker", parts["replica"])
+        with deployed(settings) as (replica, trainer):
+            parts = {"replica": replica} | ({"worker": trainer} if redis_url else {})
             play(Costs(database, parts), replica, trainer, list(itertools.islice(rows, COMMENTS)))
 
     print("from empty")
