@@ -1,5 +1,6 @@
 """`gibbs-igw` and `capped-igw`, on a tiny model whose actions can be listed."""
 
+import json
 import re
 from collections import Counter
 from dataclasses import replace
@@ -16,7 +17,8 @@ from tactful.bandit.policy import Outcome
 from tactful.bandit.rewards import ACTIONS, Rewards
 from tactful.errors import TactfulError
 from tactful.settings import Settings
-from tests.support import decide, judge, ok, settled
+from tests.servers import tactful
+from tests.support import KIND, RUDE, decide, judge, ok, settled
 
 WORDS = [
     "friendly",
@@ -152,6 +154,18 @@ def test_a_worker_trains_and_a_replica_swaps_with_the_reason_shown(
     )
     page = http.get("/console/decision", params={"id": after["decision_id"]}).text
     assert f"generated, and may be wrong</span> <bdi>{after['reason']}</bdi>" in page
+
+
+def test_a_study_plays_both(tiny, tmp_path):
+    rows = [f'"{text}",{int(text in RUDE)}\n' for text in KIND + RUDE]
+    (file := tmp_path / "own.csv").write_text("text,label\n" + "".join(rows))
+    flags = "--policies gibbs-igw,capped-igw --seeds 2 --steps 4 --batch 4 --ablations none"
+    given = ["--tasks", file, "--out", tmp_path, "--generating-model", tiny, "--threads", 1]
+    result = tactful("study", *flags.split(), *given)
+    assert result.returncode == 0, result.stderr
+    records = map(json.loads, (tmp_path / "records.jsonl").read_text().splitlines())
+    assert Counter(record["policy"] for record in records) == {"gibbs-igw": 2, "capped-igw": 2}
+    assert "capped-igw" in (tmp_path / "report.html").read_text()
 
 
 def test_orders_in_a_comment_get_only_a_verdict_and_plain_text(serve):
