@@ -26,8 +26,9 @@ def deployed(settings: dict[str, object]) -> Iterator[tuple[Server, Server]]:
             yield replica, trainer
 
 
-def updates(trainer: Server) -> tuple[float, float]:
-    return tuple(trainer.metric(f"tactful_update_seconds_{part}") for part in ("sum", "count"))
+def updates(trainer: Server, kind: str = "batch") -> list[float]:
+    """Their seconds, and their count."""
+    return [trainer.metric(f"tactful_update_seconds_{end}", kind=kind) for end in ("sum", "count")]
 
 
 def seed(url: str, data: Labelled) -> str:

@@ -35,11 +35,13 @@ class Server:
     def resident_mb(self) -> float:
         return float(self.process.memory_info().rss / 1e6)
 
-    def metric(self, name: str) -> float:
-        """Summed over its labels."""
+    def metric(self, name: str, **labels: str) -> float:
+        """Summed over its other labels."""
         text = httpx.get(f"{self.url}/metrics", trust_env=False).text
         samples = (s for family in text_string_to_metric_families(text) for s in family.samples)
-        return sum(sample.value for sample in samples if sample.name == name)
+        return sum(
+            s.value for s in samples if s.name == name and labels.items() <= s.labels.items()
+        )
 
 
 @contextmanager
