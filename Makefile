@@ -9,6 +9,8 @@ serve: .venv/.server
 
 install: .venv/.dev
 
+# Two test processes share the cores, so idle torch threads must not spin.
+test: export OMP_WAIT_POLICY = PASSIVE
 test: .venv/.dev
 	tests/get-servers
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)

@@ -41,6 +41,7 @@ def load(request, tiny_gpt2):
     def loaded(name, **changes):
         settings = {
             "preset": "paper",
+            "threads": 1,
             "epochs": EPOCHS,
             "learning_rate": RATE,
             "dropout": 0,

@@ -67,7 +67,8 @@ def test_a_body_with_no_length_is_limited_while_it_streams(http):
     assert_problem(http.post("/decide", content=iter([b" " * 2**20] * 5)), 413, "4 MiB")
 
 
-def test_what_is_within_the_limits_is_taken(http):
+def test_what_is_within_the_limits_is_taken(serve, small):
+    http = serve(small)
     form = {"content-type": "application/x-www-form-urlencoded"}
     assert (
         http.post("/decide", content=b'\xef\xbb\xbf{"text": "hi"}', headers=form).status_code == 200
