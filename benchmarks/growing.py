@@ -26,11 +26,6 @@ def deployed(settings: dict[str, object]) -> Iterator[tuple[Server, Server]]:
             yield replica, trainer
 
 
-def updates(trainer: Server, kind: str = "batch") -> list[float]:
-    """Their seconds, and their count."""
-    return [trainer.metric(f"tactful_update_seconds_{end}", kind=kind) for end in ("sum", "count")]
-
-
 def seed(url: str, data: Labelled) -> str:
     """Decide some comments, and label the audits and a tenth. Returns one decision's id."""
     with httpx.Client(base_url=url, timeout=120) as http:

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import httpx
-from growing import SEED, deployed, grow, seed, stored, updates
+from growing import SEED, deployed, grow, seed, stored
 
 from tactful import labelled
 from tactful.settings import Settings
@@ -38,11 +38,12 @@ def measure(replica: Server, trainer: Server, http: httpx.Client, rows: list) ->
     ]
     times = []
     for start in range(0, len(labels), 32):
-        seconds, count = updates(trainer)
+        seconds, count = trainer.updates(kind="batch")
         http.post("/feedback/batch", json={"feedback": labels[start : start + 32]})
         time.sleep(0.2)
-        while http.get("/model").json()["pending"] or (after := updates(trainer))[1] == count:
+        while http.get("/model").json()["pending"] or trainer.updates(kind="batch")[1] == count:
             time.sleep(0.2)
+        after = trainer.updates(kind="batch")
         times.append((after[0] - seconds) / (after[1] - count))
     yield f"an update: {1000 * statistics.median(times):.0f} ms"
 
@@ -50,13 +51,13 @@ def measure(replica: Server, trainer: Server, http: httpx.Client, rows: list) ->
     yield f"the queue page: {1000 * statistics.median(times).total_seconds():.0f} ms"
     yield f"resident: replica {replica.resident_mb:.0f} MB, trainer {trainer.resident_mb:.0f} MB"
 
-    (seconds, count), peak, meanwhile = updates(trainer, "rebuild"), 0.0, []
+    (seconds, count), peak, meanwhile = trainer.updates(kind="rebuild"), 0.0, []
     http.post("/erasures", json={"id": "new-0"}).raise_for_status()
     for n in range(4 * REBUILD_S):
         time.sleep(0.25)
         peak = max(peak, trainer.resident_mb)
         meanwhile += load.callers(replica.port, "/decide", [{"text": rows[n % 640][0]}], 1)
-        if (after := updates(trainer, "rebuild"))[1] > count:
+        if (after := trainer.updates(kind="rebuild"))[1] > count:
             seen = http.get("/model").json()["feedback_seen"]
             yield f"a rebuild of {seen:,} labels: {after[0] - seconds:.1f} s, in {peak:.0f} MB"
             yield f"/decide meanwhile: {load.milliseconds(meanwhile):.1f} ms"

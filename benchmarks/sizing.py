@@ -16,9 +16,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import httpx
+import numpy as np
 import psutil
 import sqlalchemy as sa
-from growing import deployed, grow, updates
+from growing import deployed, grow
 
 from tactful import labelled
 from tactful.encoder.files import locate
@@ -71,12 +72,12 @@ def play(costs: Costs, replica: Server, trainer: Server, rows: list[tuple[str, b
         for answer, (_, toxic) in zip(answers, rows, strict=True)
     ]
     batches = [{"feedback": labels[i : i + 256]} for i in range(0, len(labels), 256)]
-    before = updates(trainer)
+    before = trainer.updates(kind="batch")
     with costs.each("labels", len(rows)):
         load.callers(replica.port, "/feedback/batch", batches, 1)
         while httpx.get(f"{replica.url}/model").json()["pending"]:
             time.sleep(0.25)
-    seconds, count = (now - then for now, then in zip(updates(trainer), before, strict=True))
+    seconds, count = np.subtract(trainer.updates(kind="batch"), before)
     print(f"  an update: {1000 * seconds / count:.1f} ms", flush=True)
 
 

@@ -52,7 +52,7 @@ def main(file: str, minutes: str, database_url: str, redis_url: str) -> None:
                 url = httpx.URL(f"{replica.url}/console/{page}").copy_add_param("community", "c0")
                 httpx.get(url, timeout=60).raise_for_status()
             memory = [round(part.resident_mb) for part in (replica, worker)]
-            versions = round(worker.metric("tactful_update_seconds_count"))
+            versions = round(worker.updates()[1])
             kept = stored(database)["snapshots"], bus.xlen(streams.FEEDBACK)
             print(n + 1, decided, *memory, versions, *kept, sep=", ", flush=True)
 

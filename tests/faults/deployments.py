@@ -122,7 +122,6 @@ class Embedded(Deployment):
 
         return _between(fill, filler.unlink)
 
-    @contextlib.contextmanager
     def _over_quota(self):
         """Where nothing may be mounted: no file of the service may pass a megabyte."""
 
@@ -130,8 +129,7 @@ class Embedded(Deployment):
             if (process := self.replicas[0].process).poll() is None:
                 resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
-        with _between(partial(limit, 2**20), partial(limit, resource.RLIM_INFINITY)):
-            yield
+        return _between(partial(limit, 2**20), partial(limit, resource.RLIM_INFINITY))
 
 
 def _of_processes(parts, which=""):

@@ -43,6 +43,10 @@ class Server:
             s.value for s in samples if s.name == name and labels.items() <= s.labels.items()
         )
 
+    def updates(self, **labels: str) -> list[float]:
+        """The seconds that its trainer has spent on them, and their count."""
+        return [self.metric(f"tactful_update_seconds_{end}", **labels) for end in ("sum", "count")]
+
 
 @contextmanager
 def running(

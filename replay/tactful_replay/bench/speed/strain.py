@@ -71,9 +71,7 @@ class Strain:
             return answer.done - closed
 
         waits = [load.run(self._server.port, once) for _ in range(1 + int(5 * self._seconds))]
-        total, count = (
-            self._server.metric(f"tactful_update_seconds_{p}") for p in ("sum", "count")
-        )
+        total, count = self._server.updates()
         return {"update_ms": 1000 * total / count, "feedback_to_decision_ms": 1000 * max(waits)}
 
     def half_load(self) -> Figures:
