@@ -87,3 +87,12 @@ def test_100_000_updates_stay_positive_definite_and_exact():
     assert np.linalg.eigvalsh(S).min() > 0
     np.testing.assert_allclose(S @ precision, np.eye(d), atol=1e-7)
     assert np.all(np.abs(posterior.mean - truth) < 5 * np.sqrt(np.diag(S)))
+
+
+@given(st.integers(0, 10**6), st.integers(1, 12), st.integers(1, 40))
+def test_a_target_between_0_and_1_is_part_toxic_and_part_ok(seed, d, n):
+    prior, X, _ = problem(seed, d, n)
+    soft = prior.update(X, np.full(n, 0.25), 4)
+    hard = prior.update(X.repeat(4, 0), np.tile([1.0, 0, 0, 0], n))
+    np.testing.assert_allclose(soft.mean, hard.mean, atol=1e-6)
+    np.testing.assert_allclose(soft.covariance, hard.covariance, atol=1e-6)

@@ -2,9 +2,11 @@
 
 P(toxic | x, w) = sigmoid(w.x) and w ~ N(mean, covariance). A batch of B rows moves the mean only
 within the span of covariance @ X.T, so the search runs in B dimensions, and Woodbury's identity
-adds the curvature without inverting anything larger than B x B.
+adds the curvature without inverting anything larger than B x B. A batch with more rows than there
+are features is searched over the weights instead.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -36,8 +38,10 @@ class Posterior:
     def update(self, X: Floats, toxic: Floats, c: Floats | float = 1) -> "Posterior":
         """Fold one batch in: MAP from the current Gaussian, then add its curvature.
 
-        Each row's likelihood is raised to its power in `c`.
+        Each row's likelihood is raised to its power in `c`. A target may lie between 0 and 1.
         """
+        if len(X) > len(self.mean):
+            return self._update_by_weights(X, toxic, c)
         XS = X @ self.covariance
         K = XS @ X.T
         mean = self.mean + XS.T @ _mode(X @ self.mean, K, toxic, c)
@@ -47,6 +51,24 @@ class Posterior:
         L = np.linalg.cholesky(np.eye(len(X)) + r * K * r.T)
         V = np.linalg.solve(L, r * XS)
         return Posterior(mean, self.covariance - V.T @ V)
+
+    def _update_by_weights(self, X: Floats, toxic: Floats, c: Floats | float) -> "Posterior":
+        """The same update, with w = mean + root @ u, so that u ~ N(0, I)."""
+        values, vectors = np.linalg.eigh(self.covariance)  # a fixed weight has no variance
+        root = vectors * np.sqrt(np.maximum(values, 0))
+        Z, f0 = X @ root, X @ self.mean
+
+        def hessian(p: Floats) -> Floats:
+            scaled = np.sqrt(c * p * (1 - p))[:, None] * Z
+            return np.eye(len(root)) + scaled.T @ scaled
+
+        def step(u: Floats) -> Floats:
+            p = sigmoid(f0 + Z @ u)
+            return np.linalg.solve(hessian(p), Z.T @ (c * (toxic - p)) - u)
+
+        u = _newton(step, lambda u: u @ u / 2 + _log_loss(f0 + Z @ u, toxic, c), Z)
+        V = np.linalg.solve(np.linalg.cholesky(hessian(sigmoid(f0 + Z @ u))), root.T)
+        return Posterior(self.mean + root @ u, V.T @ V)
 
     def retract(self, x: Floats, toxic: float, logit: float, weight: float = 1) -> "Posterior":
         """Divide out one row, given its logit under the mean that its own update gave.
@@ -77,20 +99,30 @@ class Posterior:
 
 
 def _mode(f0: Floats, K: Floats, y: Floats, c: Floats | float) -> Floats:
-    """Newton's method on a'Ka / 2 - c log P(y | f0 + Ka), halving a step that does not descend."""
+    """Return the a that minimises a'Ka / 2 - c log P(y | f0 + Ka)."""
 
-    def loss(a: Floats) -> float:
-        shift = K @ a
-        return float(a @ shift / 2 + (c * np.logaddexp(0, (1 - 2 * y) * (f0 + shift))).sum())
-
-    a, identity = np.zeros(len(y)), np.eye(len(y))
-    for _ in range(100):
+    def step(a: Floats) -> Floats:
         p = sigmoid(f0 + K @ a)
-        step = np.linalg.solve(identity + (c * p * (1 - p))[:, None] * K, c * (y - p) - a)
+        return np.linalg.solve(np.eye(len(y)) + (c * p * (1 - p))[:, None] * K, c * (y - p) - a)
+
+    return _newton(step, lambda a: a @ K @ a / 2 + _log_loss(f0 + K @ a, y, c), K)
+
+
+def _log_loss(f: Floats, y: Floats, c: Floats | float) -> float:
+    return float((c * (np.logaddexp(0, f) - y * f)).sum())
+
+
+def _newton(
+    step_at: Callable[[Floats], Floats], loss: Callable[[Floats], float], to_logits: Floats
+) -> Floats:
+    """Run Newton's method from 0, and halve any step that does not descend."""
+    point = np.zeros(to_logits.shape[1])
+    for _ in range(100):
+        step = step_at(point)
         # Within a tenth of a logit the quadratic model holds, and the loss is too flat to compare.
-        while (reach := np.abs(K @ step).max()) > 0.1 and loss(a + step) > loss(a):
+        while (reach := np.abs(to_logits @ step).max()) > 0.1 and loss(point + step) > loss(point):
             step /= 2
-        a += step
+        point += step
         if reach < 1e-6:
             break
-    return a
+    return point
