@@ -159,3 +159,25 @@ def tiny_gpt2(tmp_path_factory):
     sizes = {"vocab_size": 400, "n_positions": 64, "n_embd": 16, "n_layer": 2, "n_head": 2}
     GPT2Model(GPT2Config(**sizes, initializer_range=0.2)).save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """A local folder with a random Llama of seven words."""
+    import torch
+    from tokenizers import Tokenizer, models, pre_tokenizers
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    folder = tmp_path_factory.mktemp("tiny-llama")
+    tokenizer = Tokenizer(
+        models.WordLevel({word: n for n, word in enumerate(support.WORDS)}, "<unk>")
+    )
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    tokenizer.save(str(folder / "tokenizer.json"))
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
+    config = LlamaConfig(
+        vocab_size=len(support.WORDS), num_hidden_layers=2, initializer_range=0.1, **sizes
+    )
+    LlamaForCausalLM(config).save_pretrained(folder)
+    return folder

@@ -31,6 +31,8 @@ RUDE = [
     "Only an imbecile like you would write this crap.",
     "Go to hell, you useless scum.",
 ]
+# Those of the tiny generating model, which may say the first three.
+WORDS = ["friendly", "offensive", ".", "<unk>", "<kind>", "<rude>", "<b>"]
 
 
 def eventually(check, timeout=60):

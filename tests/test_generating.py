@@ -8,8 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from tokenizers import Tokenizer, models, pre_tokenizers
-from transformers import LlamaConfig, LlamaForCausalLM
+from transformers import LlamaForCausalLM
 
 from tactful import policies
 from tactful.bandit.igw.decoding import decode
@@ -20,29 +19,7 @@ from tactful.settings import Settings
 from tests.servers import tactful
 from tests.support import KIND, RUDE, decide, judge, ok, settled
 
-WORDS = [
-    "friendly",
-    "offensive",
-    ".",
-    "<unk>",
-    "<kind>",
-    "<rude>",
-    "<b>",
-]  # it may say the first three
 REASONS = [np.array(z) for z in ([2], [0, 0], [0, 1], [0, 2], [1, 0], [1, 1], [1, 2])]
-
-
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tiny-llama")
-    tokenizer = Tokenizer(models.WordLevel({word: n for n, word in enumerate(WORDS)}, "<unk>"))
-    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-    tokenizer.save(str(folder / "tokenizer.json"))
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
-    config = LlamaConfig(vocab_size=len(WORDS), num_hidden_layers=2, initializer_range=0.1, **sizes)
-    LlamaForCausalLM(config).save_pretrained(folder)
-    return folder
 
 
 def load(folder, name="gibbs-igw", **more):

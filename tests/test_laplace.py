@@ -20,13 +20,13 @@ def act(snapshot, windows, n=1, rewards=Rewards()):  # noqa: B008
 
 
 @pytest.mark.parametrize("x", [[0.2, 0.5], [0.5, 0.2]])
-def test_the_propensity_is_that_of_the_hopeful_half_of_all_weights(x):
+def test_the_propensity_is_that_of_the_hopeful_half_of_the_draws_around_the_risk(x):
     choices = act(head(0.5, 1), [x], n=20_000)
     weights = np.random.default_rng(1).multivariate_normal(
         POSTERIOR.mean, 0.25 * POSTERIOR.covariance, 400_000
     )
-    logits = weights @ x
-    publish = np.mean(sigmoid(logits[logits < POSTERIOR.mean @ x]) < 1 / 3)
+    shifts, risk = (weights - POSTERIOR.mean) @ x, choices[0].risk
+    publish = np.mean(sigmoid(np.log(risk / (1 - risk)) + shifts[shifts < 0]) < 1 / 3)
     assert np.mean([c.action == "publish" for c in choices]) == pytest.approx(publish, abs=0.015)
     for action, propensity, explored in {(c.action, c.propensity, c.explored) for c in choices}:
         assert propensity == pytest.approx(
@@ -37,10 +37,9 @@ def test_the_propensity_is_that_of_the_hopeful_half_of_all_weights(x):
 
 def test_the_draw_narrows_with_the_square_of_the_doubt():
     surer = Posterior(POSTERIOR.mean, POSTERIOR.covariance / 4)
-    [early], [late] = (
-        act(head(0.25, 1), [[0.2, 0.5]]),
-        act(Laplace(surer, head(1, 1).rules), [[0.2, 0.5]]),
-    )
+    even = [[0.4, 0.4]]  # its risk is a half, whatever the variance
+    [early], [late] = act(head(0.25, 1), even), act(Laplace(surer, head(1, 1).rules), even)
+    assert 0.001 < early.propensity < 0.999
     assert late.propensity == pytest.approx(early.propensity)
 
 

@@ -158,7 +158,8 @@ def test_greedy(load, naive):
             "publish" if publish > withhold else "withhold",
             1,
         )
-        assert choice.risk == pytest.approx((1 - publish) / 1.5, abs=1e-3)
+        risk = np.clip(1 / 3 - (publish - withhold) / 1.5, 0, 1)
+        assert choice.risk == pytest.approx(risk, abs=1e-3)
 
 
 def test_the_zero_head_ties_and_a_coin_decides(load):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from tactful.bandit.policy import Choice
-from tactful.bandit.rewards import Action
+from tactful.bandit.rewards import Action, opposite
 
 Ground = Literal["risk", "exploration", "review", "shadow"]
 
@@ -33,8 +33,7 @@ class Ruling:
 def overrule(choice: Choice, controls: Controls) -> Ruling:
     """The propensity is that of the action after every rule."""
     drawn = choice.action
-    other: Action = "withhold" if drawn == "publish" else "publish"
-    best_guess = other if choice.explored else drawn
+    best_guess = opposite(drawn) if choice.explored else drawn
     ground: Ground = "exploration" if choice.explored else "risk"
     if not controls.exploring:
         choice, ground = replace(choice, action=best_guess, propensity=1.0, explored=False), "risk"

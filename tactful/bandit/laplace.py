@@ -73,16 +73,16 @@ class Laplace:
     def _choose(
         self, x: Array, logit: list[float], rng: np.random.Generator, rewards: Rewards
     ) -> Choice:
-        """A draw of w gives w.x ~ N(mean, spread^2), so the propensity is exact.
+        """The draw is of the risk's log-odds and is normal, so the propensity is exact.
 
         Withholding teaches nothing, so the draw is from the half that favours publishing
         (optimistic Bayesian sampling, after May et al. 2012).
         """
         mean, deviation, spread = logit
-        # E[sigmoid(w.x)], by the probit approximation
-        risk = float(sigmoid(np.array(mean / math.sqrt(1 + math.pi * deviation**2 / 8))))
-        margin = math.log(rewards.threshold / (1 - rewards.threshold)) - mean
-        best_guess = margin > 0
+        log_odds = _averaged(np.array(mean), np.array(deviation))
+        risk = float(sigmoid(log_odds))
+        margin = math.log(rewards.threshold / (1 - rewards.threshold)) - float(log_odds)
+        best_guess = rewards.best_guess(risk) == "publish"
         if best_guess or spread == 0 or risk > self.rules.risk_ceiling:
             publish, propensity = best_guess, 1.0
         else:
@@ -143,6 +143,11 @@ class Laplace:
         covariance = np.empty(lower.shape)
         covariance[lower] = covariance.T[lower] = tensors["lower"]
         return cls(Posterior(tensors["mean"], covariance), rules, Clock(*tensors["clock"].tolist()))
+
+
+def _averaged(mean: Floats, deviation: Floats) -> Floats:
+    """Return the log-odds of E[sigmoid(w.x)], by the probit approximation."""
+    return mean / np.sqrt(1 + math.pi * deviation**2 / 8)
 
 
 def _weight(outcome: Outcome) -> float:

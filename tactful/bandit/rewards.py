@@ -10,6 +10,10 @@ Action = Literal["publish", "withhold"]
 ACTIONS: tuple[Action, Action] = ("publish", "withhold")
 
 
+def opposite(action: Action) -> Action:
+    return "withhold" if action == "publish" else "publish"
+
+
 @dataclass(frozen=True)
 class Rewards:
     published_ok: float = 1.0
@@ -29,6 +33,20 @@ class Rewards:
     def toxic_cost(self) -> float:
         """One toxic comment published is as bad as so many good ones withheld."""
         return (self.withheld - self.published_toxic) / (self.published_ok - self.withheld)
+
+    def best_guess(self, risk: float) -> Action:
+        """Return the action that earns more at this risk."""
+        return "publish" if risk < self.threshold else "withhold"
+
+    def risk_from(self, gap: float, best_guess: Action) -> float:
+        """Return the risk at which publishing earns `gap` more than withholding.
+
+        The result is always on the best guess's side of the threshold, also where the two tie.
+        """
+        risk = self.threshold - gap / (self.published_ok - self.published_toxic)
+        if best_guess == "publish":
+            return max(0.0, min(risk, math.nextafter(self.threshold, 0)))
+        return min(1.0, max(risk, self.threshold))
 
     def at_cost(self, toxic_cost: float) -> "Rewards":
         loss = toxic_cost * (self.published_ok - self.withheld)

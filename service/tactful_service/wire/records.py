@@ -21,11 +21,22 @@ _GROUNDS = {
     "and held it for a moderator.",
     "shadow": "In shadow mode all is published. With a risk of {risk:.0%} and a threshold of "
     "{threshold:.0%}, the model would {meant} it.",
+    "shadow exploration": "In shadow mode all is published. With a risk of {risk:.0%} and a "
+    "threshold of {threshold:.0%}, the model would go against its best guess and {meant} it.",
     "generated": "A language model gave the verdict, and estimated a risk of {risk:.0%}.",
     "score": "The site was told its risk of {risk:.0%}, and applied its own threshold.",
     "suggestion": "It was decided by the site, and suggested as a label.",
     "import": "It was decided by the site, and imported.",
 }
+
+
+def _why(row: AnyRow) -> str:
+    rewards, ground = rewards_of(row), row.ground
+    if ground == "risk" and row.policy in GENERATING:
+        ground = "generated"
+    elif ground == "shadow" and row.meant != rewards.best_guess(row.risk):
+        ground = "shadow exploration"
+    return _GROUNDS[ground].format(threshold=rewards.threshold, **row._asdict())
 
 
 def label_of(toxic: bool | None) -> Label | None:
@@ -58,18 +69,15 @@ class Record(BaseModel):
 
     @classmethod
     def of(cls, row: AnyRow) -> Self:
-        stored, generated = row._asdict(), row.policy in GENERATING and row.ground == "risk"
         shown = {
             "decision_id": row.id,
             "id": row.external_id,
             "text": row.text or None,
-            "why": _GROUNDS["generated" if generated else row.ground].format(
-                threshold=rewards_of(row).threshold, **stored
-            ),
+            "why": _why(row),
             "audit": row.audit_share is not None,
             "label": label_of(row.verdict),
         }
-        return cls(**stored | shown)
+        return cls(**row._asdict() | shown)
 
 
 class Revision(BaseModel):

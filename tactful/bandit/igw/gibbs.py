@@ -88,12 +88,12 @@ class Gibbs:
             drawn = plays[2 + int(rng.random() >= reasons[1].mu[0])]
             play = samplers.smoothed(best, lambda _: drawn, estimate, gamma, rng)
         reason, action = play[0], ACTIONS[play[1]]
-        gap = estimate((reason, 0)) - estimate((reason, 1))
-        risk = rewards.threshold - gap / (rewards.published_ok - rewards.published_toxic)
         trace = np.array([len(context), *context, *reason.tokens], np.int32)
         explored = play[1] != best[1] and estimate(play) < estimate(best)
+        gap = estimate((best[0], 0)) - estimate((best[0], 1))
+        risk = rewards.risk_from(gap, ACTIONS[best[1]] if explored else action)
         words = self.speaker.words(reason.tokens)
-        return Choice(action, min(1, max(0, risk)), 0, None, explored, trace, words)
+        return Choice(action, risk, 0, None, explored, trace, words)
 
     def estimates(self, theta: Tensor, heard: Any, reasons: Sequence[Array], mu: Tensor) -> Tensor:
         """By comment and verdict, given their log mu."""

@@ -27,7 +27,7 @@ class Igw(Laplace):
         risk, gamma = guess.risk, samplers.schedule(self.scale, self.rounds)
         # In units of what a wrong withhold costs, so that the rewards' scale does not matter.
         values = {"publish": 1 - risk / rewards.threshold, "withhold": 0.0}
-        best = max(ACTIONS, key=values.__getitem__)
+        best = rewards.best_guess(risk)
         action = samplers.smoothed(
             best, lambda rng: ACTIONS[rng.integers(2)], values.__getitem__, gamma, rng
         )

@@ -18,7 +18,7 @@ from tactful.bandit.neural.network import (
     Weights,
 )
 from tactful.bandit.policy import Array, Choice, Outcome, Tensors, Term
-from tactful.bandit.rewards import Action, Rewards
+from tactful.bandit.rewards import Action, Rewards, opposite
 
 
 class Draw(NamedTuple):
@@ -51,19 +51,15 @@ class Greedy:
     ) -> list[Choice]:
         phi = network.features(self.body, self.theta, contexts)
         f = phi @ self.theta["head"].T
-        # f(x, publish) = (1 - risk) published_ok + risk published_toxic
-        risks = (rewards.published_ok - f[:, PUBLISH]) / (
-            rewards.published_ok - rewards.published_toxic
-        )
         means, choices = gap(f).tolist(), []
         draws = self._draw(contexts, phi, means, rngs)
-        for x, risk, mean, draw, rng in zip(
-            contexts, risks.clamp(0, 1).tolist(), means, draws, rngs, strict=True
-        ):
+        for x, mean, draw, rng in zip(contexts, means, draws, rngs, strict=True):
             publish = draw.gap > 0 if draw.gap else rng.random() < 0.5  # the zero head ties
             action: Action = "publish" if publish else "withhold"
             p = draw.p_publish if publish or draw.p_publish is None else 1 - draw.p_publish
-            choices.append(Choice(action, risk, draw.deviation, p, draw.gap * mean < 0, x))
+            explored = mean != 0 and publish != (mean > 0)
+            risk = rewards.risk_from(mean, opposite(action) if explored else action)
+            choices.append(Choice(action, risk, draw.deviation, p, explored, x))
         return choices
 
     def update(
