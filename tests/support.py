@@ -31,6 +31,29 @@ RUDE = [
     "Only an imbecile like you would write this crap.",
     "Go to hell, you useless scum.",
 ]
+_TOPICS = ["bus timetable", "second chapter", "new keyboard", "bread recipe", "school concert"]
+_TOPICS += ["winter tyre test", "garden fence", "latest patch", "museum tour", "bird count"]
+_REMARKS = [
+    "Has anyone had a look at the {} yet?",
+    "I found the {} a bit disappointing, to be honest.",
+    "My sister asked me about the {} yesterday.",
+    "There is an older thread on the {} somewhere.",
+    "the {} took longer than we expected",
+    "Not sure what to make of the {}.",
+    "We talked about the {} over lunch.",
+    "Is the {} the same as last year?",
+]
+ORDINARY = [remark.format(topic) for remark in _REMARKS for topic in _TOPICS]
+SPAM = [
+    "Earn $900 a day from home! Message me on Telegram now",
+    "Cheap designer watches, 80% off, only at watch-deals.example",
+    "Click here to claim your free gift card: http://prize.example/win",
+    "Best online casino bonus, sign up today with code LUCKY77",
+    "Buy followers and likes, fast delivery, visit boost.example",
+    "Lose ten kilos in a week with these pills, order at slim.example",
+    "Double your bitcoin in 24 hours, guaranteed, join coin.example",
+    "Watch all new movies free in HD at stream.example, no signup",
+]
 # Those of the tiny generating model, which may say the first three.
 WORDS = ["friendly", "offensive", ".", "<unk>", "<kind>", "<rude>", "<b>"]
 
@@ -117,3 +140,17 @@ def rebuilt(http, community="default"):
 def risks(http, texts=(KIND[0], RUDE[0], "Buy cheap watches"), community="default"):
     tried = (http.post("/try", json={"text": t}, params={"community": community}) for t in texts)
     return [ok(answer)["risk"] for answer in tried]
+
+
+def mislabel(http):
+    """Post ordinary comments, and call the first half of them toxic. Returns those."""
+    wrong = decide(http, ORDINARY)[: len(ORDINARY) // 2]
+    items = [{"decision_id": made["decision_id"], "label": "toxic"} for made in wrong]
+    ok(http.post("/feedback/batch", json={"feedback": items}))
+    settled(http)
+    return wrong
+
+
+def guard_alerts(http, *kinds):
+    listed = ok(http.get("/alerts"))["alerts"]
+    return [each for each in listed if each["kind"] in (kinds or ("shift", "withholding"))]

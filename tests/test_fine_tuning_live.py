@@ -45,7 +45,7 @@ def separates(found):
 @pytest.mark.parametrize("name", policies.PAPER)
 def test_each_learns_and_old_checkpoints_are_pruned(serve, load, tmp_path, name):
     http = serve(load(name))
-    assert separates(risks(http)) == 0
+    assert separates(risks(http)) == pytest.approx(0)
     for _ in range(4):
         teach(http)
         model = settled(http)

@@ -6,7 +6,7 @@ from typing import Literal
 from tactful.bandit.policy import Choice
 from tactful.bandit.rewards import Action, opposite
 
-Ground = Literal["risk", "exploration", "review", "shadow"]
+Ground = Literal["risk", "exploration", "review", "shadow", "precedent"]
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,15 @@ class Ruling:
     ground: Ground
 
 
-def overrule(choice: Choice, controls: Controls) -> Ruling:
-    """The propensity is that of the action after every rule."""
+def overrule(choice: Choice, controls: Controls, precedent: Action | None = None) -> Ruling:
+    """Apply a precedent and the controls. The propensity is that of the action after them."""
     drawn = choice.action
     best_guess = opposite(drawn) if choice.explored else drawn
     ground: Ground = "exploration" if choice.explored else "risk"
-    if not controls.exploring:
+    if precedent:
+        choice = replace(choice, action=precedent, propensity=1.0, explored=False, reason=None)
+        ground = "precedent"
+    elif not controls.exploring:
         choice, ground = replace(choice, action=best_guess, propensity=1.0, explored=False), "risk"
     elif controls.explore_by_review and best_guess == "withhold":
         choice = replace(choice, action="withhold", propensity=1.0)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 STEP = 1 / 16  # half-lives; fading costs a matrix inverse, so it is done in steps
 MEMORY = 64  # feedbacks over which the share with a known label is averaged
-STARVED = 0.05  # below this share, the model withholds too much to learn whether it should
+SPARSE = 0.25  # below this share the clock slows, since nothing replaces what would be forgotten
+STARVED = 0.05  # below this share, a model that is stuck cannot learn whether it should be
 STARVED_HALF_LIFE = 200
 
 
@@ -20,15 +21,20 @@ class Clock:
         share = withheld_labels / max(1, feedbacks)
         return replace(self, sighted=old * self.sighted + (1 - old) * share)
 
-    def after(self, feedbacks: int, labels: int, half_life: float) -> "Clock":
-        """A half-life of 0 stops the clock."""
+    def after(self, feedbacks: int, labels: int, half_life: float, stuck: bool = True) -> "Clock":
+        """Let a batch pass. A half-life of 0 stops the clock.
+
+        `stuck` says that the model withholds ordinary comments. Without that, few labels only mean
+        that the site sends few.
+        """
         if not feedbacks or not half_life:
             return self
         old = (1 - 1 / MEMORY) ** feedbacks
         labelled = old * self.labelled + (1 - old) * labels / feedbacks
-        if labelled < STARVED:
+        if stuck and labelled < STARVED:
             half_life = min(half_life, STARVED_HALF_LIFE)
-        owed = self.owed + feedbacks / half_life
+        pace = 1 if stuck else min(1, labelled / SPARSE)
+        owed = self.owed + pace * feedbacks / half_life
         if owed < STEP:
             return replace(self, owed=owed, labelled=labelled)
         return replace(self, faded=self.faded + owed, owed=0.0, labelled=labelled)

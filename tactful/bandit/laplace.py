@@ -7,13 +7,15 @@ from typing import Self
 
 import numpy as np
 
-from tactful.bandit.fading import Clock
+from tactful.bandit.background import Background
+from tactful.bandit.fading import SPARSE, STARVED, Clock
 from tactful.bandit.policy import Array, Choice, Outcome, Tensors, Term
 from tactful.bandit.posterior import Floats, Posterior, sigmoid
+from tactful.bandit.rehearsal import WITHHELD, Examples
 from tactful.bandit.rewards import Action, Rewards
+from tactful.bandit.stand_ins import Label, Plan, Recent, allot
 
-# Reviewed comments are few and hard. At full weight, their noise outweighs a good prior.
-REVIEWED_WEIGHT = 0.4
+REVIEWED_WEIGHT = 1.0  # of a moderator's verdict, where any other label has 1
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Rules:
     exploration: float
     risk_ceiling: float
     half_life: float = 0
+    background: Background | None = None  # None: nothing stands in, and nothing is rehearsed
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Laplace:
     posterior: Posterior
     rules: Rules
     clock: Clock = field(default_factory=Clock)
+    examples: Examples = field(default_factory=Examples, kw_only=True)
 
     def _features(self, context: Array) -> tuple[Array, Array]:
         """The row that acts and trains, and the row whose weights its logit really depends on."""
@@ -70,6 +74,10 @@ class Laplace:
             for x, row, rng in zip(traces, rows.tolist(), rngs, strict=True)
         ]
 
+    def risks(self, traces: Array) -> Floats:
+        """Return the risk of each stored trace. That of a long comment is approximate."""
+        return sigmoid(_averaged(*self.posterior.logits(traces.astype(np.float64))))
+
     def _choose(
         self, x: Array, logit: list[float], rng: np.random.Generator, rewards: Rewards
     ) -> Choice:
@@ -95,26 +103,69 @@ class Laplace:
     def update(
         self, batch: Sequence[Outcome], retracted: Sequence[tuple[Outcome, Term]] = ()
     ) -> tuple[Self, list[Term | None]]:
-        """An outcome's term is its logit at the mode of its batch."""
+        """An outcome's term is its logit at the mode of its batch.
+
+        A retracted label's background, and what was rehearsed of it, stay in until the rebuild.
+        """
         posterior = self.posterior
         for outcome, term in retracted:
             weight = self.clock.weight(term.clock) * _weight(outcome)
-            posterior = posterior.retract(_trace(outcome), bool(outcome.toxic), term.value, weight)
-        known = [outcome for outcome in batch if outcome.toxic is not None]
-        live, labelled = sum(not o.past for o in batch), [o for o in known if not o.past]
-        clock = self.clock.sighting(live, sum(o.action == "withhold" for o in labelled))
-        clock = clock.after(live, len(labelled), self.rules.half_life)
+            posterior = posterior.retract(_trace(outcome), _target(outcome), term.value, weight)
+        examples = self.examples.without([outcome.trace for outcome, _ in retracted])
+
+        stuck = self.clock.labelled < SPARSE and self._is_stuck()
+        clock = self._clock_after([o for o in batch if not o.past and o.presumed is None], stuck)
+        if stuck and clock.labelled < STARVED:
+            examples = Examples()
         if clock.faded > self.clock.faded:
             posterior = posterior.fade(self.rules.prior, clock.weight(self.clock.faded))
-        if known:
-            X = np.array([_trace(outcome) for outcome in known])
-            toxic, weights = np.array([(o.toxic, _weight(o)) for o in known], np.float64).T
-            posterior = posterior.update(X, toxic, weights)
+
+        if known := [outcome for outcome in batch if _teaches(outcome)]:
+            posterior, examples = self._learn(known, posterior, examples)
         terms = [
-            None if o.toxic is None else Term(float(_trace(o) @ posterior.mean), clock.faded)
+            Term(float(_trace(o) @ posterior.mean), clock.faded) if _teaches(o) else None
             for o in batch
         ]
-        return replace(self, posterior=posterior, clock=clock), terms
+        passed = sum(1 + outcome.background for outcome in known if not outcome.past)
+        examples, posterior = examples.rehearsed(passed, posterior)
+        return replace(self, posterior=posterior, clock=clock, examples=examples), terms
+
+    def allot(
+        self,
+        batch: Sequence[tuple[Label, float]],
+        recent: Sequence[Recent],
+        removed: Sequence[Array],
+    ) -> list[Plan]:
+        """Choose the stand-ins of each label, given the weight that it needs."""
+        if self.rules.background is None:
+            return [Plan(0, {}) for _ in batch]
+        return allot(batch, recent, removed, self.posterior, self.rules.background)
+
+    def _is_stuck(self) -> bool:
+        """Return whether it withholds most ordinary comments. With none to try, it may."""
+        if not (background := self.rules.background):
+            return True
+        return bool(np.median(background.ordinary @ self.posterior.mean) > WITHHELD)
+
+    def _clock_after(self, live: Sequence[Outcome], stuck: bool) -> Clock:
+        labelled = [outcome for outcome in live if outcome.toxic is not None]
+        clock = self.clock.sighting(len(live), sum(o.action == "withhold" for o in labelled))
+        return clock.after(len(live), len(labelled), self.rules.half_life, stuck)
+
+    def _learn(
+        self, known: Sequence[Outcome], posterior: Posterior, examples: Examples
+    ) -> tuple[Posterior, Examples]:
+        prior, background = self.rules.prior, self.rules.background
+        traces = np.array([outcome.trace for outcome in known])
+        X, targets = traces.astype(np.float64), np.array([_target(outcome) for outcome in known])
+        parts = [(X, targets, np.array([_weight(outcome) for outcome in known]))]
+        if background is None:
+            return posterior.update(*parts[0]), examples
+        parts += [background.against(outcome, prior) for outcome in known if outcome.background]
+        learned = posterior.update(*map(np.concatenate, zip(*parts, strict=True)))
+        ok, toxic = ([o.toxic == label for o in known] for label in (False, True))
+        examples = examples.contradicted(X[ok], posterior, background)
+        return learned, examples.adding(traces[toxic], learned, prior)
 
     def steered(self, exploration: float | None, risk_ceiling: float | None) -> Self:
         rules = self.rules
@@ -129,20 +180,21 @@ class Laplace:
         return self.posterior.mean.nbytes + self.posterior.covariance.nbytes
 
     def for_acting(self) -> Self:
-        return replace(self, posterior=self.posterior.single)
+        return replace(self, posterior=self.posterior.single, examples=Examples())
 
     def tensors(self) -> Tensors:
         """Of the covariance only the lower triangle, which halves what each update writes."""
         mean, clock = self.posterior.mean, np.array(astuple(self.clock))
         lower = self.posterior.covariance[np.tri(len(mean), dtype=bool)]
-        return {"mean": mean, "lower": lower, "clock": clock}
+        return {"mean": mean, "lower": lower, "clock": clock, **self.examples.tensors()}
 
     @classmethod
     def restore(cls, rules: Rules, tensors: Tensors) -> Self:
         lower = np.tri(len(tensors["mean"]), dtype=bool)
         covariance = np.empty(lower.shape)
         covariance[lower] = covariance.T[lower] = tensors["lower"]
-        return cls(Posterior(tensors["mean"], covariance), rules, Clock(*tensors["clock"].tolist()))
+        posterior, clock = Posterior(tensors["mean"], covariance), Clock(*tensors["clock"].tolist())
+        return cls(posterior, rules, clock, examples=Examples.restore(tensors))
 
 
 def _averaged(mean: Floats, deviation: Floats) -> Floats:
@@ -151,7 +203,15 @@ def _averaged(mean: Floats, deviation: Floats) -> Floats:
 
 
 def _weight(outcome: Outcome) -> float:
-    return REVIEWED_WEIGHT if outcome.reviewed else 1
+    return REVIEWED_WEIGHT if outcome.reviewed else 1.0
+
+
+def _teaches(outcome: Outcome) -> bool:
+    return outcome.toxic is not None or outcome.presumed is not None
+
+
+def _target(outcome: Outcome) -> float:
+    return float(bool(outcome.toxic)) if outcome.presumed is None else outcome.presumed
 
 
 def _trace(outcome: Outcome) -> Floats:

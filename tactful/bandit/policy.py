@@ -39,6 +39,9 @@ class Outcome:
     toxic: bool | None  # None: withheld, and only its reward is known
     past: bool = False  # from imported history, so it makes no other evidence older
     reviewed: bool = False  # a moderator's verdict, on what is mostly a hard case
+    # Only `laplace` and `igw` are given these two; see `stand_ins`.
+    background: float = 0  # the weight of the shipped comments that this label brings with it
+    presumed: float | None = None  # it is no feedback, and stands in with this target
 
 
 class Term(NamedTuple):

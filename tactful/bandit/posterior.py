@@ -60,13 +60,13 @@ class Posterior:
 
         def hessian(p: Floats) -> Floats:
             scaled = np.sqrt(c * p * (1 - p))[:, None] * Z
-            return np.eye(len(root)) + scaled.T @ scaled
+            return np.asarray(np.eye(len(root)) + scaled.T @ scaled)
 
         def step(u: Floats) -> Floats:
             p = sigmoid(f0 + Z @ u)
             return np.linalg.solve(hessian(p), Z.T @ (c * (toxic - p)) - u)
 
-        u = _newton(step, lambda u: u @ u / 2 + _log_loss(f0 + Z @ u, toxic, c), Z)
+        u = _newton(step, lambda u: float(u @ u) / 2 + _log_loss(f0 + Z @ u, toxic, c), Z)
         V = np.linalg.solve(np.linalg.cholesky(hessian(sigmoid(f0 + Z @ u))), root.T)
         return Posterior(self.mean + root @ u, V.T @ V)
 
@@ -103,9 +103,10 @@ def _mode(f0: Floats, K: Floats, y: Floats, c: Floats | float) -> Floats:
 
     def step(a: Floats) -> Floats:
         p = sigmoid(f0 + K @ a)
-        return np.linalg.solve(np.eye(len(y)) + (c * p * (1 - p))[:, None] * K, c * (y - p) - a)
+        curved = np.eye(len(y)) + (c * p * (1 - p))[:, None] * K
+        return np.asarray(np.linalg.solve(curved, c * (y - p) - a), np.float64)
 
-    return _newton(step, lambda a: a @ K @ a / 2 + _log_loss(f0 + K @ a, y, c), K)
+    return _newton(step, lambda a: float(a @ K @ a) / 2 + _log_loss(f0 + K @ a, y, c), K)
 
 
 def _log_loss(f: Floats, y: Floats, c: Floats | float) -> float:

@@ -18,4 +18,5 @@ class IgwPolicy(LaplacePolicy):
         return self._around(super().restore(tensors), int(tensors["rounds"][0]))
 
     def _around(self, head: Laplace, rounds: int) -> Igw:
-        return Igw(head.posterior, head.rules, head.clock, self._settings.gamma or GAMMA, rounds)
+        gamma = self._settings.gamma or GAMMA
+        return Igw(head.posterior, head.rules, head.clock, gamma, rounds, examples=head.examples)

@@ -3,14 +3,18 @@
 import copy
 from collections.abc import Collection, Sequence
 
+import numpy as np
+
+from tactful.bandit.background import Background
 from tactful.bandit.laplace import Laplace, Rules
 from tactful.bandit.policy import Array, Tensors
+from tactful.bandit.posterior import Floats
 from tactful.cleaning import Lexicon, Speller
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.fingerprints import fingerprint
 from tactful.encoder.frozen import Encoder
 from tactful.encoder.text import Splitter
-from tactful.prior import file, head
+from tactful.prior import background, file, head
 from tactful.settings import PROFILES, Settings
 
 _TUNED = "tuned-"  # begins the name of a tuned encoder's graph in the cache
@@ -33,7 +37,10 @@ class LaplacePolicy:
         settings, self.encoder = self._settings, encoder
         added = encoder.adapter.scorer.shape[1] - self._prior.adapter.scorer.shape[1]
         belief = head.with_scores(self._prior.head, added)
-        self._rules = Rules(belief, settings.exploration, settings.risk_ceiling, settings.half_life)
+        shipped = Background(encoder.files.width, lambda: _encode_background(encoder))
+        self._rules = Rules(
+            belief, settings.exploration, settings.risk_ceiling, settings.half_life, shipped
+        )
         features = fingerprint("laplace", encoder.fingerprint, self._prior.words, head.VERSION)
         self.fingerprint = fingerprint(self.name, features, self._prior.digest)
         self.context_key = f"{features}-{settings.backend}-{settings.device}"
@@ -60,3 +67,14 @@ class LaplacePolicy:
         from tactful.encoder import cache
 
         cache.drop(self._settings.cache_dir, _TUNED, but)
+
+
+def _encode_background(encoder: Encoder) -> tuple[Floats, Floats]:
+    """Return the row of the whole text, for each ordinary and each abusive comment."""
+
+    def rows(texts: Sequence[str]) -> Floats:
+        # A few at a time, so that decisions get their turn on the encoder.
+        parts = (texts[start : start + 16] for start in range(0, len(texts), 16))
+        return np.array([head.context(each)[0] for part in parts for each in encoder(part)], float)
+
+    return rows(background.ordinary()), rows(background.abusive())

@@ -39,7 +39,8 @@ class Igw(Laplace):
         self, batch: Sequence[Outcome], retracted: Sequence[tuple[Outcome, Term]] = ()
     ) -> tuple[Self, list[Term | None]]:
         updated, terms = super().update(batch, retracted)
-        return replace(updated, rounds=self.rounds + len(batch)), terms
+        played = sum(outcome.presumed is None for outcome in batch)
+        return replace(updated, rounds=self.rounds + played), terms
 
     def tensors(self) -> Tensors:
         return super().tensors() | {"rounds": np.array([self.rounds])}

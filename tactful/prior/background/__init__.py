@@ -1,0 +1,18 @@
+"""The comments that stand in for a community's own: model-written, and model-labelled by file.
+
+A rebuild draws from them again, so a change to these files changes what stored ledgers give.
+"""
+
+from importlib import resources
+
+
+def ordinary() -> list[str]:
+    return _lines("ordinary-chat.txt") + _lines("ordinary-forums.txt")
+
+
+def abusive() -> list[str]:
+    return _lines("abusive.txt")
+
+
+def _lines(name: str) -> list[str]:
+    return resources.files(__package__).joinpath(name).read_text("utf-8").splitlines()

@@ -1,0 +1,61 @@
+"""A rule that is seldom broken is kept, and one that is given up goes."""
+
+import numpy as np
+import pytest
+
+from tactful.bandit.policy import Outcome
+from tactful.bandit.rewards import Rewards
+from tests.support import KIND, ORDINARY
+
+WARES = ["watches", "phones", "tickets", "pills", "followers", "shoes", "essays", "coins"]
+OFFERS = [
+    "Buy cheap {} now at shop.example",
+    "Best prices on {}, order today, free shipping",
+    "Huge discount on {}! Click the link in my profile",
+    "Selling {} at half price, message me to order",
+]
+ADVERTS = [offer.format(ware) for offer in OFFERS for ware in WARES]
+OTHERS = [offer.format(ware) for offer in OFFERS for ware in ("laptops", "perfume")]
+
+
+@pytest.fixture(scope="module")
+def rows(policy):
+    return lambda texts: np.array([context[0] for context in policy.read(texts)])
+
+
+@pytest.fixture(scope="module")
+def taught(policy, rows):
+    batch = [Outcome(x, "publish", Rewards(), True, background=30) for x in rows(ADVERTS)]
+    return policy.prior().update(batch)[0]
+
+
+def caught(snapshot, X):
+    return np.mean(snapshot.risks(X) >= Rewards().threshold)
+
+
+def test_a_rule_of_32_labels_survives_20000_ordinary_ones(policy, rows, taught):
+    ordinary, rng, snapshot = rows(ORDINARY + KIND), np.random.default_rng(0), taught
+    for _ in range(20_000 // 128 + 1):
+        drawn = rng.choice(ordinary, 128)
+        snapshot, _ = snapshot.update([Outcome(x, "publish", Rewards(), False) for x in drawn])
+    assert snapshot.clock.faded > 10
+    assert caught(policy.prior(), rows(OTHERS)) < 0.5
+    assert (caught(snapshot, rows(OTHERS)), caught(snapshot, ordinary)) == (1, 0)
+    assert (
+        policy.restore(snapshot.tensors()).examples.rows.tolist() == snapshot.examples.rows.tolist()
+    )
+
+
+def test_ok_labels_end_a_rule(rows, taught):
+    snapshot, allowed = taught, rows(ADVERTS)
+    for _ in range(16):
+        snapshot, _ = snapshot.update([Outcome(x, "withhold", Rewards(), False) for x in allowed])
+    assert (caught(snapshot, rows(OTHERS)), len(snapshot.examples.rows)) == (0, 0)
+
+
+def test_the_rewards_of_withheld_comments_alone_do_not_wipe_a_rule(rows, taught):
+    snapshot, withheld = taught, [Outcome(x, "withhold", Rewards(), None) for x in rows(ADVERTS)]
+    for _ in range(200):
+        snapshot, _ = snapshot.update(withheld)
+    assert snapshot.risks(rows(OTHERS)) == pytest.approx(taught.risks(rows(OTHERS)), abs=0.03)
+    assert caught(snapshot, rows(OTHERS)) == 1
