@@ -1,0 +1,1 @@
+"""What happens to one comment beside the model: precedent."""
