@@ -9,7 +9,19 @@ from hypothesis import strategies as st
 from tactful.bandit.controls import Controls, overrule
 from tactful.bandit.policy import Choice
 from tactful.store import silence
-from tests.support import KIND, RUDE, case, control, decide, eventually, judge, ok, settled, teach
+from tests.support import (
+    KIND,
+    RUDE,
+    case,
+    control,
+    decide,
+    eventually,
+    judge,
+    ok,
+    risks,
+    settled,
+    teach,
+)
 
 DOUBTFUL = [f"What a stupid plan, number {n}." for n in range(24)]
 
@@ -85,6 +97,17 @@ def test_while_learning_is_stopped_labels_wait_and_undos_do_not(serve, database_
     assert ok(http.get("/model"))["pending"] == 16
     control(http, learning=True)
     assert settled(http)["feedback_seen"] == 31
+
+
+def test_silence_in_shadow_mode_does_not_approve_what_would_be_withheld(serve):
+    http = serve()
+    control(http, shadow=True, exploring=False, silence_hours=1e-6)
+    [before] = risks(http, RUDE[:1])
+    insults, [quiet] = decide(http, RUDE), decide(http, KIND[:1])
+    eventually(lambda: case(http, quiet)["history"])
+    assert [case(http, each)["history"] for each in insults] == [[]] * len(RUDE)
+    assert settled(http)["feedback_seen"] == 1
+    assert risks(http, RUDE[:1])[0] > before - 0.05
 
 
 def test_silence_is_approval_only_after_opting_in_and_without_a_report(serve, database_url):

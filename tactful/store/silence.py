@@ -28,7 +28,7 @@ def _approve(database: Database, name: str, since: float, until: float) -> int:
     query = sa.select(own.id, own.created_at).where(
         own.community == name,
         own.created_at.between(since, until),
-        own.action == "publish",
+        own.meant == "publish",  # what only shadow mode let through was left up by nobody's choice
         own.origin == "decide",
         own.reports == 0,
         ~sa.exists().where(tables.feedback.c.decision_id == own.id),
