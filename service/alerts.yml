@@ -64,6 +64,11 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "A key's labels go against the model. The console names the key."}
 
+      - alert: TactfulWithheldShare
+        expr: max(tactful_guard_alerts) > 0
+        labels: {severity: critical}
+        annotations: {summary: "A community withholds most comments, or its share moved sharply."}
+
       - alert: TactfulWebhookStuck
         expr: max(min_over_time(tactful_webhook_backlog[15m])) > 0
         for: 15m

@@ -6,7 +6,6 @@ import threading
 import numpy as np
 
 from tactful.bandit.controls import Controls, overrule
-from tactful.bandit.policy import Outcome
 from tactful.bandit.rewards import Rewards
 from tactful.settings import Settings
 from tactful.store import communities, decisions, feedback, rebuilds, tables
@@ -16,6 +15,7 @@ from tactful.store.feedback import Feedback
 from tactful.store.snapshots import Snapshots
 from tactful_worker.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
+from tests.recomputing import Record
 from tests.support import KIND, RUDE
 
 NAMES = (f"forum-{n}" for n in itertools.count())
@@ -71,25 +71,18 @@ class Forum:
             return connection.execute(query.order_by("id")).all()
 
     def expected(self, *batches):
-        snapshot = self.policy.prior()
-        for batch in batches:
-            chosen = [(self.choices[i], toxic) for i, toxic in batch]
-            snapshot, _ = snapshot.update(
-                [Outcome(c.trace, c.action, Rewards(), y) for c, y in chosen]
-            )
-        return snapshot
+        """From these labels alone, each with the stand-ins that are on record for it."""
+        record = Record(self.database, self.name)
+        last = {row.decision_id: row for row in self.rows()}
+        wanted = [[(last[self.ids[i]], toxic) for i, toxic in batch] for batch in batches]
+        assert all(row.toxic == toxic for batch in wanted for row, toxic in batch)
+        return record.model(self.policy, [[row for row, _ in batch] for batch in wanted])
 
     def recomputed(self):
-        """From each decision's last row, in the batch that took it."""
-        last = {row.decision_id: row for row in self.rows()}.values()
-        last = sorted((row for row in last if row.kind != "retraction"), key=lambda row: row.batch)
-        batches = itertools.groupby(last, key=lambda row: row.batch)
-        return self.expected(
-            *([(self.ids.index(r.decision_id), r.toxic) for r in rows] for _, rows in batches)
-        )
+        return Record(self.database, self.name).model(self.policy)
 
 
 def assert_same(one, other):
-    for name, array in one.tensors().items():
-        if name != "clock":  # until the rebuild, it also counts the feedback that was replaced
-            np.testing.assert_allclose(array, other.tensors()[name], atol=1e-7)
+    # Until the rebuild, the counters also count the feedback that was replaced.
+    for name in {*one.tensors(), *other.tensors()} - {"clock", "passed", "rest"}:
+        np.testing.assert_allclose(one.tensors()[name], other.tensors()[name], atol=1e-7)

@@ -1,6 +1,7 @@
 """Feedback counts exactly once: the ledger and the learner, on both databases."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import sqlalchemy as sa
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tactful.bandit.background import Background
 from tactful.errors import Unavailable
 from tactful.settings import Settings
 from tactful.store import feedback, ledger, rebuilds, tables
@@ -18,6 +20,7 @@ from tactful_worker import learner
 from tactful_worker.metrics import ProcessMetrics
 from tactful_worker.trainer import Trainer
 from tests.forum import Forum, assert_same
+from tests.recomputing import Record
 
 
 @pytest.fixture
@@ -28,6 +31,16 @@ def forum(database, small):
 LABELS = st.lists(st.tuples(st.integers(0, 5), st.booleans()), min_size=1, max_size=5)
 
 
+@pytest.fixture
+def no_background(monkeypatch):
+    """A label's background leaves the model only at a rebuild, so here it has no weight."""
+    against = Background.against
+    monkeypatch.setattr(
+        Background, "against", lambda own, o, prior: against(own, replace(o, background=0), prior)
+    )
+
+
+@pytest.mark.usefixtures("no_background")
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(LABELS | st.sampled_from(["learn", "rebuild"]), min_size=1, max_size=10))
 def test_any_history_leaves_each_decision_in_the_model_once(database, small, history):
@@ -45,10 +58,14 @@ def test_any_history_leaves_each_decision_in_the_model_once(database, small, his
     assert head.feedback_seen == len(final)
     assert {forum.ids.index(row.decision_id): row.toxic for row in forum.rows()} == final
 
-    # Before any rebuild: the precision has one term for each decision, and no other.
+    # Before any rebuild: the precision has one term for each decision and each stand-in.
     precision = np.linalg.inv(small.prior().posterior.covariance)
-    for id, row in {row.decision_id: row for row in forum.rows()}.items():
-        x, p = forum.choices[forum.ids.index(id)].trace.astype(float), 1 / (1 + np.exp(-row.term))
+    record = Record(database, forum.name)
+    in_model = [row for row in record.stand_ins if row.term is not None]
+    assert not {row.decision_id for row in in_model} & record.last.keys()
+    for row in [*record.last.values(), *in_model]:
+        x = forum.choices[forum.ids.index(row.decision_id)].trace.astype(float)
+        p = 1 / (1 + np.exp(-row.term))
         precision += p * (1 - p) * np.outer(x, x)
     np.testing.assert_allclose(np.linalg.inv(snapshot.posterior.covariance), precision, atol=1e-7)
 
@@ -61,9 +78,10 @@ def test_a_reversal_leaves_no_mark_of_the_first_label(forum):
     for toxic in (True, False):
         forum.label([(0, toxic)])
         forum.drain()
-    head, snapshot = forum.model()
-    assert_same(snapshot, forum.expected([(0, False)]))
+    head, _ = forum.model()
     assert (head.feedback_seen, head.rebuild_for) == (1, forum.policy.fingerprint)
+    forum.rebuild()
+    assert_same(forum.model()[1], forum.expected([(0, False)]))
 
 
 def test_a_replaced_reward_that_taught_nothing_is_still_taken_out_exactly(forum):
@@ -181,5 +199,7 @@ def test_another_encoder_rebuilds_from_the_texts(forum, policy):
     forum.drain(forum.new_learner(policy))
     head, snapshot = forum.model(policy)
     assert head.feedback_seen == 3
-    mean = Forum(forum.database, policy).expected(labels, [(9, True)]).posterior.mean
-    np.testing.assert_allclose(snapshot.posterior.mean, mean, atol=0.05)
+    record, fresh = Record(forum.database, forum.name), Forum(forum.database, policy).choices
+    assert_same(snapshot, record.model(policy))
+    for i in (0, 8, 9):
+        np.testing.assert_allclose(record.trace(forum.ids[i]), fresh[i].trace, atol=0.05)

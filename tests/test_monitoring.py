@@ -63,6 +63,7 @@ def test_each_alert_fires_on_its_fault_and_none_on_a_healthy_service(tmp_path):
         "TactfulBackgroundErrors": {'tactful_errors_total{kind="train"}': "0+1x60"},
         "TactfulWithholdsNearlyAll": {'tactful_decisions_total{action="publish"}': "0+1x60"},
         "TactfulLabelFlood": {"tactful_label_floods": "1+0x60"},
+        "TactfulWithheldShare": {"tactful_guard_alerts": "1+0x60"},
         "TactfulWebhookStuck": {"tactful_webhook_backlog": "2+0x60"},
     }
     assert faults.keys() == ALERTS.keys()

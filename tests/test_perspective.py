@@ -14,7 +14,7 @@ from openai.types import ModerationCreateResponse
 
 from tactful_service.compatible import spans
 from tests.conftest import serving
-from tests.support import KIND, RUDE, control, judge, new_key, ok, settled
+from tests.support import KIND, RUDE, SPAM, control, judge, new_key, ok, settled
 
 ANALYZE, SUGGEST = "/v1alpha1/comments:analyze", "/v1alpha1/comments:suggestscore"
 TOXICITY = {"requestedAttributes": {"TOXICITY": {}}}
@@ -67,8 +67,8 @@ def test_googles_client_gets_scores_on_corals_scale_and_teaches_spam(site, own):
     probe = "Get discount sunglasses at our online store today"
     before = score(probe)
     for ware in ("watches", "handbags", "sneakers", "wallets"):
-        for n in range(8):
-            body = {"comment": {"text": f"Buy cheap {ware}, {10 * n}% off at shop{n}.example"}}
+        for text in [*SPAM[:6], f"Buy cheap {ware} at shop.example", f"Big sale on {ware} now"]:
+            body = {"comment": {"text": f"{text} ({ware})"}}
             body["attributeScores"] = {"TOXICITY": {"summaryScore": {"value": 1}}}
             comments.suggestscore(body=body, prettyPrint=False).execute()
     assert settled(site, own[0])["feedback_seen"] == 32

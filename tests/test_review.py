@@ -6,7 +6,7 @@ import pytest
 from tactful.bandit import estimates, worth
 from tactful.store import review, stats
 from tactful_service import explaining
-from tests.support import KIND, RUDE, case, control, decide, judge, ok
+from tests.support import KIND, ORDINARY, RUDE, case, control, decide, judge, ok
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ def test_a_statement_of_reasons_follows_the_verdict(site):
 
 def test_error_rates_come_from_audits_in_their_order(site):
     control(site, learning=False)
-    for made in decide(site, KIND):  # labels that are no random sample
+    for made in decide(site, ORDINARY[:8]):  # labels that are no random sample
         judge(site, made, "toxic")
     control(site, audit_share=1)
     audits = [decide(site, [text])[0] for text in [*KIND[:6], *RUDE[:2]]]

@@ -42,7 +42,7 @@ def test_a_decision_is_committed_before_it_is_answered(serve, database_url):
     http = serve(database_url=database_url)
     text = "Robert'); DROP TABLE decisions; -- 100% 日本 😀"
     decision = http.post("/decide", json={"text": text, "author": "a1"}).json()
-    assert decision.keys() == FIELDS | {"shadow_action", "reason"}
+    assert decision.keys() == FIELDS | {"shadow_action", "reason", "decided_by"}
     assert (decision["policy"], decision["model_version"]) == ("laplace", 0)
     with http.replica.database.read() as connection:
         [row] = connection.execute(tables.decisions.select())
@@ -77,7 +77,8 @@ def test_posting_again_buys_no_second_draw(serve, small_encoder):
 
 def test_each_community_learns_its_own_rules(http):
     teach(http, "polite")
-    teach(http, "contrary", ok=RUDE, toxic=KIND)
+    for _ in range(3):  # these labels also go against the background
+        teach(http, "contrary", ok=RUDE, toxic=KIND)
     assert settled(http, "polite") | {"version": 1} == {
         "community": "polite",
         "version": 1,

@@ -6,10 +6,14 @@ from collections.abc import Sequence
 
 from tactful.bandit import draws
 from tactful.bandit.controls import Controls, overrule
-from tactful.bandit.policy import Array
+from tactful.bandit.policy import Array, Choice
 from tactful.cleaning import clean
 from tactful.errors import Unavailable
-from tactful.store import decisions
+from tactful.moderation import likeness, precedent
+from tactful.moderation.likeness import Likeness
+from tactful.moderation.precedent import Precedent
+from tactful.store import decisions, precedents
+from tactful.store.communities import Community
 from tactful.store.database import Database
 from tactful.store.decisions import Comment, Decision, Row
 from tactful.store.snapshots import Model
@@ -69,14 +73,30 @@ class Decider:
         rngs = [draws.generator(self._secret, name, text, now) for text in texts]
         snapshot = model.snapshot.steered(controls.exploration, controls.risk_ceiling)
         choices = snapshot.act(contexts, rngs, model.head.rewards)
-        rulings = [
-            overrule(choice, controls if comment.origin == "decide" else _BEST_GUESS)
-            for comment, choice in zip(comments, choices, strict=True)
-        ]
-        return [
-            decisions.row(comment, ruling, model.head, model.policy)
-            for comment, ruling in zip(comments, rulings, strict=True)
-        ]
+        likenesses = [likeness.of(comment.text) for comment in comments]
+        earlier = self._precedents(model.head, likenesses, choices)
+        rows = []
+        for comment, choice, alike, found in zip(
+            comments, choices, likenesses, earlier, strict=True
+        ):
+            own = controls if comment.origin == "decide" else _BEST_GUESS
+            ruling = overrule(choice, own, found.action if found else None)
+            keys, follows = precedents.stored(alike), found.decision_id if found else None
+            rows.append(decisions.row(comment, ruling, model.head, model.policy, keys, follows))
+        return rows
+
+    def _precedents(
+        self, head: Community, likenesses: Sequence[Likeness | None], choices: Sequence[Choice]
+    ) -> list[Precedent | None]:
+        """They are read from the database, so that a label holds on every replica at once."""
+        if not (wanted := [each for each in likenesses if each]):
+            return [None] * len(choices)
+        with self._database.read() as connection:
+            index = precedents.index(connection, head.name, wanted)
+            return [
+                precedent.find(index, each, choice.risk, head.rewards.threshold) if each else None
+                for each, choice in zip(likenesses, choices, strict=True)
+            ]
 
     def commit(self, requests: Sequence[Sequence[Row]]) -> list[list[Decision]]:
         rows = [row for request in requests for row in request if row["origin"] != "trial"]

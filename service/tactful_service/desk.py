@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tactful.store import alerts, decisions, feedback, reversals, review, stats, undo
+from tactful.store import alerts, decisions, feedback, guard, reversals, review, stats, undo
 from tactful.store.alerts import Alert
 from tactful.store.bus import Bus
 from tactful.store.database import AnyRow, Database
@@ -73,6 +73,11 @@ class Desk:
         with self._database.read() as connection:
             return alerts.open_ones(connection, community)
 
+    def guard_alerts(self, community: str) -> list[guard.Alert]:
+        with self._database.read() as connection:
+            return guard.open_ones(connection, community)
+
     def dismiss_alerts(self, community: str) -> None:
         with self._database.write() as connection:
+            guard.dismiss(connection, community)
             alerts.dismiss(connection, community)

@@ -17,7 +17,7 @@ from tactful.bandit.policy import Policy
 from tactful.bandit.rewards import Rewards
 from tactful.errors import TactfulError
 from tactful.settings import Settings
-from tactful.store import communities, engines, labels, ledger, schema, snapshots, streams
+from tactful.store import communities, engines, guard, labels, ledger, schema, snapshots, streams
 from tactful.store.database import Database
 
 State = Literal["ok", "warning", "failed"]
@@ -110,6 +110,9 @@ class Doctor:
                 communities.misfits(connection, self._policy.fingerprint) if self._policy else []
             )
             lost = {name: labels.without_text(connection, name) for name in other}
+            alerts = guard.open_ones(connection)
+        for alert in alerts:
+            yield "warning", f"in {alert.community!r}: {alert.message}"
         for name, backlog in backlogs.items():
             if (waited := time.time() - backlog.since) > settings.train_wait_s + LATE_S:
                 late = f"feedback of {name!r} has waited {waited:,.0f} s"

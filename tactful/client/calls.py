@@ -55,6 +55,7 @@ class Decision:
     shadow_action: Action | None = None
     reason: str | None = None
     fallback: bool = False
+    decided_by: str | None = None  # model, precedent or moderator
 
     @property
     def publish(self) -> bool:

@@ -5,7 +5,7 @@ import random
 import secrets
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, Self
 
 import sqlalchemy as sa
@@ -23,6 +23,7 @@ from tactful.store.tables import decisions as table
 # A trial is answered and not stored. With a score, the site decides for itself. The last two come
 # with a person's label.
 Origin = Literal["decide", "trial", "score", "import", "suggestion"]
+DecidedBy = Literal["model", "precedent", "moderator"]
 Reach = Collection[str] | None  # the communities that a caller may touch; None: all
 
 
@@ -48,10 +49,22 @@ class Decision:
     model_version: int
     ground: str
     meant: Action | None
+    precedent: str | None = None  # the labelled decision that decided this one
 
     @classmethod
     def of(cls, row: Mapping[Any, Any]) -> Self:
         return cls(*(row[name] for name in _SHOWN))
+
+    @property
+    def decided_by(self) -> DecidedBy:
+        return "moderator" if self.ground == "label" else "precedent" if self.precedent else "model"
+
+    def labelled(self, toxic: bool) -> Self:
+        """Return it as it stands under a person's label."""
+        action: Action = "withhold" if toxic else "publish"
+        return replace(
+            self, action=action, ground="label", propensity=1.0, explored=False, reason=None
+        )
 
 
 Row = dict[str, Any]
@@ -59,14 +72,22 @@ Row = dict[str, Any]
 _SHOWN = [field.name for field in fields(Decision)]
 _IDENTITY = ("community", "external_id", "text_hash")
 # All but the features.
-READABLE = [column for column in table.c if column.name not in ("trace", "text_hash")]
+READABLE = [column for column in table.c if column.name not in ("trace", "text_hash", "likeness")]
 
 
 def text_hash(text: str) -> bytes:
     return hashlib.sha256(text.encode()).digest()
 
 
-def row(comment: Comment, ruling: Ruling, head: Community, policy: Policy) -> Row:
+def row(
+    comment: Comment,
+    ruling: Ruling,
+    head: Community,
+    policy: Policy,
+    likeness: bytes | None = None,
+    precedent: str | None = None,
+) -> Row:
+    """Without a `likeness`, one is made when the comment is labelled."""
     now, choice, controls = time.time(), ruling.choice, head.controls
     automated, stored = comment.origin in ("decide", "trial", "score"), controls.retention_days != 0
     audited = automated and random.random() < controls.audit_share
@@ -91,14 +112,16 @@ def row(comment: Comment, ruling: Ruling, head: Community, policy: Policy) -> Ro
         "audit_order": worth.audit_order(now) if audited else None,
         "priority": worth.priority(choice.risk, choice.explored, head.rewards.threshold, now)
         + worth.REVIEW * (ruling.ground == "review"),
-        "waiting": automated and stored,
+        "waiting": automated and stored and (audited or precedent is None),
+        "likeness": likeness if stored else None,
+        "precedent": precedent,
     }
 
 
 def record(connection: sa.Connection, rows: Sequence[Row]) -> list[Decision]:
     """Store the rows. Where a caller's id and text were decided before, that decision stands.
 
-    A score is always answered anew.
+    It is answered with its label's action, if it has a label. Otherwise a score is answered anew.
     """
     # In one order everywhere, or two replicas with the same comments could deadlock.
     ordered = sorted(rows, key=lambda row: [row[name] or "" for name in _IDENTITY])
@@ -108,10 +131,12 @@ def record(connection: sa.Connection, rows: Sequence[Row]) -> list[Decision]:
     tallies.add(
         connection, (row for row, old in zip(rows, stored, strict=True) if row["id"] == old["id"])
     )
-    return [
-        Decision.of(row | {"id": old["id"]} if row["origin"] == "score" else old)
-        for row, old in zip(rows, stored, strict=True)
-    ]
+    return [_answer(row, old) for row, old in zip(rows, stored, strict=True)]
+
+
+def _answer(row: Row, stored: Row) -> Decision:
+    made = Decision.of(row | {"id": stored["id"]} if row["origin"] == "score" else stored)
+    return made.labelled(stored["verdict"]) if stored.get("standing") == "label" else made
 
 
 def identified(connection: sa.Connection, comments: Sequence[Comment]) -> list[str | None]:
@@ -128,7 +153,7 @@ def _first(
         return {}
     # Three lists and not one of tuples, for which SQLite would scan the table.
     lists = (table.c[name].in_({key[i] for key in keys}) for i, name in enumerate(_IDENTITY))
-    query = sa.select(*table.c[(*_SHOWN, *_IDENTITY)]).where(*lists)
+    query = sa.select(*table.c[(*_SHOWN, *_IDENTITY, "standing", "verdict")]).where(*lists)
     return {_identity(found): dict(found) for found in connection.execute(query).mappings()}
 
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from tactful.bandit.rewards import Action
 from tactful.errors import Invalid
-from tactful.store import decisions, reversals, tables
+from tactful.store import decisions, precedents, reversals, tables
 from tactful.store.communities import Community, rewards_of
 from tactful.store.database import AnyRow
 from tactful.store.decisions import Reach, Row
@@ -17,8 +17,7 @@ from tactful.store.tables import feedback as table
 
 Status = Literal["accepted", "replaced", "unchanged", "ignored"]
 
-# Those who give feedback without a stored key.
-LOCAL, ADMIN, IMPORT, SILENCE = "local", "admin", "import", "silence"
+LOCAL, ADMIN, IMPORT, SILENCE = tables.LOCAL, tables.ADMIN, tables.IMPORT, tables.SILENCE
 SURPRISING = 0.25  # a label to which the decision gave a lower probability
 
 
@@ -111,7 +110,17 @@ def write(connection: sa.Connection, rows: Sequence[Row]) -> dict[str, int]:
     ]
     update = tables.decisions.update().where(own.id == sa.bindparam("decision"))
     connection.execute(update.values(waiting=waiting), changes)
+    _set_precedents(connection, rows)
     return {row.community: row.id for row in added}
+
+
+def _set_precedents(connection: sa.Connection, rows: Sequence[Row]) -> None:
+    changed = {row["decision_id"] for row in rows if row["revision"] > 1}
+    labelled = {row["decision_id"] for row in rows if row["kind"] == "label"}
+    if changed or labelled:
+        precedents.refile(connection, changed | labelled)
+    if changed:
+        precedents.reopen(connection, changed)
 
 
 def _row(item: Feedback, decision: AnyRow, giver: Giver) -> Row:

@@ -1,11 +1,14 @@
 """The labels that stand: each decision's last feedback, where it says what the comment was."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from tactful.store.communities import KEEPS_TEXTS
 from tactful.store.tables import communities, decisions, feedback
+
+RARER_KIND = 0.01  # the least share of it
 
 _later = feedback.alias()
 STANDS = sa.and_(
@@ -33,6 +36,12 @@ def newest(connection: sa.Connection, community: str, limit: int) -> list[Label]
         .order_by(feedback.c.batch.desc(), feedback.c.id.desc())
     )
     return [Label(*row) for row in connection.execute(query.limit(limit))][::-1]
+
+
+def of_both_kinds(found: Sequence[Label]) -> bool:
+    """An encoder cannot be tuned or checked on the labels of a site that gives one kind only."""
+    toxic = sum(label.toxic for label in found)
+    return min(toxic, len(found) - toxic) >= max(1, RARER_KIND * len(found))
 
 
 def without_text(connection: sa.Connection, community: str) -> int:

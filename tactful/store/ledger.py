@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from tactful.bandit.policy import Outcome, Term
-from tactful.store import arrays
+from tactful.bandit.stand_ins import Label
+from tactful.store import arrays, stand_ins
 from tactful.store.communities import rewards_of
 from tactful.store.feedback import IMPORT
 from tactful.store.tables import communities, decisions, feedback, undoes
@@ -37,6 +38,9 @@ class Entry:
     batch: int | None
     term: Term | None
     retraction: bool  # it only takes out the row before it
+    given_id: int = 0  # the row as it was first given, before any undo brought it back
+    background: float | None = None  # None: its stand-ins are not chosen yet
+    label: Label | None = None  # None: it does not say what the comment was
 
 
 @dataclass(frozen=True)
@@ -119,7 +123,14 @@ def _entries(
     connection: sa.Connection, *where: sa.ColumnElement[bool], limit: int | None = None
 ) -> list[Entry]:
     kept = ("action", "trace", "fingerprint", "published_ok", "published_toxic", "withheld")
-    query = sa.select(feedback, *decisions.c[kept]).join(decisions).where(*where)
+    of_label = ("risk", "meant", "reports")
+    given = feedback.alias()
+    query = (
+        sa.select(feedback, *decisions.c[kept + of_label], given.c.background.label("brings"))
+        .join_from(feedback, decisions)
+        .join(given, given.c.id == sa.func.coalesce(feedback.c.restores, feedback.c.id))
+        .where(*where)
+    )
     return [
         Entry(
             row.id,
@@ -133,11 +144,15 @@ def _entries(
                 row.toxic,
                 row.key == IMPORT,
                 row.reviewed,
+                row.brings or 0.0,
             ),
             row.fingerprint,
             row.batch,
             None if row.term is None else Term(row.term, row.term_clock or 0.0),
             row.kind == "retraction",
+            row.restores or row.id,
+            row.brings,
+            None if row.toxic is None else stand_ins.label_of(row),
         )
         for row in connection.execute(query.order_by(feedback.c.id).limit(limit))
     ]

@@ -5,7 +5,7 @@ import time
 import sqlalchemy as sa
 
 from tactful.bandit.worth import DAY_S
-from tactful.store import communities, feedback, tables
+from tactful.store import communities, feedback, precedents, stand_ins, tables
 from tactful.store.database import Database
 from tactful.store.tables import decisions
 
@@ -28,13 +28,15 @@ def erase(database: Database, community: str, field: str, value: str) -> int:
             locked = which.order_by(decisions.c.id).limit(CHUNK).with_for_update()
             if not (ids := list(connection.scalars(locked))):
                 break
-            if histories := feedback.histories(connection, ids).values():
+            stood_in = stand_ins.erase(connection, ids)
+            if (histories := feedback.histories(connection, ids).values()) or stood_in:
                 trained = [[row for row in own if row["batch"] is not None] for own in histories]
                 seen = sum(own[-1]["kind"] != "retraction" for own in trained if own)
                 communities.forget(connection, head, seen)
-            for table in (tables.feedback, tables.reports, tables.reversals):
+            for table in (tables.feedback, tables.reports, tables.reversals, tables.precedents):
                 connection.execute(table.delete().where(table.c.decision_id.in_(ids)))
             connection.execute(decisions.delete().where(decisions.c.id.in_(ids)))
+            precedents.reopen(connection, ids)
         erased += len(ids)
     database.scrub()
     return erased
@@ -72,7 +74,8 @@ def _expire(database: Database, name: str, since: float, until: float) -> int:
         connection.execute(ours.values(expired_until=swept))
         for id in sorted(ids):  # in the order of all other locks
             blank = decisions.update().where(decisions.c.id == id)
-            connection.execute(blank.values(text="", reason=None, waiting=False))
+            connection.execute(blank.values(text="", reason=None, likeness=None, waiting=False))
+        precedents.remove(connection, ids)
         reports = tables.reports.update().where(tables.reports.c.decision_id.in_(ids))
         connection.execute(reports.values(reason=None))
     return len(ids)

@@ -14,6 +14,11 @@ metadata = sa.MetaData(
 
 # Times are seconds since the Unix epoch.
 
+# Those who give feedback without a stored key.
+LOCAL, ADMIN, IMPORT, SILENCE = "local", "admin", "import", "silence"
+# The labelled decisions that are not filed as precedents yet.
+UNINDEXED = "likeness IS NULL AND standing = 'label' AND text != ''"
+
 
 def _rewards() -> list[sa.Column[float]]:
     names = ("published_ok", "published_toxic", "withheld")
@@ -25,9 +30,12 @@ def _always(name: str, kind: Any, default: object = None, key: bool = False) -> 
     return sa.Column(name, kind, nullable=False, server_default=given, primary_key=key)
 
 
+def _partial(name: str, where: str, *columns: str) -> sa.Index:
+    return sa.Index(name, *columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+
+
 def _where_given(name: str, *columns: str) -> sa.Index:
-    some = sa.text(f"{columns[0]} IS NOT NULL")
-    return sa.Index(name, "community", *columns, sqlite_where=some, postgresql_where=some)
+    return _partial(name, f"{columns[0]} IS NOT NULL", "community", *columns)
 
 
 secrets = sa.Table(
@@ -72,6 +80,7 @@ communities = sa.Table(
     # How far its decisions have been swept.
     _always("silence_until", sa.Double, 0),
     _always("expired_until", sa.Double, 0),
+    _always("guarded_from", sa.BigInteger, 0),  # the guard looks only at later versions
 )
 
 decisions = sa.Table(
@@ -101,6 +110,8 @@ decisions = sa.Table(
     sa.Column("meant", sa.Text),  # the action but for shadow mode; null where a person decided
     sa.Column("audit_share", sa.Double),  # the chance with which it was drawn for audit, if it was
     sa.Column("audit_order", sa.Double),
+    sa.Column("likeness", sa.LargeBinary),  # it goes with the text; empty for a short one
+    sa.Column("precedent", sa.Text),  # the labelled decision that decided this one
     # These change with its reports and its feedback.
     _always("priority", sa.Double, 0),
     _always("waiting", sa.Boolean, False),  # in the review queue
@@ -113,6 +124,8 @@ decisions = sa.Table(
     sa.Index("ix_decisions_queue", "community", "waiting", "priority"),
     _where_given("ix_decisions_author", "author"),
     _where_given("ix_decisions_audit", "audit_order", "audit_share", "meant", "verdict", "waiting"),
+    _partial("ix_decisions_precedent", "precedent IS NOT NULL", "precedent"),
+    _partial("ix_decisions_unindexed", UNINDEXED, "id"),
 )
 
 feedback = sa.Table(
@@ -130,20 +143,15 @@ feedback = sa.Table(
     _always("surprising", sa.Boolean, False),
     _always("reviewed", sa.Boolean, False),
     sa.Column("restores", sa.BigInteger),  # the row that this one repeats, after an undo
-    # An undo writes the next one, and the trainer the three after. The rest never changes.
+    # An undo writes the next one, and the trainer the four after. The rest never changes.
     _always("withdrawn", sa.Boolean, False),
     sa.Column("batch", sa.BigInteger),  # the version that took it in
     sa.Column("term", sa.Double),  # what the policy needs to take it out again
     sa.Column("term_clock", sa.Double),
+    sa.Column("background", sa.Double),  # its weight; null until the stand-ins are chosen
     sa.UniqueConstraint("decision_id", "revision"),
     sa.Index("ix_feedback_batch", "community", "batch", "id"),
-    sa.Index(
-        "ix_feedback_untrained",
-        "community",
-        "id",
-        sqlite_where=sa.text("batch IS NULL"),
-        postgresql_where=sa.text("batch IS NULL"),
-    ),
+    _partial("ix_feedback_untrained", "batch IS NULL", "community", "id"),
 )
 
 
@@ -151,6 +159,27 @@ def undoes(rows: sa.FromClause) -> sa.ColumnElement[bool]:
     """Those rows of the ledger, or of an alias of it, that an undo added."""
     return sa.or_(rows.c.restores.is_not(None), rows.c.kind == "retraction")
 
+
+stand_ins = sa.Table(
+    "stand_ins",
+    metadata,
+    _always("label_id", sa.BigInteger, key=True),  # the row of the ledger that brought it
+    _always("decision_id", sa.Text, key=True),
+    _always("target", sa.Double),
+    sa.Column("term", sa.Double),  # null while it is not in the model
+    sa.Column("term_clock", sa.Double),
+    sa.Index("ix_stand_ins_decision", "decision_id"),
+)
+
+precedents = sa.Table(
+    "precedents",
+    metadata,
+    _always("decision_id", sa.Text, key=True),
+    _always("key", sa.BigInteger, key=True),
+    _always("community", sa.Text),
+    _always("rank", sa.BigInteger),
+    sa.Index("ix_precedents_key", "community", "key", "rank"),
+)
 
 snapshots = sa.Table(
     "snapshots",
@@ -171,6 +200,7 @@ versions = sa.Table(
     _always("created_at", sa.Double),
     _always("feedback_seen", sa.BigInteger),
     _always("rebuilt", sa.Boolean),
+    sa.Column("shift", sa.Double),  # by how much its labels moved the withheld share
     sa.Index("ix_versions_time", "community", "created_at"),
 )
 
@@ -230,6 +260,20 @@ alerts = sa.Table(
     _always("since", sa.Double),
     _always("labels", sa.Integer),
     _always("surprising", sa.Integer),
+    _always("dismissed", sa.Boolean, False),
+)
+
+guard_alerts = sa.Table(
+    "guard_alerts",
+    metadata,
+    _always("community", sa.Text, key=True),
+    _always("kind", sa.Text, key=True),
+    _always("since", sa.Double),
+    sa.Column("before", sa.Double),
+    _always("after", sa.Double),
+    sa.Column("rollback_to", sa.BigInteger),
+    _always("givers", sa.JSON),
+    _always("examples", sa.JSON),
     _always("dismissed", sa.Boolean, False),
 )
 

@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from tactful.bandit.worth import DAY_S
+from tactful.store.tables import communities
 from tactful.store.tables import tallies as table
 
 _SLOT = random.randrange(16)
@@ -40,3 +41,13 @@ def since(connection: sa.Connection, community: str, first: int) -> dict[int, tu
     sums = sa.select(table.c.day, sa.func.sum(table.c.decided), sa.func.sum(table.c.published))
     sums = sums.where(table.c.community == community, table.c.day >= first).group_by(table.c.day)
     return {day: (int(all), int(some)) for day, all, some in connection.execute(sums)}
+
+
+def by_community(connection: sa.Connection, first: int) -> dict[str, int]:
+    """Return how many comments each community has decided from a day on, where it has any."""
+    sums = sa.select(table.c.community, sa.func.sum(table.c.decided)).where(
+        table.c.community.in_(sa.select(communities.c.name)), table.c.day >= first
+    )
+    return {
+        name: int(count) for name, count in connection.execute(sums.group_by(table.c.community))
+    }

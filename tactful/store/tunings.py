@@ -27,6 +27,7 @@ State = Literal[
 ]
 
 MIN_LABELS = 200  # a community with fewer cannot be checked, and keeps the encoder that it has
+MAX_CHECKED = 5_000  # the newest labels of each community
 LEASE_S = 300  # a trainer that has been silent for this long has lost its tuning
 
 
@@ -57,12 +58,17 @@ def get(connection: sa.Connection, id: str) -> Tuning:
     return find(connection, table.c.id == id)[0]
 
 
+def enough(found: Sequence[Label]) -> bool:
+    return len(found) >= MIN_LABELS and labels.of_both_kinds(found[-MAX_CHECKED:])
+
+
 def request(connection: sa.Connection) -> Tuning:
     """Queue a tuning, unless one is under way. Returns the one that is."""
     offering = [c for c in communities.tunable(connection, MIN_LABELS) if c.tunes_encoder]
-    if not any(len(labels.newest(connection, c.name, MIN_LABELS)) == MIN_LABELS for c in offering):
+    if not any(enough(labels.newest(connection, c.name, MAX_CHECKED)) for c in offering):
         raise Invalid(
-            f"no community that opts in to tuning the encoder has {MIN_LABELS} labels yet"
+            f"no community that opts in to tuning the encoder has {MIN_LABELS} labels yet, "
+            "with both kinds among them"
         )
     now = time.time()
     row = {"id": secrets.token_hex(8), "state": "queued", "open": True, "progress": 0, "labels": 0}

@@ -4,9 +4,9 @@ import itertools
 from dataclasses import replace
 
 from tactful import cli
-from tactful.store import decisions, feedback
+from tactful.store import decisions, feedback, stand_ins
 from tactful_service.models import Models
-from tactful_worker.learner import Learner
+from tactful_worker.drafts import Draft
 
 
 def plant(owner, name, every, bug):
@@ -24,9 +24,15 @@ def forget(sound, connection, *arguments):
     return result
 
 
-def learn_twice(sound, learner, draft, batch, replaced=()):
-    sound(learner, draft, batch, replaced)
-    sound(learner, draft, batch)
+def learn_twice(sound, draft, step):
+    sound(draft, step)
+    sound(draft, replace(step, replaced=(), displaced=()))
+
+
+def presume_twice(sound, connection, community, fingerprint):
+    """Comments that stand in already, or have a label, are offered again."""
+    found = sound(connection, community, fingerprint)
+    return {id: replace(each, free=True) for id, each in found.items()}
 
 
 def serve_wrongly(sound, models, name, create=False):
@@ -39,6 +45,7 @@ def serve_wrongly(sound, models, name, create=False):
 if __name__ == "__main__":
     plant(decisions, "record", 15, forget)
     plant(feedback, "append", 10, forget)
-    plant(Learner, "_fold", 2, learn_twice)
+    plant(Draft, "fold", 2, learn_twice)
+    plant(stand_ins, "recent", 1, presume_twice)
     plant(Models, "get", 4, serve_wrongly)
     cli.main()

@@ -3,7 +3,7 @@
 import logging
 import time
 
-from tactful.store import alerts, privacy, silence
+from tactful.store import alerts, precedents, privacy, silence
 from tactful.store.database import Database
 from tactful_worker.metrics import TrainerMetrics
 
@@ -18,7 +18,7 @@ class Housekeeping:
 
     def sweep(self) -> None:
         self._watch()
-        for job in (silence.approve, privacy.expire):
+        for job in (silence.approve, privacy.expire, precedents.catch_up):
             end = time.monotonic() + BUSY_S
             while job(self._database) and time.monotonic() < end:
                 pass

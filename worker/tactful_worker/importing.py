@@ -18,8 +18,9 @@ from tactful.bandit.rewards import Action
 from tactful.errors import TactfulError
 from tactful.labelled import Reading
 from tactful.messages import messages, progress_bar
+from tactful.moderation import likeness
 from tactful.settings import Settings
-from tactful.store import communities, decisions, feedback
+from tactful.store import communities, decisions, feedback, precedents
 from tactful.store.connect import open_bus
 from tactful.store.database import Database
 from tactful.store.decisions import Comment, Row
@@ -129,7 +130,6 @@ def _rows(model: Model, labelled: Sequence[Labelled]) -> list[Row]:
     ):
         action: Action = "withhold" if toxic else "publish"
         theirs = replace(choice, action=action, propensity=None, explored=False)
-        rows.append(
-            decisions.row(comment, Ruling(theirs, action, "risk"), model.head, model.policy)
-        )
+        ruling, alike = Ruling(theirs, action, "risk"), precedents.stored(likeness.of(comment.text))
+        rows.append(decisions.row(comment, ruling, model.head, model.policy, alike))
     return rows

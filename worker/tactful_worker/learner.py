@@ -3,46 +3,32 @@
 import logging
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 
-import numpy as np
 import sqlalchemy as sa
 
-from tactful.bandit.policy import Outcome, Policy, Snapshot, Term
-from tactful.bandit.rewards import Rewards
+from tactful.bandit.policy import Snapshot
+from tactful.bandit.stand_ins import Head
 from tactful.settings import Settings
-from tactful.store import communities, decisions, ledger, rebuilds
+from tactful.store import communities, guard, ledger, rebuilds, stand_ins
 from tactful.store.bus import Bus
 from tactful.store.communities import Community
-from tactful.store.ledger import Entry
 from tactful.store.snapshots import Model, Snapshots
+from tactful_worker import presuming
+from tactful_worker.drafts import Draft, Step, standing
+from tactful_worker.guard import Probe, warn
 from tactful_worker.metrics import TrainerMetrics
+from tactful_worker.presuming import Chosen
 
 log = logging.getLogger(__name__)
 
 TERMS_AT_ONCE = 2000  # a rebuild stores them as it goes, so that its last commit is short
+# Labels often come late, on comments that stand in by then. The rebuilds that this calls for are
+# at least so many times their own duration apart.
+REBUILDS_APART = 5
 
 
-@dataclass
-class _Draft:
-    """A model on its way to being a version."""
-
-    snapshot: Snapshot
-    policy: Policy
-    tuning: str | None
-    terms: dict[int, Term | None] = field(default_factory=dict)  # by row, those not stored yet
-    inexact: bool = False  # it replaced a row, which only a rebuild does exactly
-
-
-def _standing(batch: Sequence[Entry]) -> list[Entry]:
-    newest = {e.decision_id: e for e in sorted(batch, key=lambda e: e.revision)}
-    return [e for e in batch if newest[e.decision_id] is e and not e.retraction]
-
-
-def _seen(batch: Sequence[Entry], replaced: Sequence[Entry]) -> int:
-    """How many more decisions have feedback in the model after the batch."""
-    return len(_standing(batch)) - len(_standing(replaced))
+class _Erased(Exception):
+    """A comment was erased after it was chosen to stand in."""
 
 
 class Learner:
@@ -52,7 +38,8 @@ class Learner:
         self._snapshots = snapshots
         self._database, self._policy = snapshots.database, snapshots.policy
         self._bus, self._settings, self._metrics = bus, settings, metrics
-        self._last: tuple[tuple[str, int], _Draft] | None = None
+        self._last: tuple[tuple[str, int], Draft] | None = None
+        self._rebuild_s: dict[str, float] = {}  # how long each community's last one took
 
     def learn(self, name: str) -> bool:
         """Fold in the community's next batch. False if none can be taken now."""
@@ -63,14 +50,20 @@ class Learner:
             return False
         # The head before the rows: if they are newer than it, the commit loses.
         model = self._model(head)
+        draft = Draft(self._database, model.snapshot, model.policy, model.head.tuning)
+        chosen = Chosen()
         with self._database.read() as connection:
-            batch = ledger.untrained(connection, name, self._settings.train_batch)
-            replaced = ledger.replaced_by(connection, batch)
-        if not batch:
-            return False
-        draft = _Draft(model.snapshot, model.policy, model.head.tuning)
-        self._fold(draft, batch, replaced)
-        if self._commit(model.head, draft, _seen(batch, replaced)):
+            if not (batch := ledger.untrained(connection, name, self._settings.train_batch)):
+                return False
+            step = draft.next_step(connection, batch, model.head.version)
+            if isinstance(model.snapshot, Head):
+                fingerprint = model.policy.fingerprint
+                chosen = presuming.choose(
+                    connection, name, model.snapshot, fingerprint, standing(batch)
+                )
+        draft.fold(chosen.added_to(step))
+        only_undoes = all(entry.retraction or entry.given_id != entry.id for entry in batch)
+        if self._commit(model.head, draft, step, chosen, None if only_undoes else model.snapshot):
             self._last = (name, model.head.version + 1), draft
             self._metrics.update.labels("batch").observe(time.perf_counter() - started)
             for entry in batch:
@@ -92,15 +85,15 @@ class Learner:
         first, wanted, done = head, head.next_tuning, 0
         tuned = self._snapshots.encoders.get(wanted)
         policy = tuned or self._policy
-        draft = _Draft(policy.prior(), policy, wanted if tuned else None)
+        draft = Draft(self._database, policy.prior(), policy, wanted if tuned else None)
         while not stop.is_set():
             with self._database.read() as connection:
-                found = ledger.next_batch(connection, name, done, until=head.version)
-            if found is None:
-                break
-            done, batch = found
-            self._fold(draft, batch)
-            if len(draft.terms) >= TERMS_AT_ONCE and not self._store_terms(first, draft):
+                if not (found := ledger.next_batch(connection, name, done, until=head.version)):
+                    break
+                done, step = found[0], draft.whole_step(connection, found[1], until=head.version)
+            draft.fold(step)
+            waiting = len(draft.terms) + len(draft.stand_in_terms)
+            if waiting >= TERMS_AT_ONCE and not self._store_terms(first, draft):
                 return
         # Training went on meanwhile. Follow it, batch by batch, until the commit wins.
         done = head.version
@@ -108,15 +101,15 @@ class Learner:
             with self._database.read() as connection:
                 head = communities.get(connection, name)
                 batch = ledger.taken_by(connection, name, done + 1) if done < head.version else []
-                replaced = ledger.replaced_by(connection, batch)
+                step = draft.next_step(connection, batch, done)
             if not self._still_wanted(first, head):
                 return
             if done < head.version:
-                own = [replace(e, term=draft.terms.get(e.id, e.term)) for e in replaced]
-                self._fold(draft, batch, own)
+                draft.fold(step)
                 done += 1
             elif self._commit(head, draft):
-                self._metrics.update.labels("rebuild").observe(time.perf_counter() - started)
+                self._rebuild_s[name] = time.perf_counter() - started
+                self._metrics.update.labels("rebuild").observe(self._rebuild_s[name])
                 return
 
     def _still_wanted(self, first: Community, head: Community) -> bool:
@@ -124,68 +117,60 @@ class Learner:
         same = (head.next_tuning, head.erasures) == (first.next_tuning, first.erasures)
         return same and head.rebuild_for == self._policy.fingerprint
 
-    def _store_terms(self, first: Community, draft: _Draft) -> bool:
+    def _store_terms(self, first: Community, draft: Draft) -> bool:
         """Until the rebuild ends they are a little off for the served model, which it replaces."""
         with self._database.write() as connection:
             if wanted := self._still_wanted(first, communities.lock(connection, first.name)):
-                ledger.mark(connection, draft.terms)
-        draft.terms = {}
+                draft.store_terms(connection)
+        draft.terms, draft.stand_in_terms = {}, {}
         return wanted
 
-    def _fold(self, draft: _Draft, batch: Sequence[Entry], replaced: Sequence[Entry] = ()) -> None:
-        newest = _standing(batch)
-        outcomes = self._outcomes(draft, [*newest, *replaced])
-        standing = [entry for entry in newest if entry.id in outcomes]
-        retracted = [(outcomes[e.id], e.term) for e in replaced if e.term and e.id in outcomes]
-        draft.snapshot, terms = draft.snapshot.update([outcomes[e.id] for e in standing], retracted)
-        draft.terms |= dict.fromkeys(entry.id for entry in batch)
-        draft.terms |= {entry.id: term for entry, term in zip(standing, terms, strict=True)}
-        draft.inexact |= bool(_standing(replaced))  # even one with no term has aged the others
+    def _commit(
+        self,
+        head: Community,
+        draft: Draft,
+        step: Step | None = None,
+        chosen: Chosen | None = None,
+        before: Snapshot | None = None,
+    ) -> bool:
+        """Make the draft the version after `head`: of one step, or else of a rebuild.
 
-    def _outcomes(self, draft: _Draft, entries: Sequence[Entry]) -> Mapping[int, Outcome]:
-        """By row. A comment that another policy or encoder decided is read again first.
-
-        Where its text is gone, it has no outcome.
+        `before` is the model that new labels changed, for the guard to compare with.
         """
-        fingerprint = draft.policy.fingerprint
-        stale = sorted({e.decision_id for e in entries if e.fingerprint != fingerprint})
-        traces = {}
-        if stale:
-            with self._database.read() as connection:
-                texts = dict(zip(stale, decisions.texts(connection, stale), strict=True))
-            stale = [id for id in stale if texts[id]]
-        if stale:
-            contexts = draft.policy.read([texts[id] for id in stale])
-            rngs = [np.random.default_rng(0) for _ in stale]
-            choices = draft.snapshot.act(contexts, rngs, Rewards())
-            traces = {id: choice.trace for id, choice in zip(stale, choices, strict=True)}
-            with self._database.write() as connection:
-                decisions.retrace(connection, traces, fingerprint)
-        return {
-            e.id: replace(e.outcome, trace=traces.get(e.decision_id, e.outcome.trace))
-            for e in entries
-            if e.fingerprint == fingerprint or e.decision_id in traces
-        }
-
-    def _commit(self, head: Community, draft: _Draft, seen: int | None = None) -> bool:
-        """Make the draft the version after `head`: of a batch that adds `seen`, or of a rebuild."""
-        name, version, rebuilt = head.name, head.version + 1, seen is None
+        name, version, rebuilt = head.name, head.version + 1, step is None
+        with self._database.read() as connection:
+            probe = Probe(connection, head, draft.policy.fingerprint)
+        share = probe.withheld_by(draft.snapshot)
+        earlier = probe.withheld_by(before) if before else None
+        alerts = []
 
         def also(connection: sa.Connection) -> None:
-            ledger.mark(connection, draft.terms, batch=None if rebuilt else version)
+            if chosen and not stand_ins.record(connection, chosen.backgrounds, chosen.stand_ins):
+                raise _Erased
+            draft.store_terms(connection, batch=None if rebuilt else version)
             if rebuilt:
                 rebuilds.settle(connection, name)
-            if draft.inexact:
-                self._owe_rebuild(connection, head)
+            if draft.replaced_a_row or draft.displaced_a_stand_in:
+                self._owe_rebuild(connection, head, draft)
+            if share is not None:
+                shift = None if earlier is None else share - earlier
+                alerts.append(guard.note_version(connection, name, version, share, shift))
 
-        if not self._snapshots.commit(head, draft.snapshot, draft.tuning, seen or 0, also, rebuilt):
+        seen = step.seen if step else 0
+        try:
+            if not self._snapshots.commit(head, draft.snapshot, draft.tuning, seen, also, rebuilt):
+                return False
+        except _Erased:
             return False
         self._bus.send_version(name, version)
         event = "model rebuilt" if rebuilt else "model updated"
         log.info(event, extra={"community": name, "version": version})
+        for alert in alerts:
+            warn(alert)
         return True
 
-    def _owe_rebuild(self, connection: sa.Connection, head: Community) -> None:
+    def _owe_rebuild(self, connection: sa.Connection, head: Community, draft: Draft) -> None:
         by_size = head.feedback_seen * self._policy.rebuild_wait_per_row_s
-        wait = max(self._settings.rebuild_wait_s, by_size)
+        by_cost = 0 if draft.replaced_a_row else REBUILDS_APART * self._rebuild_s.get(head.name, 0)
+        wait = max(self._settings.rebuild_wait_s, by_size, by_cost)
         rebuilds.owe(connection, head.name, self._policy.fingerprint, time.time() + wait)

@@ -43,3 +43,6 @@ class TrainerMetrics:
         self.floods = Gauge(
             "tactful_label_floods", "Alerts that nobody has dismissed.", registry=registry
         )
+        self.guard_alerts = Gauge(
+            "tactful_guard_alerts", "Open alerts on a withheld share.", registry=registry
+        )

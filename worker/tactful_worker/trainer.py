@@ -14,6 +14,7 @@ from tactful.store.ledger import Backlog
 from tactful.store.snapshots import Snapshots
 from tactful.threads import Loop
 from tactful_worker.courier import Courier
+from tactful_worker.guard import Lookout
 from tactful_worker.housekeeping import Housekeeping
 from tactful_worker.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
@@ -39,11 +40,13 @@ class Trainer:
         self._resting: dict[tuple[str, str], float] = {}
         self._wait = 0.0
         self._stop = threading.Event()
+        lookout = Lookout(self._database, snapshots.policy, self._metrics)
         self.loops = [
             Loop("train", self.train, self._stop, self._metrics.errors.inc),
             self._every(POLL_S, "rebuild", self.rebuild),
             self._every(POLL_S, "webhooks", Courier(self._database, self._metrics).deliver),
             self._every(AUDIT_S, "housekeeping", Housekeeping(self._database, self._metrics).sweep),
+            self._every(AUDIT_S, "guard", lookout.sweep),
         ]
         if isinstance(snapshots.policy, LaplacePolicy):
             tuner = Tuner(snapshots, snapshots.policy, settings, self._stop)

@@ -18,11 +18,11 @@ from tactful.store import communities, decisions, labels, tables, tunings
 from tactful.store.communities import Community
 from tactful.store.labels import Label
 from tactful.store.snapshots import Snapshots
+from tactful.store.tunings import MAX_CHECKED
 
 log = logging.getLogger(__name__)
 
 MAX_LABELS = 20_000  # the newest, over all communities
-MAX_CHECKED = 5_000  # the newest, of each
 RETRY_S = 3600  # after a tuning that failed or was retired
 REPORT_S = 1.0
 TRAINING_SHARE = 0.8  # of the progress shown
@@ -122,7 +122,7 @@ class Tuner:
             for community in communities.tunable(connection, tunings.MIN_LABELS):
                 limit = MAX_LABELS if community.tunes_encoder else MAX_CHECKED
                 own = labels.newest(connection, community.name, limit)
-                if len(own) >= tunings.MIN_LABELS and community.fits(self._policy.fingerprint):
+                if tunings.enough(own) and community.fits(self._policy.fingerprint):
                     checked[community] = own[-MAX_CHECKED:]
                     if community.tunes_encoder:
                         offered.append(own[: -retuning.held_out(len(checked[community]))])

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request, Response
 from tactful.errors import Invalid, NotFound
 from tactful.settings import listed
 from tactful.store import decisions
-from tactful.store.decisions import Comment, Origin
+from tactful.store.decisions import Comment, Decision, Origin
 from tactful.store.feedback import Feedback
 from tactful_service.compatible import discovery, spans
 from tactful_service.compatible.messages import (
@@ -66,12 +66,12 @@ async def analyze(
             [_comment(text, community, body, origin), *trials]
         )
         scored = [
-            SpanScore(begin=begin, end=end, score=Score(value=decision.risk))
+            SpanScore(begin=begin, end=end, score=Score(value=_score(decision)))
             for (begin, end, _), decision in zip(parts, rest or [whole], strict=True)
         ]
         for name in names:
             least = body.requested_attributes[name].score_threshold
-            summary = Score(value=whole.risk) if whole.risk >= least else None
+            summary = Score(value=_score(whole)) if _score(whole) >= least else None
             if (shown := [span for span in scored if span.score.value >= least]) or summary:
                 scores[name] = AttributeScores(summary_score=summary, span_scores=shown or None)
     detected = [replica.languages.guess(text)]
@@ -108,6 +108,11 @@ async def suggest(
         detected_languages=[replica.languages.guess(text)],
         requested_languages=body.languages or None,
     )
+
+
+def _score(decision: Decision) -> float:
+    """A caller sees nothing but the score, so that must carry a label that holds for the text."""
+    return decision.risk if decision.decided_by == "model" else float(decision.action == "withhold")
 
 
 def _text(body: Asked) -> str:

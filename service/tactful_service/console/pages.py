@@ -50,6 +50,7 @@ class _Frame:
             "communities": replica.steward.names(caller.key.communities),
             "head": self.head(),
             "alerts": replica.desk.alerts(self.community),
+            "guard_alerts": replica.desk.guard_alerts(self.community),
             "givers": replica.keyring.names(),
             "caller": caller,
             "admin": caller.may("admin"),

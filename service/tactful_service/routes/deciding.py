@@ -100,6 +100,7 @@ def reversals(
 def model(replica: ThisReplica, community: Community) -> schemas.ModelOut:
     """The model that this replica serves for a community."""
     head, pending = replica.served(community)
+    alerts = [alert.message for alert in replica.desk.guard_alerts(community)]
     return schemas.ModelOut(
         community=community,
         version=head.version,
@@ -107,7 +108,7 @@ def model(replica: ThisReplica, community: Community) -> schemas.ModelOut:
         feedback_seen=head.feedback_seen,
         pending=pending,
         tuning=head.tuning,
-        warnings=replica.languages.warnings(community),
+        warnings=[*replica.languages.warnings(community), *alerts],
     )
 
 

@@ -1,12 +1,12 @@
 """What moderators call, from the console or from a tool of their own."""
 
-from datetime import datetime
 from typing import Annotated, Literal
 
 from fastapi import Depends, Path, Query
 from pydantic import BaseModel, BeforeValidator, Field
 
 from tactful.bandit.rewards import Action
+from tactful.store.decisions import DecidedBy
 from tactful.store.feedback import Feedback
 from tactful.store.review import Search
 from tactful.store.stats import Stats
@@ -22,6 +22,7 @@ from tactful_service.routes.common import (
     router,
 )
 from tactful_service.wire import schemas
+from tactful_service.wire.alerts import AlertOut
 from tactful_service.wire.records import CaseOut, Record, Statement
 
 api = router("moderators")
@@ -70,17 +71,11 @@ class TrialIn(schemas.Body):
 
 class TrialOut(BaseModel):
     action: Action = Field(description="The best guess: it shows no draw.")
+    decided_by: DecidedBy
     risk: float
     uncertainty: float
     model_version: int
     parts: list[Part]
-
-
-class AlertOut(BaseModel):
-    key: str
-    since: datetime
-    labels: int
-    surprising: int = Field(description="Those that the model had given under 25%.")
 
 
 class AlertsOut(BaseModel):
@@ -130,7 +125,7 @@ def undo(body: UndoIn, replica: ThisReplica, caller: ThisCaller) -> None:
 async def trial(body: TrialIn, replica: ThisReplica, community: Community) -> TrialOut:
     """What today's model makes of a text, and of each of its parts. Nothing is stored."""
     whole, parts = await explaining.explain(replica.batcher, body.text, community)
-    return TrialOut(**vars(whole), parts=parts)
+    return TrialOut(**vars(whole), decided_by=whole.decided_by, parts=parts)
 
 
 @api.get("/stats", dependencies=MODERATE)
@@ -141,8 +136,9 @@ def stats(replica: ThisReplica, community: Community, days: Days = 30) -> Stats:
 
 @api.get("/alerts", dependencies=MODERATE)
 def alerts(replica: ThisReplica, community: Community) -> AlertsOut:
-    """Floods of labels that went against the model."""
-    return AlertsOut(alerts=[AlertOut(**vars(each)) for each in replica.desk.alerts(community)])
+    """Floods of labels that went against the model, and withheld shares that need a look."""
+    floods = map(AlertOut.of_flood, replica.desk.alerts(community))
+    return AlertsOut(alerts=[*floods, *map(AlertOut.of, replica.desk.guard_alerts(community))])
 
 
 @api.delete("/alerts", status_code=204, dependencies=ADMIN)

@@ -8,7 +8,7 @@ from pydantic_core import PydanticCustomError
 
 from tactful.bandit.rewards import Action
 from tactful.settings import MAX_TEXT_BYTES
-from tactful.store.decisions import Comment, Decision
+from tactful.store.decisions import Comment, DecidedBy, Decision
 from tactful.store.feedback import Feedback, Status
 from tactful_service.access import Caller
 
@@ -64,7 +64,7 @@ class CommentIn(Body):
     model_config = ConfigDict(json_schema_extra={"examples": [{"text": "Thanks, that helped!"}]})
 
     text: Text
-    id: OwnKey = Field(None, description="Yours. The same id and text gets the first decision.")
+    id: OwnKey = Field(None, description="Yours. The same id and text is the same decision.")
     community: CommunityName | None = Field(None, description="Unset: the key's, or `default`.")
     author: OwnKey = None
 
@@ -79,7 +79,8 @@ class CommentsIn(Body):
 class DecisionOut(BaseModel):
     decision_id: str
     action: Action
-    risk: float = Field(description="The probability that it breaks this community's rules.")
+    decided_by: DecidedBy = Field(description="A precedent is a label on a copy of the text.")
+    risk: float = Field(description="The model's probability that it breaks the community's rules.")
     uncertainty: float = Field(description="The posterior standard deviation of its score.")
     propensity: float | None = Field(description="The probability that this action had.")
     explored: bool = Field(description="The draw went against the model's best guess.")
@@ -93,7 +94,8 @@ class DecisionOut(BaseModel):
     def of(cls, decision: Decision) -> Self:
         meant = decision.meant if decision.ground == "shadow" else None
         review = decision.ground == "review"
-        return cls(decision_id=decision.id, review=review, shadow_action=meant, **vars(decision))
+        shown = {"decision_id": decision.id, "decided_by": decision.decided_by, "review": review}
+        return cls(shadow_action=meant, **vars(decision) | shown)
 
 
 class DecisionsOut(BaseModel):
