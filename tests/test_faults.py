@@ -49,6 +49,7 @@ def test_the_checker_finds_planted_bugs(tmp_path, policy):
         "decisions_are_recorded",
         "feedback_is_in_the_ledger_once",
         "models_are_those_of_the_ledger",
+        "stand_ins_are_unlabelled_and_count_once",
         "no_snapshot_is_torn",
         "no_replica_goes_back",
     }

@@ -7,11 +7,12 @@ from collections import Counter, defaultdict
 import numpy as np
 import sqlalchemy as sa
 
-from tactful.bandit.policy import Outcome
 from tactful.bandit.rewards import Rewards
+from tactful.moderation import likeness, precedent
 from tactful.store import arrays, communities, tables
 from tests.faults.clients import BROKEN, COMMUNITIES, TIMED_OUT
 from tests.faults.schedule import SPARE
+from tests.recomputing import Record
 from tests.support import KIND, RUDE, ok, risks
 
 REWARDS = Rewards()
@@ -26,12 +27,15 @@ class Checker:
         self._ledger = defaultdict(list)
         for row in self._rows(tables.feedback.select().order_by("id")):
             self._ledger[row.decision_id].append(row)
+        self._records = {name: Record(deployment.database, name) for name in COMMUNITIES}
 
     def violations(self):
         checks = [
             self.decisions_are_recorded,
             self.feedback_is_in_the_ledger_once,
             self.models_are_those_of_the_ledger,
+            self.stand_ins_are_unlabelled_and_count_once,
+            self.precedents_are_the_labels_that_stand,
             self.no_snapshot_is_torn,
             self.no_replica_goes_back,
             self.decisions_need_no_worker_or_redis,
@@ -77,17 +81,13 @@ class Checker:
                 yield f"{id}: no batch has taken it"
 
     def models_are_those_of_the_ledger(self):
-        """Each decision's last row once, in the batch that took it, and nothing else."""
+        """Each decision's last row once, in the batch that took it, with its stand-ins."""
         texts = KIND[:4] + RUDE[:4]
         for name in COMMUNITIES:
-            last = [max(rows, key=lambda row: row.revision) for rows in self._ledger.values()]
-            last = sorted((r for r in last if r.community == name), key=lambda r: (r.batch, r.id))
-            model = self._policy.prior()
-            for _, rows in itertools.groupby(last, key=lambda row: row.batch):
-                model, _ = model.update([self._outcome(row) for row in rows])
+            last, model = self._records[name].last, self._records[name].model(self._policy)
             with self._deployment.database.read() as connection:
                 stored = self._version(name, communities.get(connection, name).version).tensors()
-            if not all(np.allclose(a, stored[k], 0, 1e-8) for k, a in model.tensors().items()):
+            if not _same(model.tensors(), stored):
                 yield f"the stored model of {name} is not that of its {len(last)} feedbacks"
             for replica in self._deployment.replicas:
                 served = ok(replica.http.get("/model", params={"community": name}))
@@ -96,6 +96,28 @@ class Checker:
                 own = [_risk(model, self._policy.read([text])[0]) for text in texts]
                 if not np.allclose(risks(replica.http, texts, name), own, 0, 1e-4):
                     yield f"{replica.url} does not serve the model of the ledger in {name}"
+
+    def stand_ins_are_unlabelled_and_count_once(self):
+        for name, record in self._records.items():
+            due = {(s.label_id, s.decision_id) for r in record.last.values() for s in record.of(r)}
+            marked = {(s.label_id, s.decision_id) for s in record.stand_ins if s.term is not None}
+            yield from (f"{key} is wrongly in the model of {name}" for key in marked - due)
+            yield from (f"{key} is missing from the model of {name}" for key in due - marked)
+            times = Counter(id for _, id in marked)
+            yield from (f"{id} stands in {n} times" for id, n in times.items() if n > 1)
+            for row in record.last.values():
+                if row.toxic is not None and record.given(row).background is None:
+                    yield f"the label on {row.decision_id} was learned with no choice of stand-ins"
+
+    def precedents_are_the_labels_that_stand(self):
+        filed = defaultdict(set)
+        for row in self._rows(tables.precedents.select()):
+            filed[row.decision_id].add(row.key)
+        for id in filed.keys() | self._ledger.keys():
+            last, alike = self._ledger[id][-1], likeness.of(self._decisions[id].text)
+            labelled = last.kind == "label" and alike
+            if filed[id] != set(precedent.keys_to_file(alike, last.toxic) if labelled else ()):
+                yield f"{id} is not filed by its last feedback"
 
     def no_snapshot_is_torn(self):
         """Every stored decision has the risk that its version, as written, gives its features."""
@@ -138,10 +160,6 @@ class Checker:
                 if not line.startswith("{") or "at" in json.loads(line):
                     yield f"{part.log.name}: {line}"
 
-    def _outcome(self, row):
-        decision = self._decisions[row.decision_id]
-        return Outcome(arrays.unpack(decision.trace), decision.action, REWARDS, row.toxic)
-
     def _version(self, name, version):
         if version == 0:
             return self._policy.prior()
@@ -150,6 +168,12 @@ class Checker:
         )
         [(weights,)] = self._rows(query.bindparams(name=name, version=version))
         return self._policy.restore(arrays.unpack_all(weights))
+
+
+def _same(ours, theirs):
+    return ours.keys() == theirs.keys() and all(
+        ours[k].shape == theirs[k].shape and np.allclose(ours[k], theirs[k], 0, 1e-8) for k in ours
+    )
 
 
 def _said(call):

@@ -11,7 +11,7 @@ import httpx
 
 from tests.support import KIND, RUDE
 
-COMMUNITIES = ("default", "games")
+COMMUNITIES = ("default", "games", "removing")  # the last one labels only what it removes
 SITES, PAUSE_S, TIMEOUT_S = 4, 0.08, 2
 MAX_CALLS = 50_000  # of a site
 TIMED_OUT, BROKEN = -1, -2  # in place of a status: the call may have taken effect
@@ -62,8 +62,14 @@ class Sites:
                     text = rng.choice(KIND + RUDE)
                     sent = {"text": f"{text[:-1]} no {n}", "id": f"{name}-{n}"}
                     sent["community"] = rng.choice(COMMUNITIES)
-                    if made := self._send(http, rng, "/decide", sent):
+                    if not (made := self._send(http, rng, "/decide", sent)):
+                        continue
+                    if sent["community"] != "removing":
                         waiting.append(_feedback(rng, made, toxic=text in RUDE))
+                    elif text in RUDE and rng.random() < 0.3:
+                        waiting.append({"decision_id": made["decision_id"], "label": "toxic"})
+                    elif rng.random() < 0.1:  # a late label, on what may stand in by then
+                        judged.append(made["decision_id"])
 
     def _send(self, http, rng, path, sent):
         """Twice at most, as a site's own retry would."""
