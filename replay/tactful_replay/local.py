@@ -1,16 +1,21 @@
 """Playing in this process, on the policy code that the service runs."""
 
 import hashlib
+import heapq
 import sqlite3
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from tactful.bandit.policy import Array, Choice, Outcome, Policy
+from tactful.bandit import worth
+from tactful.bandit.controls import Controls, overrule
+from tactful.bandit.policy import Array, Choice, Policy
 from tactful.bandit.rewards import Action
 from tactful.errors import TactfulError
 from tactful.store import arrays
+from tactful_replay.local_ledger import LocalLedger
+from tactful_replay.local_precedents import LocalPrecedents
 from tactful_replay.runs import REWARDS
 
 
@@ -54,33 +59,53 @@ class LocalPlayer:
     def __init__(self, policy: Policy, contexts: Contexts, seed: int) -> None:
         self.snapshot, self._contexts = policy.prior(), contexts
         self._rng = np.random.default_rng([seed, 1])  # apart from the order of the comments
+        self._ledger, self._precedents = LocalLedger(), LocalPrecedents()
         self.choices: list[Choice] = []
-        self.history: list[Choice] = []
+        self.history = self._ledger.choices
+        self._texts: list[str] = []
         self._version = 0
 
     def decide(self, texts: Sequence[str]) -> list[Action]:
         rngs = self._rng.spawn(len(texts))
         self.choices = self.snapshot.act(self._contexts(texts), rngs, REWARDS)
+        for i, (text, choice) in enumerate(zip(texts, self.choices, strict=True)):
+            if action := self._precedents.action_on(text, choice.risk):
+                self.choices[i] = overrule(choice, Controls(), action).choice
+                self._ledger.by_precedent.add(len(self.history) + i)
         self.history += self.choices
+        self._texts += texts
         return [choice.action for choice in self.choices]
 
     def learn(self, rewards: Sequence[float]) -> int:
-        played = zip(self.choices, rewards, strict=True)
-        return self.take([REWARDS.reveals(choice.action, reward) for choice, reward in played])
+        played = zip(self._last(), self.choices, rewards, strict=True)
+        return self._update({n: REWARDS.reveals(c.action, reward) for n, c, reward in played})
 
     def take(self, labels: Sequence[bool | None]) -> int:
-        return self._update(zip(self.choices, labels, strict=True))
+        """Learn what each comment of the last batch was, where that is known, as from rewards."""
+        return self._update(dict(zip(self._last(), labels, strict=True)))
 
     def doubts(self) -> list[tuple[float, bool]]:
         return [(choice.risk, choice.explored) for choice in self.choices]
 
-    def label(self, labels: Mapping[int, bool]) -> int:
-        return self._update(((self.history[n], toxic) for n, toxic in labels.items()), True)
+    def queue(self, count: int) -> list[int]:
+        """No time passes in a run, and it has no audits."""
+        out = self._ledger.known | self._ledger.by_precedent
+        worths = {
+            n: worth.priority(choice.risk, choice.explored, REWARDS.threshold, at=0)
+            for n, choice in enumerate(self.history)
+            if n not in out
+        }
+        return heapq.nlargest(count, worths, key=worths.__getitem__)
 
-    def _update(self, known: Iterable[tuple[Choice, bool | None]], reviewed: bool = False) -> int:
-        batch = [
-            Outcome(c.trace, c.action, REWARDS, toxic, reviewed=reviewed) for c, toxic in known
-        ]
-        self.snapshot, _ = self.snapshot.update(batch)
+    def label(self, labels: Mapping[int, bool], reviewed: bool = True) -> int:
+        for n, toxic in labels.items():
+            self._precedents.file(self._texts[n], toxic, self.history[n].risk)
+        return self._update(labels, reviewed)
+
+    def _last(self) -> range:
+        return range(len(self.history) - len(self.choices), len(self.history))
+
+    def _update(self, feedback: Mapping[int, bool | None], reviewed: bool = False) -> int:
+        self.snapshot = self._ledger.learn(self.snapshot, feedback, reviewed)
         self._version += 1
         return self._version

@@ -101,9 +101,22 @@ class RemotePlayer:
     def doubts(self) -> list[tuple[float, bool]]:
         return [(made["risk"], made["explored"]) for made in self._last]
 
-    def label(self, labels: Mapping[int, bool]) -> int:
-        for n, toxic in labels.items():
-            self._post("/verdicts", decision_id=self._ids[n], label="toxic" if toxic else "ok")
+    def queue(self, count: int) -> list[int]:
+        asked = {"community": self.community, "limit": count}
+        waiting = self._service.call("GET", "/queue", params=asked)["decisions"]
+        return [self._ids.index(each["decision_id"]) for each in waiting]
+
+    def label(self, labels: Mapping[int, bool], reviewed: bool = True) -> int:
+        items = [
+            {"decision_id": self._ids[n], "label": "toxic" if toxic else "ok"}
+            for n, toxic in labels.items()
+        ]
+        if reviewed:
+            for item in items:
+                self._post("/verdicts", **item)
+        else:
+            for part in _requests(items):
+                self._post("/feedback/batch", feedback=part)
         return self._learned()
 
     def _learned(self) -> int:

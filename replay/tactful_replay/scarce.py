@@ -20,8 +20,14 @@ class Labelling(Player, Protocol):
     def doubts(self) -> list[tuple[float, bool]]:
         """The risk and `explored` of each decision in the last batch."""
 
-    def label(self, labels: Mapping[int, bool]) -> int:
-        """By the comments' places in the run. Returns the model's version once they are in it."""
+    def queue(self, count: int) -> list[int]:
+        """Return the first comments of the review queue, by their places in the run."""
+
+    def label(self, labels: Mapping[int, bool], reviewed: bool = True) -> int:
+        """Take verdicts, or else the site's labels, by the comments' places in the run.
+
+        Returns the model's version once they are in it.
+        """
 
 
 @dataclass(frozen=True)
