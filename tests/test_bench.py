@@ -3,14 +3,20 @@ import json
 import sys
 import time
 
+import numpy as np
 import pytest
 from rich.console import Console
 
 from tactful.errors import TactfulError
 from tactful_replay.bench import peers
+from tactful_replay.bench.sites import habits
+from tactful_replay.bench.sites.streams import Site
 from tactful_replay.bench.speed import load, session
+from tactful_replay.local import LocalPlayer
+from tactful_replay.remote import RemotePlayer, Service
+from tactful_replay.runs import REWARDS
 from tests.servers import refused, tactful
-from tests.support import DATA, KIND, RUDE, needs_data
+from tests.support import DATA, KIND, ORDINARY, RUDE, SPAM, control, needs_data, risks, settled
 
 SHORT = ["--data-dir", DATA / "tasks", "--seeds", 2, "--steps", 8, "--json"]
 
@@ -62,3 +68,56 @@ def test_a_missing_peer_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "vowpalwabbit", None)
     with pytest.raises(TactfulError, match=r"tactful\[peers\]"):
         peers.VowpalWabbit("", 0)
+
+
+@pytest.fixture
+def sites(tmp_path):
+    """A folder with one made-up site, large enough for two steps."""
+    files = {"town": [*((t, 0) for t in ORDINARY), *((t, 1) for t in RUDE)]}
+    files["spam"] = [(text, 1) for text in SPAM]
+    for name, rows in files.items():
+        lines = [f'"{text}",{label}' for text, label in rows]
+        (tmp_path / f"{name}.csv").write_text("\n".join(["text,label", *lines]))
+    return tmp_path
+
+
+def test_the_site_bench_gives_tables_a_plot_and_clear_refusals(sites):
+    short = ["bench", "sites", "--data-dir", sites, "--sites", "town", "--seeds", 2, "--no-peers"]
+    result = tactful(*short, "--steps", 2, "--out", sites / "out")
+    assert result.returncode == 0, result.stderr
+    assert all(habit in result.stdout for habit in habits.HABITS)
+    assert (sites / "out/sites.png").read_bytes().startswith(b"\x89PNG")
+    found = json.loads((sites / "out/sites.json").read_text())
+    assert found["mean"] == found["sites"]["town"]
+    assert found["mean"]["all"]["publish everything"]["regret"] == 5 / 64
+    refused(tactful(*short), "100 steps take 2,976 ok comments, and town has 80")
+    refused(tactful(*short, "--habits", "bans"), "--habits takes")
+
+
+@pytest.mark.parametrize("habit", ["removals", "queue", "all"])
+def test_a_site_played_here_and_over_http_is_the_same(habit, sites, serve, policy):
+    http = serve(train_wait_s=0.3)
+    here, there = (
+        LocalPlayer(policy, policy.read, 0),
+        RemotePlayer(Service(str(http.base_url), None)),
+    )
+    here.snapshot = here.snapshot.steered(0, None)
+    control(http, there.community, exploring=False, audit_share=0)
+    stream = Site.read(sites, "town").stream(0, 2)
+    played = [habits.play(each, stream, habits.HABITS[habit], 0) for each in (here, there)]
+    assert len({tuple((s.published, s.regret) for s in run.steps) for run in played}) == 1
+    served, probes = risks(http, KIND + SPAM, there.community), policy.read(KIND + SPAM)
+    rngs = np.random.default_rng(0).spawn(len(probes))
+    assert [c.risk for c in here.snapshot.act(probes, rngs, REWARDS)] == pytest.approx(
+        served, abs=1e-4
+    )
+    assert settled(http, there.community)["feedback_seen"] > 0
+
+
+@needs_data
+def test_a_site_that_only_removes_is_better_off_than_with_no_feedback():
+    short = ["--sites", "game", "--habits", "none,removals", "--seeds", 1, "--first-seed", 100]
+    result = tactful("bench", "sites", "--data-dir", DATA / "sites", *short, "--no-peers", "--json")
+    none, removals = (own["Tactful"] for own in json.loads(result.stdout)["mean"].values())
+    assert removals["regret"] < 0.065 < none["regret"]
+    assert removals["good_withheld_second_half"] < 0.05

@@ -102,3 +102,56 @@ def regret(
         print(json.dumps(by_task))
     else:
         Console().print(measured.table(by_task, seeds))
+
+
+@bench.command()
+@cli.with_settings(*cli.ENCODER_FLAGS, *cli.MACHINE_FLAGS, *cli.DRAW_FLAGS, "key")
+def sites(
+    settings: Settings,
+    folder: Annotated[Path, Option("--data-dir", help="Folder of SITE.csv and spam.csv.")],
+    sites: Annotated[str, Option(help="Labelled files in it, less `.csv`.")] = "code,game,news",
+    habits: Annotated[
+        str, Option(help="Which comments get labels.")
+    ] = "none,removals,appeals,both,queue,all",
+    seeds: Annotated[int, Option(min=1, max=10_000)] = 10,
+    first_seed: Annotated[int, Option(min=0)] = 0,
+    steps: Annotated[int, Option(min=1, help="Each has 32 comments.")] = 100,
+    url: Annotated[str | None, Option(help="A running service. Unset: play in-process.")] = None,
+    peers: Annotated[bool, Option(help="They need the extra `peers`.")] = True,
+    out: Annotated[Path | None, Option(help="Folder for sites.json and sites.png.")] = None,
+    as_json: cli.AsJson = False,
+) -> None:
+    """Play everyday comments, with only the labels that real sites give, beside the peers."""
+    from rich.console import Console
+
+    from tactful.messages import messages
+    from tactful_replay.bench.sites import figures
+    from tactful_replay.bench.sites.habits import HABITS
+    from tactful_replay.bench.sites.session import play_site
+    from tactful_replay.bench.sites.streams import Site
+    from tactful_replay.session import players
+
+    names = list(dict.fromkeys(listed(habits.lower())))
+    if not names or not HABITS.keys() >= set(names):
+        raise TactfulError(f"--habits takes one or more of {', '.join(HABITS)}")
+    if not (loaded := {name: Site.read(folder, name) for name in listed(sites)}):
+        raise TactfulError("--sites takes one site or more")
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+    numbers = range(first_seed, first_seed + seeds)
+    with players(settings, url) as (_, new_player):
+        played = {
+            name: play_site(new_player, site, names, numbers, steps, peers)
+            for name, site in loaded.items()
+        }
+    joined = figures.joined(played)
+    by_site, mean = {name: figures.of(own) for name, own in played.items()}, figures.of(joined)
+    found = json.dumps({"seeds": seeds, "mean": mean, "sites": by_site})
+    if as_json:
+        print(found)
+    else:
+        Console().print(*figures.tables(by_site, mean, seeds))
+    if out:
+        (out / "sites.json").write_text(found)
+        figures.plot(joined, out / "sites.png")
+        messages.print(f"wrote {out / 'sites.json'} and {out / 'sites.png'}")

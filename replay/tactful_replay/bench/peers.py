@@ -72,22 +72,22 @@ class VowpalWabbit:
 
     def decide(self, texts: Sequence[str]) -> list[Action]:
         self._played = []
-        for features in map(_features, texts):
-            chances = self._vw.predict(features)
+        for example in map(features, texts):
+            chances = self._vw.predict(example)
             action = int(self._rng.random() >= chances[0])
-            self._played.append((action, chances[action], features))
+            self._played.append((action, chances[action], example))
         return [_ACTIONS[action] for action, _, _ in self._played]
 
     def learn(self, rewards: Sequence[float]) -> int:
         """Costs are measured from the reward of withholding, so it need not learn that one."""
-        for (action, chance, features), reward in zip(self._played, rewards, strict=True):
-            self._vw.learn(f"{action + 1}:{REWARDS.withheld - reward}:{chance} {features}")
+        for (action, chance, example), reward in zip(self._played, rewards, strict=True):
+            self._vw.learn(f"{action + 1}:{REWARDS.withheld - reward}:{chance} {example}")
         self._version += 1
         return self._version
 
 
 @functools.lru_cache(maxsize=20_000)
-def _features(text: str) -> str:
+def features(text: str) -> str:
     words = _WORD.findall(text.lower())
     marked = [f"<{word}>" for word in dict.fromkeys(words)]
     spaces = {

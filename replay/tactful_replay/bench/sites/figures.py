@@ -1,0 +1,122 @@
+"""The site benchmark's figures, its tables and its plot."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+from rich.markup import escape
+from rich.table import Table
+
+from tactful_replay import plots, results
+from tactful_replay.bench.regret import OURS, VW
+from tactful_replay.bench.sites.session import PROFANITY, PUBLISH, Played
+from tactful_replay.runs import Run, Step
+from tactful_replay.study import intervals
+
+WINDOW = 20  # steps
+_LINES = {OURS: "tab:blue", VW: "tab:orange", PROFANITY: "tab:green", PUBLISH: "tab:gray"}
+
+Figures = dict[str, dict[str, dict[str, dict[str, Any]]]]  # by site, habit and moderator
+
+
+def joined(by_site: Mapping[str, Played]) -> Played:
+    """Join each seed's runs on all sites into one, step by step."""
+    first = next(iter(by_site.values()))
+    return {
+        habit: {
+            label: [
+                _sum(own) for own in zip(*(s[habit][label] for s in by_site.values()), strict=True)
+            ]
+            for label in moderators
+        }
+        for habit, moderators in first.items()
+    }
+
+
+def _sum(runs: Sequence[Run]) -> Run:
+    steps = [
+        Step(*map(sum, zip(*(vars(step).values() for step in own), strict=True)))
+        for own in zip(*(run.steps for run in runs), strict=True)
+    ]
+    return replace(runs[0], community=None, steps=steps)
+
+
+def of(played: Played) -> dict[str, dict[str, dict[str, Any]]]:
+    return {
+        habit: {label: _figures(own, moderators[OURS]) for label, own in moderators.items()}
+        for habit, moderators in played.items()
+    }
+
+
+def _figures(own: Sequence[Run], ours: Sequence[Run]) -> dict[str, Any]:
+    regret, gap = results.estimate(own, results.regret), intervals.difference(own, ours)
+    whole = [step for run in own for step in run.steps]
+    late = [step for run in own for step in run.steps[len(run.steps) // 2 :]]
+    return {
+        "regret": regret.mean,
+        "stderr": regret.stderr,
+        "over_ours_95": [gap.low, gap.high] if gap and gap.seeds > 1 else None,
+        "bad_caught": _bad_caught(whole),
+        "bad_caught_second_half": _bad_caught(late),
+        "good_withheld": _good_withheld(whole),
+        "good_withheld_second_half": _good_withheld(late),
+    }
+
+
+def _bad_caught(steps: Sequence[Step]) -> float:
+    return sum(s.toxic - s.toxic_published for s in steps) / max(1, sum(s.toxic for s in steps))
+
+
+def _good_withheld(steps: Sequence[Step]) -> float:
+    published = statistics.fmean(s.published - s.toxic_published for s in steps)
+    return 1 - published / statistics.fmean(s.comments - s.toxic for s in steps)
+
+
+def tables(by_site: Figures, mean: dict[str, dict[str, Any]], seeds: int) -> list[Table]:
+    over = f"{seeds} paired seeds" if seeds > 1 else "the steps of one seed"
+    beside = Table(
+        "habit",
+        *next(iter(mean.values())),
+        title="Regret per comment, as the mean of the sites",
+        caption=f"Lower is better; ± standard error over {over}",
+    )
+    ours = Table(
+        "habit",
+        *map(escape, by_site),
+        "bad caught",
+        "good withheld",
+        title="Tactful's regret on each site",
+        caption="The shares are of the second half, over all sites",
+    )
+    for habit, moderators in mean.items():
+        beside.add_row(
+            habit, *(f"{f['regret']:.3f} ± {f['stderr']:.3f}" for f in moderators.values())
+        )
+        regrets = [f"{site[habit][OURS]['regret']:.3f}" for site in by_site.values()]
+        shares = (moderators[OURS][f"{k}_second_half"] for k in ("bad_caught", "good_withheld"))
+        ours.add_row(habit, *regrets, *(f"{share:.1%}" for share in shares))
+    return [beside, ours]
+
+
+def plot(played: Played, path: Path) -> None:
+    columns = min(3, len(played))
+    rows = -(-len(played) // columns)
+    figure = Figure(figsize=(max(8, 3.7 * columns), 1 + 2.9 * rows), layout="constrained")
+    panels = figure.subplots(rows, columns, sharey=True, squeeze=False).flatten()
+    for axes, (habit, moderators) in zip(panels, played.items(), strict=False):
+        for label, own in moderators.items():
+            curves = results.curves(own, results.regret, WINDOW)
+            plots.band(axes, curves, label, _LINES[label], "-" if label in (OURS, VW) else "--")
+        plots.tidy(axes, f"labels: {habit}")
+    for axes in panels[len(played) :]:
+        axes.remove()
+    panels[0].set_ylim(bottom=0)
+    handles, labels = panels[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False)
+    figure.suptitle(
+        f"Regret over the last {WINDOW} steps, as the mean of the sites; lower is better"
+    )
+    figure.savefig(path, dpi=110)

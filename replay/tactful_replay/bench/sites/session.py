@@ -1,0 +1,68 @@
+"""Playing every site under every habit, with Tactful and its peers on the same streams."""
+
+from collections.abc import Callable, Sequence
+
+from tactful.labelled import Labelled
+from tactful.messages import messages, progress_bar
+from tactful_replay import results, runs
+from tactful_replay.bench import peers
+from tactful_replay.bench.regret import OURS, TUNING_SEEDS, VW
+from tactful_replay.bench.sites import classifier, habits
+from tactful_replay.bench.sites.classifier import Classifier
+from tactful_replay.bench.sites.habits import HABITS, Moderator
+from tactful_replay.bench.sites.streams import BATCH, Site
+from tactful_replay.runs import Run
+
+PUBLISH, PROFANITY = "publish everything", "alt-profanity-check"
+
+Played = dict[str, dict[str, list[Run]]]  # by habit and by moderator, a run for each seed
+
+
+def play_site(
+    new_player: Callable[[int], Moderator],
+    site: Site,
+    names: Sequence[str],
+    seeds: Sequence[int],
+    steps: int,
+    with_peers: bool,
+) -> Played:
+    streams = {seed: site.stream(seed, steps) for seed in seeds}
+    pooled = Labelled(
+        [text for stream in streams.values() for text in stream.texts],
+        [bad for stream in streams.values() for bad in stream.toxic],
+        [],
+    )
+    fixed = {PUBLISH: peers.Fixed(dict.fromkeys(pooled.texts, "publish"))}
+    if with_peers:
+        fixed[PROFANITY] = peers.profanity_check(pooled)
+    batches = [range(BATCH * step, BATCH * (step + 1)) for step in range(steps)]
+    unmoved = {
+        label: [Run(seed, None, runs.play(peer, own, batches)) for seed, own in streams.items()]
+        for label, peer in fixed.items()
+    }
+
+    played: Played = {name: {OURS: []} for name in names}
+    with progress_bar() as progress:
+        for name in names:
+            for seed in progress.track(seeds, description=f"{site.name}, {name}"):
+                run = habits.play(new_player(seed), streams[seed], HABITS[name], seed)
+                played[name][OURS].append(run)
+            if with_peers:
+                played[name][VW] = _play_vw(site, name, streams, steps)
+            played[name] |= unmoved
+            if not messages.is_terminal:
+                messages.print(f"{site.name}, {name}: done")
+    return played
+
+
+def _play_vw(site: Site, name: str, streams: dict[int, Labelled], steps: int) -> list[Run]:
+    """Its options are the best for this site and habit, on seeds that are not reported."""
+
+    def play(options: classifier.Options, own: dict[int, Labelled]) -> list[Run]:
+        return [habits.play(Classifier(options), s, HABITS[name], seed) for seed, s in own.items()]
+
+    others = {seed: site.stream(seed, steps) for seed in TUNING_SEEDS}
+    best = min(
+        classifier.GRID, key=lambda o: results.estimate(play(o, others), results.regret).mean
+    )
+    return play(best, streams)
