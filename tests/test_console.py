@@ -6,7 +6,20 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import KIND, RUDE, case, control, decide, eventually, judge, ok, settled, teach
+from tests.support import (
+    KIND,
+    RUDE,
+    case,
+    control,
+    decide,
+    eventually,
+    judge,
+    mislabel,
+    ok,
+    rebuilt,
+    settled,
+    teach,
+)
 
 MARKUP = (
     "</p><script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">{{7*7}}"
@@ -164,3 +177,16 @@ def test_settings_keys_and_history_change_what_they_say(site, visit):
     expect(page.get_by_role("heading")).to_have_text("This page cannot be shown")
     page.goto("settings")
     expect(page.get_by_role("button", name="Save", exact=True)).to_be_disabled()
+
+
+def test_the_guards_banner_leads_back(site, visit):
+    mislabel(site)
+    page = visit("queue")
+    banner = page.get_by_role("alert").filter(has_text="Learning has moved the withheld share")
+    expect(banner).to_contain_text("40 toxic and 0 OK by TACTFUL_ADMIN_KEY")
+    shoot(page, "guard")
+    banner.get_by_role("button", name="Go back to before these labels").click()
+    expect(page.locator("#message")).to_contain_text("Rolled back on 40 decisions")
+    assert rebuilt(site)["feedback_seen"] == 0
+    page.reload()
+    expect(page.get_by_text("Learning has moved")).to_have_count(0)
