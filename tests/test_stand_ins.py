@@ -38,6 +38,11 @@ def test_only_a_one_sided_source_needs_stand_ins():
     assert stand_ins.needs([REMOVAL, APPEAL], [REMOVAL, APPEAL]) == [PER_TOXIC, 0]
 
 
+def test_verdicts_of_both_kinds_on_explored_comments_are_a_fair_sample():
+    explored = [Label(toxic, 0.4, False, "queue") for toxic in (True, True, True, False)]
+    assert stand_ins.needs(explored, explored) == [0] * 4
+
+
 def by_label(path):
     def remove(http, _):
         for made in decide(http, SPAM[:5]):

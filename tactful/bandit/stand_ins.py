@@ -29,6 +29,7 @@ PER_TOXIC = 30  # comments presumed OK, for a toxic label from a source that giv
 PER_OK = 4  # comments held at their risk, for an OK label on a comment with a risk of 1
 BACKGROUND_SHARE = 0.1  # of those presumed OK, the least that is not the community's own
 OK_PER_TOXIC = 50  # a source with more OK labels than this for each toxic one is one-sided
+SUSPECTED = 1 / 3  # a risk over which a toxic label confirms the model, also if it explored
 COPY = 0.8  # a cosine from which a comment is never presumed OK
 
 
@@ -96,7 +97,8 @@ class Habit:
         balanced = 2 * down / (sum(1 - label.risk for label in toxic) + 1e-9)
         # A source that also confirms both actions is sampling, however wrong the model is.
         passed = sum(not label.withheld or label.source == "queue" for label in ok)
-        confirming = min(3 * passed, 6 * sum(label.withheld for label in toxic)) / len(toxic)
+        suspected = sum(label.withheld or label.risk > SUSPECTED for label in toxic)
+        confirming = min(3 * passed, 6 * suspected) / len(toxic)
         return cls(len(toxic), len(ok), max(0, 1 - max(balanced, confirming)))
 
     def needs(self, label: Label) -> float:
