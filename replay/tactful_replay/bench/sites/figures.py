@@ -8,7 +8,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 from rich.markup import escape
-from rich.table import Table
+from rich.table import Column, Table
 
 from tactful_replay import plots, results
 from tactful_replay.bench.regret import OURS, VW
@@ -79,7 +79,8 @@ def tables(by_site: Figures, mean: dict[str, dict[str, Any]], seeds: int) -> lis
     over = f"{seeds} paired seeds" if seeds > 1 else "the steps of one seed"
     beside = Table(
         "habit",
-        *next(iter(mean.values())),
+        *(Column(label, no_wrap=label == PROFANITY) for label in next(iter(mean.values()))),
+        pad_edge=False,
         title="Regret per comment, as the mean of the sites",
         caption=f"Lower is better; ± standard error over {over}",
     )
