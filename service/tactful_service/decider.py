@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tactful.bandit import draws
 from tactful.bandit.controls import Controls, overrule
 from tactful.bandit.policy import Array, Choice
-from tactful.cleaning import clean
+from tactful.cleaning import clean, remembering
 from tactful.errors import Unavailable
 from tactful.moderation import likeness, precedent
 from tactful.moderation.likeness import Likeness
@@ -36,6 +36,7 @@ class Decider:
         self._database, self._models = database, models
         self._secret, self._languages, self._metrics = secret, languages, metrics
 
+    @remembering()
     def choose(self, requests: Sequence[Sequence[Comment]]) -> list[list[Row] | Exception]:
         """A community whose model is not available fails its own requests only."""
         comments = [comment for request in requests for comment in request]

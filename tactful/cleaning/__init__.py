@@ -4,14 +4,16 @@
 Each pattern here must run in linear time: a comment may be 64 KiB of anything.
 """
 
-import functools
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from tactful.cleaning import characters, markup
 from tactful.cleaning.lexicon import Lexicon
 from tactful.cleaning.spelling import Speller
 
-__all__ = ["VERSION", "Lexicon", "Speller", "clean"]
+__all__ = ["VERSION", "Lexicon", "Speller", "clean", "remembering"]
 
 # Part of the encoder's fingerprint: raise it when the same text would give other words.
 VERSION = 2
@@ -22,10 +24,29 @@ _HASHTAG = re.compile(r"(?<!\w)#[A-Za-z]\w*")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=[a-z]{3})(?=\d\d)|_")
 _REPEATS = re.compile(r"([^\w\s])\1{3,}")
 
+_cleaned: ContextVar[dict[str, str] | None] = ContextVar("cleaned", default=None)
 
-@functools.lru_cache(maxsize=256)  # a decision needs it twice: to read, and to seed the draw
+
+@contextmanager
+def remembering() -> Iterator[None]:
+    """Clean each text only once within the block. No text is kept after it."""
+    token = _cleaned.set({})
+    try:
+        yield
+    finally:
+        _cleaned.reset(token)
+
+
 def clean(text: str) -> str:
     """In lower case, with single spaces and line breaks."""
+    if (known := _cleaned.get()) is None:
+        return _clean(text)
+    if text not in known:
+        known[text] = _clean(text)
+    return known[text]
+
+
+def _clean(text: str) -> str:
     text = markup.strip(characters.visible(markup.unescape(text)))
     text = _HASHTAG.sub(lambda tag: _HUMP.sub(" ", tag[0]), characters.one_script(text))
     text = _REPEATS.sub(r"\1\1\1", text.lower())

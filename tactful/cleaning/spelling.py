@@ -1,6 +1,5 @@
 """Spaced, leet, starred, stretched and run-together words, repaired where a known word results."""
 
-import functools
 import itertools
 import re
 import unicodedata
@@ -21,6 +20,8 @@ _NUMBER = re.compile(r"[$#]?[\d.,-]+(?:s|st|nd|rd|th|[kmbdgxp]|[ap]m|[kmgt]b|[cm
 _STRETCH = re.compile(r"([a-z])\1+")
 _MENTIONS = re.compile(r"@user(?: @user)+")
 
+CACHED_REPAIRS = 16384
+
 
 class Speller:
     """Takes what `clean` gives."""
@@ -31,7 +32,7 @@ class Speller:
         self._rude_like = defaultdict(list)
         for word in sorted(lexicon.rude, key=self._cost.__getitem__):
             self._rude_like[word[0], len(word)].append(word)
-        self._repair = functools.lru_cache(maxsize=16384)(self._repair_uncached)
+        self._repairs: dict[int, str] = {}  # by a token's hash; empty where it stays as it is
 
     def __call__(self, text: str) -> str:
         text = _SPACED.sub(self._join, text)
@@ -41,11 +42,7 @@ class Speller:
 
         def repair(match: re.Match[str]) -> str:
             token = match[0]
-            if token in self._cost:
-                return token
-            if len(token) > 2 * LONGEST:  # too rare to be worth a place in the cache
-                return self._repair_uncached(token, leet)
-            return self._repair(token, leet)
+            return token if token in self._cost else self._repair(token, leet)
 
         return _MENTIONS.sub("@user", _TOKEN.sub(repair, text)) if unknown else text
 
@@ -68,6 +65,20 @@ class Speller:
         if token.isalpha() or _NUMBER.fullmatch(token) or token[0] == "@" or len(token) < 3:
             return False
         return any(token.translate(table) in self._cost for table in _LEET)
+
+    def _repair(self, token: str, leet: bool) -> str:
+        """The cache holds no word but the lexicon's, since a name may have to be erased."""
+        key = hash((token, leet))
+        if (known := self._repairs.get(key)) is not None:
+            return known or token
+        repaired = self._repair_uncached(token, leet)
+        if len(self._repairs) >= CACHED_REPAIRS:
+            self._repairs.clear()
+        if repaired == token:
+            self._repairs[key] = ""
+        elif all(word in self._cost for word in repaired.lstrip("#@").split()):
+            self._repairs[key] = repaired
+        return repaired
 
     def _repair_uncached(self, token: str, leet: bool) -> str:
         if token[0] == "#":

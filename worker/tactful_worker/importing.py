@@ -15,6 +15,7 @@ import numpy as np
 from tactful import policies
 from tactful.bandit.controls import Ruling
 from tactful.bandit.rewards import Action
+from tactful.cleaning import remembering
 from tactful.errors import TactfulError
 from tactful.labelled import Reading
 from tactful.messages import messages, progress_bar
@@ -121,6 +122,7 @@ class _Importer:
         return [_OUTCOMES[receipt.status] for receipt in receipts]
 
 
+@remembering()
 def _rows(model: Model, labelled: Sequence[Labelled]) -> list[Row]:
     contexts = model.policy.read([comment.text for comment, _ in labelled])
     rngs = np.random.default_rng(0).spawn(len(labelled))
