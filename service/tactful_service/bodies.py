@@ -24,11 +24,14 @@ class _JsonRequest(Request):
     async def body(self) -> bytes:
         if not hasattr(self, "_body"):
             body = bytearray()
-            async for chunk in self.stream():
-                body += chunk
-                if len(body) > MAX_BODY_BYTES:
-                    raise HTTPException(413, "the request is over the limit of 4 MiB")
-            self._body = bytes(body)
+            try:
+                async for chunk in self.stream():
+                    body += chunk
+                    if len(body) > MAX_BODY_BYTES:
+                        raise HTTPException(413, "the request is over the limit of 4 MiB")
+                self._body = bytes(body)
+            finally:
+                body.clear()  # a traceback would keep it until the next full collection
         return self._body
 
     async def json(self) -> Any:
