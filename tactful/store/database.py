@@ -4,7 +4,7 @@ import functools
 import secrets
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import sqlalchemy as sa
@@ -27,10 +27,8 @@ class Database:
         url = engines.url_of(where) if isinstance(where, Settings) else where
         self._sqlite = engines.sqlite_file(url) is not None
         self.engine = engines.create(url)
-        # SQLite has one writer. A lock hands over at once, where its own busy handler sleeps.
-        self._writer: AbstractContextManager[Any] = (
-            threading.Lock() if self._sqlite else nullcontext()
-        )
+        self._writer = threading.Lock()
+        self._unscrubbed = self._sqlite  # the last process may have ended before it could scrub
         if migrate:
             self._migrate()
 
@@ -49,7 +47,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction, committed when the block ends."""
-        with self._writer, self.read() as connection:
+        with self._one_writer(), self.read() as connection:
             if self._sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
@@ -71,12 +69,33 @@ class Database:
         return value
 
     def scrub(self) -> None:
-        """Leave no copy of deleted rows in SQLite's log, unless a reader still needs it."""
-        if self._sqlite:
-            with self._writer, self.read() as connection:
-                connection.exec_driver_sql("PRAGMA busy_timeout=200")  # decisions wait meanwhile
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
-                connection.exec_driver_sql(f"PRAGMA busy_timeout={engines.BUSY_S * 1000}")
+        """Leave no copy of deleted rows in SQLite's log. A reader, such as a backup, delays it."""
+        self._unscrubbed = self._sqlite
+        self.finish_scrub(wait_ms=200)
+
+    def finish_scrub(self, wait_ms: int = 20) -> None:
+        """Try again, if a reader was in the way. Decisions wait meanwhile."""
+        if self._unscrubbed:
+            with self._one_writer(), self.read() as connection:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={wait_ms}")
+                try:
+                    busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+                finally:
+                    connection.exec_driver_sql(f"PRAGMA busy_timeout={engines.BUSY_S * 1000}")
+                self._unscrubbed = bool(busy)
+
+    @contextmanager
+    def _one_writer(self) -> Iterator[None]:
+        """SQLite has one. A lock hands over at once, where its own busy handler sleeps."""
+        if not self._sqlite:
+            yield
+        elif self._writer.acquire(timeout=engines.BUSY_S):
+            try:
+                yield
+            finally:
+                self._writer.release()
+        else:
+            raise Unavailable("the database is not available: it is locked")
 
     def close(self) -> None:
         self.engine.dispose()

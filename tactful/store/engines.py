@@ -67,6 +67,8 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
 
 
 def _postgresql_engine(url: sa.URL) -> sa.Engine:
+    from tactful.store.watchdog import Watchdog  # SQLite's users need not load psycopg
+
     defaults = {"connect_timeout": "3", "tcp_user_timeout": "10000", "client_encoding": "utf8"}
     defaults["application_name"] = APPLICATION
     engine = sa.create_engine(
@@ -75,6 +77,16 @@ def _postgresql_engine(url: sa.URL) -> sa.Engine:
         pool_pre_ping=True,
         pool_timeout=10,
     )
+
+    watchdog = Watchdog()
+
+    @sa.event.listens_for(engine, "do_connect")
+    def connect(_dialect: object, _record: object, arguments: Any, named: Any) -> Any:
+        return watchdog.connect(*arguments, **named)
+
+    @sa.event.listens_for(engine, "checkout")
+    def lose_patience(connection: Any, *_: object) -> None:
+        connection.patient = False
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
@@ -89,5 +101,7 @@ def _postgresql_engine(url: sa.URL) -> sa.Engine:
 def be_patient(connection: sa.Connection) -> None:
     """Lift the time limits, for one long transaction."""
     if connection.dialect.name == "postgresql":
+        driver: Any = connection.connection.driver_connection
+        driver.patient = True
         connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
         connection.exec_driver_sql("SET LOCAL lock_timeout = 0")

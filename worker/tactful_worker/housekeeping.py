@@ -22,6 +22,7 @@ class Housekeeping:
             end = time.monotonic() + BUSY_S
             while job(self._database) and time.monotonic() < end:
                 pass
+        self._database.finish_scrub()
 
     def _watch(self) -> None:
         with self._database.read() as connection:

@@ -1,0 +1,102 @@
+"""Time limits on PostgreSQL that hold even when the server is frozen.
+
+A frozen server enforces none of its own, and its kernel still acknowledges every packet. A slow
+statement looks just the same, so a connection that has waited a while asks whether a new one can
+be made. If not, every wait ends, and new work is refused at once until the server answers again.
+"""
+
+import threading
+import time
+from collections.abc import Generator
+from typing import Any, TypeVar
+
+import psycopg
+
+T = TypeVar("T")
+
+SUSPECT_S = 1.0  # a wait after which the server is checked, and between checks
+LONGEST_S = 30  # a wait that ends even if the server takes new connections
+
+
+class Watchdog:
+    """One for each pool of connections."""
+
+    def __init__(self) -> None:
+        self._arguments: tuple[tuple[Any, ...], dict[str, Any]] = (), {}
+        self._checking = threading.Lock()
+        self._checked, self._frozen = 0.0, False
+
+    def connect(self, *arguments: Any, **named: Any) -> "Watched":
+        self._arguments = arguments, named
+        self._refuse_if_frozen()
+        try:
+            connection = Watched.connect(*arguments, **named)
+        except psycopg.errors.ConnectionTimeout:
+            self._start_probe(frozen=True)
+            raise
+        connection.watchdog = self
+        return connection
+
+    def check(self) -> None:
+        """Raise if the server is known to be frozen, or else find out in the background."""
+        self._refuse_if_frozen()
+        if time.monotonic() > self._checked + SUSPECT_S:
+            self._start_probe(frozen=False)
+
+    def _refuse_if_frozen(self) -> None:
+        if self._frozen:
+            raise psycopg.OperationalError("PostgreSQL does not answer")
+
+    def _start_probe(self, frozen: bool) -> None:
+        if self._checking.acquire(blocking=False):
+            self._frozen = frozen
+            threading.Thread(target=self._probe, name="watchdog", daemon=True).start()
+
+    def _probe(self) -> None:
+        try:
+            while not self._answers():
+                self._frozen = True
+        finally:
+            self._frozen, self._checked = False, time.monotonic()
+            self._checking.release()
+
+    def _answers(self) -> bool:
+        """A refusal is an answer too."""
+        arguments, named = self._arguments
+        try:
+            psycopg.connect(*arguments, **named).close()
+        except psycopg.Error as error:
+            return not isinstance(error, psycopg.errors.ConnectionTimeout)
+        return True
+
+
+class Watched(psycopg.Connection[Any]):
+    watchdog: Watchdog | None = None
+    patient = False  # until its transaction ends, it may wait for longer than `LONGEST_S`
+
+    def wait(self, gen: Generator[Any, Any, T], *arguments: Any, **named: Any) -> T:
+        return super().wait(self._watching(gen), *arguments, **named)
+
+    def _watching(self, steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
+        """psycopg wakes a waiting operation ten times a second, with nothing ready."""
+        heard, ready = time.monotonic(), None
+        while True:
+            try:
+                wanted = steps.send(ready)
+            except StopIteration as done:
+                result: T = done.value
+                return result
+            if ready := (yield wanted):
+                heard = time.monotonic()
+            elif (waited := time.monotonic() - heard) > SUSPECT_S:
+                self._give_up_if_hopeless(waited)
+
+    def _give_up_if_hopeless(self, waited: float) -> None:
+        try:
+            if waited > LONGEST_S and not self.patient:
+                raise psycopg.OperationalError(f"PostgreSQL did not answer within {LONGEST_S} s")
+            if self.watchdog:
+                self.watchdog.check()
+        except psycopg.OperationalError:
+            self.pgconn.finish()
+            raise
