@@ -45,7 +45,7 @@ groups:
         annotations: {summary: "Feedback waits, and no update has been made for ten minutes."}
 
       - alert: TactfulBackgroundErrors
-        expr: sum by (kind) (increase(tactful_errors_total{kind=~"redis|swap|train"}[5m])) > 0
+        expr: sum by (kind) (increase(tactful_errors_total{kind=~"keys|redis|swap|train"}[5m])) > 0
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "Errors of the kind {{ $labels.kind }} go on. See the log."}

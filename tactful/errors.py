@@ -13,6 +13,10 @@ class Invalid(TactfulError):
     """Well-formed input that cannot be true."""
 
 
+class Conflict(TactfulError):
+    """Somebody else has changed the thing since the caller saw it."""
+
+
 class Unidentified(TactfulError):
     """The caller's key is missing or wrong."""
 

@@ -107,6 +107,15 @@ def serve(policy, tmp_path):
         )
 
 
+@pytest.fixture
+def admin(serve, database_url):
+    """A client with the admin's key, of a service on each database that does not explore."""
+    http = serve(database_url=database_url, admin_key="sesame")
+    http.headers["Authorization"] = "Bearer sesame"
+    support.control(http, exploring=False)
+    return http
+
+
 @pytest.fixture(scope="module")
 def http(policy, tmp_path_factory):
     with serving(policy, data_dir=tmp_path_factory.mktemp("service")) as client:

@@ -26,6 +26,7 @@ def free_port():
 def program(name):
     folders = [
         os.environ["PATH"],
+        "/usr/sbin",
         ROOT / ".servers/bin",
         *Path("/usr/lib/postgresql").glob("*/bin"),
     ]
@@ -87,6 +88,26 @@ class Redis:
         self.process.wait()
 
 
+@contextlib.contextmanager
+def bare_nginx(folder, upstream):
+    """A `proxy_pass` and nothing else, in the HTTP version that nginx long took by default."""
+    port = free_port()
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    paths = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
+    location = f"location / {{ proxy_pass {upstream}; proxy_http_version 1.0; }}"
+    (folder / "nginx.conf").write_text(
+        f"daemon off; master_process off; pid {folder}/nginx.pid; events {{}}"
+        f"http {{ access_log off; {paths} server {{ listen 127.0.0.1:{port}; {location} }} }}"
+    )
+    options = ["-p", folder, "-c", folder / "nginx.conf", "-e", folder / "nginx.log"]
+    with subprocess.Popen([program("nginx"), *options]) as process:
+        try:
+            eventually(lambda: listening(port))
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
 def listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
@@ -119,7 +140,8 @@ class Process:
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         self.http = httpx.Client(base_url=self.url, headers=headers, timeout=120)
         flag = "--port" if role == "serve" else "--metrics-port"
-        self._command, self._env = command(role, flag, port, module=module), os.environ | variables
+        self._command = command(role, flag, port, module=module)
+        self.variables = os.environ | variables
         self.start()
 
     def start(self):
@@ -127,7 +149,7 @@ class Process:
         with self.log.open("a") as log:
             self._earlier = log.tell()
             self.process = subprocess.Popen(
-                self._command, cwd=ROOT, env=self._env, stdout=log, stderr=log
+                self._command, cwd=ROOT, env=self.variables, stdout=log, stderr=log
             )
         return self
 

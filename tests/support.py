@@ -1,5 +1,6 @@
 """Made-up comments, and the calls that many tests make."""
 
+import contextlib
 import time
 from pathlib import Path
 
@@ -54,6 +55,7 @@ SPAM = [
     "Double your bitcoin in 24 hours, guaranteed, join coin.example",
     "Watch all new movies free in HD at stream.example, no signup",
 ]
+SECRET = "My neighbour Quillfeather owes me money"
 # Those of the tiny generating model, which may say the first three.
 WORDS = ["friendly", "offensive", ".", "<unk>", "<kind>", "<rude>", "<b>"]
 
@@ -154,3 +156,37 @@ def mislabel(http):
 def guard_alerts(http, *kinds):
     listed = ok(http.get("/alerts"))["alerts"]
     return [each for each in listed if each["kind"] in (kinds or ("shift", "withholding"))]
+
+
+def label(http, decision):
+    return case(http, decision)["decision"]["label"]
+
+
+def queued(http):
+    return [record["decision_id"] for record in ok(http.get("/queue?limit=200"))["decisions"]]
+
+
+def feed(http):
+    return [(each["id"], each["action"]) for each in ok(http.get("/reversals"))["reversals"]]
+
+
+def post(http, text, **fields):
+    return ok(http.post("/decide", json={"text": text, **fields}))
+
+
+def take_back(http, decision, headers=None, **fields):
+    body = {"decision_id": decision["decision_id"], **fields}
+    return http.post("/verdicts/undo", json=body, headers=headers)
+
+
+@contextlib.contextmanager
+def clock_ahead(seconds):
+    real = time.time
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(time, "time", lambda: real() + seconds)
+        yield
+
+
+def on_disk(folder):
+    """Whether SQLite's files have the name that is in `SECRET`."""
+    return any(b"Quillfeather" in file.read_bytes() for file in folder.glob("tactful.db*"))

@@ -12,9 +12,10 @@ from tests.support import every_row
 
 def test_a_sound_deployment(policy, postgres_url, redis_server):
     variables = {"TACTFUL_DATABASE_URL": postgres_url, "TACTFUL_REDIS_URL": redis_server.url}
-    result = tactful("doctor", "--json", **variables)
+    result = tactful("doctor", "--json", TACTFUL_ADMIN_KEY="sesame", **variables)
     states = {found["check"]: found["state"] for found in json.loads(result.stdout)}
-    assert states == dict.fromkeys(["settings", "device", "model", "database", "redis"], "ok")
+    checks = ["settings", "device", "model", "database", "redis", "access"]
+    assert states == dict.fromkeys(checks, "ok")
     assert result.returncode == 0
 
 

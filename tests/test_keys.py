@@ -25,6 +25,8 @@ ROUTES = {
     "POST /feedback/batch": (FEEDBACK, 404, {"feedback": [LABEL]}),
     "POST /reports": (FEEDBACK, 404, ONE),
     "GET /reversals": (DECIDE | MODERATE, 403, None),
+    "GET /reversals/unsent": (MODERATE, 403, None),
+    "POST /reversals/unsent": (ADMIN, 403, None),
     "GET /model": (ANY, 403, None),
     "GET /metrics": (ANY, 403, None),
     "GET /queue": (MODERATE, 403, None),
@@ -91,7 +93,8 @@ def test_every_route_for_a_scope_and_a_foreign_community(site, scope):
         method, path = route.replace("{id}", spare if "/keys" in route else id).split()
         content = body is not None and json.dumps(body).replace("{id}", id)
         for name, key in keys.items():
-            site.post("/feedback", json={"decision_id": id, "label": "toxic"})  # to undo
+            to_undo = {"decision_id": id, "label": "toxic"}
+            site.post("/verdicts", json=to_undo, headers=key)
             asked = {"params": {"community": "ours", "id": id}, "content": content or None}
             answer = site.request(method, path, headers=key, **asked)
             if scope not in scopes or (name != "all" and OPERATORS.search(route)):

@@ -79,7 +79,7 @@ def test_a_reversal_leaves_no_mark_of_the_first_label(forum):
         forum.label([(0, toxic)])
         forum.drain()
     head, _ = forum.model()
-    assert (head.feedback_seen, head.rebuild_for) == (1, forum.policy.fingerprint)
+    assert (head.feedback_seen, head.needs_rebuild(forum.policy.fingerprint)) == (1, True)
     forum.rebuild()
     assert_same(forum.model()[1], forum.expected([(0, False)]))
 

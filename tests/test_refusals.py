@@ -158,6 +158,8 @@ def test_a_database_that_is_down_gives_503_until_it_is_back(serve, postgres, pos
         ("Forwarded", "for=unknown", "forwarding"),
         ("Origin", "https://forum.example", "Origin"),
         ("Origin", "null", "Origin"),
+        ("Referer", "https://forum.example/console/queue", "Referer"),
+        ("CDN-Loop", "cloudflare", "forwarding"),
     ],
 )
 def test_without_a_key_only_direct_local_callers_are_answered(http, header, value, cause):

@@ -6,7 +6,7 @@ import pytest
 from tactful.bandit import estimates, worth
 from tactful.store import review, stats
 from tactful_service import explaining
-from tests.support import KIND, ORDINARY, RUDE, case, control, decide, judge, ok
+from tests.support import KIND, ORDINARY, RUDE, case, control, decide, judge, ok, queued
 
 
 @pytest.fixture
@@ -14,10 +14,6 @@ def site(serve, database_url):
     http = serve(database_url=database_url)
     control(http, audit_share=0, exploring=False, rule="Terms, section 4")
     return http
-
-
-def queued(http):
-    return [record["decision_id"] for record in ok(http.get("/queue"))["decisions"]]
 
 
 def report(http, decision, **more):

@@ -85,6 +85,8 @@ def test_each_community_learns_its_own_rules(http):
         "policy": "laplace",
         "feedback_seen": 16,
         "pending": 0,
+        "pending_erasures": 0,
+        "pending_rebuild": False,
         "tuning": None,
         "warnings": [],
     }

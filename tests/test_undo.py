@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from tactful import policies
 from tactful.errors import Invalid, NotFound, TactfulError
 from tactful.settings import Settings
-from tactful.store import decisions, ledger, privacy, tables, undo
+from tactful.store import decisions, privacy, tables, undo
 from tests.forum import Forum, assert_same
 from tests.support import (
     KIND,
     RUDE,
+    SECRET,
     case,
     control,
     decide,
@@ -23,13 +24,13 @@ from tests.support import (
     judge,
     new_key,
     ok,
+    on_disk,
     rebuilt,
     risks,
     settled,
     teach,
 )
 
-SECRET = "My neighbour Quillfeather owes me money"
 SOME = st.integers(0, 3)
 EVENTS = st.tuples(
     st.sampled_from(["ok", "toxic", "ok", "toxic", "learn", "learn", "undo", "erase", "rollback"]),
@@ -71,23 +72,6 @@ def test_any_history_of_undos_leaves_what_stands_in_the_model(database, small, h
     assert forum.model()[0].feedback_seen == len(wanted)
     forum.rebuild()
     assert_same(forum.model()[1], forum.recomputed())
-
-
-def test_an_erasure_during_a_rebuild_voids_it(database, small, monkeypatch):
-    forum, next_batch = Forum(database, small), ledger.next_batch
-    forum.label([(0, True), (1, True)])
-    forum.drain()
-
-    def interrupted(*arguments, **named):
-        found = next_batch(*arguments, **named)
-        privacy.erase(database, forum.name, "id", forum.ids[0])
-        return found
-
-    monkeypatch.setattr(ledger, "next_batch", interrupted)
-    forum.rebuild()
-    assert (forum.model()[0].version, forum.model()[0].rebuild_at) == (1, 0)
-    forum.rebuild()
-    assert_same(forum.model()[1], forum.expected([(1, True)]))
 
 
 @pytest.fixture
@@ -148,10 +132,6 @@ def test_a_rollback_is_a_new_version_and_can_be_rolled_back(site):
         *[(16, False), (16, True), (24, False), (24, True)],
     ]
     assert "run from 0 to 6" in site.post("/rollback", json={"version": 7}).text
-
-
-def on_disk(folder):
-    return any(b"Quillfeather" in file.read_bytes() for file in folder.glob("tactful.db*"))
 
 
 def test_erasure_reaches_the_disk_and_the_model(site, tmp_path, database_url):

@@ -11,7 +11,18 @@ from tactful.settings import DEFAULT_COMMUNITY
 from tactful.store.feedback import Giver
 from tactful.store.keys import Key, Scope
 
-_FORWARDING = ("forwarded", "x-forwarded", "x-real-ip", "via", "cf-connecting-ip", "true-client-ip")
+_FORWARDING = (
+    *("forwarded", "x-forwarded", "x-original-", "x-real-ip", "via", "cdn-loop"),
+    *("cf-connecting-ip", "true-client-ip", "x-client-ip", "x-envoy-", "x-varnish"),
+)
+UNLOCKED = (
+    "There is no key, so every caller on this machine is an admin. A proxy on this machine can "
+    "make anyone look like one: create a key before you put one in front."
+)
+WAY_BACK = (
+    "No admin's key is left. To get back in, run `tactful keys create NAME --scopes admin` with "
+    "the service's settings, or start it with TACTFUL_ADMIN_KEY."
+)
 
 
 def is_loopback(host: str | None) -> bool:
@@ -60,6 +71,12 @@ def not_local(request: Request) -> str | None:
         return "the request has a forwarding header"
     if "origin" in headers and not _names_loopback(headers["origin"]):
         return "the Origin header is foreign"
+    # A link on another site is followed across sites. A proxy's own page is not.
+    by_link = headers.get("sec-fetch-site") == "cross-site"
+    if "referer" in headers and not (by_link or _names_loopback(headers["referer"])):
+        return "the Referer header is foreign"
+    if request.scope.get("http_version") == "1.0":
+        return "the request is in HTTP/1.0, as from a proxy such as nginx"
     return None
 
 

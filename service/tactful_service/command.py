@@ -42,7 +42,7 @@ def serve(
 
 @cli.with_settings(*cli.STORE_FLAGS, "policy", *cli.MODEL_FLAGS, "accept_text_loss")
 def doctor(settings: Settings, as_json: cli.AsJson = False) -> None:
-    """Check the settings, the device, the model, the database and Redis."""
+    """Check the settings, the device, the model, the database, Redis and the keys."""
     from tactful_service.doctor import Doctor
 
     findings = []

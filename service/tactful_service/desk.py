@@ -3,12 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tactful.store import alerts, decisions, feedback, guard, reversals, review, stats, undo
+from tactful.store import (
+    alerts,
+    decisions,
+    feedback,
+    guard,
+    history,
+    reversals,
+    review,
+    stats,
+    undo,
+)
 from tactful.store.alerts import Alert
 from tactful.store.bus import Bus
 from tactful.store.database import AnyRow, Database
 from tactful.store.decisions import Reach, Row
 from tactful.store.feedback import Feedback, Giver, Receipt
+from tactful.store.history import History
 from tactful.store.reversals import Reversal
 from tactful.store.review import Search
 from tactful.store.stats import Stats
@@ -18,8 +29,9 @@ from tactful_service.metrics import ServiceMetrics
 @dataclass(frozen=True)
 class Case:
     decision: AnyRow
-    history: list[Row]
+    history: list[Row]  # what has stood, in turn
     report_reasons: list[str]
+    whole: History | None = None  # with all that did not stand
 
 
 class Desk:
@@ -32,14 +44,22 @@ class Desk:
         self._bus.send_feedback(last_ids)
         for receipt in receipts:
             self._metrics.feedback.labels(receipt.status).inc()
-            if receipt.status == "accepted":
+            if receipt.first:
                 self._metrics.reward_sum.labels(receipt.action).inc(receipt.reward)
                 self._metrics.reward_count.labels(receipt.action).inc()
         return receipts
 
-    def undo(self, id: str, reach: Reach) -> None:
+    def undo(
+        self,
+        id: str,
+        reach: Reach,
+        key: str = feedback.LOCAL,
+        number: int | None = None,
+        admin: bool = False,
+    ) -> None:
         with self._database.write() as connection:
-            last_ids = undo.last(connection, decisions.get(connection, id, reach, lock=True))
+            decision = decisions.get(connection, id, reach, lock=True)
+            last_ids = undo.last(connection, decision, key, number, admin)
         self._bus.send_feedback(last_ids)
 
     def report(self, id: str, reach: Reach, reporter: str | None, reason: str | None) -> int:
@@ -50,8 +70,9 @@ class Desk:
     def case(self, id: str, reach: Reach) -> Case:
         with self._database.read() as connection:
             decision = decisions.get(connection, id, reach)
-            history = feedback.histories(connection, [id]).get(id, [])
-            return Case(decision, history, review.report_reasons(connection, id))
+            whole = history.load(connection, [id]).get(id)
+            stood = [entry.row for entry in whole.entries if not entry.reserve] if whole else []
+            return Case(decision, stood, review.report_reasons(connection, id), whole)
 
     def queue(self, community: str, limit: int) -> list[AnyRow]:
         with self._database.read() as connection:
@@ -64,6 +85,23 @@ class Desk:
     def reversals(self, community: str, after: int, limit: int) -> list[Reversal]:
         with self._database.read() as connection:
             return reversals.after(connection, community, after, limit)
+
+    def count_unsent(self, community: str) -> int:
+        with self._database.read() as connection:
+            return reversals.count_unsent(connection, community)
+
+    def unsent(self, community: str, limit: int) -> list[AnyRow]:
+        with self._database.read() as connection:
+            return reversals.unsent(connection, community, limit)
+
+    def send_unsent(self, community: str) -> int:
+        sent = 0
+        while True:
+            with self._database.write() as connection:
+                if not (some := reversals.unsent(connection, community, undo.CHUNK)):
+                    return sent
+                locked = decisions.find(connection, [row.id for row in some], lock=True)
+                sent += reversals.send_unsent(connection, locked)
 
     def stats(self, community: str, days: int) -> Stats:
         with self._database.read() as connection:

@@ -1,6 +1,7 @@
 """What `tactful doctor` looks at. It changes nothing in the database, and shows no secret."""
 
 import difflib
+import itertools
 import os
 import shutil
 import time
@@ -17,13 +18,27 @@ from tactful.bandit.policy import Policy
 from tactful.bandit.rewards import Rewards
 from tactful.errors import TactfulError
 from tactful.settings import Settings
-from tactful.store import communities, engines, guard, labels, ledger, schema, snapshots, streams
+from tactful.store import (
+    communities,
+    engines,
+    guard,
+    keys,
+    labels,
+    ledger,
+    reversals,
+    schema,
+    snapshots,
+    streams,
+    traces,
+)
 from tactful.store.database import Database
+from tactful_service.access import UNLOCKED, WAY_BACK
 
 State = Literal["ok", "warning", "failed"]
 Found = Iterator[tuple[State, str]]
 
 LOW_DISK = 2**30
+MOST_NAMED = 20  # damaged decisions
 LATE_S = 60  # feedback that has waited so much longer than it should has no trainer
 _COMPOSE = ("TACTFUL_PORTS",)  # read by docker-compose.yml
 
@@ -39,6 +54,7 @@ class Doctor:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._policy: Policy | None = None
+        self._keys: tuple[bool, list[keys.Key]] | None = None  # whether it is locked, and by which
 
     def examine(self) -> Iterator[Finding]:
         """One check's failure does not stop the others."""
@@ -48,6 +64,7 @@ class Doctor:
             "model": self._model,
             "database": self._database,
             "redis": self._redis,
+            "access": self._access,
         }
         for name, check in checks.items():
             try:
@@ -87,10 +104,15 @@ class Doctor:
                 yield "warning", f"only {free / 1e6:,.0f} MB are free in {folder}"
             if not file.exists():
                 yield "ok", f"there is none yet: `tactful serve` will make {file}"
+                self._keys = False, []
                 return
         with closing(Database(url, migrate=False)) as database:
             with database.read() as connection:
                 found = schema.found(connection)
+                if found is None:
+                    self._keys = False, []
+                elif found >= "0004":
+                    self._keys = keys.ever_any(connection), keys.listed(connection)
                 if file and (fault := connection.exec_driver_sql(engines.CHECK).scalar()) != "ok":
                     raise TactfulError(f"{file} is damaged: restore a backup ({fault!r:.200})")
             where = f"SQLite in {file}" if file else f"PostgreSQL, database {url.database}"
@@ -110,7 +132,13 @@ class Doctor:
                 communities.misfits(connection, self._policy.fingerprint) if self._policy else []
             )
             lost = {name: labels.without_text(connection, name) for name in other}
-            alerts = guard.open_ones(connection)
+            alerts, behind = guard.open_ones(connection), reversals.behind(connection)
+            erasures = communities.owed_erasures(connection)
+        for feed in behind:
+            if feed.error:
+                yield "warning", f"the webhook of {feed.community!r} fails: {feed.error}"
+        for name, count in erasures.items():
+            yield "warning", f"{count:,} erased decisions await a rebuild of the model of {name!r}"
         for alert in alerts:
             yield "warning", f"in {alert.community!r}: {alert.message}"
         for name, backlog in backlogs.items():
@@ -124,6 +152,19 @@ class Doctor:
                 yield "warning", f"{name!r} has a model from other settings: a start rebuilds it"
         for name in snapshots.damaged(database, settings.data_dir):
             yield "warning", f"the model of {name!r} is damaged: it is rebuilt when next loaded"
+        for name, id, has_text in itertools.islice(traces.damaged(database), MOST_NAMED):
+            fate = "training computes them again" if has_text else "its label is set aside"
+            yield "warning", f"decision {id} of {name!r} has damaged features: {fate}"
+
+    def _access(self) -> Found:
+        if self._settings.admin_key:
+            yield "ok", "every caller needs a key"
+        elif self._keys:
+            locked, stored = self._keys
+            if any(key.manages_keys for key in stored):
+                yield "ok", "every caller needs a key"
+            else:
+                yield "warning", WAY_BACK if locked else UNLOCKED
 
     def _redis(self) -> Found:
         if url := self._settings.redis_url:

@@ -24,9 +24,14 @@ def split(text: str) -> list[str]:
     return ["".join(words[start : start + size]) for start in range(0, len(words), size)]
 
 
+def parts_of(text: str) -> list[str]:
+    """Return those that an explanation leaves out in turn. A text of one part has none."""
+    return parts if len(parts := split(text)) > 1 else []
+
+
 async def explain(batcher: Batcher, text: str, community: str) -> tuple[Decision, list[Part]]:
-    """By today's model. Nothing is stored. A text of one part gets no parts."""
-    parts = own if len(own := split(text)) > 1 else []
+    """By today's model. Nothing is stored."""
+    parts = parts_of(text)
     without = ["".join(parts[:i] + parts[i + 1 :]) for i in range(len(parts))]
     trials = [Comment(each, community, origin="trial") for each in [text, *without]]
     whole, *rest = await batcher.submit(trials)

@@ -1,4 +1,4 @@
-"""A short cut for a well-formed `POST /decide`, at a fraction of the framework's cost.
+"""A short cut for a well-formed `POST /decide` with no query, which saves the framework's cost.
 
 Any other request, and any fault in this one, goes on to the route, which names the cause.
 """
@@ -24,7 +24,7 @@ class Express:
         self._refusal = problems.of(Overloaded(FULL))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("path") != _ROUTE.path or scope.get("method") != "POST":
+        if (scope.get("method"), scope.get("path")) != ("POST", _ROUTE.path):
             await self._app(scope, receive, send)
             return
         unread = [await receive()]
@@ -32,14 +32,14 @@ class Express:
         async def again() -> Message:
             return unread.pop() if unread else await receive()
 
-        if answer := await self._answer(unread[0], scope["caller"]):
+        if answer := await self._answer(unread[0], scope["caller"], scope["query_string"]):
             scope["route"] = _ROUTE
         await (answer or self._app)(scope, again, send)
 
-    async def _answer(self, message: Message, caller: Caller) -> Response | None:
+    async def _answer(self, message: Message, caller: Caller, query: bytes) -> Response | None:
         if self._batcher.full:  # refusals must not take the time that deciding needs
             return self._refusal
-        if message.get("more_body"):
+        if query or message.get("more_body"):
             return None
         try:
             caller.need("decide")

@@ -13,7 +13,7 @@ from tactful.store import keys
 from tactful.store.database import Database
 from tactful.store.feedback import ADMIN, LOCAL
 from tactful.store.keys import Key, Scope
-from tactful_service.access import Caller, not_local
+from tactful_service.access import WAY_BACK, Caller, not_local
 from tactful_service.limits import Limits
 from tactful_service.wire.envelopes import PERSPECTIVE
 
@@ -35,16 +35,27 @@ class Keyring:
             if key
         ]
         self._live: dict[str, Key] = {}
-        self._refreshing = threading.Lock()
+        self._locked, self._refreshing = False, threading.Lock()
+        if admin_key:
+            with database.write() as connection:
+                keys.lock_for_good(connection)
         self.refresh()
 
     @property
     def locked(self) -> bool:
-        return bool(self._live)
+        """Once there has been a key, it stays so."""
+        return self._locked
+
+    @property
+    def locked_out(self) -> bool:
+        return self._locked and not any(key.manages_keys for key in self._live.values())
 
     def refresh(self) -> None:
-        with self._refreshing:
-            self._live = {k.digest: k for k in [*self._fixed, *self.listed()] if not k.revoked_at}
+        with self._refreshing, self._database.read() as connection:
+            locked = self._locked or keys.ever_any(connection)
+            every = [*self._fixed, *keys.listed(connection)]
+            self._live = {key.digest: key for key in every if not key.revoked_at}
+            self._locked = locked
 
     async def identify(self, request: Request) -> Caller:
         if not self.locked:
@@ -69,7 +80,8 @@ class Keyring:
             ):
                 raise Forbidden("the CSRF token is missing or wrong; load the page again")
             return Caller(key, token)
-        raise Unidentified("the key is missing or wrong; send it as `Authorization: Bearer KEY`")
+        cause = "the key is missing or wrong; send it as `Authorization: Bearer KEY`"
+        raise Unidentified(f"{cause}. {WAY_BACK}" if self.locked_out else cause)
 
     def _as_google(self, request: Request, bearer: str) -> Caller:
         sent = request.query_params.get("key") or request.headers.get("x-goog-api-key") or bearer
@@ -101,6 +113,13 @@ class Keyring:
 
     def names(self) -> dict[str, str]:
         return {key.id: key.name for key in [_LOCAL.key, *self._fixed, *self.listed()]}
+
+    def names_within(self, community: str) -> dict[str, str]:
+        """Return those that an admin of only some communities may see in one of them."""
+        with self._database.read() as connection:
+            known = keys.givers(connection, community)
+        known |= {key.id for key in self.listed() if community in (key.communities or ())}
+        return {id: name for id, name in self.names().items() if id in known}
 
     def create(
         self,

@@ -84,4 +84,9 @@ def revoke(settings: Settings, id: Annotated[str, typer.Argument(help="From the 
 
     with _transaction(settings) as connection:
         keys.revoke(connection, id)
+        admin_is_left = any(key.manages_keys for key in keys.listed(connection))
     print(f"revoked {id}")
+    if not (admin_is_left or settings.admin_key):
+        from tactful_service.access import WAY_BACK
+
+        print(WAY_BACK, file=sys.stderr)

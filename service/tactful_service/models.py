@@ -2,18 +2,21 @@
 
 import logging
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import replace
 
 from tactful.bandit.policy import Policy
 from tactful.errors import NotFound, Unavailable
-from tactful.store import communities
+from tactful.store import communities, rebuilds
 from tactful.store.communities import Community
 from tactful.store.snapshots import Model, Snapshots
 from tactful_service.metrics import ServiceMetrics
 
 log = logging.getLogger(__name__)
+
+UPGRADE_S = 60  # how long another deployment's model must have been left alone
 
 
 class Models:
@@ -71,9 +74,9 @@ class Models:
         if head.edits != model.head.edits:
             edited = replace(model.head, rewards=head.rewards, controls=head.controls)
             self._keep(replace(model, head=replace(edited, edits=head.edits)))
-        # One that is not for this policy comes from a newer deployment: asking for a rebuild would
-        # undo that, so the old version serves on.
-        if head.version > model.head.version and head.fits(self._snapshots.policy.fingerprint):
+        if not head.fits(self._snapshots.policy.fingerprint):
+            self._ask_back(head)
+        elif head.version > model.head.version:
             try:
                 new = self._read(head.name)
                 if new.policy is not model.policy:
@@ -84,6 +87,18 @@ class Models:
                 self._metrics.errors.labels("swap").inc()
             else:
                 self._metrics.swaps.inc()
+
+    def _ask_back(self, head: Community) -> None:
+        """A model of other settings has replaced the one that is served, which serves on.
+
+        During an upgrade that is as it should be. If this replica outlasts it, it is the other that
+        is out of date, and without a request nothing would ever reach the served model again.
+        """
+        fingerprint = self._snapshots.policy.fingerprint
+        if head.rebuild_for != fingerprint and time.time() > head.trained_at + UPGRADE_S:
+            log.warning("the model is of other settings", extra={"community": head.name})
+            with self._database.write() as connection:
+                rebuilds.ask_for_model(connection, head.name, fingerprint)
 
     def _load(self, name: str) -> Model:
         return self._keep(self._read(name))

@@ -19,6 +19,7 @@ _STATUS = {
     errors.Unidentified: 401,
     errors.Forbidden: 403,
     errors.NotFound: 404,
+    errors.Conflict: 409,
     errors.Invalid: 422,
     errors.Overloaded: 429,
 }

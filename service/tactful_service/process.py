@@ -12,7 +12,7 @@ from tactful import logs, machine
 from tactful.errors import TactfulError
 from tactful.settings import Settings
 from tactful.store.database import Database
-from tactful_service.access import is_loopback
+from tactful_service.access import UNLOCKED, WAY_BACK, is_loopback
 from tactful_service.app import create_app
 from tactful_service.keyring import Keyring
 from tactful_service.protocol import BoundedHttp
@@ -31,7 +31,9 @@ def run(settings: Settings, host: str, port: int) -> None:
         )
     # The port first: one that is in use should not cost a download.
     with _bind(host, port) as listener:
-        config = configure(Replica(settings))
+        config = configure(replica := Replica(settings))
+        if replica.keyring.locked_out or not replica.keyring.locked:
+            log.warning(WAY_BACK if replica.keyring.locked else UNLOCKED)
         gc.freeze()  # a full collection would walk every module's objects, while callers wait
         gc.enable()
         sys.setswitchinterval(0.001)  # a huge comment is cleaned in Python, holding the GIL

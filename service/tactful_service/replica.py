@@ -4,6 +4,7 @@ import contextlib
 import gc
 import threading
 import time
+from dataclasses import dataclass
 
 from tactful import machine, policies
 from tactful.errors import TactfulError, Unavailable
@@ -28,6 +29,15 @@ POLL_S = 0.5
 TRIM_S = 10
 
 
+@dataclass(frozen=True)
+class Owed:
+    """What a served model lacks."""
+
+    feedback: int  # decisions
+    erasures: int
+    rebuild: bool
+
+
 class Replica:
     """Once made, it has its database and its language model. `start` sets its threads going."""
 
@@ -50,6 +60,8 @@ class Replica:
         self.steward = Steward(database, policy, self._models)
         self._stop, self._trimmed = threading.Event(), time.monotonic()
         self._swapper = Loop("swap", self._swap, self._stop, metrics.errors.labels("swap").inc)
+        # Apart from the swaps, which can take minutes where an encoder has to be built.
+        self._keys = Loop("keys", self._read_keys, self._stop, metrics.errors.labels("keys").inc)
         self._trainer = (
             None if settings.redis_url else Trainer(snapshots, self._bus, settings, metrics)
         )
@@ -69,7 +81,8 @@ class Replica:
                 lost = labels.without_text(connection, name)
                 if lost and not self.settings.accept_text_loss:
                     raise TactfulError(labels.text_loss(name, lost))
-                rebuilds.owe(connection, name, fingerprint)
+                rebuilds.ask_for_model(connection, name, fingerprint)
+            rebuilds.keep_model(connection, fingerprint)
         if self._trainer and misfits:
             gc.enable()  # this may take long
             self._trainer.rebuild()
@@ -79,6 +92,7 @@ class Replica:
     def start(self) -> None:
         self.batcher.start()
         self._swapper.start()
+        self._keys.start()
         if self._trainer:
             self._trainer.start()
 
@@ -88,18 +102,24 @@ class Replica:
         if self._trainer:
             self._trainer.stop()
         self._swapper.join()
+        self._keys.join()
         self.database.close()
+
+    def _read_keys(self) -> None:
+        if not self._stop.wait(POLL_S):
+            self.keyring.refresh()
 
     def _swap(self) -> None:
         self._bus.await_version(POLL_S)
-        self.keyring.refresh()
         self._models.refresh()
+        if not self._trainer:  # whose housekeeping does it otherwise
+            self.database.finish_scrub()
         if time.monotonic() > self._trimmed + TRIM_S:
             machine.return_memory()
             self._trimmed = time.monotonic()
 
     def check_alive(self) -> None:
-        loops = [self._swapper, *(self._trainer.loops if self._trainer else ())]
+        loops = [self._swapper, self._keys, *(self._trainer.loops if self._trainer else ())]
         threads = {"deciding": self.batcher.alive} | {loop.name: loop.alive for loop in loops}
         for name, alive in threads.items():
             if not alive:
@@ -111,6 +131,16 @@ class Replica:
 
     def served(self, community: str) -> tuple[Community, int]:
         """The head that this replica serves, and how many decisions' feedback it lacks."""
+        head, owed = self.owed(community)
+        return head, owed.feedback
+
+    def owed(self, community: str) -> tuple[Community, Owed]:
+        """Return the head that this replica serves, and all that it lacks."""
         head = self._models.get(community).head
         with self.database.read() as connection:
-            return head, feedback.pending(connection, head)
+            pending = feedback.pending(connection, head)
+            stored = communities.get(connection, community)
+            rebuilt = rebuilds.done_since(connection, community, head.version)
+        erasures = stored.erasures - head.erasures_applied if head.version else 0
+        rebuild = rebuilt or stored.needs_rebuild(self.policy.fingerprint)
+        return head, Owed(pending, erasures, rebuild)

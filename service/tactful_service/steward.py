@@ -1,6 +1,8 @@
 """Work on whole communities: their settings, their past, and the encoder that they share."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,10 +16,26 @@ from tactful.store.communities import Community
 from tactful.store.database import Database
 from tactful.store.decisions import Reach
 from tactful.store.reversals import Feed
+from tactful.store.tables import LOCAL
 from tactful.store.tunings import Tuning
 from tactful.store.undo import Undo
 from tactful.store.versions import Version
 from tactful_service.models import Models
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The communities that a retraction or an erasure covers, among those of the caller's key."""
+
+    community: str
+    reach: Reach
+    everywhere: bool
+
+    def reaches(self, name: str) -> bool:
+        return self.reach is None or name in self.reach
+
+    def covers(self, name: str) -> bool:
+        return self.everywhere or name == self.community
 
 
 class Steward:
@@ -58,10 +76,12 @@ class Steward:
         with self._database.read() as connection:
             return reversals.feed(connection, name)
 
-    def set_webhook(self, name: str, url: str | None) -> Feed:
+    def set_webhook(
+        self, name: str, url: str | None, new_secret: bool = False, skip_backlog: bool = False
+    ) -> Feed:
         with self._database.write() as connection:
             communities.create(connection, name)
-            return reversals.set_webhook(connection, name, url)
+            return reversals.set_webhook(connection, name, url, new_secret, skip_backlog)
 
     def versions(self, name: str, before: float, limit: int) -> list[Version]:
         with self._database.read() as connection:
@@ -69,9 +89,40 @@ class Steward:
                 connection, communities.get(connection, name).name, before, limit
             )
 
-    def undo(self, what: Undo, tell_site: bool, dry_run: bool) -> int:
+    def undo(self, what: Undo, tell_site: bool, dry_run: bool, key: str = LOCAL) -> int:
         self.community(what.community)
-        return undo.carry_out(self._database, what, tell_site, dry_run)
+        return undo.carry_out(self._database, what, tell_site, dry_run, key)
+
+    def retract(
+        self, what: Undo, extent: Extent, tell_site: bool, dry_run: bool, key: str
+    ) -> Counter[str]:
+        """Return how many decisions it changes in each community, or would if it were covered."""
+        if not extent.everywhere:
+            self.community(extent.community)
+        with self._database.read() as connection:
+            names = list(filter(extent.reaches, undo.communities_of(connection, what)))
+        changed: Counter[str] = Counter()
+        for name in names:
+            only_count = dry_run or not extent.covers(name)
+            changed[name] = self.undo(replace(what, community=name), tell_site, only_count, key)
+        return +changed
+
+    def erase_within(
+        self, extent: Extent, field: str, value: str, dry_run: bool
+    ) -> tuple[Counter[str], Counter[str]]:
+        """Return, by community, the decisions and the reports that it erases, or would."""
+        if not extent.everywhere:
+            self.community(extent.community)
+        with self._database.read() as connection:
+            found = privacy.find(connection, field, value)
+        counts = Counter({n: count for n, count in found.decisions.items() if extent.reaches(n)})
+        reports = [(name, id) for name, id in found.reports if extent.reaches(name)]
+        if not dry_run:
+            ours = [id for name, id in reports if extent.covers(name)]
+            privacy.erase_reports(self._database, ours, value)
+            for name in filter(extent.covers, counts):
+                counts[name] = self.erase(name, field, value)
+        return counts, Counter(name for name, _ in reports)
 
     def erase(self, name: str, field: str, value: str) -> int:
         return privacy.erase(self._database, name, field, value)

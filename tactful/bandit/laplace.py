@@ -74,6 +74,9 @@ class Laplace:
             for x, row, rng in zip(traces, rows.tolist(), rngs, strict=True)
         ]
 
+    def takes(self, trace: Array) -> bool:
+        return trace.shape == self.posterior.mean.shape
+
     def risks(self, traces: Array) -> Floats:
         """Return the risk of each stored trace. That of a long comment is approximate."""
         return sigmoid(_averaged(*self.posterior.logits(traces.astype(np.float64))))

@@ -76,6 +76,9 @@ class Head(Protocol):
 
     def risks(self, traces: Array) -> Array: ...
 
+    def takes(self, trace: Array) -> bool:
+        """Return whether a stored trace has the shape of those that it makes."""
+
 
 @dataclass(frozen=True)
 class Habit:

@@ -35,9 +35,17 @@ class Community:
     controls: Controls
     edits: int
     erasures: int
+    erasures_applied: int = 0
+    paused_at: float = 0
 
     def fits(self, fingerprint: str) -> bool:
         return self.fingerprint in (None, fingerprint)
+
+    def needs_rebuild(self, fingerprint: str) -> bool:
+        """Return whether a worker with this fingerprint owes it one, now or later."""
+        if not self.fits(fingerprint):
+            return self.rebuild_for == fingerprint
+        return self.rebuild_at is not None or self.erasures > self.erasures_applied
 
 
 def rewards_of(row: AnyRow) -> Rewards:
@@ -61,6 +69,8 @@ def find(connection: sa.Connection, names: Collection[str] | sa.Select[str]) -> 
             Controls(*(getattr(row, name) for name in _CONTROLS)),
             row.edits,
             row.erasures,
+            row.erasures_applied,
+            row.paused_at,
         )
         for row in connection.execute(table.select().where(table.c.name.in_(names)))
     ]
@@ -113,7 +123,7 @@ def set_controls(connection: sa.Connection, name: str, changes: Mapping[str, Any
         changes = {**changes, "silence_until": time.time()}  # earlier silence stays silence
     if changes.get("retention_days") is not None and head.next_tuning and head.fingerprint:
         # Leaving a tuned encoder takes the texts, so it must be done while they are there.
-        rebuilds.move(connection, table.c.name == name, None, head.fingerprint)
+        rebuilds.change_encoder(connection, table.c.name == name, None)
     _edit(connection, name, changes)
 
 
@@ -143,15 +153,14 @@ def tunable(connection: sa.Connection, min_feedback: int) -> list[Community]:
 def advance(
     connection: sa.Connection, head: Community, fingerprint: str, tuning: str | None, seen: int
 ) -> bool:
-    """Move the head on by one version. False if it, its due encoder or its past has changed."""
+    """Move the head on by one version. False if it or its due encoder has changed."""
     moved = connection.execute(
         table.update()
         .where(table.c.name == head.name, table.c.version == head.version)
-        .where(table.c.erasures == head.erasures)
         .where(table.c.next_tuning.is_not_distinct_from(head.next_tuning))
         .values(
             version=head.version + 1,
-            feedback_seen=head.feedback_seen + seen,
+            feedback_seen=table.c.feedback_seen + seen,
             trained_at=time.time(),
             fingerprint=fingerprint,
             tuning=tuning,
@@ -160,16 +169,11 @@ def advance(
     return moved.rowcount == 1
 
 
-def forget(connection: sa.Connection, head: Community, seen: int) -> None:
-    """Feedback was erased, of which the model has seen some: it must be rebuilt without."""
-    changed = {"erasures": table.c.erasures + 1, "feedback_seen": table.c.feedback_seen - seen}
-    connection.execute(table.update().where(table.c.name == head.name).values(changed))
-    rebuild_now(connection, head)
-
-
-def rebuild_now(connection: sa.Connection, head: Community) -> None:
-    if fingerprint := head.rebuild_for or head.fingerprint:
-        rebuilds.owe(connection, head.name, fingerprint)
+def owed_erasures(connection: sa.Connection) -> dict[str, int]:
+    """Return how many erased decisions each model still holds, where it holds any."""
+    owed = table.c.erasures - table.c.erasures_applied
+    rows = connection.execute(sa.select(table.c.name, owed.label("owed")).where(owed > 0))
+    return {row.name: row.owed for row in rows}
 
 
 def misfits(connection: sa.Connection, fingerprint: str) -> list[str]:

@@ -15,7 +15,8 @@ from tactful.bandit.controls import Ruling
 from tactful.bandit.policy import Array, Policy
 from tactful.bandit.rewards import Action
 from tactful.errors import NotFound
-from tactful.store import arrays, tallies
+from tactful.store import edits, tables, tallies
+from tactful.store import traces as stored_traces
 from tactful.store.communities import Community
 from tactful.store.database import AnyRow, Database, insert_new
 from tactful.store.tables import decisions as table
@@ -71,8 +72,19 @@ Row = dict[str, Any]
 
 _SHOWN = [field.name for field in fields(Decision)]
 _IDENTITY = ("community", "external_id", "text_hash")
-# All but the features.
-READABLE = [column for column in table.c if column.name not in ("trace", "text_hash", "likeness")]
+_STATE = ("standing", "verdict", "shown", "superseded", "author", "origin")
+
+
+def _count(of: sa.Table) -> sa.ScalarSelect[int]:
+    own = of.alias()
+    return sa.select(sa.func.count()).where(own.c.decision_id == table.c.id).scalar_subquery()
+
+
+# All but the features, and the length of the decision's history.
+READABLE = [
+    *(column for column in table.c if column.name not in ("trace", "text_hash", "likeness")),
+    (_count(tables.feedback) + _count(tables.reserves)).label("revision"),
+]
 
 
 def text_hash(text: str) -> bytes:
@@ -101,7 +113,7 @@ def row(
         "text": comment.text if stored else "",
         "reason": choice.reason if stored else None,
         "text_hash": text_hash(comment.text) if comment.external_id is not None else b"",
-        "trace": arrays.pack(choice.trace),
+        "trace": stored_traces.pack(choice.trace),
         "policy": policy.name,
         "fingerprint": policy.fingerprint,
         "model_version": head.version,
@@ -125,13 +137,37 @@ def record(connection: sa.Connection, rows: Sequence[Row]) -> list[Decision]:
     """
     # In one order everywhere, or two replicas with the same comments could deadlock.
     ordered = sorted(rows, key=lambda row: [row[name] or "" for name in _IDENTITY])
+    edits.take_turns(connection, rows)
     connection.execute(insert_new(connection, table), ordered)
     first = _first(connection, [_identity(row) for row in rows if row["external_id"] is not None])
     stored = [first.get(_identity(row), row) for row in rows]
-    tallies.add(
-        connection, (row for row, old in zip(rows, stored, strict=True) if row["id"] == old["id"])
-    )
-    return [_answer(row, old) for row, old in zip(rows, stored, strict=True)]
+    pairs = list(zip(rows, stored, strict=True))
+    edits.make_current(connection, [old for row, old in pairs if row["origin"] == "decide"])
+    _note_repeats(connection, [(row, old) for row, old in pairs if row["id"] != old["id"]])
+    tallies.add(connection, (row for row, old in pairs if row["id"] == old["id"]))
+    return [_answer(row, old) for row, old in pairs]
+
+
+def _note_repeats(connection: sa.Connection, repeats: Sequence[tuple[Row, Row]]) -> None:
+    """Keep who else sent the text, and what the site is now told of it."""
+    if authors := [
+        {"decision_id": old["id"], "author": row["author"], "community": row["community"]}
+        for row, old in repeats
+        if row["author"] not in (None, old["author"])
+    ]:
+        connection.execute(insert_new(connection, tables.other_authors), authors)
+    told = {
+        old["id"]: action
+        for row, old in repeats
+        if row["origin"] == "decide"
+        and (action := _answer(row, old).action) != (old["shown"] or old["action"])
+    }
+    if told:
+        # One that is locked is being labelled, which makes this answer out of date.
+        free = sa.select(table.c.id).where(table.c.id == sa.bindparam("decision"))
+        free = free.with_for_update(key_share=True, skip_locked=True)
+        update = table.update().where(table.c.id.in_(free))
+        connection.execute(update, [{"decision": id, "shown": to} for id, to in told.items()])
 
 
 def _answer(row: Row, stored: Row) -> Decision:
@@ -153,7 +189,7 @@ def _first(
         return {}
     # Three lists and not one of tuples, for which SQLite would scan the table.
     lists = (table.c[name].in_({key[i] for key in keys}) for i, name in enumerate(_IDENTITY))
-    query = sa.select(*table.c[(*_SHOWN, *_IDENTITY, "standing", "verdict")]).where(*lists)
+    query = sa.select(*table.c[(*_SHOWN, *_IDENTITY, *_STATE)]).where(*lists)
     return {_identity(found): dict(found) for found in connection.execute(query).mappings()}
 
 
@@ -188,10 +224,11 @@ def texts(connection: sa.Connection, ids: Sequence[str]) -> list[str]:
 
 
 def traces(connection: sa.Connection, ids: Sequence[str], fingerprint: str) -> dict[str, Array]:
-    """Those that a policy with this fingerprint made."""
+    """Those that a policy with this fingerprint made, and that are not damaged."""
     query = sa.select(table.c.id, table.c.trace).where(table.c.fingerprint == fingerprint)
     rows = connection.execute(query.where(table.c.id.in_(ids)))
-    return {row.id: arrays.unpack(row.trace) for row in rows}
+    found = {row.id: stored_traces.unpack(row.trace) for row in rows}
+    return {id: trace for id, trace in found.items() if trace is not None}
 
 
 def retrace(connection: sa.Connection, traces: Mapping[str, Array], fingerprint: str) -> None:
@@ -199,7 +236,7 @@ def retrace(connection: sa.Connection, traces: Mapping[str, Array], fingerprint:
     connection.execute(
         table.update().where(table.c.id == sa.bindparam("decision")),
         [
-            {"decision": id, "trace": arrays.pack(trace), "fingerprint": fingerprint}
+            {"decision": id, "trace": stored_traces.pack(trace), "fingerprint": fingerprint}
             for id, trace in sorted(traces.items())
         ],
     )

@@ -1,4 +1,4 @@
-"""Writing to the feedback ledger. A changed verdict is a new row that replaces the last."""
+"""Taking feedback, and telling its giver what became of it."""
 
 import time
 from collections.abc import Collection, Mapping, Sequence
@@ -8,12 +8,14 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from tactful.bandit.rewards import Action
-from tactful.errors import Invalid
-from tactful.store import decisions, precedents, reversals, tables
+from tactful.errors import Conflict, Invalid
+from tactful.store import decisions, history, keys, reversals, tables
 from tactful.store.communities import Community, rewards_of
 from tactful.store.database import AnyRow
 from tactful.store.decisions import Reach, Row
+from tactful.store.history import Given, History, Rank
 from tactful.store.tables import feedback as table
+from tactful.store.writing import Changes
 
 Status = Literal["accepted", "replaced", "unchanged", "ignored"]
 
@@ -28,6 +30,7 @@ class Feedback:
     decision_id: str
     label: Literal["ok", "toxic"] | None = None
     reward: float | None = None
+    revision: int | None = None  # of the decision, as the giver saw it
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class Receipt:
     status: Status
     action: str
     reward: float
+    first: bool = False  # nothing stood on the decision before
+    number: int = 0  # its place in the decision's history
 
 
 def append(
@@ -51,27 +56,70 @@ def append(
     """A receipt for each item, and the id of the newest row of each community that got any."""
     giver = giver or Giver()
     known = decisions.find(connection, {item.decision_id for item in items}, giver.reach, lock=True)
-    latest = {id: rows[-1] for id, rows in histories(connection, known).items()}
-    receipts, rows, shown = [], [], {}
+    found, changes = history.load(connection, known), Changes()
+    receipts, shown = [], {}
     for item in items:
         if (decision := known.get(item.decision_id)) is None:
             raise decisions.missing(item.decision_id)
-        last = latest.get(decision.id)
-        row = _row(item, decision, giver) | {"revision": last["revision"] + 1 if last else 1}
-        status = _status(row, last)
-        if status in ("accepted", "replaced"):
-            rows.append(row)
-            latest[decision.id] = row
-        if row["kind"] == "label" and status != "ignored":
+        own = found.setdefault(decision.id, History(decision.id, decision.community))
+        row, before = _row(item, decision, giver), own.standing
+        new = Given.of(row, own.revision + 1)
+        if item.revision is not None:
+            _check_revision(connection, own, item.revision, new)
+        repeated = _repeated(own, new)
+        if not (repeated or (new.kind == "silence" and own.revision)):
+            changes.give(own, row)
+        status = _status(new, bool(repeated), before, own.standing)
+        if new.kind == "label" and status != "ignored":
             shown[decision.id] = implied(row, decision)
-        receipts.append(Receipt(decision.id, status, decision.action, row["reward"]))
-    last_ids = write(connection, rows)
+        first, number = status == "accepted" and not before, (repeated or new).number
+        receipts.append(Receipt(decision.id, status, decision.action, new.reward, first, number))
+    last_ids = changes.store(connection)
     reversals.note(connection, [(known[id], to) for id, to in shown.items()], giver.moderator)
     return receipts, last_ids
 
 
+def _repeated(own: History, new: Given) -> Given | None:
+    """Return the giver's last feedback, if the new one only says it again.
+
+    A site's repeat is a retry. A moderator's is a new verdict where a colleague's has replaced it.
+    """
+    last = own.speaking().get(new.giver)
+    overruled = new.rank == Rank.MODERATOR and not new.agrees_with(own.standing)
+    return last if new.agrees_with(last) and not overruled else None
+
+
+def _status(new: Given, repeated: bool, before: Given | None, after: Given | None) -> Status:
+    if not new.agrees_with(after):
+        return "ignored"
+    if repeated:
+        return "unchanged"
+    return "accepted" if before is None or new.agrees_with(before) else "replaced"
+
+
+def _check_revision(connection: sa.Connection, own: History, seen: int, new: Given) -> None:
+    """Refuse a verdict if a label or an undo has come since its giver read the decision."""
+    if seen > own.revision:
+        raise Invalid(f"decision {own.decision_id} is only at revision {own.revision}")
+    for entry in reversed(own.entries[seen:]):
+        other, key = entry.given, entry.row["key"]
+        if other and not entry.repeats:
+            its_own_click = other.giver == new.giver and other.agrees_with(new)
+            if its_own_click or other.kind != "label":
+                continue
+            what = f"labelled this comment {'toxic' if other.toxic else 'ok'}"
+        else:
+            place = own.entries.index(entry) + 1
+            key = next((w["key"] for w in own.withdrawals if w["revision"] == place), key)
+            what = "took back a label of this comment"
+        raise Conflict(
+            f"Meanwhile, {keys.describe(connection, key)} {what}. Your verdict was not stored. "
+            f"The decision is now at revision {own.revision}."
+        )
+
+
 def histories(connection: sa.Connection, ids: Collection[str]) -> dict[str, list[Row]]:
-    """The rows of each decision that has any, oldest first."""
+    """Return the rows that have stood on each decision that has any, oldest first."""
     found: dict[str, list[Row]] = {}
     query = table.select().where(table.c.decision_id.in_(list(ids))).order_by(table.c.revision)
     for row in connection.execute(query).mappings():
@@ -85,42 +133,6 @@ def implied(row: Mapping[str, Any], decision: AnyRow) -> Action:
         return "withhold" if row["toxic"] else "publish"
     action: Action = decision.action
     return action
-
-
-def write(connection: sa.Connection, rows: Sequence[Row]) -> dict[str, int]:
-    """Add rows for decisions that are locked, and note on each decision what now stands."""
-    if not rows:
-        return {}
-    added = sorted(
-        connection.execute(table.insert().returning(table.c.id, table.c.community), rows)
-    )
-    own = tables.decisions.c
-    unknown, open_to_reports = (sa.bindparam(name, type_=sa.Boolean) for name in ("new", "open"))
-    waiting = (own.text != "") & own.meant.is_not(None)
-    waiting &= unknown | (open_to_reports & (own.reports > 0))
-    changes = [
-        {
-            "decision": row["decision_id"],
-            "standing": None if row["kind"] == "retraction" else row["kind"],
-            "verdict": (verdict := None if row["kind"] == "silence" else row["toxic"]),
-            "new": verdict is None,
-            "open": row["kind"] != "label",
-        }
-        for row in rows
-    ]
-    update = tables.decisions.update().where(own.id == sa.bindparam("decision"))
-    connection.execute(update.values(waiting=waiting), changes)
-    _set_precedents(connection, rows)
-    return {row.community: row.id for row in added}
-
-
-def _set_precedents(connection: sa.Connection, rows: Sequence[Row]) -> None:
-    changed = {row["decision_id"] for row in rows if row["revision"] > 1}
-    labelled = {row["decision_id"] for row in rows if row["kind"] == "label"}
-    if changed or labelled:
-        precedents.refile(connection, changed | labelled)
-    if changed:
-        precedents.reopen(connection, changed)
 
 
 def _row(item: Feedback, decision: AnyRow, giver: Giver) -> Row:
@@ -142,18 +154,6 @@ def _row(item: Feedback, decision: AnyRow, giver: Giver) -> Row:
         "reviewed": giver.moderator,
         "surprising": toxic is not None and abs(toxic - decision.risk) > 1 - SURPRISING,
     }
-
-
-def _status(row: Row, last: Row | None) -> Status:
-    if last and row["kind"] == "silence":
-        return "ignored"
-    if last is None or last["kind"] == "retraction":
-        return "accepted"
-    if (row["kind"], row["toxic"]) == (last["kind"], last["toxic"]):
-        return "unchanged"
-    if last["kind"] == "label" and (row["kind"] == "reward" or row["key"] == IMPORT != last["key"]):
-        return "ignored"
-    return "replaced"
 
 
 def pending(connection: sa.Connection, served: Community) -> int:

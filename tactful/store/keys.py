@@ -10,12 +10,15 @@ from typing import Literal
 import sqlalchemy as sa
 
 from tactful.errors import NotFound
+from tactful.store import tables
+from tactful.store.database import insert_new
 from tactful.store.tables import keys as table
 from tactful.store.tables import sessions
 
 Scope = Literal["decide", "feedback", "moderate", "admin"]
 
 SESSION_S = 12 * 3600
+_LOCKED = "locked"
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ class Key:
     created_at: float = 0
     revoked_at: float | None = None
     digest: str = ""
+
+    @property
+    def manages_keys(self) -> bool:
+        return "admin" in self.scopes and self.communities is None and self.revoked_at is None
 
 
 def digest(secret: str) -> str:
@@ -55,6 +62,30 @@ def listed(connection: sa.Connection) -> list[Key]:
     """Revoked ones too, since the ledger names them."""
     query = sa.select(*(table.c[field.name] for field in fields(Key))).order_by(table.c.created_at)
     return [Key(*row) for row in connection.execute(query)]
+
+
+def lock_for_good(connection: sa.Connection) -> None:
+    """Note that there has been a key which is not stored."""
+    connection.execute(insert_new(connection, tables.secrets), {"name": _LOCKED, "value": "yes"})
+
+
+def ever_any(connection: sa.Connection) -> bool:
+    """Return whether there has ever been a key. From then on every caller needs one."""
+    noted = sa.exists().where(tables.secrets.c.name == _LOCKED)
+    return bool(connection.scalar(sa.select(sa.exists(table.select()) | noted)))
+
+
+def givers(connection: sa.Connection, community: str) -> set[str]:
+    """Return the ids of the keys that have given feedback in a community."""
+    sources = tables.feedback, tables.reserves
+    each = (sa.select(own.c.key).where(own.c.community == community) for own in sources)
+    return set(connection.scalars(sa.union(*each)))
+
+
+def describe(connection: sa.Connection, id: str) -> str:
+    """Name a giver of feedback in a sentence."""
+    name = connection.scalar(sa.select(table.c.name).where(table.c.id == id))
+    return f"{name} (key {id})" if name else f"the key {id!r}"
 
 
 def revoke(connection: sa.Connection, id: str) -> None:

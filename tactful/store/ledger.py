@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from tactful.bandit.policy import Outcome, Term
 from tactful.bandit.stand_ins import Label
-from tactful.store import arrays, stand_ins
+from tactful.store import stand_ins, traces
 from tactful.store.communities import rewards_of
 from tactful.store.feedback import IMPORT
 from tactful.store.tables import communities, decisions, feedback, undoes
@@ -105,6 +105,15 @@ def taken_by(connection: sa.Connection, community: str, version: int) -> list[En
     return _entries(connection, feedback.c.community == community, feedback.c.batch == version)
 
 
+def all_there(connection: sa.Connection, batch: Sequence[Entry]) -> bool:
+    """Return False if any of the rows has been erased since it was read."""
+    there = sa.select(*feedback.c["id", "decision_id"]).where(
+        feedback.c.id.in_([entry.id for entry in batch])
+    )
+    # SQLite gives the id of a deleted last row to the next.
+    return set(map(tuple, connection.execute(there))) == {(e.id, e.decision_id) for e in batch}
+
+
 def mark(
     connection: sa.Connection, terms: Mapping[int, Term | None], batch: int | None = None
 ) -> None:
@@ -131,6 +140,7 @@ def _entries(
         .join(given, given.c.id == sa.func.coalesce(feedback.c.restores, feedback.c.id))
         .where(*where)
     )
+    rows = connection.execute(query.order_by(feedback.c.id).limit(limit))
     return [
         Entry(
             row.id,
@@ -138,7 +148,7 @@ def _entries(
             row.revision,
             row.created_at,
             Outcome(
-                arrays.unpack(row.trace),
+                trace,
                 row.action,
                 rewards_of(row),
                 row.toxic,
@@ -146,7 +156,7 @@ def _entries(
                 row.reviewed,
                 row.brings or 0.0,
             ),
-            row.fingerprint,
+            fingerprint,
             row.batch,
             None if row.term is None else Term(row.term, row.term_clock or 0.0),
             row.kind == "retraction",
@@ -154,5 +164,6 @@ def _entries(
             row.brings,
             None if row.toxic is None else stand_ins.label_of(row),
         )
-        for row in connection.execute(query.order_by(feedback.c.id).limit(limit))
+        for row in rows
+        for trace, fingerprint in [traces.of_row(row)]
     ]

@@ -21,7 +21,7 @@ _FILED = sa.select(table.c.key).where(_OURS, table.c.key.in_(sa.bindparam("keys"
 _UNDER_KEY = (
     sa.select(table.c.rank, *decisions.c["id", "verdict", "likeness", "risk"])
     .join(decisions, decisions.c.id == table.c.decision_id)
-    .where(_OURS, table.c.key == sa.bindparam("key"))
+    .where(_OURS, table.c.key == sa.bindparam("key"), decisions.c.standing == "label")
     .order_by(table.c.rank.desc())
     .limit(precedent.PER_KEY)
 )

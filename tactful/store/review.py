@@ -15,6 +15,7 @@ from tactful.store import decisions
 from tactful.store.database import AnyRow, insert_new
 from tactful.store.decisions import READABLE
 from tactful.store.tables import decisions as table
+from tactful.store.tables import other_authors
 from tactful.store.tables import reports as reported
 
 SCAN = 20_000  # decisions that one search reads
@@ -23,7 +24,7 @@ _EXACT = 200  # found by an id or an author at once
 
 def queue(connection: sa.Connection, community: str, limit: int) -> list[AnyRow]:
     waiting = sa.select(table.c.id).where(
-        table.c.community == community, table.c.waiting == sa.true()
+        table.c.community == community, table.c.waiting == sa.true(), ~table.c.superseded
     )
     by_worth = waiting.order_by(table.c.priority.desc()).limit(limit)
     # `IS NOT FALSE` keeps the planner off the queue's own index, which would read every row.
@@ -31,6 +32,7 @@ def queue(connection: sa.Connection, community: str, limit: int) -> list[AnyRow]
         table.c.community == community,
         table.c.audit_order.is_not(None),
         table.c.waiting.is_not(sa.false()),
+        ~table.c.superseded,
     )
     audits = audits.order_by(table.c.audit_order).limit(limit)
     both = (list(connection.scalars(query)) for query in (by_worth, audits))
@@ -43,8 +45,8 @@ def report(
     connection: sa.Connection, decision: AnyRow, reporter: str | None, reason: str | None
 ) -> int:
     """Raise a locked decision in the queue, once for each reporter. Returns its reports."""
-    who = hashlib.sha256(f"{decision.id} {reporter or secrets.token_hex()}".encode()).hexdigest()
-    row = {"decision_id": decision.id, "reporter": who[:32], "created_at": time.time()}
+    who = _reporter_hash(decision.id, reporter or secrets.token_hex())
+    row = {"decision_id": decision.id, "reporter": who, "created_at": time.time()}
     row["reason"] = reason if decision.text else None
     added = insert_new(connection, reported).returning(reported.c.reporter)
     count: int = decision.reports
@@ -60,6 +62,31 @@ def report(
         )
     )
     return count + 1
+
+
+def _reporter_hash(decision_id: str, reporter: str) -> str:
+    return hashlib.sha256(f"{decision_id} {reporter}".encode()).hexdigest()[:32]
+
+
+def reported_by(connection: sa.Connection, reporter: str) -> list[tuple[str, str]]:
+    """Return the community and the decision of each of a reader's reports.
+
+    It reads every report, since nothing that is stored links those of one reader.
+    """
+    every = connection.execute(sa.select(*reported.c["decision_id", "reporter"]))
+    theirs = [id for id, who in every if who == _reporter_hash(id, reporter)]
+    community = sa.select(table.c.community).where(table.c.id == sa.bindparam("decision"))
+    return [(name, id) for id in theirs for name in connection.scalars(community, {"decision": id})]
+
+
+def erase_report(connection: sa.Connection, decision: AnyRow, reporter: str) -> None:
+    """Delete a reader's report of a locked decision, and lower it in the queue again."""
+    who = reported.c.reporter == _reporter_hash(decision.id, reporter)
+    theirs = reported.delete().where(reported.c.decision_id == decision.id, who)
+    if connection.execute(theirs).rowcount:
+        lower = table.c.priority - worth.REPORT * (decision.reports <= worth.MAX_REPORTS)
+        ours = table.update().where(table.c.id == decision.id)
+        connection.execute(ours.values(reports=decision.reports - 1, priority=lower))
 
 
 def report_reasons(connection: sa.Connection, id: str) -> list[str]:
@@ -112,8 +139,8 @@ def search(
 
 def _named(connection: sa.Connection, community: str, name: str) -> list[str]:
     ours = sa.select(table.c.id).where(table.c.community == community)
-    return [
-        id
-        for field in ("id", "external_id", "author") * bool(name)
-        for id in sorted(connection.scalars(ours.where(table.c[field] == name)))[-_EXACT:]
-    ]
+    queries = [ours.where(table.c[field] == name) for field in ("id", "external_id", "author")]
+    others = other_authors.c.community == community, other_authors.c.author == name
+    queries.append(sa.select(other_authors.c.decision_id).where(*others))
+    found = (sorted(connection.scalars(query))[-_EXACT:] for query in queries if name)
+    return [id for ids in found for id in ids]

@@ -25,23 +25,27 @@ def approve(database: Database) -> int:
 
 def _approve(database: Database, name: str, since: float, until: float) -> int:
     own = tables.decisions.c
+    if set_back := since > time.time() + IDLE_S:  # the clock was ahead when it last swept
+        since = time.time() - IDLE_S
     query = sa.select(own.id, own.created_at).where(
         own.community == name,
         own.created_at.between(since, until),
         own.meant == "publish",  # what only shadow mode let through was left up by nobody's choice
         own.origin == "decide",
         own.reports == 0,
+        ~own.superseded,
         ~sa.exists().where(tables.feedback.c.decision_id == own.id),
     )
     with database.read() as connection:
         rows = connection.execute(query.order_by(own.created_at).limit(CHUNK)).all()
-    if not rows and since + IDLE_S > until:
+    if not (rows or set_back) and since + IDLE_S > until:
         return 0
     with database.write() as connection:
         if communities.lock(connection, name).controls.silence_hours is None:
             return 0
         ours = tables.communities.update().where(tables.communities.c.name == name)
-        connection.execute(ours.values(silence_until=rows[-1].created_at if rows else until))
+        swept = rows[-1].created_at if rows else max(since, until)
+        connection.execute(ours.values(silence_until=swept))
         still = decisions.find(connection, [row.id for row in rows], lock=True).values()
         items = [Feedback(decision.id, "ok") for decision in still if not decision.reports]
         feedback.append(connection, items, Giver(SILENCE))

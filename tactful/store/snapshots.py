@@ -88,9 +88,12 @@ class Snapshots:
             tried, head = head, self._head(name)
             if head.version == tried.version:  # else it may have been pruned meanwhile
                 break
-        with self.database.write() as connection:
-            rebuilds.owe(connection, name, self.policy.fingerprint, rebuilds.BROKEN)
         fits = head.fits(self.policy.fingerprint)
+        with self.database.write() as connection:
+            if fits:
+                rebuilds.owe(connection, name, due=rebuilds.BROKEN)
+            else:
+                rebuilds.ask_for_model(connection, name, self.policy.fingerprint)
         raise Unavailable(
             f"the model of {name!r} {'is damaged' if fits else 'is of another policy or encoder'}; "
             "a trainer with these settings will rebuild it from the feedback"

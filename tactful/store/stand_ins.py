@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from tactful.bandit.policy import Outcome, Term
 from tactful.bandit.stand_ins import HABIT_LABELS, RECENT, Label, Recent, Source
-from tactful.store import arrays, labels, traffic
+from tactful.store import labels, traces, traffic
 from tactful.store.database import AnyRow
 from tactful.store.tables import IMPORT, decisions, feedback
 from tactful.store.tables import stand_ins as table
@@ -66,18 +66,19 @@ def label_of(row: AnyRow) -> Label:
 def recent(connection: sa.Connection, community: str, fingerprint: str) -> dict[str, Recent]:
     """Return the newest decisions that the model made on this encoder, newest first."""
     columns = "id", "trace", "fingerprint", "verdict", "standing", "reports", "precedent"
-    rows = traffic.newest(connection, community, RECENT, *columns)
+    rows = traffic.newest(connection, community, RECENT, *columns, "superseded")
     rows = [row for row in rows if row.fingerprint == fingerprint and row.precedent is None]
     in_model = sa.select(table.c.decision_id).where(table.c.term.is_not(None))
     taken = set(connection.scalars(in_model.where(table.c.decision_id.in_([r.id for r in rows]))))
 
     def is_free(row: AnyRow) -> bool:
         unknown = row.verdict is None and row.standing != "silence"
-        return unknown and not row.reports and row.id not in taken
+        return unknown and not (row.reports or row.superseded) and row.id not in taken
 
     return {
-        row.id: Recent(arrays.unpack(row.trace), row.meant == "withhold", is_free(row))
+        row.id: Recent(trace, row.meant == "withhold", is_free(row))
         for row in rows
+        if (trace := traces.unpack(row.trace)) is not None
     }
 
 
@@ -105,11 +106,12 @@ def _find(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> list[Sta
         StandIn(
             row.label_id,
             row.decision_id,
-            Recent(arrays.unpack(row.trace), row.meant == "withhold", False).presumed(row.target),
-            row.fingerprint,
+            Recent(trace, row.meant == "withhold", False).presumed(row.target),
+            fingerprint,
             None if row.term is None else Term(row.term, row.term_clock),
         )
         for row in connection.execute(query.order_by(table.c.label_id, table.c.decision_id))
+        for trace, fingerprint in [traces.of_row(row)]
     ]
 
 
@@ -144,11 +146,10 @@ def mark(connection: sa.Connection, terms: Mapping[Key, Term | None]) -> None:
         connection.execute(update, rows)
 
 
-def erase(connection: sa.Connection, ids: Collection[str]) -> bool:
-    """Delete the record of these decisions, before their feedback. Returns whether it had any."""
+def erase(connection: sa.Connection, ids: Collection[str]) -> set[str]:
+    """Delete the record of these decisions, before their feedback. Returns those that stood in."""
+    theirs = table.delete().where(table.c.decision_id.in_(ids)).returning(table.c.decision_id)
+    stood_in = set(connection.scalars(theirs))
     their_labels = sa.select(feedback.c.id).where(feedback.c.decision_id.in_(ids))
-    deleted = (
-        connection.execute(table.delete().where(which)).rowcount
-        for which in (table.c.decision_id.in_(ids), table.c.label_id.in_(their_labels))
-    )
-    return sum(deleted) > 0
+    connection.execute(table.delete().where(table.c.label_id.in_(their_labels)))
+    return stood_in

@@ -64,6 +64,8 @@ def recent(connection: sa.Connection, community: str, days: int) -> Stats:
     query = sa.select(*table.c["audit_order", "audit_share", "meant", "verdict"]).where(
         table.c.community == community, table.c.audit_order < audit_order(first * DAY_S) + 1
     )
+    # One that was edited before its turn has left the queue, and must not end the sample.
+    query = query.where(table.c.verdict.is_not(None) | ~table.c.superseded)
     rows = connection.execute(query.order_by(table.c.audit_order))
     audits = defaultdict(list)
     for audit in sample(itertools.starmap(Audit, rows.all())):

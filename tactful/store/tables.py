@@ -18,6 +18,13 @@ metadata = sa.MetaData(
 LOCAL, ADMIN, IMPORT, SILENCE = "local", "admin", "import", "silence"
 # The labelled decisions that are not filed as precedents yet.
 UNINDEXED = "likeness IS NULL AND standing = 'label' AND text != ''"
+# The decisions whose site last heard, or said, something else than what stands now.
+UNSENT = (
+    "meant IS NOT NULL AND NOT superseded AND coalesce(shown, action) != CASE "
+    "WHEN standing = 'label' AND verdict THEN 'withhold' "
+    "WHEN standing = 'label' THEN 'publish' ELSE action END"
+)
+HAS_TEXT = "text != ''"
 
 
 def _rewards() -> list[sa.Column[float]]:
@@ -56,9 +63,12 @@ communities = sa.Table(
     sa.Column("feedback_seen", sa.BigInteger, nullable=False),
     sa.Column("trained_at", sa.Double, nullable=False),
     sa.Column("fingerprint", sa.Text),
-    # A rebuild that is owed: when it is due, and the fingerprint of the worker that should do it.
-    sa.Column("rebuild_at", sa.Double),
-    sa.Column("rebuild_for", sa.Text),
+    # Only `rebuilds` writes these five, and `next_tuning`.
+    sa.Column("rebuild_at", sa.Double),  # when a rebuild is due, whatever the model
+    sa.Column("rebuild_for", sa.Text),  # the fingerprint of another model that a replica needs
+    _always("erasures", sa.BigInteger, 0),  # erased decisions that the model had learned from
+    _always("erasures_applied", sa.BigInteger, 0),  # those of them that the head is without
+    _always("paused_at", sa.Double, 0),  # when a rebuild last asked training to wait for it
     # The tuning whose encoder the head was built on, and the one that a rebuild will use.
     # Null: the prior's encoder.
     sa.Column("tuning", sa.Text),
@@ -76,10 +86,8 @@ communities = sa.Table(
     sa.Column("retention_days", sa.Double),
     sa.Column("rule", sa.Text),
     _always("edits", sa.BigInteger, 0),  # of the rewards and the controls
-    _always("erasures", sa.BigInteger, 0),  # of feedback; each voids the training under way
-    # How far its decisions have been swept.
-    _always("silence_until", sa.Double, 0),
-    _always("expired_until", sa.Double, 0),
+    _always("silence_until", sa.Double, 0),  # how far its decisions have been swept
+    _always("expired_until", sa.Double, 0),  # not 0 once a retention has applied
     _always("guarded_from", sa.BigInteger, 0),  # the guard looks only at later versions
 )
 
@@ -119,6 +127,7 @@ decisions = sa.Table(
     sa.Column("standing", sa.Text),  # the kind of its last feedback
     sa.Column("verdict", sa.Boolean),  # toxic, by a label or a reward
     sa.Column("shown", sa.Text),  # what the site last heard or said, if anything since the action
+    _always("superseded", sa.Boolean, False),  # the site has posted other text under its id since
     sa.UniqueConstraint("community", "external_id", "text_hash"),
     sa.Index("ix_decisions_time", "community", "created_at"),
     sa.Index("ix_decisions_queue", "community", "waiting", "priority"),
@@ -126,8 +135,21 @@ decisions = sa.Table(
     _where_given("ix_decisions_audit", "audit_order", "audit_share", "meant", "verdict", "waiting"),
     _partial("ix_decisions_precedent", "precedent IS NOT NULL", "precedent"),
     _partial("ix_decisions_unindexed", UNINDEXED, "id"),
+    _partial("ix_decisions_unsent", UNSENT, "community"),
+    _partial("ix_decisions_texts", HAS_TEXT, "community", "created_at"),
 )
 
+# Those who sent a decision's id and text again, under another name than its first author's.
+other_authors = sa.Table(
+    "other_authors",
+    metadata,
+    _always("decision_id", sa.Text, key=True),
+    _always("author", sa.Text, key=True),
+    _always("community", sa.Text),
+    sa.Index("ix_other_authors_author", "community", "author"),
+)
+
+# The feedback that has stood on each decision, in turn. The model learns from this table alone.
 feedback = sa.Table(
     "feedback",
     metadata,
@@ -143,6 +165,7 @@ feedback = sa.Table(
     _always("surprising", sa.Boolean, False),
     _always("reviewed", sa.Boolean, False),
     sa.Column("restores", sa.BigInteger),  # the row that this one repeats, after an undo
+    sa.Column("promotes", sa.Integer),  # the number of the reserve that this one repeats
     # An undo writes the next one, and the trainer the four after. The rest never changes.
     _always("withdrawn", sa.Boolean, False),
     sa.Column("batch", sa.BigInteger),  # the version that took it in
@@ -157,8 +180,47 @@ feedback = sa.Table(
 
 def undoes(rows: sa.FromClause) -> sa.ColumnElement[bool]:
     """Those rows of the ledger, or of an alias of it, that an undo added."""
-    return sa.or_(rows.c.restores.is_not(None), rows.c.kind == "retraction")
+    repeats = rows.c.restores.is_not(None), rows.c.promotes.is_not(None)
+    return sa.or_(*repeats, rows.c.kind == "retraction")
 
+
+# Feedback that changed nothing when it came, because it agreed or was outranked.
+reserves = sa.Table(
+    "reserves",
+    metadata,
+    _always("decision_id", sa.Text, key=True),
+    _always("number", sa.Integer, key=True),  # its place in the decision's history, from 1
+    _always("community", sa.Text),
+    _always("created_at", sa.Double),
+    _always("version", sa.BigInteger),  # of the community's model at the time
+    _always("kind", sa.Text),
+    sa.Column("toxic", sa.Boolean),
+    _always("reward", sa.Double),
+    _always("key", sa.Text),
+    _always("surprising", sa.Boolean),
+    _always("reviewed", sa.Boolean),
+    _always("withdrawn", sa.Boolean, False),
+    sa.Index("ix_reserves_version", "community", "version"),
+    sa.Index("ix_reserves_time", "created_at"),
+)
+
+# Who took which feedback back, or brought it back.
+withdrawals = sa.Table(
+    "withdrawals",
+    metadata,
+    _always("decision_id", sa.Text, key=True),
+    _always("turn", sa.Integer, key=True),  # among those of its decision, from 1
+    _always("community", sa.Text),
+    _always("created_at", sa.Double),
+    _always("version", sa.BigInteger),  # of the community's model at the time
+    _always("revision", sa.Integer),  # the length of the decision's history afterwards
+    _always("number", sa.Integer),  # the feedback's place in that history
+    _always("withdrawn", sa.Boolean),
+    _always("key", sa.Text),
+    _always("how", sa.Text),  # undo, retraction or rollback
+    sa.Index("ix_withdrawals_version", "community", "version"),
+    _partial("ix_withdrawals_undos", "how = 'undo'", "created_at"),
+)
 
 stand_ins = sa.Table(
     "stand_ins",
@@ -237,6 +299,8 @@ feeds = sa.Table(
     _always("failures", sa.Integer, 0),
     _always("due_at", sa.Double, 0),
     sa.Column("error", sa.Text),
+    _always("tried_at", sa.Double, 0),  # when `due_at` was set
+    _always("gone", sa.Boolean, False),  # the address answered 410
 )
 
 reversals = sa.Table(
@@ -260,6 +324,7 @@ alerts = sa.Table(
     _always("since", sa.Double),
     _always("labels", sa.Integer),
     _always("surprising", sa.Integer),
+    _always("undone", sa.Integer, 0),
     _always("dismissed", sa.Boolean, False),
 )
 

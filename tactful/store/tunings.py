@@ -126,7 +126,7 @@ def activate(
     for old in find(connection, table.c.state == "active", table.c.id != id):
         end(connection, old.id, "superseded", None)
     named = tables.communities.c.name.in_(names) & communities.KEEPS_TEXTS
-    rebuilds.move(connection, named, id, _fingerprint(connection, id))
+    rebuilds.change_encoder(connection, named, id)
     return True
 
 
@@ -136,11 +136,7 @@ def end(connection: sa.Connection, id: str, state: State, detail: str | None) ->
     connection.execute(table.update().where(table.c.id == id).values(ended))
     connection.execute(seen.delete().where(seen.c.tuning == id))
     users = tables.communities.c.next_tuning == id
-    rebuilds.move(connection, users, None, _fingerprint(connection, id))
-
-
-def _fingerprint(connection: sa.Connection, id: str) -> str:
-    return str(connection.scalar(sa.select(table.c.fingerprint).where(table.c.id == id)))
+    rebuilds.change_encoder(connection, users, None)
 
 
 def unused(connection: sa.Connection) -> list[str]:

@@ -1,21 +1,36 @@
-"""Taking feedback back. The ledger gets a new row that restores an earlier one, or none."""
+"""Taking feedback back: one verdict, all of a key or a period, or all since a version."""
 
+import math
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from tactful.errors import Invalid
-from tactful.store import communities, decisions, feedback, reversals
+from tactful.errors import Forbidden, Invalid
+from tactful.store import communities, decisions, history, rebuilds, reversals
 from tactful.store.database import AnyRow, Database
-from tactful.store.decisions import Row
-from tactful.store.tables import feedback as table
+from tactful.store.history import Given, History
+from tactful.store.tables import LOCAL, feedback, reserves, withdrawals
+from tactful.store.writing import Changes, How
 
 CHUNK = 256  # decisions in a transaction, so that new ones are not held up
 
-# From a decision's history: the rows to withdraw, and the one that should stand.
-Rule = Callable[[Sequence[Row]], tuple[list[Row], Row | None]]
+
+@dataclass(frozen=True)
+class Plan:
+    """What an undo does to one decision."""
+
+    flags: Mapping[Given, bool]  # true to take that feedback back, false to bring it back
+    standing: Given | None
+
+    @classmethod
+    def of(cls, own: History, flags: Mapping[Given, bool]) -> "Plan":
+        return cls(flags, own.prevailing(own.speaking(flags).values()) if flags else own.standing)
+
+    def changes(self, own: History) -> bool:
+        flipped = any(given.withdrawn != flag for given, flag in self.flags.items())
+        return flipped or self.standing is not own.standing
 
 
 @dataclass(frozen=True)
@@ -23,38 +38,38 @@ class Undo:
     """Of many decisions. Doing it again finishes one that was cut short."""
 
     community: str
-    rows: sa.ColumnElement[bool]  # whose decisions it concerns
-    rule: Rule
-
-
-def _given(history: Sequence[Row]) -> list[Row]:
-    return [row for row in history if row["restores"] is None and row["kind"] != "retraction"]
-
-
-def _original(history: Sequence[Row]) -> Row | None:
-    """What stands at the end of a history, as it was first given."""
-    id = history and (history[-1]["restores"] or history[-1]["id"])
-    return next((row for row in _given(history) if row["id"] == id), None)
-
-
-def _without(unwanted: Callable[[Row], bool]) -> Rule:
-    def rule(history: Sequence[Row]) -> tuple[list[Row], Row | None]:
-        live = [row for row in _given(history) if not row["withdrawn"]]
-        kept = [row for row in live if not unwanted(row)]
-        return [row for row in live if unwanted(row)], kept[-1] if kept else None
-
-    return rule
+    rows: Mapping[sa.Table, sa.ColumnElement[bool]]  # whose decisions it concerns
+    rule: Callable[[History], Plan]
+    how: How = "retraction"
 
 
 def retraction(community: str, key: str | None, since: float | None, until: float | None) -> Undo:
-    """Of the feedback that a key gave, or that came in a period, or both."""
+    """Of the feedback and the single undos that a key gave, or that came in a period, or both."""
     if (key, since, until) == (None, None, None):
         raise Invalid("a retraction takes a key, a period, or both")
-    start, end = 0 if since is None else since, time.time() if until is None else until
-    if start > end:
+    start, end = 0 if since is None else since, math.inf if until is None else until
+    if start > (time.time() if until is None else until):
         raise Invalid("the period ends before it begins")
-    rows = table.c.created_at.between(start, end) & (table.c.key == key if key else sa.true())
-    rule = _without(lambda row: start <= row["created_at"] <= end and key in (None, row["key"]))
+
+    def unwanted(giver: str, created_at: float) -> bool:
+        return start <= created_at <= end and key in (None, giver)
+
+    def rule(own: History) -> Plan:
+        undos = {n: row for n, row in own.last_withdrawals().items() if row["how"] == "undo"}
+        flags = {}
+        for given in own.given.values():
+            undone = undos.get(given.number)
+            if unwanted(given.key, given.created_at):
+                if undone or not given.withdrawn:  # or retracting that undo would bring it back
+                    flags[given] = True
+            elif undone and unwanted(undone["key"], undone["created_at"]):
+                flags[given] = False
+        return Plan.of(own, flags)
+
+    rows = {
+        table: table.c.created_at.between(start, end) & (table.c.key == key if key else sa.true())
+        for table in (feedback, reserves, withdrawals)
+    }
     return Undo(community, rows, rule)
 
 
@@ -62,75 +77,119 @@ def rollback(head: communities.Community, version: int) -> Undo:
     """To the feedback that stood at a version, whatever was given or undone since."""
     if not 0 <= version <= head.version:
         raise Invalid(f"the versions of {head.name!r} run from 0 to {head.version}")
-
-    def rule(history: Sequence[Row]) -> tuple[list[Row], Row | None]:
-        then = [row for row in history if row["batch"] is not None and row["batch"] <= version]
-        standing = _original(then)
-        since = standing["revision"] if standing else 0
-        return [row for row in _given(history) if row["revision"] > since], standing
-
-    return Undo(head.name, table.c.batch.is_(None) | (table.c.batch > version), rule)
+    rows = {table: table.c.version >= version for table in (reserves, withdrawals)}
+    rows[feedback] = feedback.c.batch.is_(None) | (feedback.c.batch > version)
+    return Undo(head.name, rows, lambda own: _as_at(own, version), "rollback")
 
 
-def last(connection: sa.Connection, decision: AnyRow) -> dict[str, int]:
-    """Take back what stands on one locked decision. Returns what `feedback.append` does last."""
-    standing = _original(feedback.histories(connection, [decision.id]).get(decision.id, []))
-    if standing is None:
-        raise Invalid(f"decision {decision.id} has no feedback to undo")
-    return _apply(
-        connection, [decision.id], _without(lambda row: row["id"] == standing["id"]), True
-    )
+def _as_at(own: History, version: int) -> Plan:
+    standing, known, length = None, set(), 0
+    for entry in own.entries:
+        if entry.reserve and entry.row["version"] < version:
+            known.add(entry.given)
+        elif not entry.reserve:
+            if entry.row["batch"] is None or entry.row["batch"] > version:
+                break
+            known.add(standing := entry.given)
+        length += 1
+
+    was = {given.number: given.withdrawn for given in own.given.values()}
+    for row in reversed(own.withdrawals):  # leaves each as it was before its first
+        was[row["number"]] = not row["withdrawn"]
+    for row in own.withdrawals:
+        if row["version"] < version and row["revision"] <= length:
+            was[row["number"]] = row["withdrawn"]
+    last, flags = own.last_withdrawals(), {}
+    for given in own.given.values():
+        wanted = given is not standing and (given not in known or was[given.number])
+        by_undo = given.number in last and last[given.number]["how"] == "undo"
+        if wanted != given.withdrawn or (by_undo and given not in known):
+            flags[given] = wanted
+    return Plan(flags, standing)
 
 
-def carry_out(database: Database, undo: Undo, tell_site: bool, dry_run: bool) -> int:
-    """Returns how many decisions it changes. The model is then rebuilt at once."""
-    changed = 0
-    for ids in _chunks(database, undo):
-        with database.read() as connection:
-            histories = feedback.histories(connection, ids).values()
-        changed += sum(undo.rule(history)[1] is not _original(history) for history in histories)
-        if not dry_run:
-            with database.write() as connection:
-                head = communities.lock(connection, undo.community)
-                if _apply(connection, ids, undo.rule, tell_site):
-                    communities.rebuild_now(connection, head)
-    return changed
-
-
-def _chunks(database: Database, undo: Undo) -> Iterator[list[str]]:
-    ours = sa.select(table.c.decision_id).where(table.c.community == undo.community, undo.rows)
-    with database.read() as connection:
-        ids = list(connection.scalars(ours.distinct()))
-    return (ids[start : start + CHUNK] for start in range(0, len(ids), CHUNK))
-
-
-def _apply(
-    connection: sa.Connection, ids: Collection[str], rule: Rule, tell_site: bool
+def last(
+    connection: sa.Connection,
+    decision: AnyRow,
+    key: str = LOCAL,
+    number: int | None = None,
+    admin: bool = False,
 ) -> dict[str, int]:
-    known = decisions.find(connection, ids, lock=True)
-    rows, flags = [], []
-    for history in feedback.histories(connection, known).values():
-        withdrawn, standing = rule(history)
-        flags += [{"row": row["id"], "withdrawn": True} for row in withdrawn]
-        if standing is not _original(history):
-            rows.append(_successor(history[-1], standing))
-            flags += [{"row": standing["id"], "withdrawn": False}] if standing else []
-    if flags:
-        connection.execute(table.update().where(table.c.id == sa.bindparam("row")), flags)
-    last_ids = feedback.write(connection, rows)
-    if tell_site:
-        pairs = [(known[row["decision_id"]], row) for row in rows]
-        reversals.note(connection, [(d, feedback.implied(row, d)) for d, row in pairs], True)
+    """Take back a key's own feedback on one locked decision: its last, or the one at `number`.
+
+    An admin may name another's. Returns the same row ids as `feedback.append`.
+    """
+    own = history.load(connection, [decision.id]).get(decision.id)
+    if own is None:
+        raise Invalid(f"decision {decision.id} has no feedback to undo")
+    if number is None:
+        theirs = (each for each in own.speaking().values() if each.key == key)
+        given = max(theirs, key=lambda each: each.rank, default=None)
+    else:
+        given = own.given.get(number)
+    if given is None:
+        which = "of yours" if number is None else f"at revision {number}"
+        raise Invalid(f"decision {decision.id} has no feedback {which} to undo")
+    if given.key != key and not admin:
+        raise Forbidden("only an admin may undo the feedback of another key")
+    if given.withdrawn:
+        return {}
+    last_ids = _apply(connection, [(own, Plan.of(own, {given: True}))], key, "undo")
+    reversals.send_unsent(connection, [decision.id])
     return last_ids
 
 
-def _successor(last: Row, standing: Row | None) -> Row:
-    nothing = {"id": None, "kind": "retraction", "toxic": None, "reward": 0.0, "key": last["key"]}
-    source = standing or nothing | {"reviewed": False}
-    return {
-        **{name: last[name] for name in ("decision_id", "community")},
-        **{name: source[name] for name in ("kind", "toxic", "reward", "key", "reviewed")},
-        "restores": source["id"],
-        "revision": last["revision"] + 1,
-        "created_at": time.time(),
-    }
+def carry_out(
+    database: Database, undo: Undo, tell_site: bool, dry_run: bool, key: str = LOCAL
+) -> int:
+    """Return how many decisions it changes. The model is then rebuilt at once.
+
+    With `tell_site` the site hears of each decision concerned where it knows otherwise, also if an
+    earlier call made the change.
+    """
+    with database.read() as connection:
+        concerned = sa.union(
+            *(
+                sa.select(table.c.decision_id).where(table.c.community == undo.community, rows)
+                for table, rows in undo.rows.items()
+            )
+        )
+        every = list(connection.scalars(concerned))
+    changed = 0
+    for start in range(0, len(every), CHUNK):
+        ids = every[start : start + CHUNK]
+        with database.read() if dry_run else database.write() as connection:
+            changed += _chunk(connection, undo, ids, tell_site, None if dry_run else key)
+    return changed
+
+
+def _chunk(
+    connection: sa.Connection, undo: Undo, ids: Collection[str], tell_site: bool, key: str | None
+) -> int:
+    """Without a key it only counts."""
+    if key:
+        communities.lock(connection, undo.community)
+        decisions.find(connection, ids, lock=True)
+    plans = [(own, undo.rule(own)) for own in history.load(connection, ids).values()]
+    changed = sum(plan.changes(own) for own, plan in plans)
+    if key and _apply(connection, plans, key, undo.how):
+        rebuilds.owe(connection, undo.community)
+    if key and tell_site:
+        reversals.send_unsent(connection, ids)
+    return changed
+
+
+def _apply(
+    connection: sa.Connection, plans: Sequence[tuple[History, Plan]], key: str, how: How
+) -> dict[str, int]:
+    changes = Changes()
+    for own, plan in plans:
+        changes.restore(own, plan.standing, key)
+        changes.withdraw(own, plan.flags, key, how)
+    return changes.store(connection)
+
+
+def communities_of(connection: sa.Connection, undo: Undo) -> list[str]:
+    """Return all the communities that have such rows as a retraction concerns."""
+    having = (sa.select(table.c.community).where(rows) for table, rows in undo.rows.items())
+    return sorted(connection.scalars(sa.union(*having)))

@@ -1,87 +1,86 @@
-"""Delivers reversals to each community's webhook: signed, in order, and until they are taken."""
+"""Delivers reversals to each community's webhook: in order, and until they are taken."""
 
-import base64
-import hmac
+import asyncio
+import functools
 import logging
+import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import httpx
-import pydantic_core
 
 from tactful.proxies import may_proxy
 from tactful.store import reversals
 from tactful.store.database import Database
-from tactful.store.reversals import SECRET_PREFIX, Feed, Reversal
+from tactful.store.reversals import Feed, Reversal
+from tactful_worker import webhooks
 from tactful_worker.metrics import TrainerMetrics
+from tactful_worker.webhooks import Failure
 
 log = logging.getLogger(__name__)
 
-TIMEOUT_S, LEASE_S = 5, 30  # a trainer that dies holds a feed for the second
-MAX_WAIT_S = 600
-TURN = 100  # reversals of one community
-AT_ONCE = 8  # communities
-
-
-def signed(reversal: Reversal, secret: str) -> tuple[bytes, dict[str, str]]:
-    """The body and the headers, after the Standard Webhooks specification."""
-    event = {"type": "reversal", "timestamp": reversal.created_at, "data": reversal}
-    body = pydantic_core.to_json(event)
-    id, now = f"{reversal.decision_id}-{reversal.number}", str(int(time.time()))
-    key = base64.b64decode(secret.removeprefix(SECRET_PREFIX))
-    signature = base64.b64encode(hmac.digest(key, f"{id}.{now}.".encode() + body, "sha256"))
-    return body, {
-        "content-type": "application/json",
-        "webhook-id": id,
-        "webhook-timestamp": now,
-        "webhook-signature": f"v1,{signature.decode()}",
-    }
+LEASE_S = 30  # if a worker dies, another takes over its webhook after this long
+TURN_S = 10  # then a community makes room for others, if it has more to deliver
+AT_ONCE = 200  # communities
 
 
 class Courier:
-    def __init__(self, database: Database, metrics: TrainerMetrics) -> None:
-        self._database, self._metrics = database, metrics
+    """Each community has a thread while it delivers, so a slow site holds up only itself."""
+
+    def __init__(
+        self, database: Database, metrics: TrainerMetrics, stop: threading.Event | None = None
+    ) -> None:
+        self._database, self._metrics, self._stop = database, metrics, stop or threading.Event()
+        self._turns: dict[str, threading.Thread] = {}
+        self._tls = functools.cache(httpx.create_ssl_context)
 
     def deliver(self) -> None:
+        """Start the deliveries that are due, those that have waited longest first."""
+        self._turns = {name: turn for name, turn in self._turns.items() if turn.is_alive()}
         with self._database.read() as connection:
             feeds = reversals.behind(connection)
         self._metrics.undelivered.set(sum(feed.last - feed.delivered for feed in feeds))
-        if due := [feed for feed in feeds if feed.due_at <= time.time()]:
-            with ThreadPoolExecutor(AT_ONCE) as pool:
-                list(pool.map(self._turn, due))
+        due = [f for f in feeds if f.is_due(time.time()) and f.community not in self._turns]
+        for feed in sorted(due, key=lambda f: f.tried_at)[: AT_ONCE - len(self._turns)]:
+            turn = threading.Thread(target=self._run, args=[feed], name="webhook", daemon=True)
+            self._turns[feed.community] = turn
+            turn.start()
 
-    def _turn(self, feed: Feed) -> None:
-        with self._database.read() as connection:
-            waiting = reversals.after(connection, feed.community, feed.delivered, TURN)
-        held = self._advance(feed, due_at=time.time() + LEASE_S)
-        with httpx.Client(timeout=TIMEOUT_S, trust_env=may_proxy(feed.url or "")) as http:
-            for reversal in waiting:
-                if held is None:
+    def _run(self, feed: Feed) -> None:
+        try:
+            asyncio.run(self._turn(feed))
+        except Exception:
+            log.exception("delivering failed", extra={"community": feed.community})
+            self._metrics.webhook_errors.inc()
+
+    async def _turn(self, feed: Feed) -> None:
+        held, end = self._advance(feed, due_at=time.time() + LEASE_S), time.monotonic() + TURN_S
+        url = feed.url or ""
+        async with httpx.AsyncClient(verify=self._tls(), trust_env=may_proxy(url)) as http:
+            while held and time.monotonic() < end and not self._stop.is_set():
+                if (reversal := self._next(held)) is None:  # the rest were erased or superseded
+                    self._advance(held, due_at=0, delivered=held.last)
                     return
-                if error := _post(http, held, reversal):
-                    self._fail(held, error)
+                if failure := await webhooks.post(http, url, held.secret or "", reversal):
+                    self._fail(held, failure)
                     return
                 done = {"delivered": reversal.number, "failures": 0, "error": None}
                 held = self._advance(held, due_at=time.time() + LEASE_S, **done)
-        if held:  # the last ones may have been erased
-            self._advance(held, due_at=0, delivered=held.delivered if waiting else feed.last)
+        if held:
+            self._advance(held, due_at=0)
 
-    def _fail(self, feed: Feed, error: str) -> None:
+    def _next(self, feed: Feed) -> Reversal | None:
+        """Each is read when its turn comes, since its comment may be edited or erased till then."""
+        with self._database.read() as connection:
+            return next(iter(reversals.after(connection, feed.community, feed.delivered, 1)), None)
+
+    def _fail(self, feed: Feed, failure: Failure) -> None:
         self._metrics.webhook_errors.inc()
-        log.warning("the webhook failed", extra={"community": feed.community, "cause": error})
-        wait = min(2 ** min(feed.failures, 20), MAX_WAIT_S)
-        self._advance(feed, due_at=time.time() + wait, failures=feed.failures + 1, error=error)
+        log.warning(
+            "the webhook failed", extra={"community": feed.community, "cause": failure.cause}
+        )
+        state = {"failures": feed.failures + 1, "error": failure.cause, "gone": failure.gone}
+        self._advance(feed, due_at=time.time() + failure.wait_s(feed.failures), **state)
 
     def _advance(self, feed: Feed, **values: object) -> Feed | None:
         with self._database.write() as connection:
             return reversals.advance(connection, feed, **values)
-
-
-def _post(http: httpx.Client, feed: Feed, reversal: Reversal) -> str | None:
-    """What went wrong. A redirect is not followed, and the answer's body is not read."""
-    body, headers = signed(reversal, feed.secret or "")
-    try:
-        with http.stream("POST", feed.url or "", content=body, headers=headers) as answer:
-            return None if answer.is_success else f"the site answered {answer.status_code}"
-    except (httpx.HTTPError, UnicodeError) as error:
-        return f"the site was not reached: {type(error).__name__}"

@@ -1,18 +1,22 @@
 """A model on its way to being a version, and how rows of the ledger are folded into it."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import sqlalchemy as sa
 
-from tactful.bandit.policy import Outcome, Policy, Snapshot, Term
+from tactful.bandit.policy import Array, Outcome, Policy, Snapshot, Term
 from tactful.bandit.rewards import Rewards
 from tactful.bandit.stand_ins import Head
 from tactful.store import decisions, ledger, stand_ins
 from tactful.store.database import Database
 from tactful.store.ledger import Entry
 from tactful.store.stand_ins import Key, StandIn
+from tactful.store.traces import DAMAGED
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -105,27 +109,37 @@ class Draft:
         stand_ins.mark(connection, self.stand_in_terms)
 
     def _outcomes(self, rows: Sequence[Entry | StandIn]) -> list[Outcome | None]:
-        """A comment that another policy or encoder decided is read again first.
+        """A comment is read again if its trace is damaged, or of another policy or encoder.
 
         Where its text is gone, it has no outcome.
         """
         fingerprint = self.policy.fingerprint
-        stale = sorted({row.decision_id for row in rows if row.fingerprint != fingerprint})
-        traces = {}
-        if stale:
-            with self.database.read() as connection:
-                texts = dict(zip(stale, decisions.texts(connection, stale), strict=True))
-            stale = [id for id in stale if texts[id]]
-        if stale:
-            contexts = self.policy.read([texts[id] for id in stale])
-            rngs = [np.random.default_rng(0) for _ in stale]
-            choices = self.snapshot.act(contexts, rngs, Rewards())
-            traces = {id: choice.trace for id, choice in zip(stale, choices, strict=True)}
-            with self.database.write() as connection:
-                decisions.retrace(connection, traces, fingerprint)
+        damaged = {row.decision_id for row in rows if self._is_damaged(row)}
+        stale = damaged | {row.decision_id for row in rows if row.fingerprint != fingerprint}
+        traces = self._read_again(sorted(stale)) if stale else {}
+        for id in damaged:
+            fate = "are computed again" if id in traces else "are set aside, as its text is gone"
+            log.warning(f"the damaged features of a decision {fate}", extra={"decision": id})
         return [
             replace(row.outcome, trace=traces.get(row.decision_id, row.outcome.trace))
-            if row.fingerprint == fingerprint or row.decision_id in traces
+            if row.decision_id not in stale or row.decision_id in traces
             else None
             for row in rows
         ]
+
+    def _is_damaged(self, row: Entry | StandIn) -> bool:
+        if row.fingerprint == self.policy.fingerprint and isinstance(self.snapshot, Head):
+            return not self.snapshot.takes(row.outcome.trace)
+        return row.fingerprint == DAMAGED
+
+    def _read_again(self, ids: Sequence[str]) -> dict[str, Array]:
+        with self.database.read() as connection:
+            found = zip(ids, decisions.texts(connection, ids), strict=True)
+        if not (texts := {id: text for id, text in found if text}):
+            return {}
+        rngs = [np.random.default_rng(0) for _ in texts]
+        choices = self.snapshot.act(self.policy.read(list(texts.values())), rngs, Rewards())
+        traces = {id: choice.trace for id, choice in zip(texts, choices, strict=True)}
+        with self.database.write() as connection:
+            decisions.retrace(connection, traces, self.policy.fingerprint)
+        return traces

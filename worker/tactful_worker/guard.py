@@ -10,7 +10,7 @@ from tactful.bandit.policy import Array, Policy, Snapshot
 from tactful.bandit.stand_ins import Head
 from tactful.bandit.worth import DAY_S
 from tactful.settings import REPLAY_PREFIX
-from tactful.store import arrays, communities, guard, tallies, traffic
+from tactful.store import communities, guard, tallies, traces, traffic
 from tactful.store.communities import Community
 from tactful.store.database import Database
 from tactful.store.guard import Alert
@@ -33,10 +33,13 @@ class Probe:
 
     def withheld_by(self, snapshot: Snapshot) -> float | None:
         """Return None with too few comments, or for a policy that would have to read them again."""
-        if len(self._traces) < guard.LEAST or not isinstance(snapshot, Head):
+        if not isinstance(snapshot, Head):
             return None
         if self._rows is None:
-            self._rows = np.array([arrays.unpack(trace) for trace in self._traces])
+            read = map(traces.unpack, self._traces)
+            self._rows = np.array([t for t in read if t is not None and snapshot.takes(t)])
+        if len(self._rows) < guard.LEAST:
+            return None
         return float(np.mean(snapshot.risks(self._rows) >= self._threshold))
 
 

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from dataclasses import replace
 
 import sqlalchemy as sa
 
@@ -25,10 +26,11 @@ TERMS_AT_ONCE = 2000  # a rebuild stores them as it goes, so that its last commi
 # Labels often come late, on comments that stand in by then. The rebuilds that this calls for are
 # at least so many times their own duration apart.
 REBUILDS_APART = 5
+ROUNDS_BEHIND = 3  # a rebuild that has not caught up with training by then has it wait
 
 
 class _Erased(Exception):
-    """A comment was erased after it was chosen to stand in."""
+    """A comment was erased after its label was read, or after it was chosen to stand in."""
 
 
 class Learner:
@@ -46,7 +48,8 @@ class Learner:
         started = time.perf_counter()
         with self._database.read() as connection:
             head = communities.get(connection, name)
-        if not head.fits(self._policy.fingerprint):
+        paused = abs(time.time() - head.paused_at) < rebuilds.PAUSE_S
+        if paused or not head.fits(self._policy.fingerprint):
             return False
         # The head before the rows: if they are newer than it, the commit loses.
         model = self._model(head)
@@ -77,11 +80,17 @@ class Learner:
         return self._snapshots.load_head(head.name)
 
     def rebuild(self, name: str, stop: threading.Event) -> None:
-        """Recompute the model from the prior, batch by batch, as if replaced rows never came."""
+        """Recompute the model from the prior, batch by batch, as if replaced rows never came.
+
+        An erasure meanwhile does not stop it, or frequent ones would never reach the model. That
+        erasure is left to the next rebuild.
+        """
         started = time.perf_counter()
-        log.info("rebuilding the model", extra={"community": name})
         with self._database.read() as connection:
             head = communities.get(connection, name)
+        if not head.needs_rebuild(self._policy.fingerprint):  # another worker has just done it
+            return
+        log.info("rebuilding the model", extra={"community": name})
         first, wanted, done = head, head.next_tuning, 0
         tuned = self._snapshots.encoders.get(wanted)
         policy = tuned or self._policy
@@ -96,31 +105,38 @@ class Learner:
             if waiting >= TERMS_AT_ONCE and not self._store_terms(first, draft):
                 return
         # Training went on meanwhile. Follow it, batch by batch, until the commit wins.
-        done = head.version
+        done, rounds = head.version, 0
         while not stop.is_set():
+            if (rounds := rounds + 1) > ROUNDS_BEHIND:
+                with self._database.write() as connection:
+                    rebuilds.pause_training(connection, name)
             with self._database.read() as connection:
                 head = communities.get(connection, name)
                 batch = ledger.taken_by(connection, name, done + 1) if done < head.version else []
                 step = draft.next_step(connection, batch, done)
-            if not self._still_wanted(first, head):
-                return
+                if not self._still_wanted(connection, first, head):
+                    return
             if done < head.version:
                 draft.fold(step)
                 done += 1
-            elif self._commit(head, draft):
+            elif self._commit(replace(head, erasures=first.erasures), draft):
                 self._rebuild_s[name] = time.perf_counter() - started
                 self._metrics.update.labels("rebuild").observe(self._rebuild_s[name])
                 return
 
-    def _still_wanted(self, first: Community, head: Community) -> bool:
-        """Not if another worker has done the rebuild, or if it must begin again."""
-        same = (head.next_tuning, head.erasures) == (first.next_tuning, first.erasures)
-        return same and head.rebuild_for == self._policy.fingerprint
+    def _still_wanted(self, connection: sa.Connection, first: Community, head: Community) -> bool:
+        """Not if another worker has done the rebuild, or if it is now for another encoder."""
+        return (
+            head.next_tuning == first.next_tuning
+            and head.needs_rebuild(self._policy.fingerprint)
+            and not rebuilds.done_since(connection, head.name, first.version)
+        )
 
     def _store_terms(self, first: Community, draft: Draft) -> bool:
         """Until the rebuild ends they are a little off for the served model, which it replaces."""
         with self._database.write() as connection:
-            if wanted := self._still_wanted(first, communities.lock(connection, first.name)):
+            head = communities.lock(connection, first.name)
+            if wanted := self._still_wanted(connection, first, head):
                 draft.store_terms(connection)
         draft.terms, draft.stand_in_terms = {}, {}
         return wanted
@@ -135,7 +151,8 @@ class Learner:
     ) -> bool:
         """Make the draft the version after `head`: of one step, or else of a rebuild.
 
-        `before` is the model that new labels changed, for the guard to compare with.
+        `before` is the model that new labels changed, for the guard to compare with. A rebuild
+        counts as having applied the erasures of `head`.
         """
         name, version, rebuilt = head.name, head.version + 1, step is None
         with self._database.read() as connection:
@@ -145,11 +162,13 @@ class Learner:
         alerts = []
 
         def also(connection: sa.Connection) -> None:
+            if step and not ledger.all_there(connection, step.batch):
+                raise _Erased
             if chosen and not stand_ins.record(connection, chosen.backgrounds, chosen.stand_ins):
                 raise _Erased
             draft.store_terms(connection, batch=None if rebuilt else version)
             if rebuilt:
-                rebuilds.settle(connection, name)
+                rebuilds.settle(connection, name, head.erasures)
             if draft.replaced_a_row or draft.displaced_a_stand_in:
                 self._owe_rebuild(connection, head, draft)
             if share is not None:
@@ -173,4 +192,4 @@ class Learner:
         by_size = head.feedback_seen * self._policy.rebuild_wait_per_row_s
         by_cost = 0 if draft.replaced_a_row else REBUILDS_APART * self._rebuild_s.get(head.name, 0)
         wait = max(self._settings.rebuild_wait_s, by_size, by_cost)
-        rebuilds.owe(connection, head.name, self._policy.fingerprint, time.time() + wait)
+        rebuilds.owe(connection, head.name, due=time.time() + wait)

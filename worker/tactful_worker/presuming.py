@@ -43,9 +43,10 @@ def choose(
     if not any(needs):
         return Chosen(dict.fromkeys(new, 0.0))
 
-    recent = stand_ins.recent(connection, community, fingerprint)
+    found = stand_ins.recent(connection, community, fingerprint)
+    recent = {id: each for id, each in found.items() if head.takes(each.trace)}
     toxic = [id for id, label in newest.values() if label.toxic][-rules.REMOVED :]
-    removed = list(decisions.traces(connection, toxic, fingerprint).values())
+    removed = list(filter(head.takes, decisions.traces(connection, toxic, fingerprint).values()))
     plans = head.allot(list(zip(new.values(), needs, strict=True)), list(recent.values()), removed)
     ids = list(recent)
     return Chosen(

@@ -41,10 +41,11 @@ class Trainer:
         self._wait = 0.0
         self._stop = threading.Event()
         lookout = Lookout(self._database, snapshots.policy, self._metrics)
+        courier = Courier(self._database, self._metrics, self._stop)
         self.loops = [
             Loop("train", self.train, self._stop, self._metrics.errors.inc),
             self._every(POLL_S, "rebuild", self.rebuild),
-            self._every(POLL_S, "webhooks", Courier(self._database, self._metrics).deliver),
+            self._every(POLL_S, "webhooks", courier.deliver),
             self._every(AUDIT_S, "housekeeping", Housekeeping(self._database, self._metrics).sweep),
             self._every(AUDIT_S, "guard", lookout.sweep),
         ]
@@ -97,6 +98,8 @@ class Trainer:
     def _due_in(self, name: str, backlog: Backlog) -> float:
         full = backlog.rows >= self._settings.train_batch
         due = backlog.since + (0 if full else self._settings.train_wait_s)
+        if backlog.since > time.time() + GRACE_S:  # the clock has been set back
+            return 0
         if name in self._notices:
             return 0 if full else due - time.time()
         return due + GRACE_S - time.time()

@@ -52,7 +52,7 @@ async def discover(
     f"{PERSPECTIVE}comments:analyze", dependencies=needs("decide"), response_model_exclude_none=True
 )
 async def analyze(
-    body: AnalyzeCommentRequest, replica: ThisReplica, community: Community
+    body: AnalyzeCommentRequest, replica: ThisReplica, community: Community, caller: ThisCaller
 ) -> AnalyzeCommentResponse:
     """Score a comment. Unless `doNotStore` is set, it is stored and can be reviewed."""
     text = _text(body)
@@ -62,6 +62,7 @@ async def analyze(
     if names:
         origin: Origin = "trial" if body.do_not_store else "score"
         trials = [Comment(part, community, origin="trial") for *_, part in parts if part != text]
+        replica.keyring.limits.owe(caller.key, len(trials))
         whole, *rest = await replica.batcher.submit(
             [_comment(text, community, body, origin), *trials]
         )
@@ -95,6 +96,7 @@ async def suggest(
     text = _text(body)
     names = _attributes(replica, body, body.attribute_scores, drop=False)
     values = _suggested(text, [body.attribute_scores[name] for name in names])
+    replica.keyring.limits.owe(caller.key, len(values) - 1)
     made = await replica.batcher.submit(
         [_comment(t, community, body, "suggestion") for t in values]
     )

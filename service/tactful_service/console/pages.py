@@ -11,7 +11,7 @@ from fastapi.staticfiles import StaticFiles
 from tactful.errors import NotFound
 from tactful.store.communities import Community
 from tactful.store.keys import SESSION_S
-from tactful_service.access import Caller
+from tactful_service.access import UNLOCKED, WAY_BACK, Caller
 from tactful_service.console import plots
 from tactful_service.console.rendering import PageRoute, render
 from tactful_service.keyring import COOKIE, csrf_token
@@ -20,6 +20,8 @@ from tactful_service.routes import access, moderating, steering, undoing
 from tactful_service.routes.common import MODERATE, OPERATOR, ThisCaller, ThisReplica
 from tactful_service.routes.moderating import Asked, Days
 from tactful_service.wire.schemas import CommunityName, Name
+
+UNSENT_SHOWN = 10
 
 pages = APIRouter(prefix="/console", route_class=PageRoute, dependencies=MODERATE)
 doors = APIRouter()
@@ -52,6 +54,8 @@ class _Frame:
             "alerts": replica.desk.alerts(self.community),
             "guard_alerts": replica.desk.guard_alerts(self.community),
             "givers": replica.keyring.names(),
+            "unsent": replica.desk.count_unsent(self.community),
+            "unlocked": None if replica.keyring.locked else UNLOCKED,
             "caller": caller,
             "admin": caller.may("admin"),
             "operator": caller.may("admin") and caller.key.communities is None,
@@ -76,8 +80,8 @@ async def home() -> Response:
 
 
 @doors.get("/console/sign-in")
-async def sign_in_page() -> Response:
-    return render("sign-in")
+async def sign_in_page(replica: ThisReplica) -> Response:
+    return render("sign-in", way_back=WAY_BACK if replica.keyring.locked_out else None)
 
 
 @doors.post("/console/session", status_code=204, dependencies=MODERATE)
@@ -129,7 +133,10 @@ def dashboard(frame: Frame, days: Days = 30) -> Response:
 @pages.get("/history")
 def history(frame: Frame, before: datetime | None = None) -> Response:
     found = frame.head() and undoing.versions(frame.replica, frame.community, before).versions
-    return frame.render("history", versions=found or [])
+    keyring, everywhere = frame.replica.keyring, frame.caller.key.communities is None
+    names = keyring.names() if everywhere else keyring.names_within(frame.community)
+    differing = undoing.unsent(frame.replica, frame.community, UNSENT_SHOWN).decisions
+    return frame.render("history", versions=found or [], retractable=names, differing=differing)
 
 
 @pages.get("/settings")

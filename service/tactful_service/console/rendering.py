@@ -9,6 +9,7 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
+from markupsafe import Markup
 
 from tactful.errors import Invalid, TactfulError
 from tactful_service import problems
@@ -29,6 +30,12 @@ def _when(moment: datetime | float) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
 
 
+def _code(sentence: str) -> Markup:
+    """Set what stands between backticks as code."""
+    parts = enumerate(sentence.split("`"))
+    return Markup().join(Markup("<code>%s</code>") % part if n % 2 else part for n, part in parts)
+
+
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
     autoescape=True,
@@ -38,6 +45,7 @@ _templates = jinja2.Environment(
     auto_reload=False,
 )
 _templates.filters |= {"when": _when, "percent": "{:.0%}".format, "count": "{:,}".format}
+_templates.filters["code"] = _code
 
 
 def render(name: str, status: int = 200, **values: Any) -> HTMLResponse:

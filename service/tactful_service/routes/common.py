@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Query, Request, params
 from fastapi.security import HTTPBearer
 
+from tactful.errors import Invalid
 from tactful.store.keys import Scope
 from tactful_service import problems
 from tactful_service.access import Caller
@@ -27,13 +28,22 @@ ThisReplica = Annotated[Replica, Depends(_replica)]
 ThisCaller = Annotated[Caller, Depends(_caller)]
 
 
-async def _community(
-    caller: ThisCaller,
+async def _named_community(
+    request: Request,
     community: Annotated[
         CommunityName | None, Query(description="Unset: the key's, or `default`.")
     ] = None,
-) -> str:
-    return caller.community(community)
+) -> str | None:
+    if len(set(request.query_params.getlist("community"))) > 1:
+        raise Invalid("the query names more than one community")
+    return community
+
+
+NamedCommunity = Annotated[str | None, Depends(_named_community)]
+
+
+async def _community(caller: ThisCaller, named: NamedCommunity) -> str:
+    return caller.community(named)
 
 
 async def _all_communities(caller: ThisCaller) -> None:

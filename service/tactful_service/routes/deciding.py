@@ -11,6 +11,7 @@ from tactful_service import problems
 from tactful_service.routes.common import (
     ALL_COMMUNITIES,
     Community,
+    NamedCommunity,
     ThisCaller,
     ThisReplica,
     needs,
@@ -39,20 +40,20 @@ class ReversalsOut(BaseModel):
 
 @api.post("/decide", dependencies=needs("decide"))
 async def decide(
-    body: schemas.CommentIn, replica: ThisReplica, caller: ThisCaller
+    body: schemas.CommentIn, replica: ThisReplica, caller: ThisCaller, community: NamedCommunity
 ) -> schemas.DecisionOut:
     """Publish or withhold one comment. The decision is committed before it is answered."""
-    [decision] = await replica.batcher.submit([body.comment(caller)])
+    [decision] = await replica.batcher.submit([body.comment(caller, community)])
     return schemas.DecisionOut.of(decision)
 
 
 @api.post("/decide/batch", dependencies=needs("decide"))
 async def decide_batch(
-    body: schemas.CommentsIn, replica: ThisReplica, caller: ThisCaller
+    body: schemas.CommentsIn, replica: ThisReplica, caller: ThisCaller, community: NamedCommunity
 ) -> schemas.DecisionsOut:
     """Decide up to 256 comments, answered in order."""
     replica.keyring.limits.owe(caller.key, len(body.comments) - 1)
-    made = await replica.batcher.submit([each.comment(caller) for each in body.comments])
+    made = await replica.batcher.submit([each.comment(caller, community) for each in body.comments])
     return schemas.DecisionsOut(decisions=[schemas.DecisionOut.of(each) for each in made])
 
 
@@ -60,7 +61,7 @@ async def decide_batch(
 def feedback(
     body: schemas.FeedbackIn, replica: ThisReplica, caller: ThisCaller
 ) -> schemas.ReceiptOut:
-    """A label or a reward for a decision. A repeat changes nothing; a different one replaces it."""
+    """A label or a reward for a decision. It is kept, also where another's stands over it."""
     [receipt] = replica.desk.take([body.feedback()], caller.giver())
     return schemas.ReceiptOut(**vars(receipt))
 
@@ -99,22 +100,24 @@ def reversals(
 @api.get("/model")
 def model(replica: ThisReplica, community: Community) -> schemas.ModelOut:
     """The model that this replica serves for a community."""
-    head, pending = replica.served(community)
+    head, owed = replica.owed(community)
     alerts = [alert.message for alert in replica.desk.guard_alerts(community)]
     return schemas.ModelOut(
         community=community,
         version=head.version,
         policy=replica.policy.name,
         feedback_seen=head.feedback_seen,
-        pending=pending,
+        pending=owed.feedback + owed.erasures,
+        pending_erasures=owed.erasures,
+        pending_rebuild=owed.rebuild,
         tuning=head.tuning,
         warnings=[*replica.languages.warnings(community), *alerts],
     )
 
 
 @api.get("/metrics", response_class=Response, dependencies=[ALL_COMMUNITIES])
-def metrics(replica: ThisReplica) -> Response:
-    """For Prometheus."""
+async def metrics(replica: ThisReplica) -> Response:
+    """For Prometheus. It needs no database."""
     return Response(generate_latest(replica.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 

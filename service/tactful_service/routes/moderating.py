@@ -59,10 +59,21 @@ class Found(Records):
 
 class UndoIn(schemas.Body):
     decision_id: schemas.Name
+    revision: int | None = Field(
+        None, ge=1, description="That of the feedback to take back. Unset: the caller's last."
+    )
 
 
-class VerdictIn(UndoIn):
+class VerdictIn(schemas.Body):
+    decision_id: schemas.Name
     label: schemas.Label
+    revision: int | None = Field(
+        None, ge=0, description="The decision's, as it was read. A label since then is a 409."
+    )
+
+
+class VerdictOut(schemas.ReceiptOut):
+    revision: int = Field(description="This verdict's place in the decision's history.")
 
 
 class TrialIn(schemas.Body):
@@ -108,22 +119,26 @@ def statement(id: Id, replica: ThisReplica, caller: ThisCaller) -> Statement:
 
 
 @api.post("/verdicts", status_code=202, dependencies=MODERATE)
-def verdict(body: VerdictIn, replica: ThisReplica, caller: ThisCaller) -> schemas.ReceiptOut:
+def verdict(body: VerdictIn, replica: ThisReplica, caller: ThisCaller) -> VerdictOut:
     """A moderator's label. Where it changes what the site should show, the site is told."""
-    item = Feedback(body.decision_id, body.label)
+    item = Feedback(body.decision_id, body.label, revision=body.revision)
     [receipt] = replica.desk.take([item], caller.giver(moderator=True))
-    return schemas.ReceiptOut(**vars(receipt))
+    return VerdictOut(revision=receipt.number, **vars(receipt))
 
 
 @api.post("/verdicts/undo", status_code=204, dependencies=MODERATE)
 def undo(body: UndoIn, replica: ThisReplica, caller: ThisCaller) -> None:
-    """Take back the feedback that stands on a decision. Any before it stands again."""
-    replica.desk.undo(body.decision_id, caller.key.communities)
+    """Take back the caller's own feedback on a decision. An admin may name another's."""
+    key = caller.key
+    replica.desk.undo(body.decision_id, key.communities, key.id, body.revision, caller.may("admin"))
 
 
 @api.post("/try", dependencies=MODERATE)
-async def trial(body: TrialIn, replica: ThisReplica, community: Community) -> TrialOut:
+async def trial(
+    body: TrialIn, replica: ThisReplica, community: Community, caller: ThisCaller
+) -> TrialOut:
     """What today's model makes of a text, and of each of its parts. Nothing is stored."""
+    replica.keyring.limits.owe(caller.key, len(explaining.parts_of(body.text)))
     whole, parts = await explaining.explain(replica.batcher, body.text, community)
     return TrialOut(**vars(whole), decided_by=whole.decided_by, parts=parts)
 

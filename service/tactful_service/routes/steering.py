@@ -54,6 +54,8 @@ class ControlsBody(Body):
 
 class WebhookIn(Body):
     url: Annotated[HttpUrl, Field(strict=False)] | None
+    new_secret: bool = False
+    skip_backlog: bool = Field(False, description="Never deliver the reversals that wait.")
 
 
 class WebhookOut(BaseModel):
@@ -64,7 +66,7 @@ class WebhookOut(BaseModel):
 
     @classmethod
     def of(cls, feed: Feed) -> Self:
-        return cls(undelivered=feed.last - feed.delivered if feed.url else 0, **vars(feed))
+        return cls(undelivered=feed.last - feed.delivered if feed.secret else 0, **vars(feed))
 
 
 class CommunitiesOut(BaseModel):
@@ -113,7 +115,8 @@ def webhook(replica: ThisReplica, community: Community) -> WebhookOut:
 
 @api.put("/webhook", dependencies=OPERATOR)
 def set_webhook(body: WebhookIn, replica: ThisReplica, community: Community) -> WebhookOut:
-    """A null address removes it, and its secret."""
+    """A null address stops deliveries. The secret stays, and reversals wait for the next one."""
+    url = str(body.url) if body.url else None
     return WebhookOut.of(
-        replica.steward.set_webhook(community, str(body.url) if body.url else None)
+        replica.steward.set_webhook(community, url, body.new_secret, body.skip_backlog)
     )

@@ -1,6 +1,7 @@
 """Undoing a community's past: versions, rollback, retraction and erasure."""
 
-import time
+import math
+from collections import Counter
 from datetime import UTC, datetime
 from typing import Annotated, Self
 
@@ -9,7 +10,18 @@ from pydantic import BaseModel, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from tactful.store import undo
-from tactful_service.routes.common import ADMIN, MODERATE, Community, ThisReplica, router
+from tactful_service.access import Caller
+from tactful_service.routes.common import (
+    ADMIN,
+    MODERATE,
+    Community,
+    NamedCommunity,
+    ThisCaller,
+    ThisReplica,
+    router,
+)
+from tactful_service.steward import Extent
+from tactful_service.wire.records import Record
 from tactful_service.wire.schemas import Body, Name, OwnKey
 
 api = router("undo")
@@ -33,39 +45,80 @@ class VersionsOut(BaseModel):
     versions: list[VersionOut]
 
 
-class _UndoIn(Body):
-    tell_site: bool = Field(False, description="Send a reversal for each comment that changes.")
-    dry_run: bool = False
+class _CountableIn(Body):
+    dry_run: bool = Field(False, description="Only count.")
+
+
+class _UndoIn(_CountableIn):
+    tell_site: bool = Field(False, description="Send a reversal wherever the site knows otherwise.")
+
+
+class _WideIn(_CountableIn):
+    all_communities: bool = Field(False, description="All that the key is for.")
+
+    def extent(self, caller: Caller, named: str | None) -> Extent:
+        community = caller.community(named) if named or not self.all_communities else ""
+        return Extent(community, caller.key.communities, self.all_communities)
 
 
 class RollbackIn(_UndoIn):
     version: int
 
 
-class RetractionIn(_UndoIn):
+class RetractionIn(_UndoIn, _WideIn):
     key: Name | None = Field(None, description="A key's id, or admin, local, import or silence.")
     since: Moment | None = None
     until: Moment | None = None
 
 
-class ErasureIn(Body):
+class ErasureIn(_WideIn):
     decision_id: Name | None = None
     id: OwnKey = Field(None, description="The site's own: the comment with all its edits.")
-    author: OwnKey = None
+    author: OwnKey = Field(None, description="Their comments, and their reports of others.")
 
     @model_validator(mode="after")
     def _one(self) -> Self:
-        if len(self.model_dump(exclude_none=True)) != 1:
+        if len(self._named()) != 1:
             raise PydanticCustomError("one_of", "takes one of decision_id, id and author")
         return self
 
+    def _named(self) -> dict[str, str]:
+        return self.model_dump(include={"decision_id", "id", "author"}, exclude_none=True)
+
     def which(self) -> tuple[str, str]:
-        [(name, value)] = self.model_dump(exclude_none=True).items()
+        [(name, value)] = self._named().items()
         return {"decision_id": "id", "id": "external_id"}.get(name, name), value
 
 
 class Affected(BaseModel):
     decisions: int
+
+
+class AffectedWithin(Affected):
+    """A field with nothing to say is left out."""
+
+    reports: int | None = Field(None, description="Those that the erased author had made.")
+    communities: dict[str, int] | None = Field(
+        None, description="With `all_communities`: the decisions in each."
+    )
+    not_covered: dict[str, int] | None = Field(
+        None, description="The decisions and reports that are left in the key's other communities."
+    )
+
+    @classmethod
+    def of(cls, extent: Extent, decisions: Counter[str], reports: Counter[str]) -> Self:
+        left = {name: n for name, n in (decisions + reports).items() if not extent.covers(name)}
+        return cls(
+            decisions=sum(n for name, n in decisions.items() if extent.covers(name)),
+            reports=sum(n for name, n in reports.items() if extent.covers(name)) or None,
+            communities=dict(decisions) if extent.everywhere else None,
+            not_covered=left or None,
+        )
+
+
+class UnsentOut(BaseModel):
+    count: int
+    decisions: list[Record] = Field(description="Some of them.")
 
 
 @api.get("/versions", dependencies=MODERATE)
@@ -76,26 +129,53 @@ def versions(
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
 ) -> VersionsOut:
     """The model's versions, newest first."""
-    found = replica.steward.versions(community, _seconds(before) if before else time.time(), limit)
+    found = replica.steward.versions(community, _seconds(before) if before else math.inf, limit)
     return VersionsOut(versions=[VersionOut(**vars(each)) for each in found])
 
 
 @api.post("/rollback", dependencies=ADMIN)
-def rollback(body: RollbackIn, replica: ThisReplica, community: Community) -> Affected:
+def rollback(
+    body: RollbackIn, replica: ThisReplica, community: Community, caller: ThisCaller
+) -> Affected:
     """Make a new version from the feedback that stood at an old one."""
     what = undo.rollback(replica.steward.community(community), body.version)
-    return Affected(decisions=replica.steward.undo(what, body.tell_site, body.dry_run))
+    return Affected(
+        decisions=replica.steward.undo(what, body.tell_site, body.dry_run, caller.key.id)
+    )
 
 
-@api.post("/retractions", dependencies=ADMIN)
-def retract(body: RetractionIn, replica: ThisReplica, community: Community) -> Affected:
-    """Take back all feedback of one key, of a period, or of one key in a period."""
+@api.post("/retractions", dependencies=ADMIN, response_model_exclude_none=True)
+def retract(
+    body: RetractionIn, replica: ThisReplica, caller: ThisCaller, community: NamedCommunity
+) -> AffectedWithin:
+    """Take back all feedback and undos of one key, of a period, or of one key in a period."""
+    extent = body.extent(caller, community)
     since, until = (_seconds(moment) if moment else None for moment in (body.since, body.until))
-    what = undo.retraction(community, body.key, since, until)
-    return Affected(decisions=replica.steward.undo(what, body.tell_site, body.dry_run))
+    what = undo.retraction(extent.community, body.key, since, until)
+    changed = replica.steward.retract(what, extent, body.tell_site, body.dry_run, caller.key.id)
+    return AffectedWithin.of(extent, changed, Counter())
 
 
-@api.post("/erasures", dependencies=ADMIN)
-def erase(body: ErasureIn, replica: ThisReplica, community: Community) -> Affected:
+@api.post("/erasures", dependencies=ADMIN, response_model_exclude_none=True)
+def erase(
+    body: ErasureIn, replica: ThisReplica, caller: ThisCaller, community: NamedCommunity
+) -> AffectedWithin:
     """Delete a comment, or all of an author's, with features and feedback. It cannot be undone."""
-    return Affected(decisions=replica.steward.erase(community, *body.which()))
+    extent = body.extent(caller, community)
+    found = replica.steward.erase_within(extent, *body.which(), body.dry_run)
+    return AffectedWithin.of(extent, *found)
+
+
+@api.get("/reversals/unsent", dependencies=MODERATE)
+def unsent(
+    replica: ThisReplica, community: Community, limit: Annotated[int, Query(ge=1, le=200)] = 50
+) -> UnsentOut:
+    """The comments of which the site last heard, or said, something else than what stands."""
+    count, rows = replica.desk.count_unsent(community), replica.desk.unsent(community, limit)
+    return UnsentOut(count=count, decisions=[Record.of(row) for row in rows])
+
+
+@api.post("/reversals/unsent", dependencies=ADMIN)
+def send(replica: ThisReplica, community: Community) -> Affected:
+    """Send a reversal for each of them."""
+    return Affected(decisions=replica.desk.send_unsent(community))

@@ -15,6 +15,7 @@ class AlertOut(BaseModel):
     since: datetime
     labels: int = Field(description="That key's.")
     surprising: int = Field(description="Those that the model had given under 25%.")
+    undone: int = Field(0, description="Labels that the key has undone.")
     withheld_before: float | None = Field(None, description="A share of the recent comments.")
     withheld: float | None = None
     rollback_to: int | None = Field(None, description="The version before the labels that did it.")
@@ -23,10 +24,7 @@ class AlertOut(BaseModel):
 
     @classmethod
     def of_flood(cls, flood: alerts.Alert) -> Self:
-        counts = f"{flood.surprising:,} of {flood.labels:,} labels"
-        message = (
-            f"{counts} by {flood.key} went against the model. If they are wrong, retract them."
-        )
+        message = f"{flood.describe(f'The key {flood.key}')}. If that is wrong, retract them."
         return cls(kind="flood", message=message, **vars(flood))
 
     @classmethod

@@ -10,6 +10,8 @@ from tactful.policies import GENERATING
 from tactful.store.communities import rewards_of
 from tactful.store.database import AnyRow
 from tactful.store.decisions import Row
+from tactful.store.history import History
+from tactful.store.reversals import standing_action
 from tactful_service.desk import Case
 from tactful_service.wire.schemas import Label
 
@@ -74,6 +76,10 @@ class Record(BaseModel):
     audit: bool = Field(description="It was drawn at random for audit.")
     reports: int
     label: Label | None = Field(description="What stands, by a label or a reward.")
+    revision: int = Field(0, description="The length of its history. Send it with a verdict.")
+    superseded: bool = Field(False, description="The site has posted other text under its id.")
+    told: Action | None = Field(None, description="What the site last heard, or said, of it.")
+    stands: Action | None = Field(None, description="What the site should do with it now.")
 
     @classmethod
     def of(cls, row: AnyRow) -> Self:
@@ -84,6 +90,8 @@ class Record(BaseModel):
             "why": _why(row),
             "audit": row.audit_share is not None,
             "label": label_of(row.verdict),
+            "told": row.shown or row.action,
+            "stands": standing_action(row),
         }
         return cls(**row._asdict() | shown)
 
@@ -92,15 +100,37 @@ class Revision(BaseModel):
     created_at: datetime
     kind: Literal["label", "reward", "silence", "retraction"]
     label: Label | None
-    key: str = Field(description="The id of the key that gave it.")
+    key: str = Field(description="The id of the key that gave it, or that left nothing standing.")
     restored: bool = Field(description="An undo brought it back.")
     withdrawn: bool
     version: int | None = Field(description="The first version of the model that holds it.")
+    revision: int = Field(0, description="Its place in the history, from 1.")
+    moderator: bool = Field(False, description="It is a verdict, and not the site's feedback.")
+    stands: bool = False
+    reserve: bool = Field(False, description="It changed nothing: it agreed, or was outranked.")
+    withdrawn_by: str | None = Field(None, description="The id of the key that took it back.")
 
     @classmethod
     def of(cls, row: Row) -> Self:
-        restored = row["restores"] is not None
-        return cls(label=label_of(row["toxic"]), restored=restored, version=row["batch"], **row)
+        restored = bool(row.get("restores") or row.get("promotes"))
+        shown = {"label": label_of(row["toxic"]), "moderator": row["reviewed"]}
+        return cls(**row | shown | {"restored": restored, "version": row.get("batch")})
+
+    @classmethod
+    def all_of(cls, history: History) -> list[Self]:
+        stood = [entry for entry in history.entries if not entry.reserve]
+        withdrawals, found = history.last_withdrawals(), []
+        for place, entry in enumerate(history.entries, 1):
+            withdrawn = entry.given is not None and entry.given.withdrawn
+            by = withdrawals.get(entry.given.number) if entry.given and withdrawn else None
+            more = {
+                "revision": place,
+                "stands": entry is stood[-1] and entry.given is not None,
+                "reserve": entry.reserve,
+                "withdrawn_by": by and by["key"],
+            }
+            found.append(cls.of(entry.row | more))
+        return found
 
 
 class CaseOut(BaseModel):
@@ -110,8 +140,8 @@ class CaseOut(BaseModel):
 
     @classmethod
     def of(cls, case: Case) -> Self:
-        history = [Revision.of(row) for row in case.history]
-        record = Record.of(case.decision)
+        history = Revision.all_of(case.whole) if case.whole else []
+        record = Record.of(case.decision).model_copy(update={"revision": len(history)})
         return cls(decision=record, history=history, report_reasons=case.report_reasons)
 
 

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_core import PydanticCustomError
 
 from tactful.bandit.rewards import Action
+from tactful.errors import Invalid
 from tactful.settings import MAX_TEXT_BYTES
 from tactful.store.decisions import Comment, DecidedBy, Decision
 from tactful.store.feedback import Feedback, Status
@@ -68,8 +69,13 @@ class CommentIn(Body):
     community: CommunityName | None = Field(None, description="Unset: the key's, or `default`.")
     author: OwnKey = None
 
-    def comment(self, caller: Caller) -> Comment:
-        return Comment(self.text, caller.community(self.community), self.id, self.author)
+    def comment(self, caller: Caller, in_query: str | None = None) -> Comment:
+        if in_query and self.community not in (None, in_query):
+            raise Invalid(
+                f"the body names the community {self.community!r}, and the query {in_query!r}"
+            )
+        community = caller.community(self.community or in_query)
+        return Comment(self.text, community, self.id, self.author)
 
 
 class CommentsIn(Body):
@@ -123,7 +129,7 @@ class FeedbacksIn(Body):
 
 class ReceiptOut(BaseModel):
     decision_id: str
-    status: Status = Field(description="`ignored`: a reward for a decision that has a label.")
+    status: Status = Field(description="`ignored`: it is kept, but other feedback stands over it.")
 
 
 class ReceiptsOut(BaseModel):
@@ -135,7 +141,9 @@ class ModelOut(BaseModel):
     version: int
     policy: str
     feedback_seen: int = Field(description="Decisions whose feedback is in this version.")
-    pending: int = Field(description="Decisions with accepted feedback that is not in it yet.")
+    pending: int = Field(description="Decisions whose feedback or erasure is not in it yet.")
+    pending_erasures: int = Field(0, description="Those of them that are erased.")
+    pending_rebuild: bool = Field(False, description="A rebuild is owed, now or later.")
     tuning: str | None = Field(description="The tuning of the encoder that it is built on.")
     warnings: list[str]
 

@@ -12,7 +12,10 @@ export async function call(method, path, body, headers = {}) {
   });
   const content = await answer.json().catch(() => null);
   if (answer.status === 401 && !headers.Authorization) location.reload();
-  if (!answer.ok) throw new Error(content?.detail ?? `The service answered ${answer.status}.`);
+  if (!answer.ok) {
+    const error = new Error(content?.detail ?? `The service answered ${answer.status}.`);
+    throw Object.assign(error, { status: answer.status });
+  }
   return content;
 }
 

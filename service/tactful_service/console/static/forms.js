@@ -15,6 +15,18 @@ function value(field, earlier) {
 const changed = (field) =>
   field.type === "checkbox" ? field.checked !== field.defaultChecked : field.value !== field.defaultValue;
 
+function elsewhere(trial) {
+  const left = Object.entries(trial?.not_covered ?? {}).map(([name, count]) => `${count} in ${name}`);
+  return left.length ? `\n\nThis leaves ${left.slice(0, 10).join(", ")}${left.length > 10 ? " and more" : ""}.` : "";
+}
+
+// The page is out of date, so the cause is shown on a fresh one.
+function refuse(error) {
+  if (error.status !== 409) return fail(error);
+  sessionStorage.refused = error.message;
+  location.reload();
+}
+
 async function send(form, submitter) {
   const { ask, done, then, shows } = form.dataset;
   const [method, path] = form.dataset.call.split(" ");
@@ -24,7 +36,7 @@ async function send(form, submitter) {
     body[field.name] = value(field, body[field.name]);
   }
   const trial = "dryRun" in form.dataset ? await call(method, path, { ...body, dry_run: true }) : null;
-  if (ask && !confirm(ask.replace("#", trial?.decisions))) return;
+  if (ask && !confirm(ask.replace("#", trial?.decisions) + elsewhere(trial))) return;
   if (typeof body.retention_days === "number" && !confirm("Delete the older texts for good?")) return;
   const answer = await call(method, path, method === "DELETE" ? undefined : body);
   if (shows) {
@@ -43,9 +55,10 @@ for (const form of document.querySelectorAll("form[data-call]")) {
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     event.submitter.disabled = true;
-    send(form, event.submitter).catch(fail).finally(() => (event.submitter.disabled = false));
+    send(form, event.submitter).catch(refuse).finally(() => (event.submitter.disabled = false));
   });
 }
 document.querySelector("[data-submits]")?.addEventListener("change", (event) => event.target.form.submit());
 if (sessionStorage.done) say(sessionStorage.done);
-sessionStorage.removeItem("done");
+if (sessionStorage.refused) say(sessionStorage.refused, true);
+for (const name of ["done", "refused"]) sessionStorage.removeItem(name);

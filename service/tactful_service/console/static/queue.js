@@ -1,4 +1,5 @@
-// The queue by keyboard or touch. A card goes at once, and comes back if its verdict is refused.
+// The queue by keyboard or touch. A card goes at once, and comes back if its verdict fails,
+// unless somebody else has labelled it meanwhile.
 import { call, community, fail, say } from "./api.js";
 
 const undoButton = document.getElementById("undo");
@@ -29,11 +30,16 @@ function judge(card, label) {
   (cards()[place] ?? cards().at(-1))?.focus();
   const last = !cards().length;
   inTurn(async () => {
-    const { status } = await call("POST", "verdicts", { decision_id, label }).catch((error) => {
-      show(card);
+    const seen = Number(card.dataset.revision);
+    const { revision } = await call("POST", "verdicts", { decision_id, label, revision: seen }).catch((error) => {
+      if (error.status !== 409) show(card);
+      else if (last && !cards().length) {
+        sessionStorage.refused = error.message;
+        location.reload();
+      }
       throw error;
     });
-    given.push({ decision_id, ours: status !== "unchanged" });
+    given.push({ decision_id, revision });
     remember();
     say(`Labelled ${label}.`);
     if (last && !cards().length) location.reload();
@@ -43,11 +49,13 @@ function judge(card, label) {
 function undo() {
   inTurn(async () => {
     if (!given.length) return;
-    const { decision_id, ours } = given.pop();
-    if (ours) await call("POST", "verdicts/undo", { decision_id });
+    const { decision_id, revision } = given.pop();
+    await call("POST", "verdicts/undo", { decision_id, revision });
     remember();
     const card = document.querySelector(`article[data-id="${decision_id}"]`);
-    if (!card) return location.assign(`decision?id=${decision_id}`);
+    const { decision } = await call("GET", `decisions/${decision_id}`);
+    if (!card || decision.label) return location.assign(`decision?id=${decision_id}`); // another's stands
+    card.dataset.revision = decision.revision;
     show(card);
     say("Undone.");
   });
