@@ -13,9 +13,13 @@ from tests.support import (
     control,
     decide,
     eventually,
+    feed,
     judge,
+    label,
     mislabel,
+    new_key,
     ok,
+    post,
     rebuilt,
     settled,
     teach,
@@ -190,3 +194,49 @@ def test_the_guards_banner_leads_back(site, visit):
     assert rebuilt(site)["feedback_seen"] == 0
     page.reload()
     expect(page.get_by_text("Learning has moved")).to_have_count(0)
+
+
+def test_of_two_moderators_the_second_is_told_of_the_first_and_overwrites_nothing(site, visit):
+    made = decide(site, KIND[:2])
+    first = ok(site.get("/queue"))["decisions"][0]
+    queue, details = visit("queue"), visit(f"decision?id={first['decision_id']}")
+    judge(site, first, "toxic", headers=new_key(site, "moderate")[1])
+    queue.keyboard.press("o")
+    details.get_by_role("button", name="OK, publish").click()
+    for page in (queue, details):
+        expect(page.get_by_role("status")).to_contain_text("labelled this comment toxic")
+    expect(queue.locator("article:visible")).to_have_count(len(made) - 1)
+    assert label(site, first) == "toxic"
+    shoot(details, "conflict")
+
+    details.get_by_role("button", name="OK, publish").click()  # now it has seen the other's
+    expect(details.get_by_text("labelled ok")).to_be_visible()
+    details.get_by_role("button", name="Undo").last.click()
+    expect(details.get_by_text("taken back by TACTFUL_ADMIN_KEY")).to_be_visible()
+    assert label(site, first) == "toxic"
+    shoot(details, "givers")
+
+
+def test_an_admin_sees_what_the_site_has_not_heard_and_erases_an_author_everywhere(site, visit):
+    id, key = new_key(site, "moderate")
+    judge(site, post(site, KIND[0], id=1, author="u1"), "toxic", headers=key)
+    post(site, KIND[1], author="u1", community="games")
+    ok(site.post("/retractions", json={"key": id}))
+    page = visit("queue")
+    page.get_by_role("link", name="See which").click()
+    expect(page.get_by_role("link", name=KIND[0])).to_be_visible()
+    shoot(page, "unsent")
+    page.get_by_role("button", name="Tell the site").click()
+    expect(page.get_by_role("status")).to_contain_text("told of 1")
+    assert feed(site) == [("1", "withhold"), ("1", "publish")]
+
+    asked = []
+    page.on("dialog", lambda dialog: asked.append(dialog.message))
+    form = page.locator("form", has_text="Erase an author")
+    for everywhere in (False, True):
+        form.get_by_label("Author").fill("u1")
+        form.get_by_label("In all of your communities").set_checked(everywhere)
+        with page.expect_navigation():
+            form.get_by_role("button", name="Erase").click()
+    assert ["This leaves 1 in games" in message for message in asked] == [True, False]
+    assert ok(site.get("/decisions?community=games"))["decisions"] == []
