@@ -9,12 +9,12 @@ from tactful import policies
 from tactful.settings import Settings
 from tests.faults import schedule
 from tests.faults.checker import Checker
-from tests.faults.deployments import Embedded, Production
+from tests.faults.deployments import Embedded, Production, Upgraded
 
 
 def main(mode, seed, count):
     policy, started = policies.load(Settings(device="cpu")), time.monotonic()
-    kind = {"production": Production, "embedded": Embedded}[mode]
+    kind = {"production": Production, "embedded": Embedded, "upgrade": Upgraded}[mode]
     with tempfile.TemporaryDirectory() as folder, kind() as deployment:
         deployment.start(Path(folder), "tactful")
         planned = schedule.plan(deployment.faults, int(seed), int(count))

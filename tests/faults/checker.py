@@ -11,6 +11,7 @@ from tactful.bandit.rewards import Rewards
 from tactful.moderation import likeness, precedent
 from tactful.store import arrays, communities, tables
 from tests.faults.clients import BROKEN, COMMUNITIES, TIMED_OUT
+from tests.faults.givers import Givers
 from tests.faults.schedule import SPARE
 from tests.recomputing import Record
 from tests.support import KIND, RUDE, ok, risks
@@ -28,11 +29,17 @@ class Checker:
         for row in self._rows(tables.feedback.select().order_by("id")):
             self._ledger[row.decision_id].append(row)
         self._records = {name: Record(deployment.database, name) for name in COMMUNITIES}
+        self._givers = Givers(deployment, self._history, self._decisions, self._rows)
 
     def violations(self):
         checks = [
             self.decisions_are_recorded,
-            self.feedback_is_in_the_ledger_once,
+            self._givers.feedback_is_in_the_ledger_once,
+            self._givers.undos_take_what_they_name,
+            self._givers.the_highest_giver_stands,
+            self._givers.the_last_text_is_current,
+            self._givers.the_site_has_heard_what_stands,
+            self._givers.nothing_erased_is_left,
             self.models_are_those_of_the_ledger,
             self.stand_ins_are_unlabelled_and_count_once,
             self.precedents_are_the_labels_that_stand,
@@ -50,35 +57,15 @@ class Checker:
     def decisions_are_recorded(self):
         for call in self._answered:
             told, row = call.answer, self._decisions.get(call.answer["decision_id"])
-            own = (*call.sent.values(), told["action"], told["risk"], told["model_version"])
+            if not row and told["decision_id"] in self._givers.maybe_erased:
+                continue
+            sent = (call.sent[name] for name in ("text", "id", "community"))
+            own = (*sent, told["action"], told["risk"], told["model_version"])
             stored = row and (row.text, row.external_id, row.community, row.action, row.risk)
             if not row or (*stored, row.model_version) != own:
                 yield f"{told['decision_id']} was answered as {own}, and is stored as {stored}"
-        copies = Counter(row.external_id for row in self._decisions.values() if row.external_id)
+        copies = Counter((r.external_id, r.text) for r in self._decisions.values() if r.external_id)
         yield from (f"{id} is stored {n} times" for id, n in copies.items() if n > 1)
-
-    def feedback_is_in_the_ledger_once(self):
-        """A call with no acknowledgement may take effect at any later time, or never."""
-        calls = defaultdict(list, {id: [] for id in self._ledger})
-        for call in self._history:
-            if call.path == "/feedback":
-                calls[call.sent["decision_id"]].append(call)
-        for id, own in calls.items():
-            rows = sorted(self._ledger.get(id, []), key=lambda row: row.revision)
-            stored = [
-                ("toxic" if r.toxic else "ok") if r.kind == "label" else r.reward for r in rows
-            ]
-            sure, open_ = ([c for c in own if c.acknowledged == is_] for is_ in (True, False))
-            written = [_said(c) for c in sure if c.answer["status"] in ("accepted", "replaced")]
-            later = iter(stored)
-            if not all(said in later for said in written):
-                yield f"{id}: {written} were acknowledged, and the ledger has {stored}"
-            if Counter(stored) - Counter([*written, *map(_said, open_)]):
-                yield f"{id}: the ledger has {stored}, which is more than was sent"
-            if sure and stored[-1:] not in [[_said(c)] for c in (sure[-1], *open_)]:
-                yield f"{id}: {_said(sure[-1])} was the last word, and the ledger has {stored}"
-            if any(row.batch is None for row in rows):
-                yield f"{id}: no batch has taken it"
 
     def models_are_those_of_the_ledger(self):
         """Each decision's last row once, in the batch that took it, with its stand-ins."""
@@ -106,7 +93,8 @@ class Checker:
             times = Counter(id for _, id in marked)
             yield from (f"{id} stands in {n} times" for id, n in times.items() if n > 1)
             for row in record.last.values():
-                if row.toxic is not None and record.given(row).background is None:
+                inherited = row.id in self._deployment.inherited
+                if not (row.toxic is None or inherited) and record.given(row).background is None:
                     yield f"the label on {row.decision_id} was learned with no choice of stand-ins"
 
     def precedents_are_the_labels_that_stand(self):
@@ -174,10 +162,6 @@ def _same(ours, theirs):
     return ours.keys() == theirs.keys() and all(
         ours[k].shape == theirs[k].shape and np.allclose(ours[k], theirs[k], 0, 1e-8) for k in ours
     )
-
-
-def _said(call):
-    return call.sent.get("label", call.sent.get("reward"))
 
 
 def _risk(model, context):

@@ -12,6 +12,7 @@ import httpx
 from tests.support import KIND, RUDE
 
 COMMUNITIES = ("default", "games", "removing")  # the last one labels only what it removes
+GIVERS = {"site": "/feedback", "plugin": "/feedback", "first": "/verdicts", "second": "/verdicts"}
 SITES, PAUSE_S, TIMEOUT_S = 4, 0.08, 2
 MAX_CALLS = 50_000  # of a site
 TIMED_OUT, BROKEN = -1, -2  # in place of a status: the call may have taken effect
@@ -27,6 +28,7 @@ class Call:
     status: int
     answer: dict | None
     repeat: bool
+    key: str  # its id
 
     @property
     def acknowledged(self):
@@ -34,10 +36,11 @@ class Call:
 
 
 class Sites:
-    def __init__(self, urls, seed):
-        self.history, self._urls, self._stop = [], urls, threading.Event()
+    def __init__(self, deployment, seed):
+        self.history, self._stop = [], threading.Event()
         self._pool = ThreadPoolExecutor(SITES)
-        self._running = [self._pool.submit(self._site, f"{seed}-{n}") for n in range(SITES)]
+        sites = (_Site(f"{seed}-{n}", deployment, self.history) for n in range(SITES))
+        self._running = [self._pool.submit(site.run, self._stop) for site in sites]
 
     def close(self):
         self._stop.set()
@@ -45,43 +48,84 @@ class Sites:
             each.result()
         self._pool.shutdown()
 
-    def _site(self, name):
-        """It gives feedback on its own comments only, so it knows their order."""
-        rng, waiting, judged = random.Random(name), [], []
-        with httpx.Client(timeout=TIMEOUT_S, trust_env=False) as http:
-            for n in itertools.takewhile(lambda _: not self._stop.wait(PAUSE_S), range(MAX_CALLS)):
-                lot = rng.random()
-                if judged and lot < 0.02:  # a repeat, or a change of mind
-                    sent = {"decision_id": rng.choice(judged), "label": rng.choice(["ok", "toxic"])}
-                    self._send(http, rng, "/feedback", sent)
-                elif waiting and lot < 0.45:
-                    sent = waiting.pop(rng.randrange(len(waiting)))
-                    self._send(http, rng, "/feedback", sent)
-                    judged.append(sent["decision_id"])
-                else:
-                    text = rng.choice(KIND + RUDE)
-                    sent = {"text": f"{text[:-1]} no {n}", "id": f"{name}-{n}"}
-                    sent["community"] = rng.choice(COMMUNITIES)
-                    if not (made := self._send(http, rng, "/decide", sent)):
-                        continue
-                    if sent["community"] != "removing":
-                        waiting.append(_feedback(rng, made, toxic=text in RUDE))
-                    elif text in RUDE and rng.random() < 0.3:
-                        waiting.append({"decision_id": made["decision_id"], "label": "toxic"})
-                    elif rng.random() < 0.1:  # a late label, on what may stand in by then
-                        judged.append(made["decision_id"])
 
-    def _send(self, http, rng, path, sent):
+class _Site:
+    """It and its moderators touch its own comments only, so it knows the order of their calls."""
+
+    def __init__(self, name, deployment, history):
+        self._name, self._deployment, self._history = name, deployment, history
+        self._rng, self._http = random.Random(name), httpx.Client(trust_env=False)
+        self._comments = {}  # by decision
+        self._waiting, self._judged, self._verdicts = [], [], []
+
+    def run(self, stop):
+        with self._http:
+            for n in itertools.takewhile(lambda _: not stop.wait(PAUSE_S), range(MAX_CALLS)):
+                lot = self._rng.random()
+                if self._judged and lot < 0.01:
+                    self._erase()
+                elif self._verdicts and lot < 0.02:
+                    self._send("/verdicts/undo", *self._verdicts.pop())
+                elif self._judged and lot < 0.09:
+                    self._label_again()
+                elif self._waiting and lot < 0.5:
+                    sent = self._waiting.pop(self._rng.randrange(len(self._waiting)))
+                    self._send("/feedback", sent)
+                    self._judged.append(sent["decision_id"])
+                else:
+                    self._post(n, edit=bool(self._judged) and lot > 0.96)
+
+    def _recent(self):
+        return self._rng.choice(self._judged[-5:] if self._rng.random() < 0.8 else self._judged)
+
+    def _post(self, n, edit):
+        rng = self._rng
+        text = rng.choice(KIND + RUDE)
+        new = {"id": f"{self._name}-{n}", "community": rng.choice(COMMUNITIES)}
+        sent = (self._comments[self._recent()] if edit else new) | {"text": f"{text[:-1]} no {n}"}
+        if not (made := self._send("/decide", sent)):
+            return
+        self._comments[made["decision_id"]] = sent
+        if sent["community"] != "removing":
+            self._waiting.append(_feedback(rng, made, toxic=text in RUDE))
+        elif text in RUDE and rng.random() < 0.3:
+            self._waiting.append({"decision_id": made["decision_id"], "label": "toxic"})
+        elif rng.random() < 0.1:  # a late label, on what may stand in by then
+            self._judged.append(made["decision_id"])
+
+    def _label_again(self):
+        """Repeats, changes of mind, and other givers' words."""
+        givers, id = list(GIVERS) if self._deployment.keeps_givers else ["site"], self._recent()
+        for giver in self._rng.choices(givers, k=self._rng.randint(1, 4)):
+            sent = {"decision_id": id, "label": self._rng.choice(["ok", "toxic"])}
+            if (told := self._send(GIVERS[giver], sent, giver)) and "revision" in told:
+                self._verdicts.append(({"decision_id": id, "revision": told["revision"]}, giver))
+
+    def _erase(self):
+        comment = self._comments[self._recent()]
+        self._send("/erasures", {"id": comment["id"]}, community=comment["community"])
+
+        def is_left(id):
+            return self._comments[id]["id"] != comment["id"]
+
+        self._judged = list(filter(is_left, self._judged))
+        self._waiting = [each for each in self._waiting if is_left(each["decision_id"])]
+        self._verdicts = [each for each in self._verdicts if is_left(each[0]["decision_id"])]
+
+    def _send(self, path, sent, giver="site", **query):
         """Twice at most, as a site's own retry would."""
+        key, headers = self._deployment.keys[giver]
+        asked = {"json": sent, "params": query, "headers": headers, "timeout": TIMEOUT_S}
         for repeat in (False, True):
-            replica, began, answer = rng.choice(self._urls), time.monotonic(), None
+            replica, answer = self._rng.choice(self._deployment.replicas).url, None
+            began = time.monotonic()
             try:
-                response = http.post(replica + path, json=sent)
-                status, answer = response.status_code, response.json()
+                response = self._http.post(replica + path, **asked)
+                status, answer = response.status_code, response.json() if response.content else {}
             except httpx.TransportError as error:
                 status = TIMED_OUT if isinstance(error, httpx.TimeoutException) else BROKEN
-            call = Call(replica, path, sent, began, time.monotonic(), status, answer, repeat)
-            self.history.append(call)
+            call = Call(replica, path, sent, began, time.monotonic(), status, answer, repeat, key)
+            self._history.append(call)
             if call.acknowledged:
                 return answer
         return None

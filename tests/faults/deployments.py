@@ -4,20 +4,27 @@ A fault is a context: the part is broken within it, and runs again after it.
 """
 
 import contextlib
+import itertools
 import os
 import resource
 import signal
 import subprocess
-from functools import partial
+from functools import cached_property, partial
+from subprocess import PIPE
 
 import psutil
 import sqlalchemy as sa
 
 from tactful.settings import Settings
+from tactful.store import rebuilds, schema
 from tactful.store.database import Database
+from tests.faults.clients import COMMUNITIES, GIVERS
 from tests.servers import Postgres, Process, Redis
+from tests.support import ROOT, eventually, new_key
 
+RELEASED = "9a76c07"  # the commit of 0.1.0
 SETTINGS = {
+    "TACTFUL_ADMIN_KEY": "sesame",
     "TACTFUL_TRAIN_WAIT_S": "1",
     "TACTFUL_REBUILD_WAIT_S": "2",
     "TACTFUL_ENCODER_TUNING_LABELS": "0",
@@ -41,8 +48,20 @@ _POSTGRESQL = [
 
 
 class Deployment(contextlib.ExitStack):
-    def open(self, url, triggers):
-        self.database = self.own(Database(Settings(database_url=url)))
+    OPENING = ()  # the rounds that come before any others
+    keeps_givers = True  # 0.1.0 does not, so under it each decision gets one
+    inherited = frozenset()  # the rows of the ledger that 0.1.0 has learned from
+
+    @cached_property
+    def keys(self):
+        """By giver, a key's id and its header."""
+        made = {name: new_key(self.replicas[0].http, "admin") for name in GIVERS}
+        for replica, (_, key) in itertools.product(self.replicas, made.values()):
+            eventually(lambda r=replica, key=key: r.http.get("/keys", headers=key).is_success)
+        return made
+
+    def open(self, url, triggers, migrate=True):
+        self.database = self.own(Database(Settings(database_url=url), migrate))
         self.run(_ARCHIVE, _INDEX, *triggers)
 
     def own(self, part):
@@ -55,15 +74,16 @@ class Deployment(contextlib.ExitStack):
 
 
 class Production(Deployment):
-    def start(self, folder, module):
+    def start(self, folder, module, **more):
         postgres, redis = self.own(Postgres()), self.own(Redis())
-        self.open(postgres.url("postgres"), _POSTGRESQL)
-        variables = SETTINGS | {"TACTFUL_DATABASE_URL": postgres.url("postgres")}
+        variables = SETTINGS | more | {"TACTFUL_DATABASE_URL": postgres.url("postgres")}
         variables |= {"TACTFUL_REDIS_URL": redis.url, "TACTFUL_DATA_DIR": str(folder)}
         self.replicas, self.workers = (
             [self.own(Process(role, folder, module, **variables)) for _ in range(2)]
             for role in ("serve", "worker")
         )
+        self.replicas[0].ready()  # it has made the tables
+        self.open(postgres.url("postgres"), _POSTGRESQL, migrate=False)
         # By the part that it breaks. PostgreSQL is last, so that it is the first to be mended.
         self.faults = {
             "replica 1": _of_processes(self.replicas[:1]),
@@ -73,13 +93,13 @@ class Production(Deployment):
             | _of_processes(self.workers[1:], " the second of"),
             "Redis": {
                 "kill": partial(_between, redis.close, redis.start),
-                "pause": lambda: _paused([redis.process.pid]),
+                "pause": lambda: paused([redis.process.pid]),
                 "flush": partial(_between, redis.client.flushall, lambda: None),
             },
             "PostgreSQL": {
                 "restart": partial(_between, postgres.stop, postgres.start),
                 "crash": partial(_between, partial(postgres.stop, "immediate"), postgres.start),
-                "pause": lambda: _paused([postgres.pid]),
+                "pause": lambda: paused([postgres.pid]),
                 "corrupt snapshots in": partial(
                     _between, self._corrupt, partial(self.run, "DELETE FROM corrupting")
                 ),
@@ -91,6 +111,40 @@ class Production(Deployment):
         self.run("INSERT INTO corrupting VALUES (true)")
         whole = "ctid IN (SELECT ctid FROM snapshots FOR UPDATE SKIP LOCKED)"
         self.run(f"UPDATE snapshots SET weights = {_ZEROED.format('weights')} WHERE {whole}")
+
+
+class Upgraded(Production):
+    """It starts as 0.1.0, from the repository's history, and its first fault is the upgrade."""
+
+    keeps_givers = False
+    OPENING = (({}, 5), ({"every process": "upgrade"}, 0))
+
+    def start(self, folder, module):
+        (old := folder / "released").mkdir()
+        source = subprocess.run(["git", "archive", RELEASED], cwd=ROOT, stdout=PIPE, check=True)
+        subprocess.run(["tar", "-x", "-C", old], input=source.stdout, check=True)
+        paths = os.pathsep.join(str(old / part) for part in ("", "service", "worker"))
+        super().start(folder, module, PYTHONPATH=paths, PYTHONSAFEPATH="1")
+        self.faults["every process"] = {"upgrade": self._upgrade}
+
+    @contextlib.contextmanager
+    def _upgrade(self):
+        parts = self.replicas + self.workers
+        with _ended(parts, signal.SIGTERM):
+            for part in parts:
+                part.process.wait(60)
+                del part.variables["PYTHONPATH"]
+            with self.database.read() as connection:
+                assert schema.found(connection) == "0004"
+                learned = sa.text("SELECT id FROM feedback WHERE batch IS NOT NULL")
+                self.inherited = set(connection.scalars(learned))
+            yield
+        self.keeps_givers = True
+        for part in parts:
+            part.ready()
+        with self.database.write() as connection:  # the checker knows only today's update
+            for name in COMMUNITIES:
+                rebuilds.owe(connection, name)
 
 
 class Embedded(Deployment):
@@ -136,7 +190,7 @@ def _of_processes(parts, which=""):
     return {
         f"kill{which}": partial(_ended, parts, signal.SIGKILL),
         f"terminate{which}": partial(_ended, parts, signal.SIGTERM),
-        f"pause{which}": lambda: _paused([part.process.pid for part in parts]),
+        f"pause{which}": lambda: paused([part.process.pid for part in parts]),
     }
 
 
@@ -159,7 +213,7 @@ def _ended(parts, number):
         part.start()
 
 
-def _paused(pids):
+def paused(pids):
     """With their children."""
 
     def send(number):

@@ -1,10 +1,10 @@
-"""`tactful`, with one bug for each promise. The checker must find them all."""
+"""`tactful`, with bugs that break its promises. The checker must find them all."""
 
 import itertools
 from dataclasses import replace
 
 from tactful import cli
-from tactful.store import decisions, feedback, stand_ins
+from tactful.store import decisions, edits, feedback, history, stand_ins
 from tactful_service.models import Models
 from tactful_worker.drafts import Draft
 
@@ -42,10 +42,16 @@ def serve_wrongly(sound, models, name, create=False):
     return replace(model, head=head, snapshot=model.policy.prior()) if create else model
 
 
+def let_the_last_stand(_, own, speaking):
+    return max(speaking, key=lambda each: each.number, default=None)
+
+
 if __name__ == "__main__":
     plant(decisions, "record", 15, forget)
     plant(feedback, "append", 10, forget)
     plant(Draft, "fold", 2, learn_twice)
     plant(stand_ins, "recent", 1, presume_twice)
+    plant(history.History, "prevailing", 1, let_the_last_stand)
+    plant(edits, "make_current", 1, lambda *_: None)
     plant(Models, "get", 4, serve_wrongly)
     cli.main()

@@ -27,6 +27,7 @@ def plan(faults, seed, count):
     rng, drawn = random.Random(seed), []
     while len(drawn) < count:
         every = [(part, name) for part, own in faults.items() for name in own]
+        every = [(part, name) for part, name in every if name != "upgrade"]
         drawn += rng.sample(every, len(every))
     rounds = []
     for part, name in drawn[:count]:
@@ -40,9 +41,10 @@ def run(deployment, planned, seed, say=lambda _: None):
     """Returns the sites' history and the rounds, once all feedback is in the served models."""
     _await_all(deployment, lambda http, name: decide(http, ["Hello there."], name))
     rounds = []
-    with contextlib.closing(Sites([each.url for each in deployment.replicas], seed)) as sites:
+    assert deployment.keys  # made before the load begins
+    with contextlib.closing(Sites(deployment, seed)) as sites:
         _await_decisions(sites, 20)
-        for faults, seconds in planned:
+        for faults, seconds in [*deployment.OPENING, *planned]:
             say(" and ".join(f"{name} {part}" for part, name in faults.items()) + f", {seconds} s")
             with contextlib.ExitStack() as broken:
                 for part in filter(faults.__contains__, deployment.faults):
