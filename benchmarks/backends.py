@@ -19,12 +19,12 @@ import numpy as np
 import openvino
 
 from tactful import labelled, machine
-from tactful.encoder import int8
-from tactful.encoder.batches import Backend, distance, embed, pad, padded
+from tactful.encoder.backends import onnx_int8
+from tactful.encoder.backends.batches import Backend, distance, embed, pad, padded
+from tactful.encoder.backends.torch_fp32 import TorchBackend
+from tactful.encoder.backends.torch_half import HalfBackend
 from tactful.encoder.frozen import Encoder
-from tactful.encoder.half import HalfBackend
-from tactful.encoder.reference import TorchBackend
-from tactful.encoder.text import calibration
+from tactful.encoder.windowing import calibration
 from tactful.policies.laplace import LaplacePolicy
 from tactful.settings import Settings
 from tactful_replay.bench.speed import exports
@@ -38,7 +38,7 @@ def on_openvino(model: openvino.Model, threads: int) -> Backend:
 
 
 def on_onnx(graph: Path, threads: int) -> Backend:
-    session = int8.session(graph, threads)
+    session = onnx_int8.session(graph, threads)
 
     def run(*inputs: np.ndarray) -> np.ndarray:
         return session.run(None, dict(zip(exports.INPUTS, inputs, strict=True)))[0]

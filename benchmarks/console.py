@@ -16,7 +16,7 @@ from growing import grow, seed
 
 from tactful import labelled
 from tactful.settings import Settings
-from tactful.store.database import Database
+from tactful.store.db.database import Database
 from tactful_replay.bench.speed import servers
 
 PAGES = ["queue", "search", "search?q=zebra+crossing", "search?q=u17", "search?label=toxic"]

@@ -9,8 +9,9 @@ import sqlalchemy as sa
 
 from tactful.bandit import worth
 from tactful.labelled import Labelled
-from tactful.store import tables, tallies
-from tactful.store.database import Database
+from tactful.store.comments import tallies
+from tactful.store.db import tables
+from tactful.store.db.database import Database
 from tactful_replay.bench.speed import servers
 from tactful_replay.bench.speed.servers import Server
 

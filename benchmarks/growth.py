@@ -17,7 +17,7 @@ from growing import SEED, deployed, grow, seed, stored
 
 from tactful import labelled
 from tactful.settings import Settings
-from tactful.store.database import Database
+from tactful.store.db.database import Database
 from tactful_replay.bench.speed import load
 from tactful_replay.bench.speed.servers import Server
 

@@ -22,10 +22,10 @@ import sqlalchemy as sa
 from growing import deployed, grow
 
 from tactful import labelled
-from tactful.encoder.files import locate
-from tactful.encoder.reference import load_model
+from tactful.encoder.backends.torch_fp32 import load_model
+from tactful.encoder.model_files import locate
 from tactful.settings import PROFILES, Settings
-from tactful.store.database import Database
+from tactful.store.db.database import Database
 from tactful_replay.bench.speed import load
 from tactful_replay.bench.speed.servers import Server
 

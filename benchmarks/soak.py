@@ -16,9 +16,9 @@ import redis
 from growing import stored
 
 from tactful import labelled
+from tactful.bus import redis_streams
 from tactful.settings import Settings
-from tactful.store import streams
-from tactful.store.database import Database
+from tactful.store.db.database import Database
 from tactful_replay.bench.speed import load, servers
 
 RATE, COMMUNITIES = 30, 4
@@ -53,7 +53,7 @@ def main(file: str, minutes: str, database_url: str, redis_url: str) -> None:
                 httpx.get(url, timeout=60).raise_for_status()
             memory = [round(part.resident_mb) for part in (replica, worker)]
             versions = round(worker.updates()[1])
-            kept = stored(database)["snapshots"], bus.xlen(streams.FEEDBACK)
+            kept = stored(database)["snapshots"], bus.xlen(redis_streams.FEEDBACK)
             print(n + 1, decided, *memory, versions, *kept, sep=", ", flush=True)
 
 

@@ -12,7 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tactful import labelled
-from tactful.policies.retuning import labels_until_next
+from tactful.policies.encoder_tuning import labels_until_next
 from tactful.settings import DEFAULT_COMMUNITY, Settings
 from tactful_replay import runs
 from tactful_replay.bench.speed import servers

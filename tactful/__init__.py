@@ -1,1 +1,5 @@
 """Tactful: comment moderation that learns each community's rules from its feedback."""
+
+from tactful import moves
+
+moves.install()

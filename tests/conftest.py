@@ -11,8 +11,8 @@ import uvicorn
 
 from tactful import policies
 from tactful.settings import PROFILES, Settings
-from tactful.store.database import Database
-from tactful_service import process
+from tactful.store.db.database import Database
+from tactful_service.cli.serving import configure
 from tactful_service.replica import Replica
 from tests import servers, support
 
@@ -84,7 +84,7 @@ def serving(policy, **settings):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(policies, "load", lambda _: policy)
         replica = Replica(Settings(**{"train_wait_s": 0, **settings}))
-    config = process.configure(replica)
+    config = configure(replica)
     config.port = port = servers.free_port()
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, daemon=True)
@@ -141,7 +141,7 @@ def small_encoder(tmp_path_factory):
     import torch
     from transformers import BertConfig, BertModel
 
-    from tactful.encoder.files import locate
+    from tactful.encoder.model_files import locate
 
     folder = tmp_path_factory.mktemp("small-encoder")
     torch.manual_seed(0)

@@ -7,13 +7,17 @@ import numpy as np
 
 from tactful.bandit.controls import Controls, overrule
 from tactful.bandit.rewards import Rewards
+from tactful.bus.notices import LocalBus
 from tactful.settings import Settings
-from tactful.store import communities, decisions, feedback, rebuilds, tables
-from tactful.store.bus import LocalBus
-from tactful.store.decisions import Comment
-from tactful.store.feedback import Feedback
-from tactful.store.snapshots import Snapshots
-from tactful_worker.learner import Learner
+from tactful.store import communities
+from tactful.store.comments import decisions
+from tactful.store.comments.decisions import Comment
+from tactful.store.db import tables
+from tactful.store.feedback import intake
+from tactful.store.feedback.intake import Feedback
+from tactful.store.models import rebuilds
+from tactful.store.models.snapshots import Snapshots
+from tactful_worker.learning.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
 from tests.recomputing import Record
 from tests.support import KIND, RUDE
@@ -48,7 +52,7 @@ class Forum:
     def label(self, labels):
         items = [Feedback(self.ids[i], "toxic" if toxic else "ok") for i, toxic in labels]
         with self.database.write() as connection:
-            return feedback.append(connection, items)[0]
+            return intake.append(connection, items)[0]
 
     def drain(self, learner=None):
         while (learner or self.learner).learn(self.name):

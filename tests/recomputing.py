@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from tactful.bandit.policy import Outcome
 from tactful.bandit.rewards import Rewards
-from tactful.store import arrays, tables
+from tactful.store.db import arrays, tables
 
 
 class Record:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tactful.store import tables
+from tactful.store.db import tables
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT.parent / "shared" / "data"

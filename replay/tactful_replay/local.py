@@ -13,7 +13,7 @@ from tactful.bandit.controls import Controls, overrule
 from tactful.bandit.policy import Array, Choice, Policy
 from tactful.bandit.rewards import Action
 from tactful.errors import TactfulError
-from tactful.store import arrays
+from tactful.store.db import arrays
 from tactful_replay.local_ledger import LocalLedger
 from tactful_replay.local_precedents import LocalPrecedents
 from tactful_replay.runs import REWARDS

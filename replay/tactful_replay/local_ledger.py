@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from tactful.bandit import stand_ins
 from tactful.bandit.policy import Choice, Outcome, Snapshot, Term
-from tactful.bandit.stand_ins import Head, Label, Plan, Recent
+from tactful.bandit.stand_ins import Label, LinearHead, Plan, Recent, linear_head
 from tactful_replay.runs import REWARDS
 
 
@@ -27,7 +27,8 @@ class LocalLedger:
     ) -> Snapshot:
         labels = {n: self._label(n, y, reviewed) for n, y in feedback.items() if y is not None}
         self.known.update(labels)
-        plans = self._plans(snapshot, labels) if isinstance(snapshot, Head) else {}
+        head = linear_head(snapshot)
+        plans = self._plans(head, labels) if head else {}
         self._newest += labels.items()
         batch = [
             self._outcome(n, toxic, reviewed, plans[n].background if n in plans else 0)
@@ -45,7 +46,7 @@ class LocalLedger:
                 self._standing_in[n] = outcome, term
         return snapshot
 
-    def _plans(self, head: Head, labels: Mapping[int, Label]) -> dict[int, Plan]:
+    def _plans(self, head: LinearHead, labels: Mapping[int, Label]) -> dict[int, Plan]:
         """Return each label's plan, with its stand-ins by their places in the run."""
         newest = [*self._newest, *labels.items()]
         needs = stand_ins.needs(list(labels.values()), [label for _, label in newest])

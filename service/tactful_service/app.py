@@ -7,12 +7,13 @@ from importlib import metadata
 
 from fastapi import FastAPI
 
-from tactful_service import console, problems
+from tactful_service import console
 from tactful_service.compatible import openai, perspective
-from tactful_service.express import Express
-from tactful_service.gate import Gate
+from tactful_service.http import problems
+from tactful_service.http.admission import Gate
 from tactful_service.replica import Replica
-from tactful_service.routes import access, deciding, moderating, steering, tuning, undoing
+from tactful_service.routes import deciding, keys, moderating, settings, tuning, undoing
+from tactful_service.routes.decide_shortcut import Express
 
 
 def create_app(replica: Replica) -> FastAPI:
@@ -31,7 +32,7 @@ def create_app(replica: Replica) -> FastAPI:
         swagger_ui_oauth2_redirect_url=None,
     )
     app.state.replica = replica
-    for routes in (deciding, moderating, steering, undoing, tuning, access, perspective, openai):
+    for routes in (deciding, moderating, settings, undoing, tuning, keys, perspective, openai):
         app.include_router(routes.api)
     app.include_router(deciding.probes)
     app.include_router(perspective.description)

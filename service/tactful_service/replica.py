@@ -7,22 +7,24 @@ import time
 from dataclasses import dataclass
 
 from tactful import machine, policies
+from tactful.bus.connect import open_bus
 from tactful.errors import TactfulError, Unavailable
 from tactful.settings import DEFAULT_COMMUNITY, Settings, listed
-from tactful.store import communities, feedback, labels, rebuilds
+from tactful.store import communities
 from tactful.store.communities import Community
-from tactful.store.connect import open_bus
-from tactful.store.database import Database
-from tactful.store.snapshots import Snapshots
+from tactful.store.db.database import Database
+from tactful.store.feedback import intake, labels
+from tactful.store.models import rebuilds
+from tactful.store.models.snapshots import Snapshots
 from tactful.threads import Loop
-from tactful_service.batcher import Batcher
-from tactful_service.decider import Decider
-from tactful_service.desk import Desk
-from tactful_service.keyring import Keyring
-from tactful_service.languages import Languages
+from tactful_service.auth.keyring import Keyring
+from tactful_service.deciding.batcher import Batcher
+from tactful_service.deciding.decider import Decider
+from tactful_service.deciding.languages import Languages
+from tactful_service.deciding.model_cache import Models
 from tactful_service.metrics import ModelGauges, ServiceMetrics
-from tactful_service.models import Models
-from tactful_service.steward import Steward
+from tactful_service.operations.administration import Steward
+from tactful_service.operations.moderation import Desk
 from tactful_worker.trainer import Trainer
 
 POLL_S = 0.5
@@ -138,7 +140,7 @@ class Replica:
         """Return the head that this replica serves, and all that it lacks."""
         head = self._models.get(community).head
         with self.database.read() as connection:
-            pending = feedback.pending(connection, head)
+            pending = intake.pending(connection, head)
             stored = communities.get(connection, community)
             rebuilt = rebuilds.done_since(connection, community, head.version)
         erasures = stored.erasures - head.erasures_applied if head.version else 0

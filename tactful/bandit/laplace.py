@@ -9,6 +9,7 @@ import numpy as np
 
 from tactful.bandit.background import Background
 from tactful.bandit.fading import SPARSE, STARVED, Clock
+from tactful.bandit.features import BEFORE_GAP, GAP, WHOLE
 from tactful.bandit.policy import Array, Choice, Outcome, Tensors, Term
 from tactful.bandit.posterior import Floats, Posterior, sigmoid
 from tactful.bandit.rehearsal import WITHHELD, Examples
@@ -44,18 +45,23 @@ class Laplace:
     clock: Clock = field(default_factory=Clock)
     examples: Examples = field(default_factory=Examples, kw_only=True)
 
+    @property
+    def linear_head(self) -> Self:
+        """This snapshot takes stand-ins, and can judge a stored trace again."""
+        return self
+
     def _features(self, context: Array) -> tuple[Array, Array]:
         """The row that acts and trains, and the row whose weights its logit really depends on."""
-        x: Array = context[0].copy()
+        x: Array = context[WHOLE].copy()
         if len(context) == 1:
             return x, x
-        logits = context[:, :-1] @ self.posterior.mean[:-1]
+        logits = context[:, BEFORE_GAP] @ self.posterior.mean[BEFORE_GAP]
         worst = context[logits.argmax()]
-        if not x[-1]:
+        if not x[GAP]:
             return worst, worst
-        share = float(np.clip(self.posterior.mean[-1], 0, 1))
+        share = float(np.clip(self.posterior.mean[GAP], 0, 1))
         mixed = (1 - share) * x + share * worst
-        x[-1], mixed[-1] = logits.max() - logits[0], 0
+        x[GAP], mixed[GAP] = logits.max() - logits[WHOLE], 0
         return x, mixed
 
     def act(

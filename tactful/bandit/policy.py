@@ -120,3 +120,8 @@ class Tunable(Protocol):
 
     def drop_tunings(self, but: Collection[str]) -> None:
         """Delete what was cached for all other names."""
+
+
+def tunable(policy: Policy) -> Tunable | None:
+    """Return the policy's `tunable` attribute, which only one whose encoder can be tuned has."""
+    return getattr(policy, "tunable", None)

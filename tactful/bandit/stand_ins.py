@@ -8,12 +8,12 @@ label teaches nothing, and one that labels a fair sample gets no stand-ins.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, runtime_checkable
+from typing import Literal, Protocol
 
 import numpy as np
 
 from tactful.bandit.background import ALIKE, Background
-from tactful.bandit.policy import Array, Outcome
+from tactful.bandit.policy import Array, Outcome, Snapshot
 from tactful.bandit.posterior import Posterior, sigmoid
 from tactful.bandit.rewards import Action, Rewards
 
@@ -63,8 +63,7 @@ class Plan:
     own: dict[int, float]  # by place among the recent decisions, the target of each stand-in
 
 
-@runtime_checkable
-class Head(Protocol):
+class LinearHead(Protocol):
     """A snapshot that takes stand-ins, and can judge a comment again from its stored trace."""
 
     def allot(
@@ -78,6 +77,11 @@ class Head(Protocol):
 
     def takes(self, trace: Array) -> bool:
         """Return whether a stored trace has the shape of those that it makes."""
+
+
+def linear_head(snapshot: Snapshot) -> LinearHead | None:
+    """Return the snapshot's `linear_head` attribute, which only `laplace` and `igw` have."""
+    return getattr(snapshot, "linear_head", None)
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,12 @@ from functools import cached_property
 import numpy as np
 
 from tactful import cleaning, machine
-from tactful.encoder import batches, passages, text
+from tactful.encoder import passages, windowing
 from tactful.encoder.adapter import Adapter
-from tactful.encoder.batches import Backend, Vectors
-from tactful.encoder.files import ModelFiles
+from tactful.encoder.backends import batches
+from tactful.encoder.backends.batches import Backend, Vectors
 from tactful.encoder.fingerprints import fingerprint
+from tactful.encoder.model_files import ModelFiles
 from tactful.errors import TactfulError
 from tactful.settings import Settings
 
@@ -26,7 +27,7 @@ log = logging.getLogger(__name__)
 class Part:
     """A window, as the encoder sees it."""
 
-    window: text.Window
+    window: windowing.Window
     vector: Vectors  # the mean of its tokens, standardised
     logits: Vectors  # the adapter's, for each token
 
@@ -52,7 +53,7 @@ class Encoder:
         files: ModelFiles,
         layers: int,
         adapter: Adapter,
-        split: text.Splitter,
+        split: windowing.Splitter,
         label: str = "",
     ) -> None:
         """`label` begins the name of its graph in the cache."""
@@ -60,7 +61,7 @@ class Encoder:
         self.device = machine.device(settings.device)
         self.threads = settings.threads or machine.cores()
         self._settings, self._label, self._loading = settings, label, threading.Lock()
-        versions = cleaning.VERSION, text.VERSION, text.calibration()
+        versions = cleaning.VERSION, windowing.VERSION, windowing.calibration()
         self.fingerprint = fingerprint(files.digest, layers, adapter.digest, *versions)
 
     def adapted(self, adapter: Adapter, label: str = "") -> "Encoder":
@@ -76,7 +77,7 @@ class Encoder:
         windows = self._read([self.split(comment) for comment in texts])
         return list(map(Reading, windows, self._read([self._passages(each) for each in windows])))
 
-    def _passages(self, parts: Sequence[Part]) -> list[text.Window]:
+    def _passages(self, parts: Sequence[Part]) -> list[windowing.Window]:
         if not self.adapter.scorer.size:
             return []
         inside = self.split.inside
@@ -85,7 +86,7 @@ class Encoder:
         found = passages.find(ids, logits, self.split.ends_sentence)
         return [self.split.window(ids[each]) for each in found]
 
-    def _read(self, by_text: Sequence[Sequence[text.Window]]) -> list[list[Part]]:
+    def _read(self, by_text: Sequence[Sequence[windowing.Window]]) -> list[list[Part]]:
         with self._loading:
             centre, spread = self._standard
         windows = [window for own in by_text for window in own]
@@ -98,14 +99,16 @@ class Encoder:
 
     @cached_property
     def _standard(self) -> tuple[Vectors, Vectors]:
-        means = batches.embed(self.backend, self.split.all(text.calibration()))
+        means = batches.embed(self.backend, self.split.all(windowing.calibration()))
         return means.mean(0), means.std(0) + 1e-6
 
     @cached_property
     def backend(self) -> Backend:
         wanted = self._settings.backend
-        if self.files.config.get("max_position_embeddings", math.inf) < text.WINDOW_TOKENS + 4:
-            raise TactfulError(f"the encoder must take {text.WINDOW_TOKENS + 4} tokens or more")
+        if self.files.config.get("max_position_embeddings", math.inf) < windowing.WINDOW_TOKENS + 4:
+            raise TactfulError(
+                f"the encoder must take {windowing.WINDOW_TOKENS + 4} tokens or more"
+            )
         if wanted == "onnx" or (wanted, self.device) == ("auto", "cpu"):
             try:
                 return self._int8()
@@ -116,23 +119,23 @@ class Encoder:
         return self._torch()
 
     def _int8(self) -> Backend:
-        from tactful.encoder import cache, int8
+        from tactful.encoder.backends import int8_cache, onnx_int8
 
-        if not int8.supports(self.files.config):
+        if not onnx_int8.supports(self.files.config):
             raise TactfulError("the int8 back end takes BERT encoders only")
         folder, key = self._settings.cache_dir, self._label + self.fingerprint
-        backend = cache.load(self.files, self.layers, self.adapter, self.threads, folder, key)
+        backend = int8_cache.load(self.files, self.layers, self.adapter, self.threads, folder, key)
         log.info("encoder loaded", extra={"backend": "onnx", "threads": self.threads})
         return backend
 
     def _torch(self) -> Backend:
-        from tactful.encoder import half
-        from tactful.encoder.reference import TorchBackend
+        from tactful.encoder.backends import torch_half
+        from tactful.encoder.backends.torch_fp32 import TorchBackend
 
         reference = TorchBackend(self.files, self.layers, self.adapter, self.device, self.threads)
         backend: Backend = reference
         if self._settings.backend == "auto" and (self.device == "cuda" or machine.has_bf16()):
-            backend = half.fastest(reference, self.split.all(text.calibration()))
+            backend = torch_half.fastest(reference, self.split.all(windowing.calibration()))
         precision = "full" if backend is reference else "half"
         about = {"backend": "torch", "device": self.device, "precision": precision}
         log.info("encoder loaded", extra=about)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tactful.encoder.adapter import Array
-from tactful.encoder.text import WINDOW_TOKENS
+from tactful.encoder.windowing import WINDOW_TOKENS
 
 # Logits of abuse. A sentence nearby belongs to the passage if it is over MILD, or nearer to the
 # worst sentence than to the median one.

@@ -31,3 +31,8 @@ def load(settings: Settings) -> Policy:
 
         return GeneratingPolicy(settings)
     return (IgwPolicy if settings.policy == "igw" else LaplacePolicy)(settings)
+
+
+def on_encoder(policy: Policy) -> LaplacePolicy | None:
+    """Return the policy if it is built on the default encoder, as `laplace` and `igw` are."""
+    return getattr(policy, "tunable", None)

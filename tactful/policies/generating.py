@@ -9,7 +9,7 @@ from tactful import cleaning, machine
 from tactful.bandit.igw.gibbs import Gibbs, Hyperparameters
 from tactful.bandit.policy import Array, Tensors
 from tactful.encoder.fingerprints import fingerprint
-from tactful.encoder.speaker import Speaker
+from tactful.language.generator import Speaker
 from tactful.policies import recipes
 from tactful.settings import Settings
 

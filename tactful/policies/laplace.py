@@ -2,18 +2,21 @@
 
 import copy
 from collections.abc import Collection, Sequence
+from typing import Self
 
 import numpy as np
 
 from tactful.bandit.background import Background
+from tactful.bandit.features import WHOLE
 from tactful.bandit.laplace import Laplace, Rules
 from tactful.bandit.policy import Array, Tensors
 from tactful.bandit.posterior import Floats
 from tactful.cleaning import Lexicon, Speller
+from tactful.encoder import features
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.fingerprints import fingerprint
 from tactful.encoder.frozen import Encoder
-from tactful.encoder.text import Splitter
+from tactful.encoder.windowing import Splitter
 from tactful.prior import background, file, head
 from tactful.settings import PROFILES, Settings
 
@@ -41,16 +44,20 @@ class LaplacePolicy:
         self._rules = Rules(
             belief, settings.exploration, settings.risk_ceiling, settings.half_life, shipped
         )
-        features = fingerprint("laplace", encoder.fingerprint, self._prior.words, head.VERSION)
-        self.fingerprint = fingerprint(self.name, features, self._prior.digest)
-        self.context_key = f"{features}-{settings.backend}-{settings.device}"
+        inputs = fingerprint("laplace", encoder.fingerprint, self._prior.words, features.VERSION)
+        self.fingerprint = fingerprint(self.name, inputs, self._prior.digest)
+        self.context_key = f"{inputs}-{settings.backend}-{settings.device}"
+
+    @property
+    def tunable(self) -> Self:
+        return self
 
     @property
     def lanes(self) -> int:
         return self.encoder.lanes
 
     def read(self, texts: Sequence[str]) -> list[Array]:
-        return [head.context(reading) for reading in self.encoder(texts)]
+        return [features.context(reading) for reading in self.encoder(texts)]
 
     def prior(self) -> Laplace:
         return Laplace(self._rules.prior, self._rules)
@@ -64,9 +71,9 @@ class LaplacePolicy:
         return other
 
     def drop_tunings(self, but: Collection[str]) -> None:
-        from tactful.encoder import cache
+        from tactful.encoder.backends import int8_cache
 
-        cache.drop(self._settings.cache_dir, _TUNED, but)
+        int8_cache.drop(self._settings.cache_dir, _TUNED, but)
 
 
 def _encode_background(encoder: Encoder) -> tuple[Floats, Floats]:
@@ -75,6 +82,8 @@ def _encode_background(encoder: Encoder) -> tuple[Floats, Floats]:
     def rows(texts: Sequence[str]) -> Floats:
         # A few at a time, so that decisions get their turn on the encoder.
         parts = (texts[start : start + 16] for start in range(0, len(texts), 16))
-        return np.array([head.context(each)[0] for part in parts for each in encoder(part)], float)
+        return np.array(
+            [features.context(each)[WHOLE] for part in parts for each in encoder(part)], float
+        )
 
     return rows(background.ordinary()), rows(background.abusive())

@@ -10,9 +10,9 @@ from tactful.bandit.neural import KINDS
 from tactful.bandit.neural.greedy import Greedy
 from tactful.bandit.neural.network import Hyperparameters
 from tactful.bandit.policy import Array, Tensors
-from tactful.encoder import text
+from tactful.encoder import windowing
 from tactful.encoder.fingerprints import fingerprint
-from tactful.encoder.language import LanguageModel
+from tactful.language.split_model import LanguageModel
 from tactful.policies import recipes
 from tactful.settings import Settings
 
@@ -36,7 +36,7 @@ class NeuralPolicy:
         self.context_key = f"{self._body.fingerprint}-torch"
         # The other hyperparameters may change under a model that goes on learning.
         self.fingerprint = fingerprint(
-            self.name, self._body.fingerprint, standardise and text.calibration()
+            self.name, self._body.fingerprint, standardise and windowing.calibration()
         )
 
     def read(self, texts: Sequence[str]) -> list[Array]:

@@ -13,8 +13,8 @@ import safetensors.numpy
 
 from tactful.bandit.posterior import Posterior
 from tactful.encoder.adapter import Adapter
-from tactful.encoder.files import ModelFiles, locate
 from tactful.encoder.fingerprints import fingerprint
+from tactful.encoder.model_files import ModelFiles, locate
 from tactful.errors import TactfulError, first_line
 from tactful.prior import head
 from tactful.settings import PROFILES, Settings

@@ -13,12 +13,13 @@ from tactful.bandit.laplace import Laplace, Rules
 from tactful.bandit.posterior import Posterior
 from tactful.bandit.rewards import Rewards
 from tactful.cleaning import Speller
-from tactful.encoder import text, tuning
+from tactful.encoder import features, windowing
 from tactful.encoder.adapter import Adapter, Array, Example, Recipe
-from tactful.encoder.files import locate
+from tactful.encoder.backends.torch_fp32 import load_model
 from tactful.encoder.fingerprints import fingerprint
 from tactful.encoder.frozen import Encoder
-from tactful.encoder.reference import load_model
+from tactful.encoder.model_files import locate
+from tactful.encoder.training import fine_tuning
 from tactful.errors import TactfulError
 from tactful.labelled import Labelled
 from tactful.prior import corpus, head, sentences
@@ -42,18 +43,20 @@ def fit(
     name = settings.encoder or PROFILES[settings.profile]
     files = locate(name)
     rows, lexicon = corpus.build(data, limit, seed)
-    split = text.Splitter(files.tokenizer(), Speller(lexicon))
+    split = windowing.Splitter(files.tokenizer(), Speller(lexicon))
     plain = Encoder(settings, files, layers_of(files), Adapter.none(files.width), split)
 
     count = min(MAX_HELD_OUT, int(HELD_OUT * len(rows)))
     examples = [Example(split.whole(row.text), row.targets) for row in rows[count:]]
-    examples = [example for example in examples if len(example.window) <= text.WINDOW_TOKENS + 2]
+    examples = [
+        example for example in examples if len(example.window) <= windowing.WINDOW_TOKENS + 2
+    ]
     adapter = _adapter(plain, examples, Recipe(seed=seed), settings.cache_dir, on_step)
 
     encoder = plain.adapted(adapter)
 
     def read(texts: Sequence[str], labels: Sequence[bool]) -> head.Examples:
-        return list(map(head.context, encoder(texts))), np.array(labels)
+        return list(map(features.context, encoder(texts))), np.array(labels)
 
     held = [row for row in rows[:count] if row.origin != "inferred"]
     abuse = read([row.text for row in held], [row.toxic for row in held])
@@ -72,7 +75,9 @@ def _adapter(
     on_step: Callable[[int, int], None],
 ) -> Adapter:
     """Kept in the cache, since it takes nearly all of the time."""
-    key = fingerprint(plain.files.digest, plain.layers, tuning.VERSION, asdict(recipe), examples)
+    key = fingerprint(
+        plain.files.digest, plain.layers, fine_tuning.VERSION, asdict(recipe), examples
+    )
     path = cache / "adapters" / f"{key}.safetensors"
     try:
         return Adapter.of(safetensors.numpy.load_file(path))
@@ -80,7 +85,7 @@ def _adapter(
         path.parent.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(plain.threads)
     model = load_model(plain.files, num_hidden_layers=plain.layers).to(plain.device)
-    adapter = tuning.tune(model, plain.adapter, examples, recipe, on_step)
+    adapter = fine_tuning.tune(model, plain.adapter, examples, recipe, on_step)
     safetensors.numpy.save_file(adapter.tensors(), path)
     return adapter
 

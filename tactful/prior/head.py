@@ -1,21 +1,13 @@
-"""The head's features, and the Gaussian over their weights that every community starts from.
+"""The Gaussian over the linear head's weights, from which every community starts."""
 
-A row is: the text's vector, 1, its log length, the adapter's scores, and the gap to its worst
-part, which `bandit.laplace` fills in.
-"""
-
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from tactful.bandit.features import GAP, WHOLE, Layout
 from tactful.bandit.policy import Array
 from tactful.bandit.posterior import Posterior
-from tactful.encoder.frozen import Part, Reading
 
-VERSION = 3  # raise it when the same reading would give other features
-
-USUAL_TOKENS, LONG_TOKENS = 30, 128
 # How far communities' weights are taken to differ from the prior mean.
 TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE = 2.0, 2.0, 0.1, 0.3
 SCORE_VARIANCE, RULE_VARIANCE = 0.4, 10.0
@@ -30,28 +22,12 @@ PLAIN_LABELS = 9  # a community starts as if it had labelled so many insults, an
 Examples = tuple[Sequence[Array], Array]  # contexts, and whether each breaks the rule
 
 
-def context(reading: Reading) -> Array:
-    """In half precision, so that what acts is exactly what is stored."""
-    long = sum(len(part.window) for part in reading.windows) > LONG_TOKENS
-    parts = [*(reading.windows if long else ()), *reading.passages]
-    rows = np.array([_row(reading.windows), *(_row([part]) for part in parts)], np.float16)
-    rows[0, -1] = long
-    return rows
-
-
-def _row(parts: Sequence[Part]) -> Array:
-    """More text is more evidence, so the vector's length grows with the root of its tokens."""
-    length = sum(len(part.window) for part in parts) / USUAL_TOKENS
-    vector = sum(len(part.window) * part.vector for part in parts)
-    vector *= math.sqrt(length) / (np.linalg.norm(vector) + 1e-9)
-    # Far from 0, a logit says more of the prior's data than of the comment.
-    scores = np.arcsinh(np.max([part.scores for part in parts], axis=0)) / 2
-    return np.concatenate([vector, [1, math.log(length)], scores, [0]])
-
-
 def _start(width: int, text_variance: float) -> Posterior:
-    variances = [text_variance] * width + [BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE]
-    return Posterior(np.eye(len(variances))[-1], np.diag(variances))
+    layout = Layout(width)
+    mean, variances = np.zeros(layout.size), np.full(layout.size, text_variance)
+    variances[[layout.bias, layout.length, GAP]] = BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE
+    mean[GAP] = 1
+    return Posterior(mean, np.diag(variances))
 
 
 def blank(width: int) -> Posterior:
@@ -73,25 +49,27 @@ def fit(abuse: Examples, plain: Examples, other_rules: Sequence[Examples], width
 
     `plain` has insults and kind words, on which nearly all communities agree.
     """
-    size = abuse[0][0].shape[1]
-    belief = with_scores(_start(width, TEXT_VARIANCE), size - width - 3, SCORE_VARIANCE)
-    variances = np.zeros(size)
-    variances[: width + 1] = [FITTED_TEXT_VARIANCE] * width + [BIAS_VARIANCE]
+    layout = Layout(width, abuse[0][0].shape[1] - Layout(width).size)
+    belief = with_scores(_start(width, TEXT_VARIANCE), layout.score_count, SCORE_VARIANCE)
+    variances = np.zeros(layout.size)
+    variances[layout.vector], variances[layout.bias] = FITTED_TEXT_VARIANCE, BIAS_VARIANCE
     for rule in other_rules:
-        direction = _mode(rule, variances)[:width]
+        direction = _mode(rule, variances)[layout.vector]
         direction /= np.linalg.norm(direction) + 1e-9
-        belief.covariance[:width, :width] += RULE_VARIANCE * np.outer(direction, direction)
+        belief.covariance[layout.vector, layout.vector] += RULE_VARIANCE * np.outer(
+            direction, direction
+        )
     # Only the first score is fitted, and no length: in a prior's data, the rest tell the source.
-    variances[width + 2] = 4
+    variances[layout.scores.start] = 4
     belief.mean[:] += TRUST * _mode(abuse, variances)
-    belief.mean[width + 2 : -1] += GRAVITY
+    belief.mean[layout.scores] += GRAVITY
     rows, toxic = _rows(plain[0]), plain[1]
     typical = [rows[toxic].mean(0), rows[~toxic].mean(0)]
     return belief.update(np.repeat(typical, PLAIN_LABELS, 0), np.repeat([1.0, 0.0], PLAIN_LABELS))
 
 
 def _rows(contexts: Sequence[Array]) -> Array:
-    return np.array([context[0] for context in contexts], np.float64)
+    return np.array([context[WHOLE] for context in contexts], np.float64)
 
 
 def _mode(examples: Examples, variances: Array) -> Array:

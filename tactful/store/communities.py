@@ -12,9 +12,9 @@ from tactful.bandit.controls import Controls
 from tactful.bandit.rewards import Rewards
 from tactful.errors import Invalid, NotFound
 from tactful.settings import DEFAULT_COMMUNITY, REPLAY_PREFIX
-from tactful.store import rebuilds
-from tactful.store.database import AnyRow, insert_new
-from tactful.store.tables import communities as table
+from tactful.store.db.database import AnyRow, insert_new
+from tactful.store.db.tables import communities as table
+from tactful.store.models import rebuilds
 
 _CONTROLS = [field.name for field in fields(Controls)]
 

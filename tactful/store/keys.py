@@ -10,10 +10,10 @@ from typing import Literal
 import sqlalchemy as sa
 
 from tactful.errors import NotFound
-from tactful.store import tables
-from tactful.store.database import insert_new
-from tactful.store.tables import keys as table
-from tactful.store.tables import sessions
+from tactful.store.db import tables
+from tactful.store.db.database import insert_new
+from tactful.store.db.tables import keys as table
+from tactful.store.db.tables import sessions
 
 Scope = Literal["decide", "feedback", "moderate", "admin"]
 

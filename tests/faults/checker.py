@@ -9,7 +9,8 @@ import sqlalchemy as sa
 
 from tactful.bandit.rewards import Rewards
 from tactful.moderation import likeness, precedent
-from tactful.store import arrays, communities, tables
+from tactful.store import communities
+from tactful.store.db import arrays, tables
 from tests.faults.clients import BROKEN, COMMUNITIES, TIMED_OUT
 from tests.faults.givers import Givers
 from tests.faults.schedule import SPARE

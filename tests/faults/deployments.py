@@ -9,6 +9,7 @@ import os
 import resource
 import signal
 import subprocess
+import tomllib
 from functools import cached_property, partial
 from subprocess import PIPE
 
@@ -16,8 +17,9 @@ import psutil
 import sqlalchemy as sa
 
 from tactful.settings import Settings
-from tactful.store import rebuilds, schema
-from tactful.store.database import Database
+from tactful.store.db import schema
+from tactful.store.db.database import Database
+from tactful.store.models import rebuilds
 from tests.faults.clients import COMMUNITIES, GIVERS
 from tests.servers import Postgres, Process, Redis
 from tests.support import ROOT, eventually, new_key
@@ -123,6 +125,7 @@ class Upgraded(Production):
         (old := folder / "released").mkdir()
         source = subprocess.run(["git", "archive", RELEASED], cwd=ROOT, stdout=PIPE, check=True)
         subprocess.run(["tar", "-x", "-C", old], input=source.stdout, check=True)
+        _describe_package(old)
         paths = os.pathsep.join(str(old / part) for part in ("", "service", "worker"))
         super().start(folder, module, PYTHONPATH=paths, PYTHONSAFEPATH="1")
         self.faults["every process"] = {"upgrade": self._upgrade}
@@ -145,6 +148,17 @@ class Upgraded(Production):
         with self.database.write() as connection:  # the checker knows only today's update
             for name in COMMUNITIES:
                 rebuilds.owe(connection, name)
+
+
+def _describe_package(source):
+    """Write the metadata from which `tactful` finds its commands, as an install would."""
+    project = tomllib.loads((source / "pyproject.toml").read_text())["project"]
+    commands = "".join(
+        f"{k} = {v}\n" for k, v in project["entry-points"]["tactful.commands"].items()
+    )
+    (info := source / "tactful-0.1.0.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: tactful\nVersion: 0.1.0\n")
+    (info / "entry_points.txt").write_text(f"[tactful.commands]\n{commands}")
 
 
 class Embedded(Deployment):

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import sqlalchemy as sa
 
-from tactful.store import tables
+from tactful.store.db import tables
 from tests.faults.clients import COMMUNITIES, GIVERS
 from tests.support import ok
 

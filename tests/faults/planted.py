@@ -4,9 +4,10 @@ import itertools
 from dataclasses import replace
 
 from tactful import cli
-from tactful.store import decisions, edits, feedback, history, stand_ins
-from tactful_service.models import Models
-from tactful_worker.drafts import Draft
+from tactful.store.comments import decisions, edits
+from tactful.store.feedback import history, intake, stand_ins
+from tactful_service.deciding.model_cache import Models
+from tactful_worker.learning.drafts import Draft
 
 
 def plant(owner, name, every, bug):
@@ -48,7 +49,7 @@ def let_the_last_stand(_, own, speaking):
 
 if __name__ == "__main__":
     plant(decisions, "record", 15, forget)
-    plant(feedback, "append", 10, forget)
+    plant(intake, "append", 10, forget)
     plant(Draft, "fold", 2, learn_twice)
     plant(stand_ins, "recent", 1, presume_twice)
     plant(history.History, "prevailing", 1, let_the_last_stand)

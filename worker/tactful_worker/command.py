@@ -33,8 +33,8 @@ def tune(
     wait: Annotated[bool, typer.Option(help="Show its progress and its result.")] = True,
 ) -> None:
     """Have the trainer tune the shared encoder on the labels so far."""
-    from tactful.store.database import Database
-    from tactful_worker.watch import request_and_watch
+    from tactful.store.db.database import Database
+    from tactful_worker.tuning_progress import request_and_watch
 
     with closing(Database(settings)) as database:
         request_and_watch(database, wait)

@@ -7,13 +7,15 @@ import numpy as np
 import sqlalchemy as sa
 
 from tactful.bandit.policy import Array, Policy, Snapshot
-from tactful.bandit.stand_ins import Head
+from tactful.bandit.stand_ins import linear_head
 from tactful.bandit.worth import DAY_S
 from tactful.settings import REPLAY_PREFIX
-from tactful.store import communities, guard, tallies, traces, traffic
+from tactful.store import communities
+from tactful.store.comments import tallies, traces, traffic
 from tactful.store.communities import Community
-from tactful.store.database import Database
-from tactful.store.guard import Alert
+from tactful.store.db.database import Database
+from tactful.store.models import guard
+from tactful.store.models.guard import Alert
 from tactful_worker.metrics import TrainerMetrics
 
 log = logging.getLogger(__name__)
@@ -33,14 +35,14 @@ class Probe:
 
     def withheld_by(self, snapshot: Snapshot) -> float | None:
         """Return None with too few comments, or for a policy that would have to read them again."""
-        if not isinstance(snapshot, Head):
+        if (head := linear_head(snapshot)) is None:
             return None
         if self._rows is None:
             read = map(traces.unpack, self._traces)
-            self._rows = np.array([t for t in read if t is not None and snapshot.takes(t)])
+            self._rows = np.array([t for t in read if t is not None and head.takes(t)])
         if len(self._rows) < guard.LEAST:
             return None
-        return float(np.mean(snapshot.risks(self._rows) >= self._threshold))
+        return float(np.mean(head.risks(self._rows) >= self._threshold))
 
 
 def warn(alert: Alert | None) -> None:

@@ -3,8 +3,9 @@
 import logging
 import time
 
-from tactful.store import alerts, precedents, privacy, silence
-from tactful.store.database import Database
+from tactful.store.comments import precedents, privacy
+from tactful.store.db.database import Database
+from tactful.store.feedback import floods, silence
 from tactful_worker.metrics import TrainerMetrics
 
 log = logging.getLogger(__name__)
@@ -26,10 +27,10 @@ class Housekeeping:
 
     def _watch(self) -> None:
         with self._database.read() as connection:
-            floods = alerts.floods(connection)
-        for flood in floods:
+            found = floods.floods(connection)
+        for flood in found:
             with self._database.write() as connection:
-                if alerts.raise_one(connection, flood):
+                if floods.raise_one(connection, flood):
                     log.warning("a flood of labels goes against the model", extra=vars(flood))
         with self._database.read() as connection:
-            self._metrics.floods.set(len(alerts.open_ones(connection)))
+            self._metrics.floods.set(len(floods.open_ones(connection)))

@@ -15,21 +15,23 @@ import numpy as np
 from tactful import policies
 from tactful.bandit.controls import Ruling
 from tactful.bandit.rewards import Action
+from tactful.bus.connect import open_bus
 from tactful.cleaning import remembering
 from tactful.errors import TactfulError
 from tactful.labelled import Reading
 from tactful.messages import messages, progress_bar
 from tactful.moderation import likeness
 from tactful.settings import Settings
-from tactful.store import communities, decisions, feedback, precedents
-from tactful.store.connect import open_bus
-from tactful.store.database import Database
-from tactful.store.decisions import Comment, Row
-from tactful.store.feedback import IMPORT, Feedback, Giver
-from tactful.store.snapshots import Model, Snapshots
-from tactful_worker.learner import Learner
+from tactful.store import communities
+from tactful.store.comments import decisions, precedents
+from tactful.store.comments.decisions import Comment, Row
+from tactful.store.db.database import Database
+from tactful.store.feedback import intake
+from tactful.store.feedback.intake import IMPORT, Feedback, Giver
+from tactful.store.models.snapshots import Model, Snapshots
+from tactful_worker.import_spool import Spool
+from tactful_worker.learning.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
-from tactful_worker.spool import Spool
 
 CHUNK = 256
 SAY_S = 10  # between lines of progress, where there is no terminal
@@ -116,7 +118,7 @@ class _Importer:
                 Feedback(id or next(made).id, "toxic" if toxic else "ok")
                 for id, (_, toxic) in zip(ids, chunk, strict=True)
             ]
-            receipts, _ = feedback.append(connection, items, Giver(IMPORT))
+            receipts, _ = intake.append(connection, items, Giver(IMPORT))
         while self._learner.learn(self._community):
             pass
         return [_OUTCOMES[receipt.status] for receipt in receipts]

@@ -7,11 +7,11 @@ import threading
 from prometheus_client import start_http_server
 
 from tactful import logs, policies
+from tactful.bus.connect import open_bus
 from tactful.errors import TactfulError
 from tactful.settings import Settings
-from tactful.store.connect import open_bus
-from tactful.store.database import Database
-from tactful.store.snapshots import Snapshots
+from tactful.store.db.database import Database
+from tactful.store.models.snapshots import Snapshots
 from tactful_worker.metrics import ProcessMetrics
 from tactful_worker.trainer import Trainer
 

@@ -6,19 +6,20 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
-from tactful.policies.laplace import LaplacePolicy
+from tactful.bus.notices import Bus, Notice
+from tactful.policies import on_encoder
 from tactful.settings import Settings
-from tactful.store import ledger, rebuilds
-from tactful.store.bus import Bus, Notice
-from tactful.store.ledger import Backlog
-from tactful.store.snapshots import Snapshots
+from tactful.store.feedback import ledger
+from tactful.store.feedback.ledger import Backlog
+from tactful.store.models import rebuilds
+from tactful.store.models.snapshots import Snapshots
 from tactful.threads import Loop
-from tactful_worker.courier import Courier
 from tactful_worker.guard import Lookout
 from tactful_worker.housekeeping import Housekeeping
-from tactful_worker.learner import Learner
+from tactful_worker.learning.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
 from tactful_worker.tuner import Tuner
+from tactful_worker.webhook_delivery import Courier
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +50,8 @@ class Trainer:
             self._every(AUDIT_S, "housekeeping", Housekeeping(self._database, self._metrics).sweep),
             self._every(AUDIT_S, "guard", lookout.sweep),
         ]
-        if isinstance(snapshots.policy, LaplacePolicy):
-            tuner = Tuner(snapshots, snapshots.policy, settings, self._stop)
+        if tunable := on_encoder(snapshots.policy):
+            tuner = Tuner(snapshots, tunable, settings, self._stop)
             self.loops += [
                 self._every(POLL_S, "tune", tuner.work),
                 self._every(AUDIT_S, "audit", tuner.audit),

@@ -10,15 +10,19 @@ from typing import Any
 
 from tactful.bandit.policy import Array, Policy
 from tactful.errors import Invalid, TactfulError
-from tactful.policies import retuning
+from tactful.policies import encoder_tuning
+from tactful.policies.encoder_tuning import Check
 from tactful.policies.laplace import LaplacePolicy
-from tactful.policies.retuning import Check
 from tactful.settings import Settings
-from tactful.store import communities, decisions, labels, tables, tunings
+from tactful.store import communities
+from tactful.store.comments import decisions
 from tactful.store.communities import Community
-from tactful.store.labels import Label
-from tactful.store.snapshots import Snapshots
-from tactful.store.tunings import MAX_CHECKED
+from tactful.store.db import tables
+from tactful.store.feedback import labels
+from tactful.store.feedback.labels import Label
+from tactful.store.models import tunings
+from tactful.store.models.snapshots import Snapshots
+from tactful.store.models.tunings import MAX_CHECKED
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +68,10 @@ class Tuner:
         with self._database.read() as connection:
             for last in tunings.find(connection):
                 if last.state in ("active", "rejected"):
-                    since, needed = last.created_at, retuning.labels_until_next(needed, last.labels)
+                    since, needed = (
+                        last.created_at,
+                        encoder_tuning.labels_until_next(needed, last.labels),
+                    )
                 elif last.open or time.time() < last.updated_at + RETRY_S:
                     return
             if labels.offered(connection, since, needed) < needed:
@@ -101,7 +108,7 @@ class Tuner:
         adapter = self._train(id, offered)
         self._change(id, state="checking", progress=TRAINING_SHARE)
         checks = self._check(id, self._policy.tuned(id, adapter), checked)
-        objection = retuning.objection(checks)
+        objection = encoder_tuning.objection(checks)
         with self._database.write() as connection:
             found = [asdict(check) for check in checks]
             if not tunings.report(connection, id, self._owner, checks=found, progress=1):
@@ -125,10 +132,10 @@ class Tuner:
                 if tunings.enough(own) and community.fits(self._policy.fingerprint):
                     checked[community] = own[-MAX_CHECKED:]
                     if community.tunes_encoder:
-                        offered.append(own[: -retuning.held_out(len(checked[community]))])
+                        offered.append(own[: -encoder_tuning.held_out(len(checked[community]))])
         if not offered:
             raise TactfulError("no community that opts in has enough labels")
-        offered = sorted(offered, key=len, reverse=True)[: retuning.MAX_COMMUNITIES]
+        offered = sorted(offered, key=len, reverse=True)[: encoder_tuning.MAX_COMMUNITIES]
         share = min(1, MAX_LABELS / sum(map(len, offered)))
         return checked, [own[-max(1, int(share * len(own))) :] for own in offered]
 
@@ -150,7 +157,7 @@ class Tuner:
         def on_progress(done: float) -> None:
             self._progress(id, TRAINING_SHARE * done)
 
-        return retuning.train(self._policy, [comments(own) for own in offered], on_progress)
+        return encoder_tuning.train(self._policy, [comments(own) for own in offered], on_progress)
 
     def _check(
         self, id: str, candidate: Policy, checked: Mapping[Community, Sequence[Label]]
@@ -166,10 +173,10 @@ class Tuner:
         for community, own in checked.items():
             toxic = [label.toxic for label in own]
             before, after = (
-                retuning.loss(policy, self._contexts(policy, own, on_read), toxic)
+                encoder_tuning.loss(policy, self._contexts(policy, own, on_read), toxic)
                 for policy in (self._encoders.get(community.tuning) or self._policy, candidate)
             )
-            checks.append(Check(community.name, retuning.held_out(len(own)), before, after))
+            checks.append(Check(community.name, encoder_tuning.held_out(len(own)), before, after))
         return checks
 
     def _contexts(

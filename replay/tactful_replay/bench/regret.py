@@ -19,7 +19,7 @@ from tactful_replay.bench import peers
 from tactful_replay.local import Contexts, LocalPlayer
 from tactful_replay.runs import Player, Run
 from tactful_replay.study import intervals
-from tactful_replay.study.tuning import FIRST_SEED
+from tactful_replay.study.hyperparameters import FIRST_SEED
 
 OURS, VW = "Tactful", "Vowpal Wabbit"
 TUNING_SEEDS = range(FIRST_SEED, FIRST_SEED + 2)

@@ -38,8 +38,8 @@ def report(
     from tactful import labelled, policies
     from tactful.bandit.rewards import Rewards
     from tactful.messages import messages
-    from tactful.store.database import Database
-    from tactful_replay.report import counterfactual, page, rehearsal
+    from tactful.store.db.database import Database
+    from tactful_replay.report import counterfactual, page, playthrough
 
     if logged == (file is not None):
         raise TactfulError("give a FILE or --logged")
@@ -57,11 +57,11 @@ def report(
         data = labelled.read(file, **reading)
         for note in data.notes:
             messages.print(note)
-        played = rehearsal.play(settings, data, rows, Rewards().at_cost(toxic_cost))
-        found = rehearsal.findings(played)
+        played = playthrough.play(settings, data, rows, Rewards().at_cost(toxic_cost))
+        found = playthrough.findings(played)
         page.write(file.name, found, out)
         messages.print(f"wrote {out}, with the plots and the worst mistakes")
-        table = rehearsal.table(found)
+        table = playthrough.table(found)
     print(json.dumps(found)) if as_json else Console(markup=False, emoji=False).print(table)
 
 

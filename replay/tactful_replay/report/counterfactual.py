@@ -15,8 +15,9 @@ from tactful.bandit.rewards import Rewards
 from tactful.bandit.worth import DAY_S
 from tactful.errors import TactfulError
 from tactful.messages import progress_bar
-from tactful.store import communities, decisions, stats
-from tactful.store.database import Database
+from tactful.store import communities
+from tactful.store.comments import decisions, stats
+from tactful.store.db.database import Database
 
 NEARLY_ALL = 0.98  # of the published have feedback, for their propensities to count
 BATCH = 32

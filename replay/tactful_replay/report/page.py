@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from tactful_replay.plots import tidy
-from tactful_replay.report.rehearsal import shown
+from tactful_replay.report.playthrough import shown
 
 
 def write(name: str, found: Mapping[str, Any], out: Path) -> None:

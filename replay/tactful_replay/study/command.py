@@ -37,8 +37,8 @@ def study(
     """Compare policies on tasks over paired seeds, and write a report. Run it again to resume."""
     from tactful.policies import GENERATING, NAMES, check
     from tactful_replay.study.arms import Task
-    from tactful_replay.study.conduct import conduct
     from tactful_replay.study.design import ABLATIONS, Design
+    from tactful_replay.study.session import conduct
     from tactful_replay.tasks import load
 
     names = listed((policies or "").lower()) or [n for n in NAMES if n not in GENERATING]

@@ -6,7 +6,7 @@ from typing import Any
 
 from tactful import policies
 from tactful.settings import Settings
-from tactful_replay.study import tuning
+from tactful_replay.study import hyperparameters
 from tactful_replay.study.arms import Arm, Task
 
 ABLATIONS = ("dropout", "scratch", "size")
@@ -37,10 +37,12 @@ class Design:
 
     def tuned(self) -> list[Arm]:
         """An arm for each policy that has a grid to search."""
-        seeds = range(tuning.FIRST_SEED, tuning.FIRST_SEED + self.tuning_seeds)
+        seeds = range(hyperparameters.FIRST_SEED, hyperparameters.FIRST_SEED + self.tuning_seeds)
         arms = [self._arm(policy, self._task("toxic")) for policy in self.policies if seeds]
         return [
-            replace(a, seeds=seeds, steps=self.tuning_steps) for a in arms if tuning.candidates(a)
+            replace(a, seeds=seeds, steps=self.tuning_steps)
+            for a in arms
+            if hyperparameters.candidates(a)
         ]
 
     def parts(self, chosen: Mapping[str, Mapping[str, Any]]) -> dict[str, list[Arm]]:

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, Field
 from pydantic_core import PydanticCustomError
 
-from tactful.store.decisions import Comment
+from tactful.store.comments.decisions import Comment
 from tactful_service.routes.common import Community, ThisCaller, ThisReplica, needs, router
-from tactful_service.wire import envelopes
-from tactful_service.wire.schemas import MAX_BATCH, Text
+from tactful_service.schemas import envelopes
+from tactful_service.schemas.site import MAX_BATCH, Text
 
 api = router("OpenAI", envelopes.documented("OpenAI's error envelope."))
 

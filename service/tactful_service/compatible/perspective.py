@@ -8,9 +8,9 @@ from fastapi import APIRouter, Request, Response
 
 from tactful.errors import Invalid, NotFound
 from tactful.settings import listed
-from tactful.store import decisions
-from tactful.store.decisions import Comment, Decision, Origin
-from tactful.store.feedback import Feedback
+from tactful.store.comments import decisions
+from tactful.store.comments.decisions import Comment, Decision, Origin
+from tactful.store.feedback.intake import Feedback
 from tactful_service.compatible import discovery, spans
 from tactful_service.compatible.messages import (
     AnalyzeCommentRequest,
@@ -23,8 +23,8 @@ from tactful_service.compatible.messages import (
 )
 from tactful_service.replica import Replica
 from tactful_service.routes.common import Community, ThisCaller, ThisReplica, needs, router
-from tactful_service.wire import envelopes
-from tactful_service.wire.envelopes import DISCOVERY, PERSPECTIVE, Refused
+from tactful_service.schemas import envelopes
+from tactful_service.schemas.envelopes import DISCOVERY, PERSPECTIVE, Refused
 
 MAX_BYTES = 20_480
 SERVED = ("TOXICITY", "TOXICITY_EXPERIMENTAL")

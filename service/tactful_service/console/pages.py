@@ -11,15 +11,17 @@ from fastapi.staticfiles import StaticFiles
 from tactful.errors import NotFound
 from tactful.store.communities import Community
 from tactful.store.keys import SESSION_S
-from tactful_service.access import UNLOCKED, WAY_BACK, Caller
+from tactful_service.auth.callers import UNLOCKED, WAY_BACK, Caller
+from tactful_service.auth.keyring import COOKIE, csrf_token
 from tactful_service.console import plots
 from tactful_service.console.rendering import PageRoute, render
-from tactful_service.keyring import COOKIE, csrf_token
 from tactful_service.replica import Replica
-from tactful_service.routes import access, moderating, steering, undoing
+from tactful_service.routes import keys as access
+from tactful_service.routes import moderating, undoing
+from tactful_service.routes import settings as steering
 from tactful_service.routes.common import MODERATE, OPERATOR, ThisCaller, ThisReplica
 from tactful_service.routes.moderating import Asked, Days
-from tactful_service.wire.schemas import CommunityName, Name
+from tactful_service.schemas.site import CommunityName, Name
 
 UNSENT_SHOWN = 10
 

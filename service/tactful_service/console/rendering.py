@@ -12,7 +12,7 @@ from fastapi.routing import APIRoute
 from markupsafe import Markup
 
 from tactful.errors import Invalid, TactfulError
-from tactful_service import problems
+from tactful_service.http import problems
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "

@@ -7,11 +7,11 @@ from fastapi.security import HTTPBearer
 
 from tactful.errors import Invalid
 from tactful.store.keys import Scope
-from tactful_service import problems
-from tactful_service.access import Caller
-from tactful_service.bodies import JsonRoute
+from tactful_service.auth.callers import Caller
+from tactful_service.http import problems
+from tactful_service.http.bodies import JsonRoute
 from tactful_service.replica import Replica
-from tactful_service.wire.schemas import CommunityName
+from tactful_service.schemas.site import CommunityName
 
 
 async def _replica(request: Request) -> Replica:

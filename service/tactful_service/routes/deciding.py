@@ -6,8 +6,8 @@ from fastapi import APIRouter, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
-from tactful.store.reversals import Reversal
-from tactful_service import problems
+from tactful.store.comments.reversals import Reversal
+from tactful_service.http import problems
 from tactful_service.routes.common import (
     ALL_COMMUNITIES,
     Community,
@@ -17,16 +17,16 @@ from tactful_service.routes.common import (
     needs,
     router,
 )
-from tactful_service.wire import schemas
+from tactful_service.schemas import site
 
 api = router("site")
 probes = APIRouter(responses=problems.DOCUMENTED, tags=["probes"])
 
 
-class ReportIn(schemas.Body):
-    decision_id: schemas.Name
-    reporter: schemas.OwnKey = Field(None, description="Each counts once for a comment.")
-    reason: schemas.Name | None = None
+class ReportIn(site.Body):
+    decision_id: site.Name
+    reporter: site.OwnKey = Field(None, description="Each counts once for a comment.")
+    reason: site.Name | None = None
 
 
 class ReportOut(BaseModel):
@@ -40,40 +40,38 @@ class ReversalsOut(BaseModel):
 
 @api.post("/decide", dependencies=needs("decide"))
 async def decide(
-    body: schemas.CommentIn, replica: ThisReplica, caller: ThisCaller, community: NamedCommunity
-) -> schemas.DecisionOut:
+    body: site.CommentIn, replica: ThisReplica, caller: ThisCaller, community: NamedCommunity
+) -> site.DecisionOut:
     """Publish or withhold one comment. The decision is committed before it is answered."""
     [decision] = await replica.batcher.submit([body.comment(caller, community)])
-    return schemas.DecisionOut.of(decision)
+    return site.DecisionOut.of(decision)
 
 
 @api.post("/decide/batch", dependencies=needs("decide"))
 async def decide_batch(
-    body: schemas.CommentsIn, replica: ThisReplica, caller: ThisCaller, community: NamedCommunity
-) -> schemas.DecisionsOut:
+    body: site.CommentsIn, replica: ThisReplica, caller: ThisCaller, community: NamedCommunity
+) -> site.DecisionsOut:
     """Decide up to 256 comments, answered in order."""
     replica.keyring.limits.owe(caller.key, len(body.comments) - 1)
     made = await replica.batcher.submit([each.comment(caller, community) for each in body.comments])
-    return schemas.DecisionsOut(decisions=[schemas.DecisionOut.of(each) for each in made])
+    return site.DecisionsOut(decisions=[site.DecisionOut.of(each) for each in made])
 
 
 @api.post("/feedback", status_code=202, dependencies=needs("feedback"))
-def feedback(
-    body: schemas.FeedbackIn, replica: ThisReplica, caller: ThisCaller
-) -> schemas.ReceiptOut:
+def feedback(body: site.FeedbackIn, replica: ThisReplica, caller: ThisCaller) -> site.ReceiptOut:
     """A label or a reward for a decision. It is kept, also where another's stands over it."""
     [receipt] = replica.desk.take([body.feedback()], caller.giver())
-    return schemas.ReceiptOut(**vars(receipt))
+    return site.ReceiptOut(**vars(receipt))
 
 
 @api.post("/feedback/batch", status_code=202, dependencies=needs("feedback"))
 def feedback_batch(
-    body: schemas.FeedbacksIn, replica: ThisReplica, caller: ThisCaller
-) -> schemas.ReceiptsOut:
+    body: site.FeedbacksIn, replica: ThisReplica, caller: ThisCaller
+) -> site.ReceiptsOut:
     """Up to 256 feedbacks, all or nothing."""
     replica.keyring.limits.owe(caller.key, len(body.feedback) - 1)
     receipts = replica.desk.take([each.feedback() for each in body.feedback], caller.giver())
-    return schemas.ReceiptsOut(feedback=[schemas.ReceiptOut(**vars(each)) for each in receipts])
+    return site.ReceiptsOut(feedback=[site.ReceiptOut(**vars(each)) for each in receipts])
 
 
 @api.post("/reports", status_code=202, dependencies=needs("feedback"))
@@ -98,11 +96,11 @@ def reversals(
 
 
 @api.get("/model")
-def model(replica: ThisReplica, community: Community) -> schemas.ModelOut:
+def model(replica: ThisReplica, community: Community) -> site.ModelOut:
     """The model that this replica serves for a community."""
     head, owed = replica.owed(community)
     alerts = [alert.message for alert in replica.desk.guard_alerts(community)]
-    return schemas.ModelOut(
+    return site.ModelOut(
         community=community,
         version=head.version,
         policy=replica.policy.name,
@@ -122,14 +120,14 @@ async def metrics(replica: ThisReplica) -> Response:
 
 
 @probes.get("/healthz")
-async def healthz(replica: ThisReplica) -> schemas.Health:
+async def healthz(replica: ThisReplica) -> site.Health:
     """The process and its threads are alive."""
     replica.check_alive()
-    return schemas.Health()
+    return site.Health()
 
 
 @probes.get("/readyz")
-def readyz(replica: ThisReplica) -> schemas.Health:
+def readyz(replica: ThisReplica) -> site.Health:
     """It can decide: it is alive, and the database answers."""
     replica.check_ready()
-    return schemas.Health()
+    return site.Health()

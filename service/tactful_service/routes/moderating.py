@@ -6,12 +6,12 @@ from fastapi import Depends, Path, Query
 from pydantic import BaseModel, BeforeValidator, Field
 
 from tactful.bandit.rewards import Action
-from tactful.store.decisions import DecidedBy
-from tactful.store.feedback import Feedback
-from tactful.store.review import Search
-from tactful.store.stats import Stats
-from tactful_service import explaining
-from tactful_service.explaining import Part
+from tactful.store.comments.decisions import DecidedBy
+from tactful.store.comments.review import Search
+from tactful.store.comments.stats import Stats
+from tactful.store.feedback.intake import Feedback
+from tactful_service.deciding import explaining
+from tactful_service.deciding.explaining import Part
 from tactful_service.routes.common import (
     ADMIN,
     MODERATE,
@@ -21,13 +21,13 @@ from tactful_service.routes.common import (
     needs,
     router,
 )
-from tactful_service.wire import schemas
-from tactful_service.wire.alerts import AlertOut
-from tactful_service.wire.records import CaseOut, Record, Statement
+from tactful_service.schemas import site
+from tactful_service.schemas.alerts import AlertOut
+from tactful_service.schemas.records import CaseOut, Record, Statement
 
 api = router("moderators")
 
-Id = Annotated[schemas.Name, Path()]
+Id = Annotated[site.Name, Path()]
 Limit = Annotated[int, Query(ge=1, le=200)]
 Days = Annotated[int, Query(ge=1, le=366)]
 _OR_BLANK = BeforeValidator(lambda value: value or None)  # as a form sends it
@@ -57,27 +57,27 @@ class Found(Records):
     before: float | None = Field(description="Send it to search further back. Null: that is all.")
 
 
-class UndoIn(schemas.Body):
-    decision_id: schemas.Name
+class UndoIn(site.Body):
+    decision_id: site.Name
     revision: int | None = Field(
         None, ge=1, description="That of the feedback to take back. Unset: the caller's last."
     )
 
 
-class VerdictIn(schemas.Body):
-    decision_id: schemas.Name
-    label: schemas.Label
+class VerdictIn(site.Body):
+    decision_id: site.Name
+    label: site.Label
     revision: int | None = Field(
         None, ge=0, description="The decision's, as it was read. A label since then is a 409."
     )
 
 
-class VerdictOut(schemas.ReceiptOut):
+class VerdictOut(site.ReceiptOut):
     revision: int = Field(description="This verdict's place in the decision's history.")
 
 
-class TrialIn(schemas.Body):
-    text: schemas.Text
+class TrialIn(site.Body):
+    text: site.Text
 
 
 class TrialOut(BaseModel):

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from tactful.store.tunings import State
+from tactful.store.models.tunings import State
 from tactful_service.routes.common import (
     ADMIN,
     MODERATE,
@@ -13,7 +13,7 @@ from tactful_service.routes.common import (
     ThisReplica,
     router,
 )
-from tactful_service.wire.schemas import Body
+from tactful_service.schemas.site import Body
 
 api = router("tuning")
 

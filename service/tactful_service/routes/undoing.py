@@ -9,8 +9,9 @@ from fastapi import Query
 from pydantic import BaseModel, Field, model_validator
 from pydantic_core import PydanticCustomError
 
-from tactful.store import undo
-from tactful_service.access import Caller
+from tactful.store.feedback import undo
+from tactful_service.auth.callers import Caller
+from tactful_service.operations.administration import Extent
 from tactful_service.routes.common import (
     ADMIN,
     MODERATE,
@@ -20,9 +21,8 @@ from tactful_service.routes.common import (
     ThisReplica,
     router,
 )
-from tactful_service.steward import Extent
-from tactful_service.wire.records import Record
-from tactful_service.wire.schemas import Body, Name, OwnKey
+from tactful_service.schemas.records import Record
+from tactful_service.schemas.site import Body, Name, OwnKey
 
 api = router("undo")
 

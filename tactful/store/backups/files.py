@@ -11,8 +11,9 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from tactful.errors import TactfulError
-from tactful.store import checkpoints, engines, tables
-from tactful.store.checkpoints import Checkpoints
+from tactful.store.db import engines, tables
+from tactful.store.models import checkpoints
+from tactful.store.models.checkpoints import Checkpoints
 
 _PART = 2**26  # bytes of a checkpoint in a row; SQLite takes no value over a gigabyte
 _BESIDE = ("", "-wal", "-shm")  # a SQLite database is up to three files

@@ -8,11 +8,11 @@ import sqlalchemy as sa
 
 from tactful.errors import TactfulError
 from tactful.settings import Settings
-from tactful.store import engines, schema, transfer
 from tactful.store.backups import files
 from tactful.store.backups.files import Contents
-from tactful.store.checkpoints import Checkpoints
-from tactful.store.database import Database
+from tactful.store.db import engines, schema, transfer
+from tactful.store.db.database import Database
+from tactful.store.models.checkpoints import Checkpoints
 
 
 def back_up(settings: Settings, file: Path) -> Contents:

@@ -10,9 +10,9 @@ import torch
 import transformers
 from onnx import TensorProto, helper, numpy_helper
 
-from tactful.encoder import int8
+from tactful.encoder.backends import onnx_int8
+from tactful.encoder.backends.torch_fp32 import load_model
 from tactful.encoder.frozen import Encoder
-from tactful.encoder.reference import load_model
 
 ROWS, SECONDS = 512, 0.5  # of the product whose rate is taken
 
@@ -60,7 +60,7 @@ def peak_rate(encoder: Encoder) -> float:
         [numpy_helper.from_array(W, "W")],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
-    session, tensors = int8.session(model.SerializeToString(), 1), [*map(torch.tensor, (x, W))]
+    session, tensors = onnx_int8.session(model.SerializeToString(), 1), [*map(torch.tensor, (x, W))]
     torch.set_num_threads(1)
     products = lambda: session.run(None, {"x": x.view(np.uint8)}), lambda: torch._int_mm(*tensors)
     return 2 * ROWS * width * inner * max(_per_second(p, encoder.threads) for p in products)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-import tactful.encoder.int8  # noqa: F401  (it turns ONNX Runtime's telemetry off)
+import tactful.encoder.backends.onnx_int8  # noqa: F401  (it turns ONNX Runtime's telemetry off)
 
 INPUTS = ("input_ids", "attention_mask")
 

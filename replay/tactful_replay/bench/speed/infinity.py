@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tactful import machine
+from tactful.encoder.backends.torch_fp32 import load_model
 from tactful.encoder.frozen import Encoder
-from tactful.encoder.reference import load_model
 from tactful.errors import TactfulError
 from tactful.messages import messages
 from tactful_replay.bench.speed import exports, load, servers

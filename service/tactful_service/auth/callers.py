@@ -1,0 +1,87 @@
+"""Who is calling, and what they may do. Where there is no key, a direct local caller may do all."""
+
+import ipaddress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from starlette.requests import Request
+
+from tactful.errors import Forbidden
+from tactful.settings import DEFAULT_COMMUNITY
+from tactful.store.feedback.intake import Giver
+from tactful.store.keys import Key, Scope
+
+_FORWARDING = (
+    *("forwarded", "x-forwarded", "x-original-", "x-real-ip", "via", "cdn-loop"),
+    *("cf-connecting-ip", "true-client-ip", "x-client-ip", "x-envoy-", "x-varnish"),
+)
+UNLOCKED = (
+    "There is no key, so every caller on this machine is an admin. A proxy on this machine can "
+    "make anyone look like one: create a key before you put one in front."
+)
+WAY_BACK = (
+    "No admin's key is left. To get back in, run `tactful keys create NAME --scopes admin` with "
+    "the service's settings, or start it with TACTFUL_ADMIN_KEY."
+)
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+@dataclass(frozen=True)
+class Caller:
+    key: Key
+    session: str | None = None  # its token, for one who has signed in to the console
+
+    def may(self, *scopes: Scope) -> bool:
+        """With any one of them. `admin` takes in the rest."""
+        return not {"admin", *scopes}.isdisjoint(self.key.scopes)
+
+    def need(self, *scopes: Scope) -> None:
+        if not self.may(*scopes):
+            raise Forbidden(f"this takes a key with the scope {' or '.join(scopes)}")
+
+    def need_all_communities(self) -> None:
+        if self.key.communities is not None:
+            raise Forbidden("this takes a key that is not limited to some communities")
+
+    def community(self, named: str | None) -> str:
+        reach = self.key.communities
+        name = named or (reach[0] if reach and len(reach) == 1 else DEFAULT_COMMUNITY)
+        if reach is not None and name not in reach:
+            raise Forbidden(f"this key is not for the community {name!r}")
+        return name
+
+    def giver(self, moderator: bool = False) -> Giver:
+        return Giver(self.key.id, self.key.communities, moderator)
+
+
+def not_local(request: Request) -> str | None:
+    """A proxy or a web page on this machine would also connect from loopback."""
+    headers = request.headers
+    if not is_loopback(request.client.host if request.client else None):
+        return "this one is on another machine"
+    if not _names_loopback("//" + headers.get("host", "")):
+        return "the Host header is not local"
+    if any(name.startswith(_FORWARDING) for name in headers):
+        return "the request has a forwarding header"
+    if "origin" in headers and not _names_loopback(headers["origin"]):
+        return "the Origin header is foreign"
+    # A link on another site is followed across sites. A proxy's own page is not.
+    by_link = headers.get("sec-fetch-site") == "cross-site"
+    if "referer" in headers and not (by_link or _names_loopback(headers["referer"])):
+        return "the Referer header is foreign"
+    if request.scope.get("http_version") == "1.0":
+        return "the request is in HTTP/1.0, as from a proxy such as nginx"
+    return None
+
+
+def _names_loopback(url: str) -> bool:
+    try:
+        return is_loopback(urlsplit(url).hostname)
+    except ValueError:
+        return False

@@ -1,0 +1,144 @@
+"""From a request's key or session cookie to its caller. The keys are held in memory."""
+
+import asyncio
+import hmac
+import threading
+from collections.abc import Sequence
+
+from pydantic import SecretStr
+from starlette.requests import Request
+
+from tactful.errors import Forbidden, Invalid, Unidentified
+from tactful.store import keys
+from tactful.store.db.database import Database
+from tactful.store.feedback.intake import ADMIN, LOCAL
+from tactful.store.keys import Key, Scope
+from tactful_service.auth.callers import WAY_BACK, Caller, not_local
+from tactful_service.auth.rate_limits import Limits
+from tactful_service.schemas.envelopes import PERSPECTIVE
+
+COOKIE, CSRF_HEADER = "tactful_session", "x-csrf-token"
+
+_LOCAL = Caller(Key(LOCAL, "a local caller", ["admin"]))
+
+
+def csrf_token(session: str) -> str:
+    return keys.digest(f"csrf {session}")
+
+
+class Keyring:
+    def __init__(self, database: Database, admin_key: SecretStr | None) -> None:
+        self._database, self.limits = database, Limits()
+        self._fixed = [
+            Key(ADMIN, "TACTFUL_ADMIN_KEY", ["admin"], digest=keys.digest(key.get_secret_value()))
+            for key in [admin_key]
+            if key
+        ]
+        self._live: dict[str, Key] = {}
+        self._locked, self._refreshing = False, threading.Lock()
+        if admin_key:
+            with database.write() as connection:
+                keys.lock_for_good(connection)
+        self.refresh()
+
+    @property
+    def locked(self) -> bool:
+        """Once there has been a key, it stays so."""
+        return self._locked
+
+    @property
+    def locked_out(self) -> bool:
+        return self._locked and not any(key.manages_keys for key in self._live.values())
+
+    def refresh(self) -> None:
+        with self._refreshing, self._database.read() as connection:
+            locked = self._locked or keys.ever_any(connection)
+            every = [*self._fixed, *keys.listed(connection)]
+            self._live = {key.digest: key for key in every if not key.revoked_at}
+            self._locked = locked
+
+    async def identify(self, request: Request) -> Caller:
+        if not self.locked:
+            if cause := not_local(request):
+                raise Forbidden(
+                    f"without TACTFUL_ADMIN_KEY or another key, only direct local callers are "
+                    f"answered: {cause}"
+                )
+            return _LOCAL
+        scheme, _, sent = request.headers.get("authorization", "").partition(" ")
+        if request.scope["path"].startswith(PERSPECTIVE):
+            return self._as_google(request, sent if scheme.lower() == "bearer" else "")
+        if scheme.lower() == "bearer":
+            if key := self._live.get(keys.digest(sent.strip())):
+                return Caller(key)
+        elif (token := request.cookies.get(COOKIE)) and (
+            key := await asyncio.to_thread(self._signed_in, token)
+        ):
+            proof = request.headers.get(CSRF_HEADER, "").encode()
+            if request.method != "GET" and not hmac.compare_digest(
+                proof, csrf_token(token).encode()
+            ):
+                raise Forbidden("the CSRF token is missing or wrong; load the page again")
+            return Caller(key, token)
+        cause = "the key is missing or wrong; send it as `Authorization: Bearer KEY`"
+        raise Unidentified(f"{cause}. {WAY_BACK}" if self.locked_out else cause)
+
+    def _as_google(self, request: Request, bearer: str) -> Caller:
+        sent = request.query_params.get("key") or request.headers.get("x-goog-api-key") or bearer
+        if not sent:
+            raise Forbidden("The request has no API key: send it as ?key=KEY.")
+        # A + that the caller did not escape comes as a space.
+        if key := self._live.get(keys.digest(sent.strip().replace(" ", "+"))):
+            return Caller(key)
+        raise Unidentified("API key not valid.")
+
+    def _signed_in(self, token: str) -> Key | None:
+        with self._database.read() as connection:
+            found = keys.session(connection, token)
+        return next((k for k in self._live.values() if found == (k.id, keys.seal(token, k))), None)
+
+    def sign_in(self, caller: Caller) -> str:
+        if caller.session:
+            raise Forbidden("signing in takes the key itself")
+        with self._database.write() as connection:
+            return keys.open_session(connection, caller.key)
+
+    def sign_out(self, caller: Caller) -> None:
+        with self._database.write() as connection:
+            keys.close_session(connection, caller.session or "")
+
+    def listed(self) -> list[Key]:
+        with self._database.read() as connection:
+            return keys.listed(connection)
+
+    def names(self) -> dict[str, str]:
+        return {key.id: key.name for key in [_LOCAL.key, *self._fixed, *self.listed()]}
+
+    def names_within(self, community: str) -> dict[str, str]:
+        """Return those that an admin of only some communities may see in one of them."""
+        with self._database.read() as connection:
+            known = keys.givers(connection, community)
+        known |= {key.id for key in self.listed() if community in (key.communities or ())}
+        return {id: name for id, name in self.names().items() if id in known}
+
+    def create(
+        self,
+        name: str,
+        scopes: Sequence[Scope],
+        reach: Sequence[str] | None,
+        per_minute: int | None,
+    ) -> tuple[Key, str]:
+        if not self.locked and ("admin" not in scopes or reach is not None):
+            raise Invalid(
+                "the first key must be an admin's, for all communities: "
+                "from then on every caller needs a key"
+            )
+        with self._database.write() as connection:
+            made = keys.create(connection, name, scopes, reach, per_minute)
+        self.refresh()
+        return made
+
+    def revoke(self, id: str) -> None:
+        with self._database.write() as connection:
+            keys.revoke(connection, id)
+        self.refresh()

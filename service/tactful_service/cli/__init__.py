@@ -1,0 +1,1 @@
+"""This package has the commands `serve`, `doctor`, `export` and `keys`."""

@@ -1,0 +1,82 @@
+"""`tactful serve`, `tactful doctor` and `tactful export`."""
+
+import gc
+import json
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tactful import cli
+from tactful.errors import TactfulError
+from tactful.settings import DEFAULT_COMMUNITY, Settings
+
+_SERVING = ("admin_key", "seed", "queue_size", "model_memory_mb", "metrics_communities")
+_PERSPECTIVE = ("perspective_attributes", "public_url")
+
+
+@cli.with_settings(
+    *cli.STORE_FLAGS,
+    "policy",
+    *cli.MODEL_FLAGS,
+    *cli.DRAW_FLAGS,
+    *cli.TRAIN_FLAGS,
+    *_SERVING,
+    *_PERSPECTIVE,
+    "accept_text_loss",
+    "log_level",
+)
+def serve(
+    settings: Settings,
+    host: Annotated[str, typer.Option(help="Any but loopback needs a key.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+) -> None:
+    """Decide on comments over HTTP, and learn from feedback."""
+    gc.disable()  # until it is ready: loading makes many objects, and little garbage
+    from tactful_service.cli.serving import run
+
+    run(settings, host, port)
+
+
+@cli.with_settings(*cli.STORE_FLAGS, "policy", *cli.MODEL_FLAGS, "accept_text_loss")
+def doctor(settings: Settings, as_json: cli.AsJson = False) -> None:
+    """Check the settings, the device, the model, the database, Redis and the keys."""
+    from tactful_service.cli.doctor import Doctor
+
+    findings = []
+    for found in Doctor(settings).examine():
+        findings.append(found)
+        if not as_json:
+            print(f"{found.state:8} {found.check:9} {found.detail}", flush=True)
+    if as_json:
+        print(json.dumps([vars(found) for found in findings]))
+    raise typer.Exit(any(found.state == "failed" for found in findings))
+
+
+@cli.with_settings(*cli.DATABASE_FLAGS)
+def export(
+    settings: Settings,
+    file: Annotated[Path, typer.Argument(help="NAME.csv for a spreadsheet, or NAME.jsonl.")],
+    community: str = DEFAULT_COMMUNITY,
+    labelled: Annotated[bool, typer.Option(help="Only decisions with a label.")] = False,
+) -> None:
+    """Write a community's decisions and labels to a file."""
+    from tactful.store.db.database import Database
+    from tactful_service.cli import exporting
+
+    writers = {
+        ".csv": (exporting.write_csv, "utf-8-sig"),
+        ".jsonl": (exporting.write_lines, "utf-8"),
+    }
+    if file.suffix.lower() not in writers:
+        raise TactfulError(f"the name {file.name!r} must end in .csv or .jsonl")
+    write, encoding = writers[file.suffix.lower()]
+    part = file.with_name(f"{file.name}.part")  # a failure leaves any earlier export whole
+    with closing(Database(settings)) as database:
+        found = exporting.records(database, community, labelled)
+        with part.open("w", encoding=encoding, newline="") as out:
+            count = write(found, out)
+    part.replace(file)
+    print(f"wrote {count:,} decisions to {file}", file=sys.stderr)

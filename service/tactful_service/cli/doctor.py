@@ -1,0 +1,166 @@
+"""What `tactful doctor` looks at. It changes nothing in the database, and shows no secret."""
+
+import difflib
+import itertools
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import psutil
+
+from tactful import machine, policies
+from tactful.bandit.policy import Policy
+from tactful.bandit.rewards import Rewards
+from tactful.bus import redis_streams
+from tactful.errors import TactfulError
+from tactful.settings import Settings
+from tactful.store import communities, keys
+from tactful.store.comments import reversals, traces
+from tactful.store.db import engines, schema
+from tactful.store.db.database import Database
+from tactful.store.feedback import labels, ledger
+from tactful.store.models import guard, snapshots
+from tactful_service.auth.callers import UNLOCKED, WAY_BACK
+
+State = Literal["ok", "warning", "failed"]
+Found = Iterator[tuple[State, str]]
+
+LOW_DISK = 2**30
+MOST_NAMED = 20  # damaged decisions
+LATE_S = 60  # feedback that has waited so much longer than it should has no trainer
+_COMPOSE = ("TACTFUL_PORTS",)  # read by docker-compose.yml
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    state: State
+    detail: str
+
+
+class Doctor:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._policy: Policy | None = None
+        self._keys: tuple[bool, list[keys.Key]] | None = None  # whether it is locked, and by which
+
+    def examine(self) -> Iterator[Finding]:
+        """One check's failure does not stop the others."""
+        checks: dict[str, Callable[[], Found]] = {
+            "settings": self._variables,
+            "device": self._device,
+            "model": self._model,
+            "database": self._database,
+            "redis": self._redis,
+            "access": self._access,
+        }
+        for name, check in checks.items():
+            try:
+                yield from (Finding(name, *found) for found in check())
+            except (TactfulError, OSError) as error:
+                yield Finding(name, "failed", str(error))
+
+    def _variables(self) -> Found:
+        settings, known = self._settings, [f"TACTFUL_{n.upper()}" for n in Settings.model_fields]
+        policies.check(settings.policy)
+        trains = "`tactful worker` trains" if settings.redis_url else "`tactful serve` trains"
+        yield "ok", f"policy {settings.policy}, profile {settings.profile}; {trains}"
+        for name in sorted(map(str.upper, os.environ)):
+            if name.startswith("TACTFUL_") and name not in (*known, *_COMPOSE):
+                close = difflib.get_close_matches(name, known, 1, 0.85)
+                yield "warning", f"{name} is no setting" + "".join(f": {c}?" for c in close)
+
+    def _device(self) -> Found:
+        device, memory = machine.device(self._settings.device), psutil.virtual_memory().available
+        yield "ok", f"{device}; {machine.cores()} cores, {memory / 1e9:.1f} GB of memory free"
+
+    def _model(self) -> Found:
+        policy = policies.load(self._settings)
+        for text in ("The first comment loads the model.", "Thanks, that fixed it!"):
+            started, rngs = time.perf_counter(), [np.random.default_rng(0)]
+            [choice] = policy.prior().act(policy.read([text]), rngs, Rewards())
+        self._policy, spent = policy, 1000 * (time.perf_counter() - started)
+        yield "ok", f"its prior gives {text!r} a risk of {choice.risk:.2f}, in {spent:.0f} ms"
+
+    def _database(self) -> Found:
+        url = engines.url_of(self._settings)
+        if file := engines.sqlite_file(url):
+            folder = next(each for each in file.absolute().parents if each.exists())
+            if not (folder.is_dir() and os.access(file if file.exists() else folder, os.W_OK)):
+                raise TactfulError(f"cannot write to {file}")
+            if (free := shutil.disk_usage(folder).free) < LOW_DISK:
+                yield "warning", f"only {free / 1e6:,.0f} MB are free in {folder}"
+            if not file.exists():
+                yield "ok", f"there is none yet: `tactful serve` will make {file}"
+                self._keys = False, []
+                return
+        with closing(Database(url, migrate=False)) as database:
+            with database.read() as connection:
+                found = schema.found(connection)
+                if found is None:
+                    self._keys = False, []
+                elif found >= "0004":
+                    self._keys = keys.ever_any(connection), keys.listed(connection)
+                if file and (fault := connection.exec_driver_sql(engines.CHECK).scalar()) != "ok":
+                    raise TactfulError(f"{file} is damaged: restore a backup ({fault!r:.200})")
+            where = f"SQLite in {file}" if file else f"PostgreSQL, database {url.database}"
+            if found == schema.CURRENT:
+                yield "ok", f"{where}, format {found}"
+                yield from self._stored(database)
+            elif found:
+                yield "warning", f"{where}: the next start migrates it from format {found}"
+            else:
+                yield "ok", f"{where} is empty"
+
+    def _stored(self, database: Database) -> Found:
+        settings = self._settings
+        with database.read() as connection:
+            backlogs = ledger.backlogs(connection)
+            other = (
+                communities.misfits(connection, self._policy.fingerprint) if self._policy else []
+            )
+            lost = {name: labels.without_text(connection, name) for name in other}
+            alerts, behind = guard.open_ones(connection), reversals.behind(connection)
+            erasures = communities.owed_erasures(connection)
+        for feed in behind:
+            if feed.error:
+                yield "warning", f"the webhook of {feed.community!r} fails: {feed.error}"
+        for name, count in erasures.items():
+            yield "warning", f"{count:,} erased decisions await a rebuild of the model of {name!r}"
+        for alert in alerts:
+            yield "warning", f"in {alert.community!r}: {alert.message}"
+        for name, backlog in backlogs.items():
+            if (waited := time.time() - backlog.since) > settings.train_wait_s + LATE_S:
+                late = f"feedback of {name!r} has waited {waited:,.0f} s"
+                yield "warning", f"{late}: is a trainer running, with the settings of the service?"
+        for name, count in lost.items():
+            if count and not settings.accept_text_loss:
+                yield "failed", labels.text_loss(name, count)
+            else:
+                yield "warning", f"{name!r} has a model from other settings: a start rebuilds it"
+        for name in snapshots.damaged(database, settings.data_dir):
+            yield "warning", f"the model of {name!r} is damaged: it is rebuilt when next loaded"
+        for name, id, has_text in itertools.islice(traces.damaged(database), MOST_NAMED):
+            fate = "training computes them again" if has_text else "its label is set aside"
+            yield "warning", f"decision {id} of {name!r} has damaged features: {fate}"
+
+    def _access(self) -> Found:
+        if self._settings.admin_key:
+            yield "ok", "every caller needs a key"
+        elif self._keys:
+            locked, stored = self._keys
+            if any(key.manages_keys for key in stored):
+                yield "ok", "every caller needs a key"
+            else:
+                yield "warning", WAY_BACK if locked else UNLOCKED
+
+    def _redis(self) -> Found:
+        if url := self._settings.redis_url:
+            yield "ok", f"version {redis_streams.server_version(url.get_secret_value())}"
+        else:
+            yield "ok", "not used"

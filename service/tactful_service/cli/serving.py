@@ -1,0 +1,79 @@
+"""Take the port, start a replica, and serve it."""
+
+import gc
+import logging
+import socket
+import sys
+from contextlib import closing
+
+import uvicorn
+
+from tactful import logs, machine
+from tactful.errors import TactfulError
+from tactful.settings import Settings
+from tactful.store.db.database import Database
+from tactful_service.app import create_app
+from tactful_service.auth.callers import UNLOCKED, WAY_BACK, is_loopback
+from tactful_service.auth.keyring import Keyring
+from tactful_service.http.protocol import BoundedHttp
+from tactful_service.replica import Replica
+
+log = logging.getLogger(__name__)
+
+
+def run(settings: Settings, host: str, port: int) -> None:
+    logs.configure(settings.log_level)
+    machine.allow_many_connections()
+    if not (is_loopback(host) or _has_keys(settings)):
+        raise TactfulError(
+            f"set TACTFUL_ADMIN_KEY, or run `tactful keys create`, to listen on {host}, "
+            "which others can reach"
+        )
+    # The port first: one that is in use should not cost a download.
+    with _bind(host, port) as listener:
+        config = configure(replica := Replica(settings))
+        if replica.keyring.locked_out or not replica.keyring.locked:
+            log.warning(WAY_BACK if replica.keyring.locked else UNLOCKED)
+        gc.freeze()  # a full collection would walk every module's objects, while callers wait
+        gc.enable()
+        sys.setswitchinterval(0.001)  # a huge comment is cleaned in Python, holding the GIL
+        listener.listen(config.backlog)
+        shown = f"[{host}]" if ":" in host else host
+        log.info("ready", extra={"url": f"http://{shown}:{listener.getsockname()[1]}"})
+        uvicorn.Server(config).run([listener])
+
+
+def configure(replica: Replica) -> uvicorn.Config:
+    return uvicorn.Config(
+        create_app(replica),
+        http=BoundedHttp,
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        ws="none",
+        timeout_keep_alive=75,  # past that of proxies and clients, so that they close first
+        timeout_graceful_shutdown=30,
+    )
+
+
+def _has_keys(settings: Settings) -> bool:
+    if settings.admin_key:
+        return True
+    with closing(Database(settings)) as database:
+        return Keyring(database, None).locked
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((host, port))
+    except (OSError, TypeError) as error:
+        listener.close()
+        cause = getattr(error, "strerror", error)
+        raise TactfulError(
+            f"cannot listen on {host}:{port}: {cause}. Choose another --port or --host."
+        ) from None
+    return listener

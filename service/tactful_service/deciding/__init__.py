@@ -1,0 +1,1 @@
+"""This package queues comments, and runs the pipeline on them with cached models."""

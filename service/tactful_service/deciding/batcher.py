@@ -1,0 +1,180 @@
+"""Bounded queues in front of the threads that decide, and one thread that commits for all."""
+
+import asyncio
+import logging
+import threading
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from tactful.errors import Overloaded, TactfulError, Unavailable
+from tactful.store.comments.decisions import Comment, Decision, Row
+from tactful.threads import give_way
+from tactful_service.deciding.decider import Decider
+
+log = logging.getLogger(__name__)
+
+BYTES_PER_PLACE = 256  # a comment takes one place, and another for each so many
+LONG = 12  # places; a request of more goes in the other queue
+ROUND = 64  # places; more would delay the first comment without speeding up the rest
+FULL = "the queue of comments is full; try again shortly"
+STOPPED = "this replica has stopped deciding"
+
+
+@dataclass(eq=False)
+class _Job:
+    comments: Sequence[Comment]
+    places: int
+    rows: Sequence[Row] = ()
+    answer: Future[list[Decision]] = field(default_factory=Future)
+
+
+@dataclass
+class _Queue:
+    changed: threading.Condition
+    waiting: deque[_Job] = field(default_factory=deque)
+    places: int = 0  # of all its jobs that are not answered yet
+
+
+class Batcher:
+    """It never waits to fill a batch: requests gather while the last round runs.
+
+    Long requests have a queue and threads of their own, so that short ones pass them.
+    """
+
+    def __init__(self, decider: Decider, capacity: int, lanes: int) -> None:
+        self._decider, self._capacity, self._lanes = decider, capacity, lanes
+        self._lock = threading.Lock()
+        self._short, self._long, self._decided = (
+            _Queue(threading.Condition(self._lock)) for _ in range(3)
+        )
+        self._unanswered: set[_Job] = set()
+        self._open = True
+        self._threads = [
+            threading.Thread(target=self._run, args=[queue], name="decide", daemon=True)
+            for queue in [*[self._short, self._long] * lanes, self._decided]
+        ]
+
+    @property
+    def alive(self) -> bool:
+        return self._open and all(thread.is_alive() for thread in self._threads)
+
+    @property
+    def full(self) -> bool:
+        return self._short.places >= self._capacity
+
+    def depth(self) -> int:
+        with self._lock:
+            return sum(len(job.comments) for job in self._unanswered)
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        """Take no more, and answer those that wait."""
+        with self._lock:
+            self._open = False
+            self._wake_all()
+        self._threads[-1].join(30)
+
+    async def submit(self, comments: Sequence[Comment]) -> list[Decision]:
+        job = _Job(comments, sum(1 + len(c.text.encode()) // BYTES_PER_PLACE for c in comments))
+        queue = self._queue_of(job)
+        with self._lock:
+            if not self._open:
+                raise Unavailable(STOPPED)
+            # An empty queue takes any request, or the largest could never be served.
+            if queue.places and queue.places + job.places > self._capacity:
+                raise Overloaded(FULL)
+            self._unanswered.add(job)
+            queue.places += job.places
+            queue.waiting.append(job)
+            queue.changed.notify()
+        return await asyncio.wrap_future(job.answer)
+
+    def _queue_of(self, job: _Job) -> _Queue:
+        return self._long if job.places > LONG else self._short
+
+    def _run(self, queue: _Queue) -> None:
+        step = self._commit if queue is self._decided else self._decide
+        if queue is self._long:
+            give_way()
+        try:
+            while step(queue):
+                pass
+        except BaseException:
+            log.exception("a deciding thread has died")
+            with self._lock:
+                self._open = False
+                left = list(self._unanswered)
+            for job in left:
+                self._answer(job, Unavailable(STOPPED))
+
+    def _decide(self, queue: _Queue) -> bool:
+        with self._lock:
+            queue.changed.wait_for(lambda: queue.waiting or not self._open)
+            if not queue.waiting:
+                return False
+            # Its share, so that the other lanes have work too.
+            room = min(ROUND, queue.places / self._lanes)
+            taken: list[_Job] = []
+            while queue.waiting and (not taken or (room > 0 and queue is self._short)):
+                taken.append(queue.waiting.popleft())
+                room -= taken[-1].places
+        results: Sequence[list[Row] | Exception]
+        try:
+            results = self._decider.choose([job.comments for job in taken])
+        except Exception as error:
+            results = _failures(error, len(taken))
+        for job, result in zip(taken, results, strict=True):
+            if isinstance(result, Exception):
+                self._answer(job, result)
+            else:
+                job.rows = result
+        with self._lock:
+            self._decided.waiting += [job for job in taken if job in self._unanswered]
+            self._decided.changed.notify()
+        return True
+
+    def _commit(self, queue: _Queue) -> bool:
+        """One transaction for all that was decided during the last."""
+        with self._lock:
+            queue.changed.wait_for(lambda: queue.waiting or not (self._open or self._unanswered))
+            if not (taken := list(queue.waiting)):
+                return False
+            queue.waiting.clear()
+        results: Sequence[list[Decision] | Exception]
+        try:
+            results = self._decider.commit([job.rows for job in taken])
+        except Exception as error:
+            results = _failures(error, len(taken))
+        for i, job in enumerate(taken):
+            self._answer(job, results[i])
+        return True
+
+    def _answer(self, job: _Job, result: list[Decision] | Exception) -> None:
+        with self._lock:
+            if job not in self._unanswered:
+                return
+            self._unanswered.remove(job)
+            self._queue_of(job).places -= job.places
+            if not self._open:
+                self._wake_all()
+        if not job.answer.set_running_or_notify_cancel():  # its caller has left
+            return
+        if isinstance(result, Exception):
+            job.answer.set_exception(result)
+        else:
+            job.answer.set_result(result)
+
+    def _wake_all(self) -> None:
+        for queue in (self._short, self._long, self._decided):
+            queue.changed.notify_all()
+
+
+def _failures(error: Exception, count: int) -> Sequence[Exception]:
+    log.error("deciding failed", exc_info=error)
+    cause = str(error) if isinstance(error, TactfulError) else "the model failed"
+    return [Unavailable(f"no decision was recorded: {cause}") for _ in range(count)]

@@ -1,0 +1,38 @@
+"""Why a comment has its risk: how far that falls when each part is left out."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from tactful.store.comments.decisions import Comment, Decision
+from tactful_service.deciding.batcher import Batcher
+
+MAX_PARTS = 40
+BUDGET = 24_000  # characters read for one explanation
+
+
+@dataclass(frozen=True)
+class Part:
+    text: str
+    effect: float  # the risk with it, less the risk without
+
+
+def split(text: str) -> list[str]:
+    """Words, or runs of them in a longer text. Joined, they are the text."""
+    words = re.findall(r"\s*\S+\s*", text)
+    size = math.ceil(len(words) / max(1, min(MAX_PARTS, BUDGET // len(text))))
+    return ["".join(words[start : start + size]) for start in range(0, len(words), size)]
+
+
+def parts_of(text: str) -> list[str]:
+    """Return those that an explanation leaves out in turn. A text of one part has none."""
+    return parts if len(parts := split(text)) > 1 else []
+
+
+async def explain(batcher: Batcher, text: str, community: str) -> tuple[Decision, list[Part]]:
+    """By today's model. Nothing is stored."""
+    parts = parts_of(text)
+    without = ["".join(parts[:i] + parts[i + 1 :]) for i in range(len(parts))]
+    trials = [Comment(each, community, origin="trial") for each in [text, *without]]
+    whole, *rest = await batcher.submit(trials)
+    return whole, [Part(p, whole.risk - other.risk) for p, other in zip(parts, rest, strict=True)]

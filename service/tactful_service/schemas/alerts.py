@@ -1,0 +1,43 @@
+"""An alert, as `GET /alerts` shows it."""
+
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field
+
+from tactful.store.feedback import floods
+from tactful.store.models import guard
+
+
+class AlertOut(BaseModel):
+    kind: Literal["flood", "shift", "withholding"]
+    message: str
+    key: str = Field(description="Whose labels did the most. Empty where no label did it.")
+    since: datetime
+    labels: int = Field(description="That key's.")
+    surprising: int = Field(description="Those that the model had given under 25%.")
+    undone: int = Field(0, description="Labels that the key has undone.")
+    withheld_before: float | None = Field(None, description="A share of the recent comments.")
+    withheld: float | None = None
+    rollback_to: int | None = Field(None, description="The version before the labels that did it.")
+    givers: list[guard.Giver] = Field([], description="All who gave those labels.")
+    decision_ids: list[str] = Field([], description="Some of the decisions that they are on.")
+
+    @classmethod
+    def of_flood(cls, flood: floods.Alert) -> Self:
+        message = f"{flood.describe(f'The key {flood.key}')}. If that is wrong, retract them."
+        return cls(kind="flood", message=message, **vars(flood))
+
+    @classmethod
+    def of(cls, alert: guard.Alert) -> Self:
+        first = alert.givers[0] if alert.givers else guard.Giver("", 0, 0, 0)
+        return cls(
+            message=alert.message,
+            key=first.key,
+            labels=first.toxic + first.ok,
+            surprising=first.surprising,
+            withheld_before=alert.before,
+            withheld=alert.after,
+            decision_ids=list(alert.examples),
+            **vars(alert),
+        )

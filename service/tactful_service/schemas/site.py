@@ -1,0 +1,161 @@
+"""What a site sends and gets, and the fields that all routes share."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
+
+from tactful.bandit.rewards import Action
+from tactful.errors import Invalid
+from tactful.settings import MAX_TEXT_BYTES
+from tactful.store.comments.decisions import Comment, DecidedBy, Decision
+from tactful.store.feedback.intake import Feedback, Status
+from tactful_service.auth.callers import Caller
+
+MAX_BATCH = 256
+TOO_LARGE = "too_large"
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def _text(text: str) -> str:
+    if (size := len(text.encode())) > MAX_TEXT_BYTES:
+        raise PydanticCustomError(
+            TOO_LARGE, "is {size} bytes of UTF-8, and the limit is 64 KiB", {"size": size}
+        )
+    if "\x00" in text:
+        raise PydanticCustomError("nul", "contains a NUL character")
+    if not text.strip():
+        raise PydanticCustomError("blank", "is empty or blank")
+    return text
+
+
+def _name(name: str) -> str:
+    if _CONTROL.search(name):
+        raise PydanticCustomError("control", "contains NUL or another control character")
+    if not name.strip():
+        raise PydanticCustomError("blank", "is empty or blank")
+    return name
+
+
+def _optional_key(value: Any) -> Any:
+    """Sites number their comments and users, and forms send an empty string for none."""
+    if type(value) is int:
+        return str(value)
+    return None if value == "" else value
+
+
+Name = Annotated[str, Field(max_length=256), AfterValidator(_name)]
+CommunityName = Annotated[str, Field(max_length=128), AfterValidator(_name)]
+OwnKey = Annotated[
+    Name | None, BeforeValidator(_optional_key, json_schema_input_type=Name | int | None)
+]
+Text = Annotated[str, AfterValidator(_text), Field(description="Up to 64 KiB of UTF-8.")]
+Label = Literal["ok", "toxic"]
+Reward = Annotated[float, Field(ge=-1e6, le=1e6, allow_inf_nan=False)]
+
+
+class Body(BaseModel):
+    # A misspelt `community` must not teach the default one.
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class CommentIn(Body):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"text": "Thanks, that helped!"}]})
+
+    text: Text
+    id: OwnKey = Field(None, description="Yours. The same id and text is the same decision.")
+    community: CommunityName | None = Field(None, description="Unset: the key's, or `default`.")
+    author: OwnKey = None
+
+    def comment(self, caller: Caller, in_query: str | None = None) -> Comment:
+        if in_query and self.community not in (None, in_query):
+            raise Invalid(
+                f"the body names the community {self.community!r}, and the query {in_query!r}"
+            )
+        community = caller.community(self.community or in_query)
+        return Comment(self.text, community, self.id, self.author)
+
+
+class CommentsIn(Body):
+    comments: list[CommentIn] = Field(max_length=MAX_BATCH)
+
+
+class DecisionOut(BaseModel):
+    decision_id: str
+    action: Action
+    decided_by: DecidedBy = Field(description="A precedent is a label on a copy of the text.")
+    risk: float = Field(description="The model's probability that it breaks the community's rules.")
+    uncertainty: float = Field(description="The posterior standard deviation of its score.")
+    propensity: float | None = Field(description="The probability that this action had.")
+    explored: bool = Field(description="The draw went against the model's best guess.")
+    review: bool = Field(description="It was sent to a moderator.")
+    policy: str
+    model_version: int
+    reason: str | None = Field(description="Generated, under gibbs-igw and capped-igw.")
+    shadow_action: Action | None = Field(description="In shadow mode, what it would have done.")
+
+    @classmethod
+    def of(cls, decision: Decision) -> Self:
+        meant = decision.meant if decision.ground == "shadow" else None
+        review = decision.ground == "review"
+        shown = {"decision_id": decision.id, "decided_by": decision.decided_by, "review": review}
+        return cls(shadow_action=meant, **vars(decision) | shown)
+
+
+class DecisionsOut(BaseModel):
+    decisions: list[DecisionOut]
+
+
+class FeedbackIn(Body):
+    decision_id: Name
+    label: Label | None = None
+    reward: Reward | None = None
+
+    @model_validator(mode="after")
+    def _one_of_the_two(self) -> Self:
+        if (self.label is None) == (self.reward is None):
+            raise PydanticCustomError("one_of", "takes either a label or a reward")
+        return self
+
+    def feedback(self) -> Feedback:
+        return Feedback(self.decision_id, self.label, self.reward)
+
+
+class FeedbacksIn(Body):
+    feedback: list[FeedbackIn] = Field(max_length=MAX_BATCH)
+
+
+class ReceiptOut(BaseModel):
+    decision_id: str
+    status: Status = Field(description="`ignored`: it is kept, but other feedback stands over it.")
+
+
+class ReceiptsOut(BaseModel):
+    feedback: list[ReceiptOut]
+
+
+class ModelOut(BaseModel):
+    community: str
+    version: int
+    policy: str
+    feedback_seen: int = Field(description="Decisions whose feedback is in this version.")
+    pending: int = Field(description="Decisions whose feedback or erasure is not in it yet.")
+    pending_erasures: int = Field(0, description="Those of them that are erased.")
+    pending_rebuild: bool = Field(False, description="A rebuild is owed, now or later.")
+    tuning: str | None = Field(description="The tuning of the encoder that it is built on.")
+    warnings: list[str]
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class Problem(BaseModel):
+    """RFC 9457."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str

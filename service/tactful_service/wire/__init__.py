@@ -1,1 +1,0 @@
-"""What is sent and answered. It knows nothing of the routes."""

@@ -1,0 +1,54 @@
+"""The layout of a row of features, which the encoder fills and the linear head weighs.
+
+A context has one row for the whole comment, and then one for each part of it that was read alone.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tactful.bandit.policy import Array
+
+WHOLE = 0  # the row of a context that stands for the whole comment
+# The last column says how much riskier a long comment's worst part looks than its whole. That
+# depends on the weights, so the encoder only marks a long comment with a 1, and `Laplace` fills it.
+GAP = -1
+BEFORE_GAP = slice(None, GAP)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of a row: the text's vector, the bias, the length, the scores and the gap.
+
+    >>> layout = Layout(width=2, score_count=1)
+    >>> row = layout.row(np.array([0.6, 0.8]), log_length=0.5, scores=np.array([-2.0]))
+    >>> float(row[layout.bias]), row[layout.scores].tolist(), float(row[GAP])
+    (1.0, [-2.0], 0.0)
+    """
+
+    width: int  # of the encoder's vector
+    score_count: int = 0
+
+    @property
+    def size(self) -> int:
+        return self.scores.stop + 1
+
+    @property
+    def vector(self) -> slice:
+        return slice(self.width)
+
+    @property
+    def bias(self) -> int:
+        return self.width
+
+    @property
+    def length(self) -> int:
+        return self.width + 1
+
+    @property
+    def scores(self) -> "slice[int, int, None]":
+        return slice(self.length + 1, self.length + 1 + self.score_count)
+
+    def row(self, vector: Array, log_length: float, scores: Array) -> Array:
+        """Return a row with no gap."""
+        return np.concatenate([vector, [1, log_length], scores, [0]])

@@ -1,0 +1,1 @@
+"""The bus wakes workers and replicas, within one process or through Redis Streams."""

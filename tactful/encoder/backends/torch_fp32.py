@@ -1,0 +1,60 @@
+"""The torch back end in fp32: the reference, and the last fallback."""
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import transformers
+
+from tactful.encoder.adapter import Adapter
+from tactful.encoder.backends import batches
+from tactful.encoder.backends.batches import Ints, States, Vectors
+from tactful.encoder.model_files import ModelFiles
+from tactful.encoder.windowing import Window
+from tactful.errors import TactfulError, first_line
+
+
+def load_model(files: ModelFiles, kind: Any = None, **config: Any) -> Any:
+    """In fp32, and without its task head unless `kind` has one."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        return (
+            (kind or transformers.AutoModel)
+            .from_pretrained(
+                files.folder,
+                dtype=torch.float32,
+                use_safetensors=True,
+                trust_remote_code=False,
+                **config,
+            )
+            .eval()
+        )
+    except Exception as error:
+        cause = first_line(error)
+        raise TactfulError(f"cannot load the model in {files.folder}: {cause}") from None
+
+
+class TorchBackend:
+    def __init__(
+        self, files: ModelFiles, layers: int, adapter: Adapter, device: str, threads: int
+    ) -> None:
+        torch.set_num_threads(threads)
+        self.model = load_model(files, num_hidden_layers=layers).requires_grad_(False)
+        for layer, change in adapter.changes():
+            self.model.get_submodule(layer).weight += torch.from_numpy(change)
+        self.model.to(device)
+        self.tokens = 16384 if device == "cuda" else 256  # in a batch
+        self._lock = threading.Lock()  # a call takes every core
+
+    def __call__(self, windows: Sequence[Window]) -> States:
+        return batches.padded(self._run, windows, self.tokens)
+
+    @torch.inference_mode()
+    def _run(self, ids: Ints, mask: Ints) -> Vectors:
+        tokens, real = (torch.from_numpy(array).to(self.model.device) for array in (ids, mask))
+        with self._lock:
+            output = self.model(input_ids=tokens, attention_mask=real)
+        hidden: torch.Tensor = output.last_hidden_state
+        return hidden.cpu().numpy()

@@ -1,0 +1,36 @@
+"""This module turns the encoder's reading of a comment into rows of features.
+
+`tactful.bandit.features` has their layout.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from tactful.bandit.features import GAP, WHOLE, Layout
+from tactful.bandit.policy import Array
+from tactful.encoder.frozen import Part, Reading
+
+VERSION = 3  # raise it when the same reading would give other features
+
+USUAL_TOKENS, LONG_TOKENS = 30, 128
+
+
+def context(reading: Reading) -> Array:
+    """In half precision, so that what acts is exactly what is stored."""
+    long = sum(len(part.window) for part in reading.windows) > LONG_TOKENS
+    parts = [*(reading.windows if long else ()), *reading.passages]
+    rows = np.array([_row(reading.windows), *(_row([part]) for part in parts)], np.float16)
+    rows[WHOLE, GAP] = long
+    return rows
+
+
+def _row(parts: Sequence[Part]) -> Array:
+    """More text is more evidence, so the vector's length grows with the root of its tokens."""
+    length = sum(len(part.window) for part in parts) / USUAL_TOKENS
+    vector = sum(len(part.window) * part.vector for part in parts)
+    vector *= math.sqrt(length) / (np.linalg.norm(vector) + 1e-9)
+    # Far from 0, a logit says more of the prior's data than of the comment.
+    scores = np.arcsinh(np.max([part.scores for part in parts], axis=0)) / 2
+    return Layout(len(vector), len(scores)).row(vector, math.log(length), scores)

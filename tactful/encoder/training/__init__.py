@@ -1,0 +1,1 @@
+"""This package fine-tunes the encoder into an adapter."""

@@ -1,0 +1,1 @@
+"""This package runs the language models of the papers' policies."""

@@ -1,0 +1,87 @@
+"""Tuning the default policy's encoder on communities' labels, and judging the result."""
+
+import itertools
+import math
+import random
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tactful.bandit.policy import Array, Choice, Outcome, Policy, Tensors
+from tactful.bandit.rewards import Rewards
+from tactful.encoder.adapter import Example, Recipe
+from tactful.encoder.training import tuning_process
+from tactful.policies.laplace import LaplacePolicy
+from tactful.prior import corpus
+
+MAX_COMMUNITIES = 8  # each adds a score, which is a feature of every head
+HELD_OUT = 0.15
+REHEARSED = 0.1  # generated sentences per label; they keep the prior's scores meaning what they did
+RECIPE = Recipe(epochs=2, learning_rate=7e-4, anchor=0.1)
+BATCH = 32
+
+
+@dataclass(frozen=True)
+class Check:
+    community: str
+    labels: int  # held out
+    loss_before: float
+    loss_after: float
+
+
+def held_out(labels: int) -> int:
+    """How many of a community's newest labels a tuning does not see."""
+    return math.ceil(HELD_OUT * labels)
+
+
+def labels_until_next(first: int, last: int) -> int:
+    """Given how many the first tuning waits for, and how many the last one trained on."""
+    return math.ceil(max(first, last) / 2)
+
+
+def train(
+    policy: LaplacePolicy,
+    communities: Sequence[Iterable[tuple[str, bool]]],
+    on_progress: Callable[[float], None],
+) -> Tensors:
+    """Go on from the prior's adapter. Rules differ, so each community trains a score of its own."""
+    encoder, examples = policy.encoder, []
+    known = encoder.adapter.scorer.shape[1]
+    for own, comments in enumerate(communities, known):
+        for text, toxic in comments:
+            targets = [math.nan] * (known + len(communities))
+            targets[own] = float(toxic)
+            examples.append(Example(encoder.split.opening(text), targets))
+    if known:
+        unknown = [math.nan] * len(communities)
+        examples += [
+            Example(encoder.split.opening(row.text), [*row.targets, *unknown])
+            for row in corpus.generated(REHEARSED * len(examples), random.Random(0))
+        ]
+    return tuning_process.tune(encoder, examples, RECIPE, on_progress).tensors()
+
+
+def loss(policy: Policy, contexts: Iterable[Array], toxic: Sequence[bool]) -> float:
+    """The log loss on the held-out labels, of a head that has taken all labels before each."""
+    snapshot, rng, losses = policy.prior(), np.random.default_rng(0), []
+
+    def choose(some: Sequence[Array]) -> list[Choice]:
+        return snapshot.act(some, [rng] * len(some), Rewards())
+
+    rows = zip(contexts, toxic, strict=True)
+    while batch := list(itertools.islice(rows, BATCH)):
+        # By way of the trace, since that is all that is stored of the encoder in use.
+        choices = choose([c.trace[None] for c in choose([context for context, _ in batch])])
+        seen = [(choice, label) for choice, (_, label) in zip(choices, batch, strict=True)]
+        losses += [-math.log(max(c.risk if y else 1 - c.risk, 1e-6)) for c, y in seen]
+        snapshot, _ = snapshot.update([Outcome(c.trace, c.action, Rewards(), y) for c, y in seen])
+    return float(np.mean(losses[-held_out(len(losses)) :]))
+
+
+def objection(checks: Sequence[Check]) -> str | None:
+    worse = [check.community for check in checks if not check.loss_after <= check.loss_before]
+    if not worse:
+        return None
+    others = f" and {len(worse) - 1} more" if len(worse) > 1 else ""
+    return f"it is worse on the held-out labels of {worse[0]!r}{others}"

@@ -1,0 +1,1 @@
+"""This package stores decisions, and what moderators and the site are shown of them."""

@@ -1,0 +1,118 @@
+"""The index from a text's keys to the labelled decisions that are its precedents."""
+
+import functools
+from collections.abc import Collection, Mapping, Sequence
+
+import sqlalchemy as sa
+
+from tactful.moderation import likeness, precedent
+from tactful.moderation.likeness import Likeness
+from tactful.moderation.precedent import Index, Precedent
+from tactful.store.db.database import Database
+from tactful.store.db.tables import IMPORT, UNINDEXED, decisions, feedback
+from tactful.store.db.tables import precedents as table
+
+CHUNK = 256
+_PEEK = 256  # rows that are read to learn which keys have any
+_BELOW_ALL = 2**62  # imported history is older than any label, whenever it came
+
+_OURS = table.c.community == sa.bindparam("community")
+_FILED = sa.select(table.c.key).where(_OURS, table.c.key.in_(sa.bindparam("keys"))).limit(_PEEK)
+_UNDER_KEY = (
+    sa.select(table.c.rank, *decisions.c["id", "verdict", "likeness", "risk"])
+    .join(decisions, decisions.c.id == table.c.decision_id)
+    .where(_OURS, table.c.key == sa.bindparam("key"), decisions.c.standing == "label")
+    .order_by(table.c.rank.desc())
+    .limit(precedent.PER_KEY)
+)
+
+
+def stored(found: Likeness | None) -> bytes:
+    """Return the value of a decision's `likeness`. It is empty for a text that is too short."""
+    return found.to_bytes() if found else b""
+
+
+def index(connection: sa.Connection, community: str, wanted: Sequence[Likeness]) -> Index:
+    """Return a community's index. Texts with no precedent, as most are, cost one query in all."""
+    keys = {key for each in wanted for key in precedent.keys_to_try(each)}
+    filed = connection.scalars(_FILED, {"community": community, "keys": list(keys)}).all()
+    empty = keys.difference(filed) if len(filed) < _PEEK else set()
+
+    @functools.cache
+    def under(key: int) -> list[Precedent]:
+        if key in empty:
+            return []
+        return [
+            Precedent(row.id, row.verdict, Likeness.from_bytes(row.likeness), row.risk, row.rank)
+            for row in connection.execute(_UNDER_KEY, {"community": community, "key": key})
+        ]
+
+    return under
+
+
+def refile(connection: sa.Connection, ids: Collection[str]) -> None:
+    """File locked decisions by the label that now stands on each, and no longer by the last."""
+    remove(connection, ids)
+    last = sa.select(sa.func.max(feedback.c.id)).where(feedback.c.decision_id == decisions.c.id)
+    given = sa.func.coalesce(feedback.c.restores, feedback.c.id)
+    labelled = connection.execute(
+        sa.select(
+            *decisions.c["id", "community", "verdict", "likeness"],
+            sa.case((decisions.c.likeness.is_(None), decisions.c.text)).label("unread"),
+            given.label("given"),
+            feedback.c.key,
+        )
+        .join(feedback, feedback.c.id == last.correlate(decisions).scalar_subquery())
+        .where(decisions.c.id.in_(ids), decisions.c.standing == "label", decisions.c.text != "")
+    ).all()
+    made = {row.id: stored(likeness.of(row.unread)) for row in labelled if row.unread}
+    _store_likenesses(connection, made)
+    rows = [
+        {"community": row.community, "key": key, "decision_id": row.id}
+        | {"rank": row.given - _BELOW_ALL if row.key == IMPORT else row.given}
+        for row in labelled
+        if (own := made.get(row.id, row.likeness))
+        for key in precedent.keys_to_file(Likeness.from_bytes(own), row.verdict)
+    ]
+    if rows:
+        connection.execute(table.insert(), rows)
+
+
+def remove(connection: sa.Connection, ids: Collection[str]) -> None:
+    connection.execute(table.delete().where(table.c.decision_id.in_(ids)))
+
+
+def reopen(connection: sa.Connection, ids: Collection[str]) -> None:
+    """Return to the queue what was decided by these precedents, whose labels no longer stand."""
+    followers = sa.select(decisions.c.id).where(
+        decisions.c.precedent.in_(ids),
+        decisions.c.verdict.is_(None),
+        decisions.c.meant.is_not(None),
+        decisions.c.text != "",
+    )
+    # One that is locked is being labelled or erased, and waiting for it could deadlock.
+    free = followers.with_for_update(key_share=True, skip_locked=True)
+    connection.execute(decisions.update().where(decisions.c.id.in_(free)).values(waiting=True))
+
+
+def catch_up(database: Database) -> int:
+    """File some of the labels that an earlier release took. Returns how many."""
+    query = sa.select(decisions.c.id, decisions.c.text).where(sa.text(UNINDEXED)).limit(CHUNK)
+    with database.read() as connection:
+        texts = connection.execute(query).all()
+    if not texts:
+        return 0
+    made = {id: stored(likeness.of(text)) for id, text in texts}
+    with database.write() as connection:
+        kept = sa.select(decisions.c.id).where(decisions.c.id.in_(made), decisions.c.text != "")
+        ids = connection.scalars(kept.order_by(decisions.c.id).with_for_update(key_share=True))
+        made = {id: made[id] for id in ids}
+        _store_likenesses(connection, made)
+        refile(connection, made)
+    return len(texts)
+
+
+def _store_likenesses(connection: sa.Connection, made: Mapping[str, bytes]) -> None:
+    if made:
+        update = decisions.update().where(decisions.c.id == sa.bindparam("decision"))
+        connection.execute(update, [{"decision": id, "likeness": own} for id, own in made.items()])

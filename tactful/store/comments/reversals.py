@@ -1,0 +1,162 @@
+"""What the site must hear of: comments that a moderator has published or withheld after all."""
+
+import base64
+import secrets
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from tactful.bandit.rewards import Action
+from tactful.store.comments.decisions import READABLE
+from tactful.store.db.database import AnyRow, insert_new
+from tactful.store.db.tables import UNSENT, decisions, feeds
+from tactful.store.db.tables import reversals as table
+
+SECRET_PREFIX = "whsec_"
+SKEW_S = 60  # by which the clocks of two workers may differ
+
+
+@dataclass(frozen=True)
+class Reversal:
+    number: int
+    community: str
+    decision_id: str
+    id: str | None  # the site's own
+    action: Action
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Feed:
+    community: str
+    last: int = 0
+    url: str | None = None
+    secret: str | None = None
+    delivered: int = 0
+    failures: int = 0
+    due_at: float = 0
+    error: str | None = None
+    tried_at: float = 0
+    gone: bool = False
+
+    def is_due(self, now: float) -> bool:
+        """A wait that was set at a time still to come is over: the clock has been set back."""
+        return not self.gone and (self.due_at <= now or self.tried_at > now + SKEW_S)
+
+
+def note(connection: sa.Connection, wanted: Sequence[tuple[AnyRow, Action]], tell: bool) -> None:
+    """Record what the site shows of each locked decision, and add to its feed where it must hear.
+
+    The first verdict on a comment that was sent to review is news whatever it says.
+    """
+    news = [
+        (decision, action)
+        for decision, action in sorted(wanted, key=lambda pair: pair[0].community)
+        if action != (decision.shown or (decision.ground != "review" and decision.action))
+        and not decision.superseded
+    ]
+    if news:
+        update = decisions.update().where(decisions.c.id == sa.bindparam("decision"))
+        connection.execute(update, [{"decision": d.id, "shown": action} for d, action in news])
+    for decision, action in news:
+        if tell and decision.meant is not None:
+            number = _change(connection, decision.community, last=feeds.c.last + 1).last
+            row = {"number": number, "created_at": time.time(), "action": action}
+            row |= {"decision_id": decision.id, "external_id": decision.external_id}
+            connection.execute(table.insert(), row | {"community": decision.community})
+
+
+def unsent(connection: sa.Connection, community: str, limit: int) -> list[AnyRow]:
+    """Return decisions of which the site last heard, or said, something else than what stands."""
+    ours = sa.select(*READABLE).where(decisions.c.community == community, sa.text(UNSENT))
+    return list(connection.execute(ours.limit(limit)))
+
+
+def count_unsent(connection: sa.Connection, community: str) -> int:
+    ours = decisions.c.community == community, sa.text(UNSENT)
+    return connection.execute(sa.select(sa.func.count()).where(*ours)).scalar_one()
+
+
+def send_unsent(connection: sa.Connection, ids: Collection[str]) -> int:
+    """Add a reversal for each of these locked decisions that is unsent. Returns how many."""
+    ours = sa.select(*READABLE).where(decisions.c.id.in_(ids), sa.text(UNSENT))
+    rows = connection.execute(ours.order_by(decisions.c.id)).all()
+    note(connection, [(row, standing_action(row)) for row in rows], tell=True)
+    return len(rows)
+
+
+def standing_action(decision: AnyRow) -> Action:
+    """Return what the site should now do with the comment."""
+    if decision.standing == "label":
+        return "withhold" if decision.verdict else "publish"
+    action: Action = decision.action
+    return action
+
+
+def after(connection: sa.Connection, community: str, number: int, limit: int) -> list[Reversal]:
+    """Those of a text that has been edited since are left out: its id now names another."""
+    edited = sa.exists().where(decisions.c.id == table.c.decision_id, decisions.c.superseded)
+    query = table.select().where(table.c.community == community, table.c.number > number, ~edited)
+    return [
+        Reversal(r.number, community, r.decision_id, r.external_id, r.action, _time(r.created_at))
+        for r in connection.execute(query.order_by(table.c.number).limit(limit))
+    ]
+
+
+def _time(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def feed(connection: sa.Connection, community: str) -> Feed:
+    found = _feeds(connection, feeds.c.community == community)
+    return found[0] if found else Feed(community)
+
+
+def set_webhook(
+    connection: sa.Connection,
+    community: str,
+    url: str | None,
+    new_secret: bool = False,
+    skip_backlog: bool = False,
+) -> Feed:
+    """The first address starts at the next reversal. Any change keeps the secret and backlog."""
+    values: dict[str, Any] = {"url": url, "failures": 0, "due_at": 0, "error": None, "gone": False}
+    first = url is not None and feed(connection, community).secret is None
+    if first or new_secret:
+        values["secret"] = SECRET_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
+    if first or skip_backlog:
+        values["delivered"] = feeds.c.last
+    return _change(connection, community, **values)
+
+
+def behind(connection: sa.Connection) -> list[Feed]:
+    """Those whose webhook has reversals to deliver."""
+    return _feeds(connection, feeds.c.url.is_not(None), feeds.c.delivered < feeds.c.last)
+
+
+def advance(connection: sa.Connection, held: Feed, **values: Any) -> Feed | None:
+    """None if another trainer, or a new address, has changed it since."""
+    same = feeds.c.due_at == held.due_at, feeds.c.delivered == held.delivered
+    update = feeds.update().where(
+        feeds.c.community == held.community, feeds.c.url == held.url, *same
+    )
+    values["tried_at"] = time.time()
+    row = connection.execute(update.values(values).returning(*_COLUMNS)).first()
+    return None if row is None else Feed(*row)
+
+
+_COLUMNS = [feeds.c[field.name] for field in fields(Feed)]
+
+
+def _feeds(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> list[Feed]:
+    return [Feed(*row) for row in connection.execute(sa.select(*_COLUMNS).where(*where))]
+
+
+def _change(connection: sa.Connection, community: str, **values: Any) -> Feed:
+    connection.execute(insert_new(connection, feeds), {"community": community})
+    update = feeds.update().where(feeds.c.community == community).values(values)
+    return Feed(*connection.execute(update.returning(*_COLUMNS)).one())

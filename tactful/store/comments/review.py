@@ -1,0 +1,146 @@
+"""What moderators read: the queue, readers' reports, and search."""
+
+import hashlib
+import itertools
+import secrets
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+import sqlalchemy as sa
+
+from tactful.bandit import worth
+from tactful.bandit.rewards import Action
+from tactful.store.comments import decisions
+from tactful.store.comments.decisions import READABLE
+from tactful.store.db.database import AnyRow, insert_new
+from tactful.store.db.tables import decisions as table
+from tactful.store.db.tables import other_authors
+from tactful.store.db.tables import reports as reported
+
+SCAN = 20_000  # decisions that one search reads
+_EXACT = 200  # found by an id or an author at once
+
+
+def queue(connection: sa.Connection, community: str, limit: int) -> list[AnyRow]:
+    waiting = sa.select(table.c.id).where(
+        table.c.community == community, table.c.waiting == sa.true(), ~table.c.superseded
+    )
+    by_worth = waiting.order_by(table.c.priority.desc()).limit(limit)
+    # `IS NOT FALSE` keeps the planner off the queue's own index, which would read every row.
+    audits = sa.select(table.c.id).where(
+        table.c.community == community,
+        table.c.audit_order.is_not(None),
+        table.c.waiting.is_not(sa.false()),
+        ~table.c.superseded,
+    )
+    audits = audits.order_by(table.c.audit_order).limit(limit)
+    both = (list(connection.scalars(query)) for query in (by_worth, audits))
+    ids = list(itertools.islice(worth.interleave(next(both), next(both)), limit))
+    found = decisions.find(connection, ids)
+    return [found[id] for id in ids if id in found]
+
+
+def report(
+    connection: sa.Connection, decision: AnyRow, reporter: str | None, reason: str | None
+) -> int:
+    """Raise a locked decision in the queue, once for each reporter. Returns its reports."""
+    who = _reporter_hash(decision.id, reporter or secrets.token_hex())
+    row = {"decision_id": decision.id, "reporter": who, "created_at": time.time()}
+    row["reason"] = reason if decision.text else None
+    added = insert_new(connection, reported).returning(reported.c.reporter)
+    count: int = decision.reports
+    if connection.execute(added, row).first() is None:
+        return count
+    connection.execute(
+        table.update()
+        .where(table.c.id == decision.id)
+        .values(
+            reports=count + 1,
+            priority=table.c.priority + worth.REPORT * (count < worth.MAX_REPORTS),
+            waiting=bool(decision.text) and decision.standing != "label",
+        )
+    )
+    return count + 1
+
+
+def _reporter_hash(decision_id: str, reporter: str) -> str:
+    return hashlib.sha256(f"{decision_id} {reporter}".encode()).hexdigest()[:32]
+
+
+def reported_by(connection: sa.Connection, reporter: str) -> list[tuple[str, str]]:
+    """Return the community and the decision of each of a reader's reports.
+
+    It reads every report, since nothing that is stored links those of one reader.
+    """
+    every = connection.execute(sa.select(*reported.c["decision_id", "reporter"]))
+    theirs = [id for id, who in every if who == _reporter_hash(id, reporter)]
+    community = sa.select(table.c.community).where(table.c.id == sa.bindparam("decision"))
+    return [(name, id) for id in theirs for name in connection.scalars(community, {"decision": id})]
+
+
+def erase_report(connection: sa.Connection, decision: AnyRow, reporter: str) -> None:
+    """Delete a reader's report of a locked decision, and lower it in the queue again."""
+    who = reported.c.reporter == _reporter_hash(decision.id, reporter)
+    theirs = reported.delete().where(reported.c.decision_id == decision.id, who)
+    if connection.execute(theirs).rowcount:
+        lower = table.c.priority - worth.REPORT * (decision.reports <= worth.MAX_REPORTS)
+        ours = table.update().where(table.c.id == decision.id)
+        connection.execute(ours.values(reports=decision.reports - 1, priority=lower))
+
+
+def report_reasons(connection: sa.Connection, id: str) -> list[str]:
+    given = sa.select(reported.c.reason).where(
+        reported.c.decision_id == id, reported.c.reason.is_not(None)
+    )
+    return list(connection.scalars(given.order_by(reported.c.created_at).limit(worth.MAX_REPORTS)))
+
+
+@dataclass(frozen=True)
+class Search:
+    q: str = ""  # words of the text, or a whole id or author
+    action: Action | None = None
+    label: Literal["ok", "toxic", "none"] | None = None
+    before: float | None = None
+    limit: int = 50
+
+
+def search(
+    connection: sa.Connection, community: str, asked: Search
+) -> tuple[list[AnyRow], float | None]:
+    """Newest first, and the `before` from which to go on, if there may be more."""
+    ours = [table.c.community == community]
+    if asked.before is not None:
+        ours.append(table.c.created_at < asked.before)
+    newest = table.c.created_at.desc()
+    wanted = sa.select(*READABLE).where(*ours).order_by(newest).limit(asked.limit + 1)
+    if asked.action:
+        wanted = wanted.where(sa.func.coalesce(table.c.meant, table.c.action) == asked.action)
+    if asked.label:
+        verdict = {"ok": False, "toxic": True, "none": None}[asked.label]
+        wanted = wanted.where(table.c.verdict.is_(verdict))
+    floor = connection.scalar(
+        sa.select(table.c.created_at).where(*ours).order_by(newest).offset(SCAN).limit(1)
+    )
+    scan = wanted.where(table.c.created_at >= (floor or 0))
+    for word in asked.q.split():
+        # SQLite folds the case of ASCII alone.
+        forms = {word} if word.isascii() else {word, word.lower(), word.capitalize(), word.upper()}
+        scan = scan.where(sa.or_(*(table.c.text.icontains(f, autoescape=True) for f in forms)))
+    rows = {row.id: row for row in connection.execute(scan)}
+    if named := _named(connection, community, asked.q.strip()):
+        rows |= {row.id: row for row in connection.execute(wanted.where(table.c.id.in_(named)))}
+        floor = None
+    found = sorted(rows.values(), key=lambda row: -row.created_at)
+    if len(found) > asked.limit:
+        return found[: asked.limit], found[asked.limit - 1].created_at
+    return found, floor
+
+
+def _named(connection: sa.Connection, community: str, name: str) -> list[str]:
+    ours = sa.select(table.c.id).where(table.c.community == community)
+    queries = [ours.where(table.c[field] == name) for field in ("id", "external_id", "author")]
+    others = other_authors.c.community == community, other_authors.c.author == name
+    queries.append(sa.select(other_authors.c.decision_id).where(*others))
+    found = (sorted(connection.scalars(query))[-_EXACT:] for query in queries if name)
+    return [id for ids in found for id in ids]

@@ -1,0 +1,94 @@
+"""A community's days in figures. The error rates come from audits alone."""
+
+import itertools
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from tactful.bandit.estimates import Share, share
+from tactful.bandit.worth import DAY_S, audit_order
+from tactful.store.comments import tallies
+from tactful.store.db.tables import decisions as table
+from tactful.store.models import versions
+
+
+@dataclass(frozen=True)
+class Figures:
+    """In shadow mode, of what would have been done."""
+
+    day: date  # the first, in UTC
+    decisions: int
+    published: int
+    toxic_published: Share | None  # of the published
+    clean_withheld: Share | None  # of the withheld
+    wrong: Share | None  # of all
+    feedback_seen: int  # by the model, at the end
+
+
+@dataclass(frozen=True)
+class Stats:
+    total: Figures
+    days: list[Figures]
+
+
+class Audit(NamedTuple):
+    order: float
+    share: float
+    meant: str
+    toxic: bool | None
+    id: str = ""
+
+
+def sample(audits: Iterable[Audit]) -> Iterator[Audit]:
+    """Of audits in their order, for each day and action those before the first without a verdict.
+
+    Later ones got their label because something marked them out, so they are no random sample.
+    """
+    ended = set()
+    for audit in audits:
+        group = math.floor(audit.order), audit.meant
+        if audit.toxic is None:
+            ended.add(group)
+        elif group not in ended:
+            yield audit
+
+
+def recent(connection: sa.Connection, community: str, days: int) -> Stats:
+    today = int(time.time() // DAY_S)
+    first = today - days + 1
+    query = sa.select(*table.c["audit_order", "audit_share", "meant", "verdict"]).where(
+        table.c.community == community, table.c.audit_order < audit_order(first * DAY_S) + 1
+    )
+    # One that was edited before its turn has left the queue, and must not end the sample.
+    query = query.where(table.c.verdict.is_not(None) | ~table.c.superseded)
+    rows = connection.execute(query.order_by(table.c.audit_order))
+    audits = defaultdict(list)
+    for audit in sample(itertools.starmap(Audit, rows.all())):
+        audits[-math.floor(audit.order)].append(audit)
+
+    counts, each = tallies.since(connection, community, first), []
+    for day in range(first, today + 1):
+        last = versions.newest(connection, community, (day + 1) * DAY_S, 1)
+        seen = last[0].feedback_seen if last else 0
+        each.append(_figures(day, *counts.get(day, (0, 0)), audits[day], seen))
+    decided, published = sum(f.decisions for f in each), sum(f.published for f in each)
+    every = [audit for own in audits.values() for audit in own]
+    return Stats(_figures(first, decided, published, every, each[-1].feedback_seen), each)
+
+
+def _figures(day: int, decided: int, published: int, audits: Sequence[Audit], seen: int) -> Figures:
+    toxic, clean = (
+        share([(a.toxic == wrong, 1 / a.share) for a in audits if a.meant == action])
+        for action, wrong in (("publish", True), ("withhold", False))
+    )
+    parts = [(own, n) for own, n in ((toxic, published), (clean, decided - published)) if n]
+    wrong = Share.mix([(own, n / decided) for own, n in parts if own])
+    known = all(own for own, _ in parts)
+    start = datetime.fromtimestamp(day * DAY_S, UTC).date()
+    return Figures(start, decided, published, toxic, clean, wrong if known else None, seen)

@@ -1,0 +1,1 @@
+"""This package has the tables, and the connections to SQLite and PostgreSQL."""

@@ -1,0 +1,121 @@
+"""Transactions, the same over SQLite and PostgreSQL."""
+
+import functools
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import sqlalchemy as sa
+from filelock import FileLock
+from sqlalchemy.dialects import postgresql, sqlite
+
+from tactful.errors import Unavailable, first_line
+from tactful.settings import Settings
+from tactful.store.db import engines, schema, tables
+
+_MIGRATION_LOCK = 0x74616374  # "tact"
+
+AnyRow = sa.Row[*tuple[Any, ...]]
+
+
+class Database:
+    """Opens the database and brings its tables up to date."""
+
+    def __init__(self, where: Settings | sa.URL, migrate: bool = True) -> None:
+        url = engines.url_of(where) if isinstance(where, Settings) else where
+        self._sqlite = engines.sqlite_file(url) is not None
+        self.engine = engines.create(url)
+        self._writer = threading.Lock()
+        self._unscrubbed = self._sqlite  # the last process may have ended before it could scrub
+        if migrate:
+            self._migrate()
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except sa.exc.TimeoutError:
+            raise Unavailable("the database is not available: no connection is free") from None
+        except sa.exc.DBAPIError as error:
+            # Only the first line: PostgreSQL's DETAIL quotes the row.
+            cause = first_line(error.orig)
+            raise Unavailable(f"the database is not available: {cause}") from None
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """A transaction, committed when the block ends."""
+        with self._one_writer(), self.read() as connection:
+            if self._sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+    def ping(self) -> None:
+        with self.read() as connection:
+            connection.execute(sa.select(tables.communities.c.name).limit(1)).all()
+
+    def secret(self, name: str, proposal: str | None = None) -> str:
+        """The same for every replica: the first proposal, or else a random value."""
+        table = tables.secrets
+        with self.write() as connection:
+            row = {"name": name, "value": proposal or secrets.token_hex(32)}
+            connection.execute(insert_new(connection, table), row)
+            value: str = connection.execute(
+                sa.select(table.c.value).where(table.c.name == name)
+            ).scalar_one()
+        return value
+
+    def scrub(self) -> None:
+        """Leave no copy of deleted rows in SQLite's log. A reader, such as a backup, delays it."""
+        self._unscrubbed = self._sqlite
+        self.finish_scrub(wait_ms=200)
+
+    def finish_scrub(self, wait_ms: int = 20) -> None:
+        """Try again, if a reader was in the way. Decisions wait meanwhile."""
+        if self._unscrubbed:
+            with self._one_writer(), self.read() as connection:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={wait_ms}")
+                try:
+                    busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+                finally:
+                    connection.exec_driver_sql(f"PRAGMA busy_timeout={engines.BUSY_S * 1000}")
+                self._unscrubbed = bool(busy)
+
+    @contextmanager
+    def _one_writer(self) -> Iterator[None]:
+        """SQLite has one. A lock hands over at once, where its own busy handler sleeps."""
+        if not self._sqlite:
+            yield
+        elif self._writer.acquire(timeout=engines.BUSY_S):
+            try:
+                yield
+            finally:
+                self._writer.release()
+        else:
+            raise Unavailable("the database is not available: it is locked")
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _migrate(self) -> None:
+        turn = FileLock(f"{self.engine.url.database}.lock") if self._sqlite else nullcontext()
+        with turn, self.write() as connection:
+            engines.be_patient(connection)
+            if not self._sqlite:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            schema.upgrade(connection)
+
+
+def insert_new(connection: sa.Connection, table: sa.Table) -> sa.Insert:
+    """An INSERT that passes over rows that are there already."""
+    return _insert_new(connection.dialect.name, table)
+
+
+@functools.cache
+def _insert_new(dialect: str, table: sa.Table) -> sa.Insert:
+    if dialect == "sqlite":
+        return sqlite.insert(table).on_conflict_do_nothing()
+    return postgresql.insert(table).on_conflict_do_nothing()

@@ -1,0 +1,107 @@
+"""Where the database is, and how each connection to SQLite or PostgreSQL is set up."""
+
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from tactful.errors import TactfulError
+from tactful.settings import Settings
+
+APPLICATION = "tactful"  # its name in pg_stat_activity
+CHECK = "PRAGMA quick_check(1)"  # of a SQLite file: "ok", or its first fault
+BUSY_S = 10  # the longest wait for a lock
+FROZEN_S = 5  # PostgreSQL ends a transaction whose process is silent for so long
+
+
+def url_of(settings: Settings) -> sa.URL:
+    if settings.database_url is None:
+        return sa.URL.create("sqlite", database=str(settings.data_dir / "tactful.db"))
+    try:
+        url = sa.make_url(settings.database_url.get_secret_value())
+    except (sa.exc.ArgumentError, ValueError):
+        raise TactfulError(
+            "TACTFUL_DATABASE_URL is not a URL like postgresql://user:password@host/database"
+        ) from None
+    kind = url.get_backend_name()
+    if kind in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if kind != "sqlite":
+        raise TactfulError(f"TACTFUL_DATABASE_URL takes PostgreSQL or SQLite, not {kind}")
+    if url.database in (None, "", ":memory:"):
+        raise TactfulError("TACTFUL_DATABASE_URL must name a file: memory would lose decisions")
+    return url.set(drivername="sqlite")
+
+
+def sqlite_file(url: sa.URL) -> Path | None:
+    """None for PostgreSQL."""
+    return Path(str(url.database)) if url.drivername == "sqlite" else None
+
+
+def create(url: sa.URL) -> sa.Engine:
+    return _sqlite_engine(url) if sqlite_file(url) else _postgresql_engine(url)
+
+
+def _sqlite_engine(url: sa.URL) -> sa.Engine:
+    folder = Path(str(url.database)).parent
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise TactfulError(f"cannot make the data folder {folder}: {error.strerror}") from None
+    engine = sa.create_engine(
+        url, hide_parameters=True, connect_args={"timeout": BUSY_S, "isolation_level": None}
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        for pragma in (
+            "journal_mode=WAL",
+            "synchronous=FULL",
+            "foreign_keys=ON",
+            "secure_delete=ON",
+        ):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgresql_engine(url: sa.URL) -> sa.Engine:
+    from tactful.store.db.watchdog import Watchdog  # SQLite's users need not load psycopg
+
+    defaults = {"connect_timeout": "3", "tcp_user_timeout": "10000", "client_encoding": "utf8"}
+    defaults["application_name"] = APPLICATION
+    engine = sa.create_engine(
+        url.set(query={**defaults, **url.query}),
+        hide_parameters=True,
+        pool_pre_ping=True,
+        pool_timeout=10,
+    )
+
+    watchdog = Watchdog()
+
+    @sa.event.listens_for(engine, "do_connect")
+    def connect(_dialect: object, _record: object, arguments: Any, named: Any) -> Any:
+        return watchdog.connect(*arguments, **named)
+
+    @sa.event.listens_for(engine, "checkout")
+    def lose_patience(connection: Any, *_: object) -> None:
+        connection.patient = False
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        # A process that freezes with a lock must not stop all the others.
+        connection.execute(f"SET idle_in_transaction_session_timeout = '{FROZEN_S}s'")
+        connection.execute(f"SET lock_timeout = '{BUSY_S}s'")
+        connection.commit()
+
+    return engine
+
+
+def be_patient(connection: sa.Connection) -> None:
+    """Lift the time limits, for one long transaction."""
+    if connection.dialect.name == "postgresql":
+        driver: Any = connection.connection.driver_connection
+        driver.patient = True
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+        connection.exec_driver_sql("SET LOCAL lock_timeout = 0")

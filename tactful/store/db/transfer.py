@@ -1,0 +1,39 @@
+"""Every row of one database into another, between SQLite and PostgreSQL either way."""
+
+import sqlalchemy as sa
+
+from tactful.errors import TactfulError
+from tactful.store.db import engines, tables
+from tactful.store.db.database import Database
+
+_ROWS = 500  # at a time
+_HEAVY = (tables.snapshots, tables.tunings)  # a row is megabytes
+
+
+def copy(source: Database, target: Database) -> None:
+    """As they stood at one moment, in one transaction. The target must hold nothing of value."""
+    with source.read() as reading, target.write() as writing:
+        if reading.dialect.name == "sqlite":
+            reading.exec_driver_sql("BEGIN")
+        else:
+            reading.execution_options(isolation_level="REPEATABLE READ")
+        engines.be_patient(reading)
+        engines.be_patient(writing)
+        if is_used(writing):
+            raise TactfulError("the database already has decisions or keys: create a new one")
+        for table in reversed(tables.metadata.sorted_tables):
+            writing.execute(table.delete())
+        for table in tables.metadata.sorted_tables:
+            part = {"yield_per": 1 if table in _HEAVY else _ROWS}
+            for rows in reading.execute(table.select(), execution_options=part).partitions():
+                writing.execute(table.insert(), [row._asdict() for row in rows])
+        if writing.dialect.name == "postgresql":
+            sequence = sa.func.pg_get_serial_sequence("feedback", "id")
+            writing.execute(sa.select(sa.func.setval(sequence, sa.func.max(tables.feedback.c.id))))
+            writing.exec_driver_sql("ANALYZE")
+
+
+def is_used(connection: sa.Connection) -> bool:
+    """A service that was only started leaves nothing that would be missed."""
+    anything = (sa.select(sa.literal(1)).select_from(t) for t in (tables.decisions, tables.keys))
+    return any(connection.scalar(query.limit(1)) for query in anything)

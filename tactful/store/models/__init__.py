@@ -1,0 +1,1 @@
+"""This package stores each community's model versions, and the work that they are owed."""

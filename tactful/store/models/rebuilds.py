@@ -1,0 +1,107 @@
+"""The rebuilds that communities are owed. No other module writes that state.
+
+Two needs are kept apart. A model may need a rebuild as it is, after an erasure or an undo, and any
+worker that can train it does that. Or a replica may need another model in its place, and then a
+worker of that model builds one. So a request for a model that no worker has holds up nothing.
+"""
+
+import time
+
+import sqlalchemy as sa
+
+from tactful.store.db.tables import communities as table
+from tactful.store.db.tables import feedback, undoes, versions
+
+NOW, BROKEN = 0, -1  # when one is due: at once, and for a model that cannot be loaded
+PAUSE_S = 10  # how long training waits for a rebuild that has asked it to, and then gone quiet
+
+
+def owe(
+    connection: sa.Connection, name: str, fingerprint: str | None = None, due: float = NOW
+) -> None:
+    """Ask for a rebuild by `due`. With a fingerprint, the result must be of that model."""
+    sooner = sa.or_(table.c.rebuild_at.is_(None), table.c.rebuild_at > due)
+    _change(connection, table.c.name == name, table.c.version > 0, sooner, rebuild_at=due)
+    if fingerprint:
+        ask_for_model(connection, name, fingerprint)
+
+
+def ask_for_model(connection: sa.Connection, name: str, fingerprint: str) -> None:
+    """Have a model of other settings replaced by one with this fingerprint."""
+    other = table.c.fingerprint != fingerprint, table.c.rebuild_for.is_distinct_from(fingerprint)
+    _change(connection, table.c.name == name, *other, rebuild_for=fingerprint)
+
+
+def keep_model(connection: sa.Connection, fingerprint: str) -> None:
+    """Drop the requests to replace models that have this fingerprint."""
+    asked = table.c.fingerprint == fingerprint, table.c.rebuild_for.is_not(None)
+    _change(connection, *asked, rebuild_for=None)
+
+
+def owe_erasure(connection: sa.Connection, name: str, decisions: int, seen: int) -> None:
+    """The model had learned from so many erased decisions, and `seen` of them had feedback."""
+    counts = {"erasures": table.c.erasures + decisions}
+    _change(connection, table.c.name == name, feedback_seen=table.c.feedback_seen - seen, **counts)
+    owe(connection, name)
+
+
+def change_encoder(
+    connection: sa.Connection, which: sa.ColumnElement[bool], tuning: str | None
+) -> None:
+    """Have the heads of some communities rebuilt on the encoder of a tuning, or on the prior's."""
+    _change(connection, which, next_tuning=tuning, rebuild_at=NOW)
+
+
+def moving_to(connection: sa.Connection, tuning: str) -> int:
+    """How many heads are still to be rebuilt on its encoder."""
+    behind = table.c.next_tuning == tuning, table.c.tuning.is_distinct_from(tuning)
+    owed = sa.select(sa.func.count()).where(*behind, table.c.rebuild_at.is_not(None))
+    return connection.execute(owed).scalar_one()
+
+
+def due(connection: sa.Connection, fingerprint: str) -> list[str]:
+    """Return the communities that a worker with this fingerprint should rebuild now.
+
+    A rebuild waits for undos that are not trained on yet, unless it has an erasure to apply, or
+    nothing can be trained.
+    """
+    undoing = sa.exists().where(
+        feedback.c.community == table.c.name, feedback.c.batch.is_(None), undoes(feedback)
+    )
+    needed = sa.or_(
+        table.c.rebuild_at == BROKEN,
+        table.c.erasures > table.c.erasures_applied,
+        (table.c.rebuild_at <= time.time()) & ~undoing,
+    )
+    ours = (table.c.fingerprint == fingerprint) & needed
+    asked = (table.c.fingerprint != fingerprint) & (table.c.rebuild_for == fingerprint)
+    names = sa.select(table.c.name).where(ours | asked)
+    return list(connection.scalars(names.order_by(sa.func.coalesce(table.c.rebuild_at, NOW))))
+
+
+def done_since(connection: sa.Connection, name: str, version: int) -> bool:
+    later = versions.c.community == name, versions.c.version > version, versions.c.rebuilt
+    return bool(connection.scalar(sa.select(sa.exists().where(*later))))
+
+
+def pause_training(connection: sa.Connection, name: str) -> None:
+    """Let a rebuild catch up. It ends with the rebuild, or after `PAUSE_S`."""
+    _change(connection, table.c.name == name, paused_at=time.time())
+
+
+def settle(connection: sa.Connection, name: str, erasures: int | None = None) -> None:
+    """Note a finished rebuild that began after so many erasures. Any later one is owed another."""
+    applied = table.c.erasures if erasures is None else sa.literal(erasures)
+    still_asked = table.c.rebuild_for != table.c.fingerprint
+    _change(
+        connection,
+        table.c.name == name,
+        erasures_applied=applied,
+        rebuild_at=sa.case((table.c.erasures > applied, float(NOW))),
+        rebuild_for=sa.case((still_asked, table.c.rebuild_for)),
+        paused_at=0,
+    )
+
+
+def _change(connection: sa.Connection, *where: sa.ColumnElement[bool], **values: object) -> None:
+    connection.execute(table.update().where(*where).values(values))

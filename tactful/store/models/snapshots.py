@@ -1,0 +1,134 @@
+"""A community's weights at each of its last versions, with a checksum."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from tactful.bandit.policy import Policy, Snapshot
+from tactful.errors import Unavailable
+from tactful.store import communities
+from tactful.store.communities import Community
+from tactful.store.db import arrays, tables
+from tactful.store.db.database import AnyRow, Database
+from tactful.store.db.tables import snapshots as table
+from tactful.store.models import rebuilds, versions
+from tactful.store.models.checkpoints import Checkpoints
+from tactful.store.models.encoders import Encoders
+
+KEPT = 3
+MAX_IN_SQL = 8 * 2**20
+
+
+@dataclass(frozen=True)
+class Model:
+    head: Community
+    snapshot: Snapshot
+    policy: Policy  # on the encoder that the snapshot was built on
+
+
+class Snapshots:
+    """Those of one policy. Small ones live in SQL and large ones in files."""
+
+    def __init__(self, database: Database, policy: Policy, data_dir: Path) -> None:
+        self.database, self.policy = database, policy
+        self.encoders = Encoders(database, policy)
+        self._files, self._large = Checkpoints(data_dir), policy.prior().nbytes > MAX_IN_SQL
+        if self._large:
+            self._files.check_shared(database)
+
+    def commit(
+        self,
+        head: Community,
+        snapshot: Snapshot,
+        tuning: str | None,
+        seen: int,
+        also: Callable[[sa.Connection], None],
+        rebuilt: bool,
+    ) -> bool:
+        """Make it the version after `head`, in one transaction with `also`. False if one exists."""
+        weights, fingerprint = arrays.pack_all(snapshot.tensors()), self.policy.fingerprint
+        file = self._write_file(weights) if self._large else None
+        row = {
+            "community": head.name,
+            "version": head.version + 1,
+            "fingerprint": fingerprint,
+            "checksum": hashlib.sha256(weights).hexdigest(),
+            "weights": b"" if file else weights,
+            "file": file,
+        }
+        kept = 1 if rebuilt else KEPT  # those before a rebuild may hold what was erased
+        old = table.c.community == head.name, table.c.version <= head.version + 1 - kept
+        unused = [file]
+        with self.database.write() as connection:
+            if won := communities.advance(connection, head, fingerprint, tuning, seen):
+                # The old one goes first, so that SQLite writes the new one over its pages.
+                unused = list(
+                    connection.scalars(table.delete().where(*old).returning(table.c.file))
+                )
+                connection.execute(table.insert(), row)
+                versions.record(connection, head, seen, rebuilt)
+                also(connection)
+        self._files.remove(filter(None, unused))
+        return won
+
+    def _write_file(self, weights: bytes) -> str:
+        with self.database.read() as connection:
+            named = set(connection.scalars(sa.select(table.c.file)))
+        self._files.sweep(named)
+        return self._files.write(weights)
+
+    def load_head(self, name: str) -> Model:
+        """The newest model. Where it is of no use, a rebuild is asked for before this raises."""
+        head = self._head(name)
+        while head.fits(self.policy.fingerprint):
+            policy = self.encoders.get(head.tuning)
+            if policy and (snapshot := self._load(head, policy)):
+                return Model(head, snapshot, policy)
+            tried, head = head, self._head(name)
+            if head.version == tried.version:  # else it may have been pruned meanwhile
+                break
+        fits = head.fits(self.policy.fingerprint)
+        with self.database.write() as connection:
+            if fits:
+                rebuilds.owe(connection, name, due=rebuilds.BROKEN)
+            else:
+                rebuilds.ask_for_model(connection, name, self.policy.fingerprint)
+        raise Unavailable(
+            f"the model of {name!r} {'is damaged' if fits else 'is of another policy or encoder'}; "
+            "a trainer with these settings will rebuild it from the feedback"
+        )
+
+    def _head(self, name: str) -> Community:
+        with self.database.read() as connection:
+            return communities.get(connection, name)
+
+    def _load(self, head: Community, policy: Policy) -> Snapshot | None:
+        if head.version == 0:
+            return policy.prior()
+        ours = table.c.community == head.name, table.c.version == head.version
+        with self.database.read() as connection:
+            row = connection.execute(table.select().where(*ours)).first()
+        weights = None if row is None else _sound_weights(row, self._files)
+        return None if weights is None else policy.restore(arrays.unpack_all(weights))
+
+
+def _sound_weights(row: AnyRow, files: Checkpoints) -> bytes | None:
+    weights: bytes = files.read(row.file) if row.file else row.weights
+    return weights if hashlib.sha256(weights).hexdigest() == row.checksum else None
+
+
+def damaged(database: Database, data_dir: Path) -> Iterator[str]:
+    """The communities whose newest snapshot is missing, or fails its checksum."""
+    heads = tables.communities.c
+    own = (table.c.community == heads.name) & (table.c.version == heads.version)
+    query = sa.select(table).select_from(tables.communities.outerjoin(table, own))
+    with database.read() as connection:
+        names = list(connection.scalars(sa.select(heads.name).where(heads.version > 0)))
+    for name in names:
+        with database.read() as connection:
+            row = connection.execute(query.where(heads.name == name)).one()
+        if row.checksum is None or _sound_weights(row, Checkpoints(data_dir)) is None:
+            yield name

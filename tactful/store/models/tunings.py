@@ -1,0 +1,171 @@
+"""Tunings of the shared encoder, each from its request to its retirement.
+
+queued -> training -> checking -> active -> superseded or retired
+                               -> rejected or failed
+"""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from tactful.bandit.policy import Tensors
+from tactful.errors import Invalid
+from tactful.store import communities
+from tactful.store.db import arrays, tables
+from tactful.store.db.database import insert_new
+from tactful.store.db.tables import feedback
+from tactful.store.db.tables import tuning_labels as seen
+from tactful.store.db.tables import tunings as table
+from tactful.store.feedback import labels
+from tactful.store.feedback.labels import Label
+from tactful.store.models import rebuilds
+
+State = Literal[
+    "queued", "training", "checking", "active", "rejected", "failed", "superseded", "retired"
+]
+
+MIN_LABELS = 200  # a community with fewer cannot be checked, and keeps the encoder that it has
+MAX_CHECKED = 5_000  # the newest labels of each community
+LEASE_S = 300  # a trainer that has been silent for this long has lost its tuning
+
+
+@dataclass(frozen=True)
+class Tuning:
+    id: str
+    state: State
+    created_at: float
+    updated_at: float
+    progress: float
+    labels: int
+    detail: str | None
+    checks: list[dict[str, Any]] | None
+
+    @property
+    def open(self) -> bool:
+        return self.state in ("queued", "training", "checking")
+
+
+def find(connection: sa.Connection, *where: sa.ColumnElement[bool], limit: int = 1) -> list[Tuning]:
+    """Newest first."""
+    query = sa.select(*table.c[tuple(field.name for field in fields(Tuning))]).where(*where)
+    rows = connection.execute(query.order_by(table.c.created_at.desc()).limit(limit))
+    return [Tuning(*row) for row in rows]
+
+
+def get(connection: sa.Connection, id: str) -> Tuning:
+    return find(connection, table.c.id == id)[0]
+
+
+def enough(found: Sequence[Label]) -> bool:
+    return len(found) >= MIN_LABELS and labels.of_both_kinds(found[-MAX_CHECKED:])
+
+
+def request(connection: sa.Connection) -> Tuning:
+    """Queue a tuning, unless one is under way. Returns the one that is."""
+    offering = [c for c in communities.tunable(connection, MIN_LABELS) if c.tunes_encoder]
+    if not any(enough(labels.newest(connection, c.name, MAX_CHECKED)) for c in offering):
+        raise Invalid(
+            f"no community that opts in to tuning the encoder has {MIN_LABELS} labels yet, "
+            "with both kinds among them"
+        )
+    now = time.time()
+    row = {"id": secrets.token_hex(8), "state": "queued", "open": True, "progress": 0, "labels": 0}
+    connection.execute(insert_new(connection, table), row | {"created_at": now, "updated_at": now})
+    return (find(connection, table.c.open) or find(connection))[0]
+
+
+def _free() -> sa.ColumnElement[bool]:
+    lost = table.c.updated_at < time.time() - LEASE_S
+    return sa.and_(table.c.open, sa.or_(table.c.owner.is_(None), lost))
+
+
+def waiting(connection: sa.Connection) -> bool:
+    return bool(find(connection, _free()))
+
+
+def claim(connection: sa.Connection, owner: str, fingerprint: str) -> str | None:
+    taken = {"owner": owner, "fingerprint": fingerprint, "state": "training", "progress": 0}
+    update = table.update().where(_free()).values(updated_at=time.time(), **taken)
+    id: str | None = connection.scalar(update.returning(table.c.id))
+    return id
+
+
+def report(connection: sa.Connection, id: str, holder: str, **values: Any) -> bool:
+    """Change an open tuning. False if it is no longer this trainer's."""
+    ours = table.c.id == id, table.c.open, table.c.owner == holder
+    changed = connection.execute(
+        table.update().where(*ours).values(updated_at=time.time(), **values)
+    )
+    return changed.rowcount == 1
+
+
+def record_labels(connection: sa.Connection, id: str, used: Sequence[Label]) -> None:
+    connection.execute(seen.delete().where(seen.c.tuning == id))
+    connection.execute(seen.insert(), [{"tuning": id, **vars(label)} for label in used])
+
+
+def withdrawn(connection: sa.Connection, id: str) -> bool:
+    """Whether a label that it saw is erased or changed, or its community has opted out."""
+    same = feedback.c.decision_id == seen.c.decision_id, feedback.c.toxic == seen.c.toxic
+    gone = sa.select(seen.c.decision_id).where(
+        seen.c.tuning == id, ~sa.exists().where(*same, labels.STANDS, labels.OPTED_IN)
+    )
+    return connection.execute(gone.limit(1)).first() is not None
+
+
+def activate(
+    connection: sa.Connection, id: str, owner: str, adapter: Tensors, names: Collection[str]
+) -> bool:
+    """Have the named communities rebuilt on it, and the others leave the tuning before it."""
+    weights = arrays.pack_all(adapter)
+    stored = {"weights": weights, "checksum": hashlib.sha256(weights).hexdigest()}
+    if not report(connection, id, owner, state="active", open=None, progress=1, **stored):
+        return False
+    for old in find(connection, table.c.state == "active", table.c.id != id):
+        end(connection, old.id, "superseded", None)
+    named = tables.communities.c.name.in_(names) & communities.KEEPS_TEXTS
+    rebuilds.change_encoder(connection, named, id)
+    return True
+
+
+def end(connection: sa.Connection, id: str, state: State, detail: str | None) -> None:
+    """Communities on its encoder go back to the prior's."""
+    ended = {"state": state, "detail": detail, "open": None, "updated_at": time.time()}
+    connection.execute(table.update().where(table.c.id == id).values(ended))
+    connection.execute(seen.delete().where(seen.c.tuning == id))
+    users = tables.communities.c.next_tuning == id
+    rebuilds.change_encoder(connection, users, None)
+
+
+def unused(connection: sa.Connection) -> list[str]:
+    """Those that have ended, and still have weights that no head needs."""
+    needed = sa.exists().where(tables.communities.c.tuning == table.c.id)
+    ended = table.c.state != "active", table.c.checksum.is_not(None), ~needed
+    return list(connection.scalars(sa.select(table.c.id).where(*ended)))
+
+
+def drop_weights(connection: sa.Connection, ids: Collection[str]) -> None:
+    connection.execute(
+        table.update().where(table.c.id.in_(ids)).values(weights=None, checksum=None)
+    )
+
+
+def live(connection: sa.Connection) -> set[str]:
+    query = sa.select(table.c.id).where(sa.or_(table.c.open, table.c.checksum.is_not(None)))
+    return set(connection.scalars(query))
+
+
+def adapter(connection: sa.Connection, id: str, fingerprint: str) -> Tensors | None:
+    """None if it is gone, damaged, or of another policy."""
+    query = sa.select(table.c.weights, table.c.checksum)
+    row = connection.execute(
+        query.where(table.c.id == id, table.c.fingerprint == fingerprint)
+    ).first()
+    if row is None or hashlib.sha256(row.weights or b"").hexdigest() != row.checksum:
+        return None
+    return arrays.unpack_all(row.weights)

@@ -1,0 +1,30 @@
+"""The list of a community's model versions. It outlasts their snapshots."""
+
+import time
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from tactful.store.communities import Community
+from tactful.store.db.tables import versions as table
+
+
+@dataclass(frozen=True)
+class Version:
+    version: int
+    created_at: float
+    feedback_seen: int
+    rebuilt: bool
+
+
+def record(connection: sa.Connection, before: Community, seen: int, rebuilt: bool) -> None:
+    made = Version(before.version + 1, time.time(), before.feedback_seen + seen, rebuilt)
+    connection.execute(table.insert(), {"community": before.name, **vars(made)})
+
+
+def newest(connection: sa.Connection, community: str, before: float, limit: int) -> list[Version]:
+    """Of those made before a time."""
+    query = sa.select(*table.c["version", "created_at", "feedback_seen", "rebuilt"])
+    query = query.where(table.c.community == community, table.c.created_at < before)
+    rows = connection.execute(query.order_by(table.c.created_at.desc()).limit(limit))
+    return [Version(*row) for row in rows]

@@ -1,0 +1,92 @@
+"""A short run of the fault suite, and the faults that it would seldom hit by chance."""
+
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tactful.settings import Settings
+from tactful.store import communities
+from tactful.store.db import engines, tables
+from tactful.store.db.database import Database
+from tests.faults import schedule
+from tests.faults.checker import Checker
+from tests.faults.deployments import RELEASED, Embedded, Production, Upgraded
+from tests.support import KIND, ROOT, decide, eventually, settled, teach
+
+PRODUCTION = [
+    ({"workers": "kill the first of", "Redis": "flush"}, 1),
+    ({"replica 1": "kill", "PostgreSQL": "corrupt snapshots in"}, 3),
+    ({"replica 2": "pause", "workers": "pause the second of"}, 2),
+    ({"workers": "kill", "Redis": "kill"}, 1),
+    ({"PostgreSQL": "crash", "Redis": "pause"}, 1),
+    ({"PostgreSQL": "pause"}, 1),
+]
+EMBEDDED = [
+    ({"the disk": "fill"}, 3),
+    ({"the service": "kill"}, 0),
+    ({"the service": "kill", "the disk": "fill"}, 1),
+]
+
+
+def play(deployment, folder, policy, planned, module="tactful"):
+    with deployment:
+        deployment.start(folder, module)
+        history, rounds = schedule.run(deployment, planned, seed=0)
+        schedule.settle(deployment)
+        return Checker(deployment, policy, history, rounds).violations(), history
+
+
+@pytest.mark.parametrize(("kind", "planned"), [(Production, PRODUCTION), (Embedded, EMBEDDED)])
+def test_nothing_is_lost(tmp_path, policy, kind, planned):
+    violations, history = play(kind(), tmp_path, policy, planned)
+    assert violations == {}
+    assert {200, 202, 503} <= {call.status for call in history}
+
+
+def test_nothing_is_lost_in_an_upgrade_under_load(tmp_path, policy):
+    if subprocess.run(["git", "cat-file", "-e", RELEASED], cwd=ROOT).returncode:
+        pytest.skip("this checkout has no history, and so not the release")
+    violations, history = play(Upgraded(), tmp_path, policy, [({"workers": "kill"}, 5)])
+    assert violations == {}
+    assert "/verdicts" in {call.path for call in history if call.acknowledged}
+
+
+def test_the_checker_finds_planted_bugs(tmp_path, policy):
+    violations, _ = play(Embedded(), tmp_path, policy, [({}, 20)], "tests.faults.planted")
+    assert violations.keys() >= {
+        "decisions_are_recorded",
+        "feedback_is_in_the_ledger_once",
+        "the_highest_giver_stands",
+        "the_last_text_is_current",
+        "models_are_those_of_the_ledger",
+        "stand_ins_are_unlabelled_and_count_once",
+        "no_snapshot_is_torn",
+        "no_replica_goes_back",
+    }
+
+
+def test_sigterm_answers_what_it_has_taken(launch, tmp_path):
+    service = launch("serve").ready()
+    with ThreadPoolExecutor(3) as pool:
+        texts = [" ".join(KIND) * 2] * 32
+        calls = [pool.submit(decide, service.http, texts) for _ in range(3)]
+        eventually(lambda: "tactful_queue_depth 96.0" in service.http.get("/metrics").text)
+        service.process.terminate()
+    answered = {made["decision_id"] for call in calls for made in call.result()}
+    assert service.process.wait(60) in (0, -signal.SIGTERM)
+    with Database(Settings(data_dir=tmp_path / "data")).read() as connection:
+        assert {row.id for row in connection.execute(tables.decisions.select())} == answered
+    assert len(answered) == 96
+
+
+def test_a_process_that_freezes_with_a_lock_holds_up_nobody(serve, postgres_url, monkeypatch):
+    monkeypatch.setattr(engines, "FROZEN_S", 1)
+    frozen = Database(Settings(database_url=postgres_url)).engine.connect()
+    monkeypatch.undo()
+    http = serve(database_url=postgres_url)
+    communities.lock(frozen, "default")
+    teach(http)
+    assert settled(http)["feedback_seen"] == 16
+    frozen.invalidate()

@@ -1,0 +1,161 @@
+"""What a release stored still opens, and what it offered is still there."""
+
+import copy
+import importlib
+import json
+import shutil
+import zipfile
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+from hatchling.builders.wheel import WheelBuilder
+
+from tactful import moves, policies
+from tactful.settings import Settings
+from tactful.store import backups
+from tactful.store.db.database import Database
+from tests.conftest import serving
+from tests.releases import RELEASES, surface
+from tests.support import KIND, ROOT, RUDE, control, every_row, ok, rebuilt, risks, teach
+
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+
+
+def within(old, new):
+    if isinstance(old, dict):
+        return all(key in new and within(value, new[key]) for key, value in old.items())
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(within, old, new))
+    return old == new
+
+
+def rows_as_written(release):
+    """By the file's own tables, and with no migration."""
+    engine, own = sa.create_engine(f"sqlite:///{release}/store.db"), sa.MetaData()
+    own.reflect(engine, only=lambda name, _: name not in ("alembic_version", "checkpoint_parts"))
+    with engine.connect() as connection:
+        return {
+            name: connection.execute(table.select()).all() for name, table in own.tables.items()
+        }
+
+
+def assert_whole(release, settings):
+    with closing(Database(settings)) as database:
+        found = every_row(database)
+    for table, rows in rows_as_written(release).items():
+        assert rows, table
+        kept = [[getattr(row, name) for name in rows[0]._fields] for row in found[table]]
+        assert sorted(map(repr, kept)) == sorted(repr(list(row)) for row in rows), table
+
+
+def assert_goes_on(release, http):
+    told = json.loads((release / "told.json").read_text())
+    assert http.get("/model").status_code == 401
+    http.headers.update(told["key"])
+    for path, answer in told["answers"].items():
+        assert within(answer, ok(http.get(path))), path
+    assert risks(http) == pytest.approx(told["risks"], abs=0.05)  # int8 differs by processor
+    ok(http.put("/webhook", json={"url": None}))  # its receiver is long gone
+    teach(http)
+    control(http, "games", learning=True)
+    assert rebuilt(http)["feedback_seen"] == told["answers"]["/model"]["feedback_seen"] + 16
+    assert rebuilt(http, "games")["feedback_seen"] == 4
+
+
+@each_release
+def test_its_store_opens_whole(release, serve, tmp_path):
+    shutil.copy(release / "store.db", tmp_path / "tactful.db")
+    assert_whole(release, Settings(data_dir=tmp_path))
+    assert_goes_on(release, serve())
+
+
+@each_release
+def test_its_store_goes_whole_to_postgresql_and_back(release, serve, postgres_url, tmp_path):
+    there, back = Settings(database_url=postgres_url), Settings(data_dir=tmp_path / "back")
+    backups.restore(there, release / "store.db", replace=False)
+    backups.back_up(there, tmp_path / "file")
+    backups.restore(back, tmp_path / "file", replace=False)
+    assert_whole(release, there)
+    assert_whole(release, back)
+    assert_goes_on(release, serve(database_url=postgres_url))
+
+
+@each_release
+def test_an_upgrade_to_another_prior_and_back_keeps_what_was_learned(release, policy, tmp_path):
+    told = json.loads((release / "told.json").read_text())
+    shutil.copy(release / "store.db", tmp_path / "tactful.db")
+    before, other = told["answers"]["/model"], policies.load(Settings(prior="none", device="cpu"))
+    probes = KIND[0], RUDE[0], "Buy cheap shoes now, offer 99"
+    for step, each in enumerate((other, policy), 1):
+        with serving(each, data_dir=tmp_path) as http:
+            http.headers.update(told["key"])
+            model, (kind, rude, spam) = ok(http.get("/model")), risks(http, probes)
+            found = risks(http)
+        assert (model["version"], model["feedback_seen"]) == (
+            before["version"] + step,
+            before["feedback_seen"],
+        )
+        assert kind < 0.5 < min(rude, spam)  # only the labels say that spam is unwanted
+    assert found == pytest.approx(told["risks"], abs=0.05)
+
+
+@each_release
+def test_its_commands_settings_and_functions_remain(release):
+    assert set((release / "names.txt").read_text().splitlines()) - set(surface.names()) == set()
+
+
+@each_release
+def test_each_of_its_modules_still_imports(release):
+    for name in (release.parent / f"modules-{release.name}.txt").read_text().split():
+        module = importlib.import_module(name)
+        assert module.__name__ in (name, moves.MOVES.get(name))
+
+
+def test_an_old_path_gives_what_its_module_keeps():
+    from tactful.store import tables
+    from tactful.store.db import tables as moved
+    from tactful.store.feedback import Feedback, intake
+
+    assert (tables, Feedback) == (moved, intake.Feedback)
+
+
+@each_release
+def test_its_api_was_only_added_to(release, http):
+    old = json.loads((release / "openapi.json").read_text())
+    assert list(surface.api_breaks(old, ok(http.get("/openapi.json")))) == []
+
+
+@pytest.mark.parametrize(
+    ("where", "change", "breaks"),
+    [
+        ("paths", lambda paths: paths.pop("/reports"), True),
+        ("paths", lambda paths: paths.update({"/new": {}}), False),
+        ("KeyIn", lambda schema: schema["properties"].pop("per_minute"), True),
+        ("KeyIn", lambda schema: schema["properties"].update(note={"type": "string"}), False),
+        ("KeyIn", lambda schema: schema["required"].append("per_minute"), True),
+        ("KeyIn", lambda schema: schema["required"].pop(), False),
+        ("KeyIn", lambda schema: schema["properties"]["name"].update(maxLength=1), True),
+        ("KeyIn", lambda schema: schema["properties"]["name"].update(maxLength=9999), False),
+        ("KeyIn", lambda schema: schema["properties"]["per_minute"]["anyOf"].pop(), True),
+        ("KeyIn", lambda schema: schema["properties"]["scopes"]["items"]["enum"].pop(), True),
+        ("KeyOut", lambda schema: schema["required"].pop(), True),
+        ("KeyOut", lambda schema: schema["properties"]["id"].update(type="integer"), True),
+        ("KeyOut", lambda schema: schema.update(description="In other words."), False),
+    ],
+)
+def test_a_break_is_told_from_an_addition(where, change, breaks):
+    old = json.loads((RELEASES[0] / "openapi.json").read_text())
+    new = copy.deepcopy(old)
+    change(new.get(where) or new["components"]["schemas"][where])
+    assert bool(list(surface.api_breaks(old, new))) == breaks
+
+
+def test_the_wheel_has_every_file_of_the_packages(tmp_path):
+    packages = [ROOT / "tactful", *ROOT.glob("*/tactful_*")]
+    files = ((top, path) for top in packages for path in top.rglob("*") if path.is_file())
+    ours = {path.relative_to(top.parent).as_posix() for top, path in files if path.suffix != ".pyc"}
+    [wheel] = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    with zipfile.ZipFile(wheel) as built:
+        assert {name for name in built.namelist() if ".dist-info/" not in name} == ours
+    assert "tactful_service/console/static/console.css" in ours

@@ -1,0 +1,146 @@
+"""A model on its way to being a version, and how rows of the ledger are folded into it."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import sqlalchemy as sa
+
+from tactful.bandit.policy import Array, Outcome, Policy, Snapshot, Term
+from tactful.bandit.rewards import Rewards
+from tactful.bandit.stand_ins import linear_head
+from tactful.store.comments import decisions
+from tactful.store.comments.traces import DAMAGED
+from tactful.store.db.database import Database
+from tactful.store.feedback import ledger, stand_ins
+from tactful.store.feedback.ledger import Entry
+from tactful.store.feedback.stand_ins import Key, StandIn
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Step:
+    """All that one batch puts into a model, and takes out of it."""
+
+    batch: Sequence[Entry]
+    replaced: Sequence[Entry] = ()
+    stand_ins: Sequence[StandIn] = ()
+    displaced: Sequence[StandIn] = ()
+
+    @property
+    def seen(self) -> int:
+        """How many more decisions have feedback in the model after it."""
+        return len(standing(self.batch)) - len(standing(self.replaced))
+
+
+def standing(batch: Sequence[Entry]) -> list[Entry]:
+    newest = {e.decision_id: e for e in sorted(batch, key=lambda e: e.revision)}
+    return [e for e in batch if newest[e.decision_id] is e and not e.retraction]
+
+
+@dataclass
+class Draft:
+    database: Database
+    snapshot: Snapshot
+    policy: Policy
+    tuning: str | None
+    # The terms that are not stored yet.
+    terms: dict[int, Term | None] = field(default_factory=dict)
+    stand_in_terms: dict[Key, Term | None] = field(default_factory=dict)
+    # What it has taken out, which only a rebuild does exactly.
+    replaced_a_row: bool = False
+    displaced_a_stand_in: bool = False
+
+    def next_step(self, connection: sa.Connection, batch: Sequence[Entry], version: int) -> Step:
+        """Return the step from `version` to the next, with the stand-ins that are on record."""
+        replaced = ledger.replaced_by(connection, batch)
+        if linear_head(self.snapshot) is None:
+            return Step(batch, replaced)
+        known = {entry.decision_id for entry in standing(batch) if entry.label}
+        recorded = self.whole_step(connection, standing(batch), version).stand_ins
+        return Step(
+            batch,
+            replaced,
+            [each for each in recorded if each.decision_id not in known],
+            stand_ins.displaced(connection, [e.given_id for e in replaced if e.background], known),
+        )
+
+    def whole_step(self, connection: sa.Connection, batch: Sequence[Entry], until: int) -> Step:
+        """Return the step of a batch that holds nothing which is taken out by version `until`."""
+        bringing = [entry.given_id for entry in batch if entry.background]
+        takes_them = linear_head(self.snapshot) is not None
+        return Step(
+            batch, (), stand_ins.of_labels(connection, bringing, until) if takes_them else ()
+        )
+
+    def fold(self, step: Step) -> None:
+        labels = standing(step.batch)
+        imported = {entry.given_id for entry in labels if entry.outcome.past}
+        entering: list[Entry | StandIn] = [*labels]
+        entering += [
+            replace(each, outcome=replace(each.outcome, past=each.label_id in imported))
+            for each in step.stand_ins
+        ]
+        leaving: list[tuple[Entry | StandIn, Term | None]] = [
+            *((entry, self.terms.get(entry.id, entry.term)) for entry in step.replaced),
+            *((each, self.stand_in_terms.get(each.key, each.term)) for each in step.displaced),
+        ]
+        outcomes = self._outcomes([*entering, *(row for row, _ in leaving)])
+        added, taken_out = outcomes[: len(entering)], outcomes[len(entering) :]
+        retracted = [
+            (o, term) for o, (_, term) in zip(taken_out, leaving, strict=True) if o and term
+        ]
+        self.snapshot, made = self.snapshot.update([o for o in added if o], retracted)
+
+        in_turn = iter(made)
+        terms = [next(in_turn) if outcome else None for outcome in added]
+        self.terms |= dict.fromkeys(entry.id for entry in step.batch)
+        self.terms |= zip((entry.id for entry in labels), terms[: len(labels)], strict=True)
+        self.stand_in_terms |= dict.fromkeys(each.key for each in step.displaced)
+        self.stand_in_terms |= zip(
+            (s.key for s in step.stand_ins), terms[len(labels) :], strict=True
+        )
+        self.replaced_a_row |= bool(standing(step.replaced))  # one with no term has aged the others
+        self.displaced_a_stand_in |= bool(step.displaced)
+
+    def store_terms(self, connection: sa.Connection, batch: int | None = None) -> None:
+        ledger.mark(connection, self.terms, batch)
+        stand_ins.mark(connection, self.stand_in_terms)
+
+    def _outcomes(self, rows: Sequence[Entry | StandIn]) -> list[Outcome | None]:
+        """A comment is read again if its trace is damaged, or of another policy or encoder.
+
+        Where its text is gone, it has no outcome.
+        """
+        fingerprint = self.policy.fingerprint
+        damaged = {row.decision_id for row in rows if self._is_damaged(row)}
+        stale = damaged | {row.decision_id for row in rows if row.fingerprint != fingerprint}
+        traces = self._read_again(sorted(stale)) if stale else {}
+        for id in damaged:
+            fate = "are computed again" if id in traces else "are set aside, as its text is gone"
+            log.warning(f"the damaged features of a decision {fate}", extra={"decision": id})
+        return [
+            replace(row.outcome, trace=traces.get(row.decision_id, row.outcome.trace))
+            if row.decision_id not in stale or row.decision_id in traces
+            else None
+            for row in rows
+        ]
+
+    def _is_damaged(self, row: Entry | StandIn) -> bool:
+        if row.fingerprint == self.policy.fingerprint and (head := linear_head(self.snapshot)):
+            return not head.takes(row.outcome.trace)
+        return row.fingerprint == DAMAGED
+
+    def _read_again(self, ids: Sequence[str]) -> dict[str, Array]:
+        with self.database.read() as connection:
+            found = zip(ids, decisions.texts(connection, ids), strict=True)
+        if not (texts := {id: text for id, text in found if text}):
+            return {}
+        rngs = [np.random.default_rng(0) for _ in texts]
+        choices = self.snapshot.act(self.policy.read(list(texts.values())), rngs, Rewards())
+        traces = {id: choice.trace for id, choice in zip(texts, choices, strict=True)}
+        with self.database.write() as connection:
+            decisions.retrace(connection, traces, self.policy.fingerprint)
+        return traces

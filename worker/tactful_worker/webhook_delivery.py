@@ -1,0 +1,86 @@
+"""Delivers reversals to each community's webhook: in order, and until they are taken."""
+
+import asyncio
+import functools
+import logging
+import threading
+import time
+
+import httpx
+
+from tactful.proxies import may_proxy
+from tactful.store.comments import reversals
+from tactful.store.comments.reversals import Feed, Reversal
+from tactful.store.db.database import Database
+from tactful_worker import webhook_request
+from tactful_worker.metrics import TrainerMetrics
+from tactful_worker.webhook_request import Failure
+
+log = logging.getLogger(__name__)
+
+LEASE_S = 30  # if a worker dies, another takes over its webhook after this long
+TURN_S = 10  # then a community makes room for others, if it has more to deliver
+AT_ONCE = 200  # communities
+
+
+class Courier:
+    """Each community has a thread while it delivers, so a slow site holds up only itself."""
+
+    def __init__(
+        self, database: Database, metrics: TrainerMetrics, stop: threading.Event | None = None
+    ) -> None:
+        self._database, self._metrics, self._stop = database, metrics, stop or threading.Event()
+        self._turns: dict[str, threading.Thread] = {}
+        self._tls = functools.cache(httpx.create_ssl_context)
+
+    def deliver(self) -> None:
+        """Start the deliveries that are due, those that have waited longest first."""
+        self._turns = {name: turn for name, turn in self._turns.items() if turn.is_alive()}
+        with self._database.read() as connection:
+            feeds = reversals.behind(connection)
+        self._metrics.undelivered.set(sum(feed.last - feed.delivered for feed in feeds))
+        due = [f for f in feeds if f.is_due(time.time()) and f.community not in self._turns]
+        for feed in sorted(due, key=lambda f: f.tried_at)[: AT_ONCE - len(self._turns)]:
+            turn = threading.Thread(target=self._run, args=[feed], name="webhook", daemon=True)
+            self._turns[feed.community] = turn
+            turn.start()
+
+    def _run(self, feed: Feed) -> None:
+        try:
+            asyncio.run(self._turn(feed))
+        except Exception:
+            log.exception("delivering failed", extra={"community": feed.community})
+            self._metrics.webhook_errors.inc()
+
+    async def _turn(self, feed: Feed) -> None:
+        held, end = self._advance(feed, due_at=time.time() + LEASE_S), time.monotonic() + TURN_S
+        url = feed.url or ""
+        async with httpx.AsyncClient(verify=self._tls(), trust_env=may_proxy(url)) as http:
+            while held and time.monotonic() < end and not self._stop.is_set():
+                if (reversal := self._next(held)) is None:  # the rest were erased or superseded
+                    self._advance(held, due_at=0, delivered=held.last)
+                    return
+                if failure := await webhook_request.post(http, url, held.secret or "", reversal):
+                    self._fail(held, failure)
+                    return
+                done = {"delivered": reversal.number, "failures": 0, "error": None}
+                held = self._advance(held, due_at=time.time() + LEASE_S, **done)
+        if held:
+            self._advance(held, due_at=0)
+
+    def _next(self, feed: Feed) -> Reversal | None:
+        """Each is read when its turn comes, since its comment may be edited or erased till then."""
+        with self._database.read() as connection:
+            return next(iter(reversals.after(connection, feed.community, feed.delivered, 1)), None)
+
+    def _fail(self, feed: Feed, failure: Failure) -> None:
+        self._metrics.webhook_errors.inc()
+        log.warning(
+            "the webhook failed", extra={"community": feed.community, "cause": failure.cause}
+        )
+        state = {"failures": feed.failures + 1, "error": failure.cause, "gone": failure.gone}
+        self._advance(feed, due_at=time.time() + failure.wait_s(feed.failures), **state)
+
+    def _advance(self, feed: Feed, **values: object) -> Feed | None:
+        with self._database.write() as connection:
+            return reversals.advance(connection, feed, **values)
