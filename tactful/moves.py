@@ -1,9 +1,11 @@
-"""The old import paths of modules that have moved since a release.
+"""This module keeps the import paths of earlier releases working.
 
-Importing an old path gives the very module that is now at the new one.
+Importing an old path gives the very module that is now at the new one. An entry with a colon is a
+name that has left that module, or has changed.
 """
 
 import importlib
+import pkgutil
 import sys
 from collections.abc import Callable
 from importlib.abc import Loader, MetaPathFinder
@@ -37,6 +39,10 @@ MOVES = {
     "tactful.store.connect": "tactful.bus.connect",
     "tactful.store.database": "tactful.store.db.database",
     "tactful.store.decisions": "tactful.store.comments.decisions",
+    "tactful.store.decisions:Comment": "tactful.moderation.records:Comment",
+    "tactful.store.decisions:Decision": "tactful.moderation.records:Decision",
+    "tactful.store.decisions:record": "tactful.store.comments.recording:record",
+    "tactful.store.decisions:row": "tactful.moderation.pipeline:record",
     "tactful.store.encoders": "tactful.store.models.encoders",
     "tactful.store.engines": "tactful.store.db.engines",
     "tactful.store.feedback": "tactful.store.feedback.intake",
@@ -101,7 +107,11 @@ class _OldPaths(MetaPathFinder, Loader):
         return ModuleSpec(fullname, self) if is_alias else None
 
     def exec_module(self, module: ModuleType) -> None:
-        sys.modules[module.__name__] = importlib.import_module(MOVES[module.__name__])
+        old_path = module.__name__
+        moved = sys.modules[old_path] = importlib.import_module(MOVES[old_path])
+        for old, new in MOVES.items():
+            if old.startswith(f"{old_path}:"):
+                setattr(moved, old.partition(":")[2], pkgutil.resolve_name(new))
 
 
 def forwarded(package: str) -> Callable[[str], object]:

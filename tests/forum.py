@@ -8,10 +8,11 @@ import numpy as np
 from tactful.bandit.controls import Controls, overrule
 from tactful.bandit.rewards import Rewards
 from tactful.bus.notices import LocalBus
+from tactful.moderation import pipeline
+from tactful.moderation.records import Comment
 from tactful.settings import Settings
 from tactful.store import communities
-from tactful.store.comments import decisions
-from tactful.store.comments.decisions import Comment
+from tactful.store.comments import recording
 from tactful.store.db import tables
 from tactful.store.feedback import intake
 from tactful.store.feedback.intake import Feedback
@@ -37,10 +38,10 @@ class Forum:
             communities.create(connection, self.name)
             head = communities.get(connection, self.name)
             rows = [
-                decisions.row(Comment(t, self.name), overrule(c, Controls()), head, policy)
+                pipeline.record(Comment(t, self.name), overrule(c, Controls()), head, policy)
                 for t, c in zip(texts, self.choices, strict=True)
             ]
-            self.ids = [decision.id for decision in decisions.record(connection, rows)]
+            self.ids = [decision.id for decision in recording.record(connection, rows)]
 
     def snapshots(self, policy=None):
         return Snapshots(self.database, policy or self.policy, Settings().data_dir)
@@ -66,8 +67,8 @@ class Forum:
         learner.rebuild(self.name, threading.Event())
 
     def model(self, policy=None):
-        model = self.snapshots(policy).load_head(self.name)
-        return model.head, model.snapshot
+        model = self.snapshots(policy).load_newest(self.name)
+        return model.community, model.snapshot
 
     def rows(self):
         query = tables.feedback.select().where(tables.feedback.c.community == self.name)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tactful.store import communities
 from tactful.store.db import tables
 
 ROOT = Path(__file__).parent.parent
@@ -133,7 +134,7 @@ def rebuilt(http, community="default"):
     """GET /model, once it serves the version that no rebuild is owed."""
 
     def model():
-        served, head = settled(http, community), http.replica.steward.community(community)
+        served, head = settled(http, community), http.replica.read(communities.get, community)
         return served if (head.rebuild_at, head.version) == (None, served["version"]) else None
 
     return eventually(model)

@@ -10,10 +10,10 @@ from fastapi import FastAPI
 from tactful_service import console
 from tactful_service.compatible import openai, perspective
 from tactful_service.http import problems
-from tactful_service.http.admission import Gate
+from tactful_service.http.admission import Admission
 from tactful_service.replica import Replica
 from tactful_service.routes import deciding, keys, moderating, settings, tuning, undoing
-from tactful_service.routes.decide_shortcut import Express
+from tactful_service.routes.decide_shortcut import DecideShortcut
 
 
 def create_app(replica: Replica) -> FastAPI:
@@ -38,6 +38,6 @@ def create_app(replica: Replica) -> FastAPI:
     app.include_router(perspective.description)
     console.install(app)
     problems.install(app)
-    app.add_middleware(Express, batcher=replica.batcher)
-    app.add_middleware(Gate, keyring=replica.keyring, metrics=replica.metrics)
+    app.add_middleware(DecideShortcut, replica=replica)
+    app.add_middleware(Admission, keyring=replica.keyring, metrics=replica.metrics)
     return app

@@ -4,7 +4,11 @@ import contextlib
 import gc
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Concatenate, ParamSpec, TypeVar
+
+import sqlalchemy as sa
 
 from tactful import machine, policies
 from tactful.bus.connect import open_bus
@@ -21,14 +25,16 @@ from tactful_service.auth.keyring import Keyring
 from tactful_service.deciding.batcher import Batcher
 from tactful_service.deciding.decider import Decider
 from tactful_service.deciding.languages import Languages
-from tactful_service.deciding.model_cache import Models
+from tactful_service.deciding.model_cache import ModelCache
 from tactful_service.metrics import ModelGauges, ServiceMetrics
-from tactful_service.operations.administration import Steward
-from tactful_service.operations.moderation import Desk
 from tactful_worker.trainer import Trainer
 
 POLL_S = 0.5
 TRIM_S = 10
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Query = Callable[Concatenate[sa.Connection, P], T]
 
 
 @dataclass(frozen=True)
@@ -46,30 +52,28 @@ class Replica:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.metrics = metrics = ServiceMetrics()
-        self._bus = open_bus(settings, metrics.errors.labels("redis").inc)
+        self.bus = open_bus(settings, metrics.errors.labels("redis").inc)
         self.database = database = Database(settings)
         self.policy = policy = policies.load(settings)
         policy.read(["Load the model before the first caller waits for it."])
 
         snapshots = Snapshots(database, policy, settings.data_dir)
-        self._models = Models(snapshots, settings.model_memory_mb * 2**20, metrics)
+        self.models = ModelCache(snapshots, settings.model_memory_mb * 2**20, metrics)
         secret = settings.seed.get_secret_value() if settings.seed else database.secret("seed")
         self.languages = Languages(policy, metrics)
-        decider = Decider(database, self._models, secret, self.languages, metrics)
+        decider = Decider(database, self.models, secret, self.languages, metrics)
         self.batcher = Batcher(decider, settings.queue_size, policy.lanes)
         self.keyring = Keyring(database, settings.admin_key)
-        self.desk = Desk(database, self._bus, metrics)
-        self.steward = Steward(database, policy, self._models)
         self._stop, self._trimmed = threading.Event(), time.monotonic()
         self._swapper = Loop("swap", self._swap, self._stop, metrics.errors.labels("swap").inc)
         # Apart from the swaps, which can take minutes where an encoder has to be built.
         self._keys = Loop("keys", self._read_keys, self._stop, metrics.errors.labels("keys").inc)
         self._trainer = (
-            None if settings.redis_url else Trainer(snapshots, self._bus, settings, metrics)
+            None if settings.redis_url else Trainer(snapshots, self.bus, settings, metrics)
         )
 
         gauged = listed(settings.metrics_communities)
-        metrics.registry.register(ModelGauges(lambda: self._models.heads(gauged)))
+        metrics.registry.register(ModelGauges(lambda: self.models.communities(gauged)))
         metrics.queue_depth.set_function(self.batcher.depth)
         self._open_communities()
 
@@ -89,7 +93,7 @@ class Replica:
             gc.enable()  # this may take long
             self._trainer.rebuild()
         with contextlib.suppress(Unavailable):  # a rebuild is on its way
-            self._models.get(DEFAULT_COMMUNITY)
+            self.models.get(DEFAULT_COMMUNITY)
 
     def start(self) -> None:
         self.batcher.start()
@@ -112,13 +116,23 @@ class Replica:
             self.keyring.refresh()
 
     def _swap(self) -> None:
-        self._bus.await_version(POLL_S)
-        self._models.refresh()
+        self.bus.await_version(POLL_S)
+        self.models.refresh()
         if not self._trainer:  # whose housekeeping does it otherwise
             self.database.finish_scrub()
         if time.monotonic() > self._trimmed + TRIM_S:
             machine.return_memory()
             self._trimmed = time.monotonic()
+
+    def read(self, query: Query[P, T], *arguments: P.args, **named: P.kwargs) -> T:
+        """Call a function of the store with a connection."""
+        with self.database.read() as connection:
+            return query(connection, *arguments, **named)
+
+    def write(self, change: Query[P, T], *arguments: P.args, **named: P.kwargs) -> T:
+        """Call a function of the store in a transaction."""
+        with self.database.write() as connection:
+            return change(connection, *arguments, **named)
 
     def check_alive(self) -> None:
         loops = [self._swapper, self._keys, *(self._trainer.loops if self._trainer else ())]
@@ -131,18 +145,13 @@ class Replica:
         self.check_alive()
         self.database.ping()
 
-    def served(self, community: str) -> tuple[Community, int]:
-        """The head that this replica serves, and how many decisions' feedback it lacks."""
-        head, owed = self.owed(community)
-        return head, owed.feedback
-
     def owed(self, community: str) -> tuple[Community, Owed]:
-        """Return the head that this replica serves, and all that it lacks."""
-        head = self._models.get(community).head
+        """Return the community as this replica serves it, and all that its model lacks."""
+        served = self.models.get(community).community
         with self.database.read() as connection:
-            pending = intake.pending(connection, head)
+            pending = intake.pending(connection, served)
             stored = communities.get(connection, community)
-            rebuilt = rebuilds.done_since(connection, community, head.version)
-        erasures = stored.erasures - head.erasures_applied if head.version else 0
+            rebuilt = rebuilds.done_since(connection, community, served.version)
+        erasures = stored.erasures - served.erasures_applied if served.version else 0
         rebuild = rebuilt or stored.needs_rebuild(self.policy.fingerprint)
-        return head, Owed(pending, erasures, rebuild)
+        return served, Owed(pending, erasures, rebuild)

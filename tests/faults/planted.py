@@ -4,9 +4,9 @@ import itertools
 from dataclasses import replace
 
 from tactful import cli
-from tactful.store.comments import decisions, edits
+from tactful.store.comments import edits, recording
 from tactful.store.feedback import history, intake, stand_ins
-from tactful_service.deciding.model_cache import Models
+from tactful_service.deciding.model_cache import ModelCache
 from tactful_worker.learning.drafts import Draft
 
 
@@ -39,8 +39,8 @@ def presume_twice(sound, connection, community, fingerprint):
 def serve_wrongly(sound, models, name, create=False):
     """Under `default` the prior's weights in any version's name, and elsewhere version 0."""
     model = sound(models, name, create=create)
-    head = model.head if name == "default" else replace(model.head, version=0)
-    return replace(model, head=head, snapshot=model.policy.prior()) if create else model
+    head = model.community if name == "default" else replace(model.community, version=0)
+    return replace(model, community=head, snapshot=model.policy.prior()) if create else model
 
 
 def let_the_last_stand(_, own, speaking):
@@ -48,11 +48,11 @@ def let_the_last_stand(_, own, speaking):
 
 
 if __name__ == "__main__":
-    plant(decisions, "record", 15, forget)
+    plant(recording, "record", 15, forget)
     plant(intake, "append", 10, forget)
     plant(Draft, "fold", 2, learn_twice)
     plant(stand_ins, "recent", 1, presume_twice)
     plant(history.History, "prevailing", 1, let_the_last_stand)
     plant(edits, "make_current", 1, lambda *_: None)
-    plant(Models, "get", 4, serve_wrongly)
+    plant(ModelCache, "get", 4, serve_wrongly)
     cli.main()

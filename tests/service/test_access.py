@@ -8,7 +8,7 @@ import pytest
 from tactful import policies
 from tactful.settings import Settings
 from tactful_service.cli.doctor import Doctor
-from tactful_service.deciding.model_cache import Models
+from tactful_service.deciding.model_cache import ModelCache
 from tests.conftest import serving
 from tests.servers import bare_nginx, tactful
 from tests.support import KIND, case, eventually, judge, new_key, ok, post
@@ -110,7 +110,7 @@ def test_a_revocation_does_not_wait_for_a_model_that_is_loading(serve, monkeypat
     id, key = new_key(one, "decide")
     eventually(lambda: other.get("/model", headers=key).is_success)
     loading, loaded = threading.Semaphore(0), threading.Event()
-    monkeypatch.setattr(Models, "refresh", lambda _: (loading.release(), loaded.wait(200)))
+    monkeypatch.setattr(ModelCache, "refresh", lambda _: (loading.release(), loaded.wait(200)))
     try:
         assert all(loading.acquire(timeout=60) for _ in range(2))
         ok(one.delete(f"/keys/{id}"))

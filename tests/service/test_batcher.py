@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tactful.errors import Unavailable
-from tactful.store.comments import decisions
+from tactful.store.comments import recording
 from tests.support import KIND, eventually
 
 HUGE = " ".join(KIND * 12)
@@ -54,7 +54,7 @@ def test_stopping_answers_those_that_wait_and_takes_no_more(serve, held):
 
 
 def test_what_is_decided_during_a_commit_shares_the_next_and_its_fate(serve, monkeypatch):
-    http, go, sizes, record = serve(), threading.Event(), [], decisions.record
+    http, go, sizes, record = serve(), threading.Event(), [], recording.record
 
     def slow_then_down(connection, rows):
         sizes.append(len(rows))
@@ -63,7 +63,7 @@ def test_what_is_decided_during_a_commit_shares_the_next_and_its_fate(serve, mon
         go.wait(60)
         return record(connection, rows)
 
-    monkeypatch.setattr(decisions, "record", slow_then_down)
+    monkeypatch.setattr(recording, "record", slow_then_down)
     with ThreadPoolExecutor(len(KIND)) as pool:
         answers = [pool.submit(post, http, KIND[0])]
         eventually(lambda: sizes)

@@ -191,7 +191,7 @@ def test_a_community_that_left_memory_comes_back_as_it_was(serve):
     version = settled(http, "first")["version"]
     for name in "abc":
         decide(http, ["hello"], name)
-    assert http.replica._models.heads(["first"]) == []
+    assert http.replica.models.communities(["first"]) == []
     assert decide(http, ["hello"], "first")[0]["model_version"] == version
 
 

@@ -73,8 +73,8 @@ def test_memory_holds_only_as_many_communities_as_fit(serve, load):
     names = [f"forum-{n}" for n in range(12)]
     comments = [{"text": "hello", "community": name} for name in names]
     assert len(http.post("/decide/batch", json={"comments": comments}).json()["decisions"]) == 12
-    models = http.replica._models
-    assert len(models.heads(names)) == 2**20 // http.replica.policy.prior().nbytes < 12
+    models = http.replica.models
+    assert len(models.communities(names)) == 2**20 // http.replica.policy.prior().nbytes < 12
 
 
 def test_a_lost_checkpoint_is_rebuilt_and_an_orphan_is_swept(load, tmp_path):

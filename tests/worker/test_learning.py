@@ -196,7 +196,7 @@ def test_another_encoder_rebuilds_from_the_texts(forum, policy):
     forum.label([(9, True)])
     assert not forum.new_learner(policy).learn(forum.name)
     with pytest.raises(Unavailable, match="another policy or encoder"):
-        forum.snapshots(policy).load_head(forum.name)
+        forum.snapshots(policy).load_newest(forum.name)
     forum.rebuild(policy)
     forum.drain(forum.new_learner(policy))
     head, snapshot = forum.model(policy)

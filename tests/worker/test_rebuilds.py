@@ -49,7 +49,7 @@ def work(forum, policy=None):
 
 def an_old_replica_loads_it(forum, other):
     with pytest.raises(Unavailable):
-        forum.snapshots(other).load_head(forum.name)
+        forum.snapshots(other).load_newest(forum.name)
 
 
 def an_old_tuning_is_retired(forum, other):
@@ -90,8 +90,8 @@ def test_an_old_workers_rebuild_does_not_cancel_a_change_of_model(forum, policy)
 
 
 def test_a_replica_that_outlasts_another_deployment_gets_its_model_back(forum, policy, monkeypatch):
-    served = model_cache.Models(forum.snapshots(), 2**30, ServiceMetrics())
-    before = served.get(forum.name).head.version
+    served = model_cache.ModelCache(forum.snapshots(), 2**30, ServiceMetrics())
+    before = served.get(forum.name).community.version
     forum.rebuild(policy)
     erase(forum, 0)
     for patience, version in (model_cache.UPGRADE_S, before), (0, before + 2):
@@ -99,7 +99,7 @@ def test_a_replica_that_outlasts_another_deployment_gets_its_model_back(forum, p
         served.refresh()
         work(forum)
         served.refresh()
-        assert served.get(forum.name).head.version == version
+        assert served.get(forum.name).community.version == version
     assert owed(forum) == 0
 
 

@@ -20,11 +20,11 @@ from tactful.cleaning import remembering
 from tactful.errors import TactfulError
 from tactful.labelled import Reading
 from tactful.messages import messages, progress_bar
-from tactful.moderation import likeness
+from tactful.moderation import likeness, pipeline
+from tactful.moderation.records import Comment, NewDecision
 from tactful.settings import Settings
 from tactful.store import communities
-from tactful.store.comments import decisions, precedents
-from tactful.store.comments.decisions import Comment, Row
+from tactful.store.comments import recording
 from tactful.store.db.database import Database
 from tactful.store.feedback import intake
 from tactful.store.feedback.intake import IMPORT, Feedback, Giver
@@ -98,22 +98,22 @@ class _Importer:
 
     def _read(
         self, chunk: Sequence[Labelled], pool: ThreadPoolExecutor
-    ) -> tuple[list[str | None], list[Row]]:
+    ) -> tuple[list[str | None], list[NewDecision]]:
         """The ids of the rows that are stored already, and decisions for the others."""
         with self._database.read() as connection:
-            ids = decisions.identified(connection, [comment for comment, _ in chunk])
+            ids = recording.identified(connection, [comment for comment, _ in chunk])
         if not (new := [pair for pair, id in zip(chunk, ids, strict=True) if id is None]):
             return ids, []
-        model = self._snapshots.load_head(self._community)
+        model = self._snapshots.load_newest(self._community)
         size = 32 if self._policy.lanes > 1 else CHUNK
         parts = [new[start : start + size] for start in range(0, len(new), size)]
         return ids, [row for rows in pool.map(lambda p: _rows(model, p), parts) for row in rows]
 
     def _store(
-        self, chunk: Sequence[Labelled], ids: Sequence[str | None], new: Sequence[Row]
+        self, chunk: Sequence[Labelled], ids: Sequence[str | None], new: Sequence[NewDecision]
     ) -> list[str]:
         with self._database.write() as connection:
-            made = iter(decisions.record(connection, new) if new else ())
+            made = iter(recording.record(connection, new) if new else ())
             items = [
                 Feedback(id or next(made).id, "toxic" if toxic else "ok")
                 for id, (_, toxic) in zip(ids, chunk, strict=True)
@@ -125,15 +125,15 @@ class _Importer:
 
 
 @remembering()
-def _rows(model: Model, labelled: Sequence[Labelled]) -> list[Row]:
+def _rows(model: Model, labelled: Sequence[Labelled]) -> list[NewDecision]:
     contexts = model.policy.read([comment.text for comment, _ in labelled])
     rngs = np.random.default_rng(0).spawn(len(labelled))
     rows = []
     for (comment, toxic), choice in zip(
-        labelled, model.snapshot.act(contexts, rngs, model.head.rewards), strict=True
+        labelled, model.snapshot.act(contexts, rngs, model.community.rewards), strict=True
     ):
         action: Action = "withhold" if toxic else "publish"
         theirs = replace(choice, action=action, propensity=None, explored=False)
-        ruling, alike = Ruling(theirs, action, "risk"), precedents.stored(likeness.of(comment.text))
-        rows.append(decisions.row(comment, ruling, model.head, model.policy, alike))
+        ruling, alike = Ruling(theirs, action, "risk"), likeness.of(comment.text)
+        rows.append(pipeline.record(comment, ruling, model.community, model.policy, alike))
     return rows

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, Field
 from pydantic_core import PydanticCustomError
 
-from tactful.store.comments.decisions import Comment
+from tactful.moderation.records import Comment
 from tactful_service.routes.common import Community, ThisCaller, ThisReplica, needs, router
 from tactful_service.schemas import envelopes
 from tactful_service.schemas.site import MAX_BATCH, Text

@@ -7,9 +7,9 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from tactful.errors import Invalid, NotFound
+from tactful.moderation.records import Comment, Decision, Origin
 from tactful.settings import listed
-from tactful.store.comments import decisions
-from tactful.store.comments.decisions import Comment, Decision, Origin
+from tactful.store.comments.recording import text_hash
 from tactful.store.feedback.intake import Feedback
 from tactful_service.compatible import discovery, spans
 from tactful_service.compatible.messages import (
@@ -21,6 +21,7 @@ from tactful_service.compatible.messages import (
     SuggestCommentScoreRequest,
     SuggestCommentScoreResponse,
 )
+from tactful_service.operations import moderation
 from tactful_service.replica import Replica
 from tactful_service.routes.common import Community, ThisCaller, ThisReplica, needs, router
 from tactful_service.schemas import envelopes
@@ -104,7 +105,7 @@ async def suggest(
         Feedback(decision.id, "toxic" if value >= 0.5 else "ok")
         for decision, value in zip(made, values.values(), strict=True)
     ]
-    await asyncio.to_thread(replica.desk.take, items, caller.giver())
+    await asyncio.to_thread(moderation.take_feedback, replica, items, caller.giver())
     return SuggestCommentScoreResponse(
         client_token=body.client_token,
         detected_languages=[replica.languages.guess(text)],
@@ -162,7 +163,7 @@ def _comment(text: str, community: str, body: Asked, origin: Origin) -> Comment:
     """Its id is its text's, so that a score and a suggestion meet in one decision."""
     session = body.session_id or ""
     author = session if 0 < len(session) <= 256 and session.isprintable() else None
-    return Comment(text, community, f"text:{decisions.text_hash(text).hex()}", author, origin)
+    return Comment(text, community, f"text:{text_hash(text).hex()}", author, origin)
 
 
 def _suggested(text: str, entries: Iterable[AttributeScores]) -> dict[str, float]:

@@ -9,18 +9,21 @@ from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from tactful.errors import NotFound
+from tactful.store import communities
+from tactful.store.comments import reversals, stats
 from tactful.store.communities import Community
+from tactful.store.feedback import floods
 from tactful.store.keys import SESSION_S
+from tactful.store.models import guard
 from tactful_service.auth.callers import UNLOCKED, WAY_BACK, Caller
 from tactful_service.auth.keyring import COOKIE, csrf_token
 from tactful_service.console import plots
 from tactful_service.console.rendering import PageRoute, render
+from tactful_service.operations import administration, moderation
 from tactful_service.replica import Replica
-from tactful_service.routes import keys as access
-from tactful_service.routes import moderating, undoing
-from tactful_service.routes import settings as steering
-from tactful_service.routes.common import MODERATE, OPERATOR, ThisCaller, ThisReplica
-from tactful_service.routes.moderating import Asked, Days
+from tactful_service.routes.common import MODERATE, OPERATOR, Asked, Days, ThisCaller, ThisReplica
+from tactful_service.schemas.records import CaseOut
+from tactful_service.schemas.settings import ControlsBody, VersionOut, WebhookOut
 from tactful_service.schemas.site import CommunityName, Name
 
 UNSENT_SHOWN = 10
@@ -51,12 +54,12 @@ class _Frame:
         replica, caller = self.replica, self.caller
         around = {
             "community": self.community,
-            "communities": replica.steward.names(caller.key.communities),
-            "head": self.head(),
-            "alerts": replica.desk.alerts(self.community),
-            "guard_alerts": replica.desk.guard_alerts(self.community),
+            "communities": replica.read(administration.community_names, caller.key.communities),
+            "stored": self.stored(),
+            "alerts": replica.read(floods.open_ones, self.community),
+            "guard_alerts": replica.read(guard.open_ones, self.community),
             "givers": replica.keyring.names(),
-            "unsent": replica.desk.count_unsent(self.community),
+            "unsent": replica.read(reversals.count_unsent, self.community),
             "unlocked": None if replica.keyring.locked else UNLOCKED,
             "caller": caller,
             "admin": caller.may("admin"),
@@ -65,10 +68,10 @@ class _Frame:
         }
         return render(name, 200, **around, **values)
 
-    def head(self) -> Community | None:
+    def stored(self) -> Community | None:
         """A key may be for a community that has had no comment yet."""
         with suppress(NotFound):
-            return self.replica.steward.community(self.community)
+            return self.replica.read(communities.get, self.community)
         return None
 
 
@@ -105,18 +108,19 @@ def sign_out(response: Response, replica: ThisReplica, caller: ThisCaller) -> No
 @pages.get("/")
 @pages.get("/queue")
 def queue(frame: Frame) -> Response:
-    return frame.render("queue", records=moderating.queue(frame.replica, frame.community).decisions)
+    waiting = frame.replica.read(moderation.queue, frame.community)
+    return frame.render("queue", records=waiting.decisions)
 
 
 @pages.get("/search")
 def search(frame: Frame, asked: Asked) -> Response:
-    found = moderating.search(frame.replica, frame.community, asked)
+    found = frame.replica.read(moderation.search, frame.community, asked)
     return frame.render("search", asked=asked, found=found)
 
 
 @pages.get("/decision")
 def decision(frame: Frame, id: Annotated[Name, Query()]) -> Response:
-    case = moderating.decision(id, frame.replica, frame.caller)
+    case = CaseOut.of(frame.replica.read(moderation.case, id, frame.caller.key.communities))
     frame.community = case.decision.community
     return frame.render("decision", case=case, record=case.decision)
 
@@ -128,27 +132,29 @@ def trial(frame: Frame) -> Response:
 
 @pages.get("/dashboard")
 def dashboard(frame: Frame, days: Days = 30) -> Response:
-    stats = frame.replica.desk.stats(frame.community, days)
-    return frame.render("dashboard", days=days, total=stats.total, plots=plots.of(stats.days))
+    recent = frame.replica.read(stats.recent, frame.community, days)
+    return frame.render("dashboard", days=days, total=recent.total, plots=plots.of(recent.days))
 
 
 @pages.get("/history")
 def history(frame: Frame, before: datetime | None = None) -> Response:
-    found = frame.head() and undoing.versions(frame.replica, frame.community, before).versions
-    keyring, everywhere = frame.replica.keyring, frame.caller.key.communities is None
-    names = keyring.names() if everywhere else keyring.names_within(frame.community)
-    differing = undoing.unsent(frame.replica, frame.community, UNSENT_SHOWN).decisions
-    return frame.render("history", versions=found or [], retractable=names, differing=differing)
+    replica, name = frame.replica, frame.community
+    found = replica.read(administration.model_versions, name, before) if frame.stored() else []
+    versions = [VersionOut(**vars(each)) for each in found]
+    keyring, everywhere = replica.keyring, frame.caller.key.communities is None
+    names = keyring.names() if everywhere else keyring.names_within(name)
+    differing = replica.read(moderation.unsent, name, UNSENT_SHOWN).decisions
+    return frame.render("history", versions=versions, retractable=names, differing=differing)
 
 
 @pages.get("/settings")
 def settings(frame: Frame) -> Response:
     replica, name = frame.replica, frame.community
-    now = steering.controls(replica, name) if frame.head() else steering.ControlsBody()
-    webhook = steering.webhook(replica, name)
+    now = ControlsBody.of(stored) if (stored := frame.stored()) else ControlsBody()
+    webhook = WebhookOut.of(replica.read(reversals.feed, name))
     return frame.render("settings", now=now, webhook=webhook, service=replica.settings)
 
 
 @pages.get("/keys", dependencies=OPERATOR)
 def keys(frame: Frame) -> Response:
-    return frame.render("keys", keys=access.keys(frame.replica).keys)
+    return frame.render("keys", keys=frame.replica.keyring.listed())

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from tactful.errors import Overloaded, TactfulError, Unavailable
-from tactful.store.comments.decisions import Comment, Decision, Row
+from tactful.moderation.records import Comment, Decision, NewDecision
 from tactful.threads import give_way
 from tactful_service.deciding.decider import Decider
 
@@ -26,7 +26,7 @@ STOPPED = "this replica has stopped deciding"
 class _Job:
     comments: Sequence[Comment]
     places: int
-    rows: Sequence[Row] = ()
+    rows: Sequence[NewDecision] = ()
     answer: Future[list[Decision]] = field(default_factory=Future)
 
 
@@ -123,7 +123,7 @@ class Batcher:
             while queue.waiting and (not taken or (room > 0 and queue is self._short)):
                 taken.append(queue.waiting.popleft())
                 room -= taken[-1].places
-        results: Sequence[list[Row] | Exception]
+        results: Sequence[list[NewDecision] | Exception]
         try:
             results = self._decider.choose([job.comments for job in taken])
         except Exception as error:

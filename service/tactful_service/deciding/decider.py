@@ -1,34 +1,30 @@
-"""The two steps before anyone is answered: read the texts and draw, then commit."""
+"""A replica decides in two steps: it runs the pipeline, and then it commits."""
 
-import time
+import functools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
-from tactful.bandit import draws
-from tactful.bandit.controls import Controls, overrule
-from tactful.bandit.policy import Array, Choice
+from tactful.bandit.policy import Policy
 from tactful.cleaning import clean, remembering
 from tactful.errors import Unavailable
-from tactful.moderation import likeness, precedent
 from tactful.moderation.likeness import Likeness
-from tactful.moderation.precedent import Precedent
-from tactful.store.comments import decisions, precedents
-from tactful.store.comments.decisions import Comment, Decision, Row
-from tactful.store.communities import Community
+from tactful.moderation.pipeline import Pipeline
+from tactful.moderation.precedent import Index
+from tactful.moderation.records import Comment, Decision, NewDecision
+from tactful.store.comments import precedents, recording
 from tactful.store.db.database import Database
 from tactful.store.models.snapshots import Model
 from tactful_service.deciding.languages import Languages
-from tactful_service.deciding.model_cache import Models
+from tactful_service.deciding.model_cache import ModelCache
 from tactful_service.metrics import ServiceMetrics
-
-_BEST_GUESS = Controls(exploring=False)
 
 
 class Decider:
     def __init__(
         self,
         database: Database,
-        models: Models,
+        models: ModelCache,
         secret: str,
         languages: Languages,
         metrics: ServiceMetrics,
@@ -37,81 +33,66 @@ class Decider:
         self._secret, self._languages, self._metrics = secret, languages, metrics
 
     @remembering()
-    def choose(self, requests: Sequence[Sequence[Comment]]) -> list[list[Row] | Exception]:
-        """A community whose model is not available fails its own requests only."""
-        comments = [comment for request in requests for comment in request]
-        owners = [n for n, request in enumerate(requests) for _ in request]
-        places = defaultdict(list)
-        for i, comment in enumerate(comments):
-            places[comment.community].append(i)
-        policies = {name: self._models.policy_for(name) for name in places}
-        contexts: dict[int, Array] = {}
-        for policy in set(policies.values()):
-            own = [i for i, comment in enumerate(comments) if policies[comment.community] is policy]
-            contexts.update(zip(own, policy.read([comments[i].text for i in own]), strict=True))
+    def choose(self, requests: Sequence[Sequence[Comment]]) -> list[list[NewDecision] | Exception]:
+        """Decide on each request. A model that is not available fails only its own requests."""
+        comments: dict[str, list[Comment]] = defaultdict(list)
+        for request in requests:
+            for comment in request:
+                comments[comment.community].append(comment)
+        decided: dict[str, Iterator[NewDecision]] = {}
+        failures: dict[str, Exception] = {}
+        names, at_once = list(comments), self._models.capacity  # more might not fit in memory
+        for start in range(0, len(names), at_once):
+            by_policy: dict[Policy, list[Model]] = defaultdict(list)
+            for name in names[start : start + at_once]:
+                try:
+                    model = self._models.get(name, create=True)
+                    by_policy[model.policy].append(model)
+                except Unavailable as error:
+                    failures[name] = error
+            for policy, models in by_policy.items():
+                decided |= self._run_pipelines(policy, models, comments)
 
-        rows: dict[int, Row] = {}
-        refused: dict[int, Exception] = {}
-        for name, own in places.items():  # one model at a time: all at once might not fit
-            try:
-                model, theirs = self._models.get(name, create=True), [comments[i] for i in own]
-                read = [contexts[i] for i in own]
-                if model.policy is not policies[name]:
-                    read = model.policy.read([comment.text for comment in theirs])
-                rows.update(zip(own, self._act(model, theirs, read), strict=True))
-            except Unavailable as error:
-                refused.update(dict.fromkeys((owners[i] for i in own), error))
-        made = (rows[i] for i, owner in enumerate(owners) if owner not in refused)
-        return [
-            refused.get(n) or [next(made) for _ in request] for n, request in enumerate(requests)
-        ]
+        results: list[list[NewDecision] | Exception] = []
+        for request in requests:
+            made = [next(decided[c.community]) for c in request if c.community in decided]
+            failed = (failures[c.community] for c in request if c.community in failures)
+            results.append(next(failed, made))
+        return results
 
-    def _act(self, model: Model, comments: list[Comment], contexts: list[Array]) -> list[Row]:
-        name, controls, now = model.head.name, model.head.controls, time.time()
-        texts = [clean(comment.text) for comment in comments]
-        pairs = zip(texts, comments, strict=True)
-        self._languages.observe(name, [text for text, c in pairs if c.origin != "trial"])
-        rngs = [draws.generator(self._secret, name, text, now) for text in texts]
-        snapshot = model.snapshot.steered(controls.exploration, controls.risk_ceiling)
-        choices = snapshot.act(contexts, rngs, model.head.rewards)
-        likenesses = [likeness.of(comment.text) for comment in comments]
-        earlier = self._precedents(model.head, likenesses, choices)
-        rows = []
-        for comment, choice, alike, found in zip(
-            comments, choices, likenesses, earlier, strict=True
-        ):
-            own = controls if comment.origin == "decide" else _BEST_GUESS
-            ruling = overrule(choice, own, found.action if found else None)
-            keys, follows = precedents.stored(alike), found.decision_id if found else None
-            rows.append(decisions.row(comment, ruling, model.head, model.policy, keys, follows))
-        return rows
+    def _run_pipelines(
+        self, policy: Policy, models: Sequence[Model], comments: Mapping[str, Sequence[Comment]]
+    ) -> dict[str, Iterator[NewDecision]]:
+        """Encode the comments of all these communities together, since they share an encoder."""
+        contexts = iter(policy.read([c.text for m in models for c in comments[m.community.name]]))
+        decided = {}
+        for model in models:
+            name = model.community.name
+            real = [comment for comment in comments[name] if comment.origin != "trial"]
+            self._languages.observe(name, [clean(comment.text) for comment in real])
+            index = functools.partial(self._open_precedents, name)
+            pipeline = Pipeline(model.community, policy, model.snapshot, self._secret, index)
+            read = [next(contexts) for _ in comments[name]]
+            decided[name] = iter(pipeline.decide(comments[name], read))
+        return decided
 
-    def _precedents(
-        self, head: Community, likenesses: Sequence[Likeness | None], choices: Sequence[Choice]
-    ) -> list[Precedent | None]:
-        """They are read from the database, so that a label holds on every replica at once."""
-        if not (wanted := [each for each in likenesses if each]):
-            return [None] * len(choices)
+    @contextmanager
+    def _open_precedents(self, community: str, wanted: Sequence[Likeness]) -> Iterator[Index]:
+        """Read precedents from the database, so that a label holds on every replica at once."""
         with self._database.read() as connection:
-            index = precedents.index(connection, head.name, wanted)
-            return [
-                precedent.find(index, each, choice.risk, head.rewards.threshold) if each else None
-                for each, choice in zip(likenesses, choices, strict=True)
-            ]
+            yield precedents.index(connection, community, wanted)
 
-    def commit(self, requests: Sequence[Sequence[Row]]) -> list[list[Decision]]:
-        rows = [row for request in requests for row in request if row["origin"] != "trial"]
-        made = dict(zip([row["id"] for row in rows], self._record(rows), strict=True))
-        return [[made.get(row["id"]) or Decision.of(row) for row in own] for own in requests]
-
-    def _record(self, rows: Sequence[Row]) -> list[Decision]:
-        if not rows:
-            return []
-        with self._database.write() as connection:
-            made = decisions.record(connection, rows)
-        self._metrics.batch_size.observe(len(rows))
-        for row, decision in zip(rows, made, strict=True):
-            if row["id"] == decision.id and row["meant"]:  # ours, and not a repeat
-                self._metrics.decisions.labels(decision.action).inc()
-                self._metrics.explored.labels(decision.action).inc(decision.explored)
-        return made
+    def commit(self, requests: Sequence[Sequence[NewDecision]]) -> list[list[Decision]]:
+        """Store all but trials in one transaction, and return the answers to each request."""
+        stored = [new for request in requests for new in request if new.comment.origin != "trial"]
+        answers = {}
+        if stored:
+            with self._database.write() as connection:
+                recorded = recording.record(connection, stored)
+            self._metrics.batch_size.observe(len(stored))
+            for new, answer in zip(stored, recorded, strict=True):
+                answers[new.decision.id] = answer
+                if answer.id == new.decision.id and answer.meant:  # it is automated, and no repeat
+                    self._metrics.decisions.labels(answer.action).inc()
+                    self._metrics.explored.labels(answer.action).inc(answer.explored)
+        return [[answers.get(n.decision.id, n.decision) for n in request] for request in requests]

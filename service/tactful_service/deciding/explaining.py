@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from tactful.store.comments.decisions import Comment, Decision
+from tactful.moderation.records import Comment, Decision
 from tactful_service.deciding.batcher import Batcher
 
 MAX_PARTS = 40

@@ -28,7 +28,7 @@ _OPEN = (
 )
 
 
-class Gate:
+class Admission:
     def __init__(self, app: ASGIApp, keyring: Keyring, metrics: ServiceMetrics) -> None:
         self._app, self._keyring, self._metrics = app, keyring, metrics
 

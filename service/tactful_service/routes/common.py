@@ -1,11 +1,14 @@
 """What routes depend on: the replica, the caller, its scopes and its community."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, params
 from fastapi.security import HTTPBearer
+from pydantic import BeforeValidator
 
+from tactful.bandit.rewards import Action
 from tactful.errors import Invalid
+from tactful.store.comments.review import Search
 from tactful.store.keys import Scope
 from tactful_service.auth.callers import Caller
 from tactful_service.http import problems
@@ -71,3 +74,24 @@ def router(tag: str, errors: dict[int | str, dict[str, Any]] = problems.DOCUMENT
     # The gate checks the key. This only describes it, so that /docs offers to send one.
     key = Depends(HTTPBearer(auto_error=False))
     return APIRouter(route_class=JsonRoute, responses=errors, dependencies=[key], tags=[tag])
+
+
+Limit = Annotated[int, Query(ge=1, le=200)]
+Days = Annotated[int, Query(ge=1, le=366)]
+_OR_BLANK = BeforeValidator(lambda value: value or None)  # as a form sends it
+
+
+async def _search(
+    q: Annotated[
+        str,
+        Query(max_length=256, pattern=r"^[^\x00]*$", description="Words, or an id or an author."),
+    ] = "",
+    action: Annotated[Action | None, _OR_BLANK] = None,
+    label: Annotated[Literal["ok", "toxic", "none"] | None, _OR_BLANK] = None,
+    before: Annotated[float | None, Query(allow_inf_nan=False)] = None,
+    limit: Limit = 50,
+) -> Search:
+    return Search(q, action, label, before, limit)
+
+
+Asked = Annotated[Search, Depends(_search)]

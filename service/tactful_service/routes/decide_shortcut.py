@@ -1,6 +1,7 @@
-"""A short cut for a well-formed `POST /decide` with no query, which saves the framework's cost.
+"""This short cut calls the handler of `POST /decide` directly, which saves the framework's cost.
 
-Any other request, and any fault in this one, goes on to the route, which names the cause.
+It takes only a well-formed request with no query. Any other goes on to the same handler by way of
+the framework, which names what is wrong with it.
 """
 
 from types import SimpleNamespace
@@ -11,16 +12,18 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tactful.errors import Overloaded, TactfulError
 from tactful_service.auth.callers import Caller
-from tactful_service.deciding.batcher import FULL, Batcher
+from tactful_service.deciding.batcher import FULL
 from tactful_service.http import problems
-from tactful_service.schemas.site import CommentIn, DecisionOut
+from tactful_service.replica import Replica
+from tactful_service.routes.deciding import decide
+from tactful_service.schemas.site import CommentIn
 
 _ROUTE = SimpleNamespace(path="/decide")  # for the gate's metrics
 
 
-class Express:
-    def __init__(self, app: ASGIApp, batcher: Batcher) -> None:
-        self._app, self._batcher = app, batcher
+class DecideShortcut:
+    def __init__(self, app: ASGIApp, replica: Replica) -> None:
+        self._app, self._replica = app, replica
         self._refusal = problems.of(Overloaded(FULL))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -37,16 +40,16 @@ class Express:
         await (answer or self._app)(scope, again, send)
 
     async def _answer(self, message: Message, caller: Caller, query: bytes) -> Response | None:
-        if self._batcher.full:  # refusals must not take the time that deciding needs
+        if self._replica.batcher.full:  # refusals must not take the time that deciding needs
             return self._refusal
         if query or message.get("more_body"):
             return None
         try:
             caller.need("decide")
-            comment = CommentIn.model_validate_json(message.get("body", b"")).comment(caller)
-            [decision] = await self._batcher.submit([comment])
+            body = CommentIn.model_validate_json(message.get("body", b""))
+            answer = await decide(body, self._replica, caller, community=None)
         except ValidationError:
             return None
         except TactfulError as error:
             return problems.of(error)
-        return Response(DecisionOut.of(decision).model_dump_json(), media_type="application/json")
+        return Response(answer.model_dump_json(), media_type="application/json")

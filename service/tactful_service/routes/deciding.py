@@ -6,8 +6,12 @@ from fastapi import APIRouter, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
+from tactful.store.comments import decisions, review
+from tactful.store.comments import reversals as feed
 from tactful.store.comments.reversals import Reversal
+from tactful.store.models import guard
 from tactful_service.http import problems
+from tactful_service.operations import moderation
 from tactful_service.routes.common import (
     ALL_COMMUNITIES,
     Community,
@@ -60,7 +64,7 @@ async def decide_batch(
 @api.post("/feedback", status_code=202, dependencies=needs("feedback"))
 def feedback(body: site.FeedbackIn, replica: ThisReplica, caller: ThisCaller) -> site.ReceiptOut:
     """A label or a reward for a decision. It is kept, also where another's stands over it."""
-    [receipt] = replica.desk.take([body.feedback()], caller.giver())
+    [receipt] = moderation.take_feedback(replica, [body.feedback()], caller.giver())
     return site.ReceiptOut(**vars(receipt))
 
 
@@ -70,17 +74,17 @@ def feedback_batch(
 ) -> site.ReceiptsOut:
     """Up to 256 feedbacks, all or nothing."""
     replica.keyring.limits.owe(caller.key, len(body.feedback) - 1)
-    receipts = replica.desk.take([each.feedback() for each in body.feedback], caller.giver())
+    items = [each.feedback() for each in body.feedback]
+    receipts = moderation.take_feedback(replica, items, caller.giver())
     return site.ReceiptsOut(feedback=[site.ReceiptOut(**vars(each)) for each in receipts])
 
 
 @api.post("/reports", status_code=202, dependencies=needs("feedback"))
 def report(body: ReportIn, replica: ThisReplica, caller: ThisCaller) -> ReportOut:
     """A reader's report. It raises the comment in the review queue, and never trains."""
-    count = replica.desk.report(
-        body.decision_id, caller.key.communities, body.reporter, body.reason
-    )
-    return ReportOut(reports=count)
+    with replica.database.write() as connection:
+        locked = decisions.get(connection, body.decision_id, caller.key.communities, lock=True)
+        return ReportOut(reports=review.report(connection, locked, body.reporter, body.reason))
 
 
 @api.get("/reversals", dependencies=needs("decide", "moderate"))
@@ -91,24 +95,24 @@ def reversals(
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> ReversalsOut:
     """Comments that a moderator has published or withheld after all, oldest first."""
-    found = replica.desk.reversals(community, after, limit)
+    found = replica.read(feed.after, community, after, limit)
     return ReversalsOut(reversals=found, next=found[-1].number if found else after)
 
 
 @api.get("/model")
 def model(replica: ThisReplica, community: Community) -> site.ModelOut:
     """The model that this replica serves for a community."""
-    head, owed = replica.owed(community)
-    alerts = [alert.message for alert in replica.desk.guard_alerts(community)]
+    served, owed = replica.owed(community)
+    alerts = [alert.message for alert in replica.read(guard.open_ones, community)]
     return site.ModelOut(
         community=community,
-        version=head.version,
+        version=served.version,
         policy=replica.policy.name,
-        feedback_seen=head.feedback_seen,
+        feedback_seen=served.feedback_seen,
         pending=owed.feedback + owed.erasures,
         pending_erasures=owed.erasures,
         pending_rebuild=owed.rebuild,
-        tuning=head.tuning,
+        tuning=served.tuning,
         warnings=[*replica.languages.warnings(community), *alerts],
     )
 

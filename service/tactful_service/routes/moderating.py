@@ -1,21 +1,29 @@
 """What moderators call, from the console or from a tool of their own."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
-from fastapi import Depends, Path, Query
-from pydantic import BaseModel, BeforeValidator, Field
+from fastapi import Path
+from pydantic import BaseModel, Field
 
 from tactful.bandit.rewards import Action
-from tactful.store.comments.decisions import DecidedBy
-from tactful.store.comments.review import Search
+from tactful.moderation.records import DecidedBy
+from tactful.store.comments import decisions
+from tactful.store.comments import stats as figures
 from tactful.store.comments.stats import Stats
+from tactful.store.feedback import floods
+from tactful.store.feedback import undo as undoing
 from tactful.store.feedback.intake import Feedback
+from tactful.store.models import guard
 from tactful_service.deciding import explaining
 from tactful_service.deciding.explaining import Part
+from tactful_service.operations import moderation
 from tactful_service.routes.common import (
     ADMIN,
     MODERATE,
+    Asked,
     Community,
+    Days,
+    Limit,
     ThisCaller,
     ThisReplica,
     needs,
@@ -23,38 +31,11 @@ from tactful_service.routes.common import (
 )
 from tactful_service.schemas import site
 from tactful_service.schemas.alerts import AlertOut
-from tactful_service.schemas.records import CaseOut, Record, Statement
+from tactful_service.schemas.records import CaseOut, Found, Records, Statement
 
 api = router("moderators")
 
 Id = Annotated[site.Name, Path()]
-Limit = Annotated[int, Query(ge=1, le=200)]
-Days = Annotated[int, Query(ge=1, le=366)]
-_OR_BLANK = BeforeValidator(lambda value: value or None)  # as a form sends it
-
-
-async def _search(
-    q: Annotated[
-        str,
-        Query(max_length=256, pattern=r"^[^\x00]*$", description="Words, or an id or an author."),
-    ] = "",
-    action: Annotated[Action | None, _OR_BLANK] = None,
-    label: Annotated[Literal["ok", "toxic", "none"] | None, _OR_BLANK] = None,
-    before: Annotated[float | None, Query(allow_inf_nan=False)] = None,
-    limit: Limit = 50,
-) -> Search:
-    return Search(q, action, label, before, limit)
-
-
-Asked = Annotated[Search, Depends(_search)]
-
-
-class Records(BaseModel):
-    decisions: list[Record]
-
-
-class Found(Records):
-    before: float | None = Field(description="Send it to search further back. Null: that is all.")
 
 
 class UndoIn(site.Body):
@@ -96,33 +77,32 @@ class AlertsOut(BaseModel):
 @api.get("/queue", dependencies=MODERATE)
 def queue(replica: ThisReplica, community: Community, limit: Limit = 25) -> Records:
     """The comments whose labels are worth most, with random audits between them."""
-    return Records(decisions=[Record.of(row) for row in replica.desk.queue(community, limit)])
+    return replica.read(moderation.queue, community, limit)
 
 
 @api.get("/decisions", dependencies=MODERATE)
 def search(replica: ThisReplica, community: Community, asked: Asked) -> Found:
     """Newest first. One call reads the texts of up to 20,000 decisions."""
-    rows, before = replica.desk.search(community, asked)
-    return Found(decisions=[Record.of(row) for row in rows], before=before)
+    return replica.read(moderation.search, community, asked)
 
 
 @api.get("/decisions/{id}", dependencies=MODERATE)
 def decision(id: Id, replica: ThisReplica, caller: ThisCaller) -> CaseOut:
     """One decision, with the history of its feedback."""
-    return CaseOut.of(replica.desk.case(id, caller.key.communities))
+    return CaseOut.of(replica.read(moderation.case, id, caller.key.communities))
 
 
 @api.get("/decisions/{id}/statement", dependencies=needs("decide", "moderate"))
 def statement(id: Id, replica: ThisReplica, caller: ThisCaller) -> Statement:
     """The facts for a statement of reasons."""
-    return Statement.of(replica.desk.case(id, caller.key.communities))
+    return Statement.of(replica.read(moderation.case, id, caller.key.communities))
 
 
 @api.post("/verdicts", status_code=202, dependencies=MODERATE)
 def verdict(body: VerdictIn, replica: ThisReplica, caller: ThisCaller) -> VerdictOut:
     """A moderator's label. Where it changes what the site should show, the site is told."""
     item = Feedback(body.decision_id, body.label, revision=body.revision)
-    [receipt] = replica.desk.take([item], caller.giver(moderator=True))
+    [receipt] = moderation.take_feedback(replica, [item], caller.giver(moderator=True))
     return VerdictOut(revision=receipt.number, **vars(receipt))
 
 
@@ -130,7 +110,10 @@ def verdict(body: VerdictIn, replica: ThisReplica, caller: ThisCaller) -> Verdic
 def undo(body: UndoIn, replica: ThisReplica, caller: ThisCaller) -> None:
     """Take back the caller's own feedback on a decision. An admin may name another's."""
     key = caller.key
-    replica.desk.undo(body.decision_id, key.communities, key.id, body.revision, caller.may("admin"))
+    with replica.database.write() as connection:
+        locked = decisions.get(connection, body.decision_id, key.communities, lock=True)
+        last_ids = undoing.last(connection, locked, key.id, body.revision, caller.may("admin"))
+    replica.bus.send_feedback(last_ids)
 
 
 @api.post("/try", dependencies=MODERATE)
@@ -146,17 +129,20 @@ async def trial(
 @api.get("/stats", dependencies=MODERATE)
 def stats(replica: ThisReplica, community: Community, days: Days = 30) -> Stats:
     """Volume by UTC day, and the error rates that the audits show, with 95% intervals."""
-    return replica.desk.stats(community, days)
+    return replica.read(figures.recent, community, days)
 
 
 @api.get("/alerts", dependencies=MODERATE)
 def alerts(replica: ThisReplica, community: Community) -> AlertsOut:
     """Floods of labels that went against the model, and withheld shares that need a look."""
-    floods = map(AlertOut.of_flood, replica.desk.alerts(community))
-    return AlertsOut(alerts=[*floods, *map(AlertOut.of, replica.desk.guard_alerts(community))])
+    of_floods = map(AlertOut.of_flood, replica.read(floods.open_ones, community))
+    of_guard = map(AlertOut.of, replica.read(guard.open_ones, community))
+    return AlertsOut(alerts=[*of_floods, *of_guard])
 
 
 @api.delete("/alerts", status_code=204, dependencies=ADMIN)
 def dismiss(replica: ThisReplica, community: Community) -> None:
     """Dismiss them."""
-    replica.desk.dismiss_alerts(community)
+    with replica.database.write() as connection:
+        guard.dismiss(connection, community)
+        floods.dismiss(connection, community)

@@ -4,6 +4,10 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
+from tactful.bandit.policy import tunable
+from tactful.errors import Invalid
+from tactful.store import communities
+from tactful.store.models import tunings as stored
 from tactful.store.models.tunings import State
 from tactful_service.routes.common import (
     ADMIN,
@@ -46,23 +50,26 @@ class TuningsOut(BaseModel):
 @api.get("/sharing", dependencies=MODERATE)
 def sharing(replica: ThisReplica, community: Community) -> Sharing:
     """Whether the encoder that all communities share learns from this one."""
-    return Sharing(tunes_encoder=replica.steward.community(community).tunes_encoder)
+    return Sharing(tunes_encoder=replica.read(communities.get, community).tunes_encoder)
 
 
 @api.put("/sharing", dependencies=ADMIN)
 def set_sharing(body: Sharing, replica: ThisReplica, community: Community) -> Sharing:
     """Opt in or out. Opting out retires a tuned encoder that has learned from the community."""
-    replica.steward.set_tunes_encoder(community, body.tunes_encoder)
+    replica.write(communities.set_tunes_encoder, community, body.tunes_encoder)
     return body
 
 
 @api.get("/tunings", dependencies=OPERATOR)
 def tunings(replica: ThisReplica) -> TuningsOut:
     """The last 20 tunings of the encoder, newest first."""
-    return TuningsOut(tunings=[TuningOut(**vars(each)) for each in replica.steward.tunings()])
+    newest = replica.read(stored.find, limit=20)
+    return TuningsOut(tunings=[TuningOut(**vars(each)) for each in newest])
 
 
 @api.post("/tunings", status_code=202, dependencies=OPERATOR)
 def tune(replica: ThisReplica) -> TuningOut:
     """Tune the encoder now. If a tuning is under way, the answer is that one."""
-    return TuningOut(**vars(replica.steward.request_tuning()))
+    if tunable(replica.policy) is None:
+        raise Invalid(f"the policy {replica.policy.name} has no shared encoder to tune")
+    return TuningOut(**vars(replica.write(stored.request)))

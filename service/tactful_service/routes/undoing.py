@@ -1,17 +1,19 @@
 """Undoing a community's past: versions, rollback, retraction and erasure."""
 
-import math
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Self
 
 from fastapi import Query
 from pydantic import BaseModel, Field, model_validator
 from pydantic_core import PydanticCustomError
 
+from tactful.store import communities
 from tactful.store.feedback import undo
 from tactful_service.auth.callers import Caller
-from tactful_service.operations.administration import Extent
+from tactful_service.operations import administration, moderation
+from tactful_service.operations.administration import Extent, seconds
+from tactful_service.replica import Replica
 from tactful_service.routes.common import (
     ADMIN,
     MODERATE,
@@ -21,28 +23,14 @@ from tactful_service.routes.common import (
     ThisReplica,
     router,
 )
-from tactful_service.schemas.records import Record
+from tactful_service.schemas.records import UnsentOut
+from tactful_service.schemas.settings import VersionOut, VersionsOut
 from tactful_service.schemas.site import Body, Name, OwnKey
 
 api = router("undo")
 
 
-def _seconds(moment: datetime) -> float:
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-
-
 Moment = Annotated[datetime, Field(strict=False, description="Without a zone: UTC.")]
-
-
-class VersionOut(BaseModel):
-    version: int
-    created_at: datetime
-    feedback_seen: int
-    rebuilt: bool
-
-
-class VersionsOut(BaseModel):
-    versions: list[VersionOut]
 
 
 class _CountableIn(Body):
@@ -56,8 +44,10 @@ class _UndoIn(_CountableIn):
 class _WideIn(_CountableIn):
     all_communities: bool = Field(False, description="All that the key is for.")
 
-    def extent(self, caller: Caller, named: str | None) -> Extent:
+    def extent(self, replica: Replica, caller: Caller, named: str | None) -> Extent:
         community = caller.community(named) if named or not self.all_communities else ""
+        if not self.all_communities:
+            replica.read(communities.get, community)  # it must exist
         return Extent(community, caller.key.communities, self.all_communities)
 
 
@@ -116,11 +106,6 @@ class AffectedWithin(Affected):
         )
 
 
-class UnsentOut(BaseModel):
-    count: int
-    decisions: list[Record] = Field(description="Some of them.")
-
-
 @api.get("/versions", dependencies=MODERATE)
 def versions(
     replica: ThisReplica,
@@ -129,7 +114,7 @@ def versions(
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
 ) -> VersionsOut:
     """The model's versions, newest first."""
-    found = replica.steward.versions(community, _seconds(before) if before else math.inf, limit)
+    found = replica.read(administration.model_versions, community, before, limit)
     return VersionsOut(versions=[VersionOut(**vars(each)) for each in found])
 
 
@@ -138,10 +123,9 @@ def rollback(
     body: RollbackIn, replica: ThisReplica, community: Community, caller: ThisCaller
 ) -> Affected:
     """Make a new version from the feedback that stood at an old one."""
-    what = undo.rollback(replica.steward.community(community), body.version)
-    return Affected(
-        decisions=replica.steward.undo(what, body.tell_site, body.dry_run, caller.key.id)
-    )
+    what = undo.rollback(replica.read(communities.get, community), body.version)
+    changed = undo.carry_out(replica.database, what, body.tell_site, body.dry_run, caller.key.id)
+    return Affected(decisions=changed)
 
 
 @api.post("/retractions", dependencies=ADMIN, response_model_exclude_none=True)
@@ -149,10 +133,12 @@ def retract(
     body: RetractionIn, replica: ThisReplica, caller: ThisCaller, community: NamedCommunity
 ) -> AffectedWithin:
     """Take back all feedback and undos of one key, of a period, or of one key in a period."""
-    extent = body.extent(caller, community)
-    since, until = (_seconds(moment) if moment else None for moment in (body.since, body.until))
+    extent = body.extent(replica, caller, community)
+    since, until = (seconds(moment) if moment else None for moment in (body.since, body.until))
     what = undo.retraction(extent.community, body.key, since, until)
-    changed = replica.steward.retract(what, extent, body.tell_site, body.dry_run, caller.key.id)
+    changed = administration.retract(
+        replica, what, extent, body.tell_site, body.dry_run, caller.key.id
+    )
     return AffectedWithin.of(extent, changed, Counter())
 
 
@@ -161,8 +147,8 @@ def erase(
     body: ErasureIn, replica: ThisReplica, caller: ThisCaller, community: NamedCommunity
 ) -> AffectedWithin:
     """Delete a comment, or all of an author's, with features and feedback. It cannot be undone."""
-    extent = body.extent(caller, community)
-    found = replica.steward.erase_within(extent, *body.which(), body.dry_run)
+    extent = body.extent(replica, caller, community)
+    found = administration.erase(replica, extent, *body.which(), body.dry_run)
     return AffectedWithin.of(extent, *found)
 
 
@@ -171,11 +157,10 @@ def unsent(
     replica: ThisReplica, community: Community, limit: Annotated[int, Query(ge=1, le=200)] = 50
 ) -> UnsentOut:
     """The comments of which the site last heard, or said, something else than what stands."""
-    count, rows = replica.desk.count_unsent(community), replica.desk.unsent(community, limit)
-    return UnsentOut(count=count, decisions=[Record.of(row) for row in rows])
+    return replica.read(moderation.unsent, community, limit)
 
 
 @api.post("/reversals/unsent", dependencies=ADMIN)
 def send(replica: ThisReplica, community: Community) -> Affected:
     """Send a reversal for each of them."""
-    return Affected(decisions=replica.desk.send_unsent(community))
+    return Affected(decisions=moderation.send_unsent(replica, community))

@@ -1,51 +1,30 @@
 """A stored decision, as moderators and statements of reasons show it."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
 from tactful.bandit.rewards import Action
+from tactful.moderation import statements
 from tactful.policies import GENERATING
 from tactful.store.comments.decisions import Row
 from tactful.store.comments.reversals import standing_action
 from tactful.store.communities import rewards_of
 from tactful.store.db.database import AnyRow
 from tactful.store.feedback.history import History
-from tactful_service.operations.moderation import Case
 from tactful_service.schemas.site import Label
 
-_GROUNDS = {
-    "risk": "Its risk of {risk:.0%} was set against a threshold of {threshold:.0%}.",
-    "exploration": "With a risk of {risk:.0%} and a threshold of {threshold:.0%}, the model was "
-    "unsure, and went against its best guess in order to learn.",
-    "review": "With a risk of {risk:.0%} and a threshold of {threshold:.0%}, the model was unsure, "
-    "and held it for a moderator.",
-    "shadow": "In shadow mode all is published. With a risk of {risk:.0%} and a threshold of "
-    "{threshold:.0%}, the model would {meant} it.",
-    "shadow exploration": "In shadow mode all is published. With a risk of {risk:.0%} and a "
-    "threshold of {threshold:.0%}, the model would go against its best guess and {meant} it.",
-    "precedent": "A person had found the same text, or nearly the same, to be {finding} the "
-    "community's rules.",
-    "shadow precedent": "In shadow mode all is published. A person had found the same text, or "
-    "nearly the same, to be {finding} the community's rules.",
-    "generated": "A language model gave the verdict, and estimated a risk of {risk:.0%}.",
-    "score": "The site was told its risk of {risk:.0%}, and applied its own threshold.",
-    "suggestion": "It was decided by the site, and suggested as a label.",
-    "import": "It was decided by the site, and imported.",
-}
 
+@dataclass(frozen=True)
+class Case:
+    """A case is a decision with all that was said of it."""
 
-def _why(row: AnyRow) -> str:
-    rewards, ground = rewards_of(row), row.ground
-    if row.precedent and row.meant:
-        ground = "shadow precedent" if ground == "shadow" else "precedent"
-    elif ground == "risk" and row.policy in GENERATING:
-        ground = "generated"
-    elif ground == "shadow" and row.meant != rewards.best_guess(row.risk):
-        ground = "shadow exploration"
-    finding = "against" if row.meant == "withhold" else "within"
-    return _GROUNDS[ground].format(threshold=rewards.threshold, finding=finding, **row._asdict())
+    decision: AnyRow
+    history: list[Row]  # what has stood, in turn
+    report_reasons: list[str]
+    whole: History | None = None  # with all that did not stand
 
 
 def label_of(toxic: bool | None) -> Label | None:
@@ -83,17 +62,32 @@ class Record(BaseModel):
 
     @classmethod
     def of(cls, row: AnyRow) -> Self:
+        by_precedent, generated = row.precedent is not None, row.policy in GENERATING
+        grounds = row.ground, row.meant, row.risk, rewards_of(row), by_precedent, generated
         shown = {
             "decision_id": row.id,
             "id": row.external_id,
             "text": row.text or None,
-            "why": _why(row),
+            "why": statements.why(*grounds),
             "audit": row.audit_share is not None,
             "label": label_of(row.verdict),
             "told": row.shown or row.action,
             "stands": standing_action(row),
         }
         return cls(**row._asdict() | shown)
+
+
+class Records(BaseModel):
+    decisions: list[Record]
+
+
+class Found(Records):
+    before: float | None = Field(description="Send it to search further back. Null: that is all.")
+
+
+class UnsentOut(BaseModel):
+    count: int
+    decisions: list[Record] = Field(description="Some of them.")
 
 
 class Revision(BaseModel):

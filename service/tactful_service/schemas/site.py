@@ -8,8 +8,8 @@ from pydantic_core import PydanticCustomError
 
 from tactful.bandit.rewards import Action
 from tactful.errors import Invalid
+from tactful.moderation.records import Comment, DecidedBy, Decision
 from tactful.settings import MAX_TEXT_BYTES
-from tactful.store.comments.decisions import Comment, DecidedBy, Decision
 from tactful.store.feedback.intake import Feedback, Status
 from tactful_service.auth.callers import Caller
 

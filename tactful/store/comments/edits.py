@@ -4,11 +4,12 @@ The others are superseded: the site no longer shows them, so nothing is said to 
 """
 
 import zlib
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
+from tactful.moderation.records import Comment
+from tactful.store.db.database import AnyRow
 from tactful.store.db.tables import decisions, reversals
 
 _LOCKS, _LOCK_CLASS = 4096, 0x65646974  # fewer than PostgreSQL has room for; "edit"
@@ -22,36 +23,28 @@ _CURRENT = sa.select(*decisions.c["id", "community", "external_id"]).where(
     ~decisions.c.superseded,
 )
 
-Posted = Mapping[str, Any]  # a row of `decisions`
 
-
-def _named(rows: Sequence[Posted]) -> dict[tuple[str, str], Posted]:
-    """Return the last row for each of the sites' own ids."""
-    return {
-        (row["community"], row["external_id"]): row
-        for row in rows
-        if row["origin"] == "decide" and row["external_id"] is not None
-    }
-
-
-def take_turns(connection: sa.Connection, rows: Sequence[Posted]) -> None:
+def take_turns(connection: sa.Connection, comments: Sequence[Comment]) -> None:
     """Make two replicas that got texts for one id store them one after the other."""
-    if connection.dialect.name == "postgresql" and (names := _named(rows)):
+    names = {
+        (c.community, c.external_id) for c in comments if c.external_id and c.origin == "decide"
+    }
+    if names and connection.dialect.name == "postgresql":
         locks = {zlib.crc32(repr(name).encode()) % _LOCKS for name in names}
         connection.execute(_TAKE_LOCKS, {"locks": sorted(locks)})
 
 
-def make_current(connection: sa.Connection, stored: Sequence[Posted]) -> None:
+def make_current(connection: sa.Connection, stored: Sequence[AnyRow]) -> None:
     """Take the decisions that have just been posted, in order. One may be an edit back."""
-    if not (last := _named(stored)):
+    if not (last := {(r.community, r.external_id): r for r in stored if r.origin == "decide"}):
         return
     asked = {"communities": list({name for name, _ in last}), "ids": [id for _, id in last]}
     older = [
         row.id
         for row in connection.execute(_CURRENT, asked)
-        if (posted := last.get((row.community, row.external_id))) and posted["id"] != row.id
+        if (posted := last.get((row.community, row.external_id))) and posted.id != row.id
     ]
-    back = [row["id"] for row in last.values() if row["superseded"]]
+    back = [row.id for row in last.values() if row.superseded]
     if older or back:
         update = decisions.update().where(decisions.c.id == sa.bindparam("decision"))
         in_lock_order = sorted(older + back)

@@ -1,4 +1,4 @@
-"""A community's weights at each of its last versions, with a checksum."""
+"""This module stores a community's weights at each of its last versions, with a checksum."""
 
 import hashlib
 from collections.abc import Callable, Iterator
@@ -24,13 +24,18 @@ MAX_IN_SQL = 8 * 2**20
 
 @dataclass(frozen=True)
 class Model:
-    head: Community
+    community: Community
     snapshot: Snapshot
     policy: Policy  # on the encoder that the snapshot was built on
 
+    @property
+    def head(self) -> Community:
+        """This is the name of `community` in 0.1.0."""
+        return self.community
+
 
 class Snapshots:
-    """Those of one policy. Small ones live in SQL and large ones in files."""
+    """This class has the snapshots of one policy: small ones in SQL, and large ones in files."""
 
     def __init__(self, database: Database, policy: Policy, data_dir: Path) -> None:
         self.database, self.policy = database, policy
@@ -48,7 +53,7 @@ class Snapshots:
         also: Callable[[sa.Connection], None],
         rebuilt: bool,
     ) -> bool:
-        """Make it the version after `head`, in one transaction with `also`. False if one exists."""
+        """Store the next version in one transaction with `also`. Return False if it exists."""
         weights, fingerprint = arrays.pack_all(snapshot.tensors()), self.policy.fingerprint
         file = self._write_file(weights) if self._large else None
         row = {
@@ -80,17 +85,17 @@ class Snapshots:
         self._files.sweep(named)
         return self._files.write(weights)
 
-    def load_head(self, name: str) -> Model:
-        """The newest model. Where it is of no use, a rebuild is asked for before this raises."""
-        head = self._head(name)
-        while head.fits(self.policy.fingerprint):
-            policy = self.encoders.get(head.tuning)
-            if policy and (snapshot := self._load(head, policy)):
-                return Model(head, snapshot, policy)
-            tried, head = head, self._head(name)
-            if head.version == tried.version:  # else it may have been pruned meanwhile
+    def load_newest(self, name: str) -> Model:
+        """Return the newest model. If it is of no use, ask for a rebuild and raise Unavailable."""
+        community = self._community(name)
+        while community.fits(self.policy.fingerprint):
+            policy = self.encoders.get(community.tuning)
+            if policy and (snapshot := self._load(community, policy)):
+                return Model(community, snapshot, policy)
+            tried, community = community, self._community(name)
+            if community.version == tried.version:  # else it may have been pruned meanwhile
                 break
-        fits = head.fits(self.policy.fingerprint)
+        fits = community.fits(self.policy.fingerprint)
         with self.database.write() as connection:
             if fits:
                 rebuilds.owe(connection, name, due=rebuilds.BROKEN)
@@ -101,14 +106,16 @@ class Snapshots:
             "a trainer with these settings will rebuild it from the feedback"
         )
 
-    def _head(self, name: str) -> Community:
+    load_head = load_newest  # its name in 0.1.0
+
+    def _community(self, name: str) -> Community:
         with self.database.read() as connection:
             return communities.get(connection, name)
 
-    def _load(self, head: Community, policy: Policy) -> Snapshot | None:
-        if head.version == 0:
+    def _load(self, community: Community, policy: Policy) -> Snapshot | None:
+        if community.version == 0:
             return policy.prior()
-        ours = table.c.community == head.name, table.c.version == head.version
+        ours = table.c.community == community.name, table.c.version == community.version
         with self.database.read() as connection:
             row = connection.execute(table.select().where(*ours)).first()
         weights = None if row is None else _sound_weights(row, self._files)
@@ -121,14 +128,14 @@ def _sound_weights(row: AnyRow, files: Checkpoints) -> bytes | None:
 
 
 def damaged(database: Database, data_dir: Path) -> Iterator[str]:
-    """The communities whose newest snapshot is missing, or fails its checksum."""
-    heads = tables.communities.c
-    own = (table.c.community == heads.name) & (table.c.version == heads.version)
+    """Yield the communities whose newest snapshot is missing, or fails its checksum."""
+    rows = tables.communities.c
+    own = (table.c.community == rows.name) & (table.c.version == rows.version)
     query = sa.select(table).select_from(tables.communities.outerjoin(table, own))
     with database.read() as connection:
-        names = list(connection.scalars(sa.select(heads.name).where(heads.version > 0)))
+        names = list(connection.scalars(sa.select(rows.name).where(rows.version > 0)))
     for name in names:
         with database.read() as connection:
-            row = connection.execute(query.where(heads.name == name)).one()
+            row = connection.execute(query.where(rows.name == name)).one()
         if row.checksum is None or _sound_weights(row, Checkpoints(data_dir)) is None:
             yield name

@@ -1,0 +1,73 @@
+"""These models describe a community's settings, and the versions of its model."""
+
+from dataclasses import asdict
+from datetime import datetime
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, Field, HttpUrl
+
+from tactful.store.comments.reversals import Feed
+from tactful.store.communities import Community
+from tactful_service.schemas.site import Body, Name, Reward
+
+
+def _number(meaning: str, default: float | None = None, **limits: Any) -> Any:
+    return Field(default, description=meaning, allow_inf_nan=False, **limits)
+
+
+class RewardTable(Body):
+    published_ok: Reward
+    published_toxic: Reward
+    withheld: Reward
+
+
+class ControlsBody(Body):
+    toxic_cost: float = _number(
+        "One toxic comment published is as bad as so many good ones withheld.", 2, ge=1e-3, le=1e3
+    )
+    exploration: float | None = _number("Null: the service's.", ge=0, le=10)
+    risk_ceiling: float | None = _number("Null: the service's.", gt=0, le=1)
+    exploring: bool = True
+    learning: bool = Field(True, description="False: feedback is kept, and waits.")
+    explore_by_review: bool = Field(False, description="Hold what a draw would publish.")
+    shadow: bool = Field(False, description="Publish all, and log what would have been done.")
+    audit_share: float = _number("Of all decisions, drawn at random.", 0.02, ge=0, le=1)
+    silence_hours: float | None = _number("Then silence is approval. Null: never.", gt=0, le=1e5)
+    retention_days: float | None = _number("Of texts. 0: none. Null: for ever.", ge=0, le=1e4)
+    rule: Name | None = Field(None, description="What a statement of reasons cites.")
+
+    @classmethod
+    def of(cls, head: Community) -> "ControlsBody":
+        return cls.model_construct(toxic_cost=head.rewards.toxic_cost, **asdict(head.controls))
+
+
+class WebhookIn(Body):
+    url: Annotated[HttpUrl, Field(strict=False)] | None
+    new_secret: bool = False
+    skip_backlog: bool = Field(False, description="Never deliver the reversals that wait.")
+
+
+class WebhookOut(BaseModel):
+    url: str | None
+    secret: str | None = Field(description="It signs each delivery.")
+    undelivered: int
+    error: str | None = Field(description="Of the last attempt.")
+
+    @classmethod
+    def of(cls, feed: Feed) -> Self:
+        return cls(undelivered=feed.last - feed.delivered if feed.secret else 0, **vars(feed))
+
+
+class CommunitiesOut(BaseModel):
+    communities: list[str]
+
+
+class VersionOut(BaseModel):
+    version: int
+    created_at: datetime
+    feedback_seen: int
+    rebuilt: bool
+
+
+class VersionsOut(BaseModel):
+    versions: list[VersionOut]

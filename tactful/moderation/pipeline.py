@@ -1,0 +1,133 @@
+"""This module is the way of a comment, from its text to the record of its decision.
+
+    precedent -> model -> the community's controls -> audit draw -> record
+
+A community's written rules belong between the first two steps. The model judges every comment, also
+one that an earlier step settles, because its risk and features are needed for review and learning.
+"""
+
+import random
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+from tactful.bandit import draws, worth
+from tactful.bandit.controls import Controls, Ruling, overrule
+from tactful.bandit.policy import Array, Choice, Policy, Snapshot
+from tactful.bandit.rewards import Rewards
+from tactful.cleaning import clean
+from tactful.moderation import likeness, precedent
+from tactful.moderation.likeness import Likeness
+from tactful.moderation.precedent import Index, Precedent
+from tactful.moderation.records import Comment, Decision, NewDecision
+
+# A community's controls apply only to /decide. Any other caller gets the model's best guess.
+_BEST_GUESS = Controls(exploring=False)
+_AUTOMATED = ("decide", "trial", "score")
+
+
+class Community(Protocol):
+    @property
+    def version(self) -> int: ...
+
+    @property
+    def rewards(self) -> Rewards: ...
+
+    @property
+    def controls(self) -> Controls: ...
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """A pipeline decides for one community, with one version of its model."""
+
+    community: Community
+    policy: Policy
+    snapshot: Snapshot
+    secret: str  # seeds the draws
+    open_precedents: Callable[[Sequence[Likeness]], AbstractContextManager[Index]]
+
+    def decide(self, comments: Sequence[Comment], contexts: Sequence[Array]) -> list[NewDecision]:
+        """Decide on comments, given what `policy.read` has made of their texts."""
+        choices = self._ask_the_model(comments, contexts)
+        likenesses = [likeness.of(comment.text) for comment in comments]
+        precedents = self._find_precedents(likenesses, choices)
+        decided = []
+        for comment, choice, alike, earlier in zip(
+            comments, choices, likenesses, precedents, strict=True
+        ):
+            controls = self.community.controls if comment.origin == "decide" else _BEST_GUESS
+            ruling = overrule(choice, controls, earlier.action if earlier else None)
+            decided.append(record(comment, ruling, self.community, self.policy, alike, earlier))
+        return decided
+
+    def _ask_the_model(
+        self, comments: Sequence[Comment], contexts: Sequence[Array]
+    ) -> list[Choice]:
+        controls, now = self.community.controls, time.time()
+        rngs = [draws.generator(self.secret, c.community, clean(c.text), now) for c in comments]
+        snapshot = self.snapshot.steered(controls.exploration, controls.risk_ceiling)
+        return snapshot.act(contexts, rngs, self.community.rewards)
+
+    def _find_precedents(
+        self, likenesses: Sequence[Likeness | None], choices: Sequence[Choice]
+    ) -> list[Precedent | None]:
+        """Find each text's precedent. The risk tells a near-copy from a text that was mended."""
+        if not (long_enough := [each for each in likenesses if each]):
+            return [None] * len(choices)
+        threshold = self.community.rewards.threshold
+        with self.open_precedents(long_enough) as index:
+            return [
+                precedent.find(index, each, choice.risk, threshold) if each else None
+                for each, choice in zip(likenesses, choices, strict=True)
+            ]
+
+
+def record(
+    comment: Comment,
+    ruling: Ruling,
+    community: Community,
+    policy: Policy,
+    alike: Likeness | None = None,
+    earlier: Precedent | None = None,
+) -> NewDecision:
+    """Draw for an audit, rank the comment for review, and return the record to store."""
+    now, choice, controls = time.time(), ruling.choice, community.controls
+    automated = comment.origin in _AUTOMATED
+    audited = automated and random.random() < controls.audit_share
+    keeps_text = controls.retention_days != 0
+    priority = worth.priority(choice.risk, choice.explored, community.rewards.threshold, now)
+    if ruling.ground == "review":
+        priority += worth.REVIEW
+    decision = Decision(
+        # The time comes first, so that new rows land at the end of the index.
+        id=f"{int(now * 1000):012x}{secrets.token_hex(10)}",
+        action=choice.action,
+        risk=choice.risk,
+        uncertainty=choice.uncertainty,
+        propensity=choice.propensity,
+        explored=choice.explored,
+        reason=choice.reason if keeps_text else None,
+        policy=policy.name,
+        model_version=community.version,
+        ground=ruling.ground if comment.origin == "decide" else comment.origin,
+        meant=ruling.meant if automated else None,
+        precedent=earlier.decision_id if earlier else None,
+    )
+    return NewDecision(
+        comment,
+        decision,
+        created_at=now,
+        trace=choice.trace,
+        fingerprint=policy.fingerprint,
+        rewards=community.rewards,
+        rule=controls.rule,
+        keeps_text=keeps_text,
+        likeness=alike,
+        audit_share=controls.audit_share if audited else None,
+        priority=priority,
+        waiting=automated and keeps_text and (audited or earlier is None),
+    )

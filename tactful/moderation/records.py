@@ -1,0 +1,71 @@
+"""These records describe a comment, and what was decided about it."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+from tactful.bandit.policy import Array
+from tactful.bandit.rewards import Action, Rewards
+from tactful.moderation.likeness import Likeness
+
+# A trial is answered and not stored. With a score, the site decides for itself. The last two come
+# with a person's label.
+Origin = Literal["decide", "trial", "score", "import", "suggestion"]
+DecidedBy = Literal["model", "precedent", "moderator"]
+
+
+@dataclass(frozen=True)
+class Comment:
+    text: str
+    community: str
+    external_id: str | None = None  # the site's own id
+    author: str | None = None
+    origin: Origin = "decide"
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A decision is what the caller is told."""
+
+    id: str
+    action: Action
+    risk: float
+    uncertainty: float
+    propensity: float | None
+    explored: bool
+    reason: str | None
+    policy: str
+    model_version: int
+    ground: str
+    meant: Action | None  # the action but for shadow mode; None where a person decided
+    precedent: str | None = None  # the labelled decision that decided this one
+
+    @property
+    def decided_by(self) -> DecidedBy:
+        if self.ground == "label":
+            return "moderator"
+        return "precedent" if self.precedent else "model"
+
+    def labelled(self, toxic: bool) -> Self:
+        """Return the decision as it stands under a person's label."""
+        action: Action = "withhold" if toxic else "publish"
+        return replace(
+            self, action=action, ground="label", propensity=1.0, explored=False, reason=None
+        )
+
+
+@dataclass(frozen=True)
+class NewDecision:
+    """A new decision comes with all that is stored for review and for learning."""
+
+    comment: Comment
+    decision: Decision
+    created_at: float
+    trace: Array
+    fingerprint: str  # of the policy that made the trace
+    rewards: Rewards
+    rule: str | None  # what a statement of reasons cites
+    keeps_text: bool
+    likeness: Likeness | None
+    audit_share: float | None  # the chance with which it was drawn for audit, if it was
+    priority: float  # in the review queue
+    waiting: bool  # for review

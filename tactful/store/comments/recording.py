@@ -1,0 +1,121 @@
+"""This module stores new decisions, and answers a repeated comment with its first."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from tactful.bandit import worth
+from tactful.moderation.records import Comment, Decision, NewDecision
+from tactful.store.comments import edits, tallies, traces
+from tactful.store.db.database import AnyRow, insert_new
+from tactful.store.db.tables import decisions as table
+from tactful.store.db.tables import other_authors
+
+_Identity = tuple[str, str | None, bytes]  # the community, the site's id, and the text's hash
+
+_ANSWER = [field.name for field in fields(Decision)]
+_IDENTITY = ("community", "external_id", "text_hash")
+_STATE = ("standing", "verdict", "shown", "superseded", "author", "origin")
+
+
+def text_hash(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()
+
+
+def record(connection: sa.Connection, rows: Sequence[NewDecision]) -> list[Decision]:
+    """Store the decisions, and return the answer to each.
+
+    Where the site's id and the text were decided before, that decision stands. It is answered with
+    its label's action, if it has a label. Otherwise a score is answered anew.
+    """
+    values = [_columns(new) for new in rows]
+    edits.take_turns(connection, [new.comment for new in rows])
+    # The order is the same everywhere, or two replicas with the same comments could deadlock.
+    in_order = sorted(values, key=lambda row: [row[name] or "" for name in _IDENTITY])
+    connection.execute(insert_new(connection, table), in_order)
+    stored = _find(connection, [new.comment for new in rows])
+    answers = [_answer(new, first) for new, first in zip(rows, stored, strict=True)]
+
+    posted, repeats, fresh = [], [], []
+    for new, row, first, answer in zip(rows, values, stored, answers, strict=True):
+        if first and new.comment.origin == "decide":
+            posted.append(first)
+        if first and first.id != new.decision.id:
+            repeats.append((new.comment, first, answer))
+        else:
+            fresh.append(row)
+    edits.make_current(connection, posted)
+    _note_repeats(connection, repeats)
+    tallies.add(connection, fresh)
+    return answers
+
+
+def identified(connection: sa.Connection, comments: Sequence[Comment]) -> list[str | None]:
+    """Return the id of each comment's decision, where its own id and text have one."""
+    return [row.id if row else None for row in _find(connection, comments)]
+
+
+def _columns(new: NewDecision) -> dict[str, Any]:
+    comment = new.comment
+    return {
+        **vars(new),
+        **vars(comment),
+        **vars(new.decision),
+        **vars(new.rewards),
+        "text": comment.text if new.keeps_text else "",
+        "text_hash": _identity(comment)[2],
+        "trace": traces.pack(new.trace),
+        "likeness": new.likeness.to_bytes() if new.likeness and new.keeps_text else None,
+        "audit_order": worth.audit_order(new.created_at) if new.audit_share else None,
+    }
+
+
+def _identity(comment: Comment) -> _Identity:
+    hashed = b"" if comment.external_id is None else text_hash(comment.text)
+    return comment.community, comment.external_id, hashed
+
+
+def _find(connection: sa.Connection, comments: Sequence[Comment]) -> list[AnyRow | None]:
+    """Return the stored decision with each comment's identity. One without an id has none."""
+    wanted = [_identity(comment) for comment in comments]
+    if not (named := [each for each in wanted if each[1] is not None]):
+        return [None] * len(wanted)
+    # SQLite would scan the table for one list of tuples, so there is a list for each column.
+    lists = (table.c[name].in_({each[i] for each in named}) for i, name in enumerate(_IDENTITY))
+    rows = connection.execute(sa.select(*table.c[(*_ANSWER, *_IDENTITY, *_STATE)]).where(*lists))
+    stored: dict[_Identity, AnyRow] = {(r.community, r.external_id, r.text_hash): r for r in rows}
+    return [stored.get(each) for each in wanted]
+
+
+def _answer(new: NewDecision, first: AnyRow | None) -> Decision:
+    if first is None:
+        return new.decision
+    if new.comment.origin == "score":
+        answer = replace(new.decision, id=first.id)
+    else:
+        answer = Decision(*first[: len(_ANSWER)])
+    return answer.labelled(first.verdict) if first.standing == "label" else answer
+
+
+def _note_repeats(
+    connection: sa.Connection, repeats: Sequence[tuple[Comment, AnyRow, Decision]]
+) -> None:
+    """Keep who else sent the text, and what the site is now told of it."""
+    if authors := [
+        {"decision_id": first.id, "author": comment.author, "community": comment.community}
+        for comment, first, _ in repeats
+        if comment.author not in (None, first.author)
+    ]:
+        connection.execute(insert_new(connection, other_authors), authors)
+    if told := [
+        {"decision": first.id, "shown": answer.action}
+        for comment, first, answer in repeats
+        if comment.origin == "decide" and answer.action != (first.shown or first.action)
+    ]:
+        # A decision that is locked is being labelled, which makes this answer out of date.
+        unlocked = sa.select(table.c.id).where(table.c.id == sa.bindparam("decision"))
+        unlocked = unlocked.with_for_update(key_share=True, skip_locked=True)
+        connection.execute(table.update().where(table.c.id.in_(unlocked)), told)
