@@ -1,4 +1,4 @@
-"""The `tactful` command. The parts register their commands as entry points."""
+"""This module builds the `tactful` command from the subcommands registered as entry points."""
 
 import functools
 import inspect
@@ -16,12 +16,12 @@ from tactful.settings import listed
 Command = Callable[..., None]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
-_TUNING = ("preset", "tune", "max_tokens", "standardise", "epochs", "learning_rate", "dropout")
+_TRAINING = ("preset", "tune", "max_tokens", "standardise", "epochs", "learning_rate", "dropout")
 _PRIORS = ("regularisation", "prior_variance", "noise_variance", "prior_scale")
 _IGW = ("gamma", "generating_model", "reason_tokens", "tau", "prior_draws")
 MACHINE_FLAGS = ("backend", "device", "threads", "cache_dir")
 ENCODER_FLAGS = ("profile", "prior", "encoder", "half_life")
-MODEL_FLAGS = (*ENCODER_FLAGS, "language_model", *MACHINE_FLAGS, *_TUNING, *_PRIORS, *_IGW)
+MODEL_FLAGS = (*ENCODER_FLAGS, "language_model", *MACHINE_FLAGS, *_TRAINING, *_PRIORS, *_IGW)
 DRAW_FLAGS = ("exploration", "risk_ceiling")
 DATABASE_FLAGS = ("data_dir", "database_url")
 STORE_FLAGS = (*DATABASE_FLAGS, "redis_url")
@@ -37,8 +37,8 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
             flags = {name: arguments.pop(name) for name in names}
             command(settings.load(**flags), **arguments)
 
-        own = list(inspect.signature(command).parameters.values())[1:]
-        run.__signature__ = inspect.Signature([*own, *map(_flag, names)])  # type: ignore[attr-defined]
+        parameters = list(inspect.signature(command).parameters.values())[1:]
+        run.__signature__ = inspect.Signature([*parameters, *map(_flag, names)])  # type: ignore[attr-defined]
         return run
 
     return decorate
@@ -50,6 +50,7 @@ _READING = {
     "threshold": (float, "A label over this score is toxic."),
     "toxic_value": (str, "Labels that mean withhold, separated by commas."),
     "ok_value": (str, "Labels that mean publish, separated by commas."),
+    "encoding": (str, "The text file's encoding, such as cp1254. By default it is detected."),
 }
 
 
@@ -62,11 +63,11 @@ def with_reading(command: Command) -> Command:
         lists = {name: listed(value) for name, value in given.items() if name.endswith("_value")}
         command(*first, reading=given | lists, **arguments)
 
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
     for name, (kind, meaning) in _READING.items():
         option = typer.Option(help=meaning, rich_help_panel="Reading the file")
-        own.append(_parameter(name, Annotated[kind | None, option]))
-    run.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+        parameters.append(_parameter(name, Annotated[kind | None, option]))
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return run
 
 
@@ -102,15 +103,17 @@ def _root(
 
 
 def app() -> typer.Typer:
-    whole = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    whole.callback()(_root)
-    # A command's module is light: it imports what it needs when it runs.
+    application = typer.Typer(
+        no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
+    application.callback()(_root)
+    # Loading every command is fast, because each imports its heavy libraries only when it runs.
     for entry in metadata.entry_points(group="tactful.commands"):
         if isinstance(command := entry.load(), typer.Typer):
-            whole.add_typer(command, name=entry.name)
+            application.add_typer(command, name=entry.name)
         else:
-            whole.command(entry.name)(command)
-    return whole
+            application.command(entry.name)(command)
+    return application
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Coverage-guided fuzzing of the cleaning and the file reader. A finding becomes a test.
+"""This script fuzzes the cleaning and the file reader with atheris. Make each finding a test.
 
 .venv/bin/pip install atheris
 .venv/bin/python -m tests.fuzz comment|file|sheet CORPUS_FOLDER -max_total_time=300
@@ -17,8 +17,8 @@ with atheris.instrument_imports(include=["tactful"]):
     from tactful.errors import TactfulError
     from tactful.labelled import packed, workbooks
     from tactful.prior.file import shipped
-    from tests.test_bombs import sheet as sheet_of
-    from tests.test_bombs import workbook
+    from tests.service.test_bombs import sheet as sheet_of
+    from tests.service.test_bombs import workbook
 
 SPELLER = Speller(Lexicon.loads(shipped("english").words))
 SCRATCH = tempfile.TemporaryDirectory()
@@ -33,9 +33,9 @@ def file(data):
     if data[:4] not in (b"PAR1", *workbooks.MAGIC):  # those go to another process
         FILE.write_bytes(data)
         with contextlib.suppress(TactfulError):
-            found = labelled.read(FILE)
-            assert len(found.texts) == len(found.toxic) > 0
-            assert b"\0" not in "".join(found.texts + found.notes).encode()
+            comments = labelled.read(FILE)
+            assert len(comments.texts) == len(comments.toxic) > 0
+            assert b"\0" not in "".join(comments.texts + comments.notes).encode()
 
 
 def sheet(data):

@@ -1,1 +1,1 @@
-"""Text to features: cleaning, windows and back ends."""
+"""This package turns texts into features: it splits them into windows, and encodes those."""

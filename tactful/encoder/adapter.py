@@ -1,4 +1,4 @@
-"""What tuning adds to an encoder: low-rank changes to its weights, and a scorer of its tokens."""
+"""An adapter adds low-rank changes to an encoder's weights, and a scorer of its tokens."""
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +22,7 @@ class Example:
 class Recipe:
     epochs: int = 1
     learning_rate: float = 1e-3
-    anchor: float = 3.0  # the pull of a window's vector to where it was, which keeps it general
+    anchor: float = 3.0  # the penalty for moving a window's vector, which keeps it general
     seed: int = 0
 
 
@@ -33,13 +33,18 @@ class Adapter:
     factors: Mapping[str, Array]  # "<layer>.up" and "<layer>.down"
     scorer: Array  # a column for each score; the last row is the bias
 
+    @property
+    def score_count(self) -> int:
+        return int(self.scorer.shape[1])
+
     def changes(self) -> Iterator[tuple[str, Array]]:
+        """Yield the name of each adapted layer, and the matrix to add to its weight."""
         for name, up in self.factors.items():
             if (layer := name.removesuffix(".up")) != name:
                 yield layer, up.astype("f") @ self.factors[f"{layer}.down"].astype("f")
 
     def logits(self, states: Array) -> Array:
-        """For each token vector, a logit of each score. Their odds add up to those of a window."""
+        """Return a logit of each score for each token vector. Their odds sum to a window's."""
         return np.asarray(states @ self.scorer[:-1] + self.scorer[-1])
 
     def tensors(self) -> dict[str, Array]:
@@ -48,14 +53,14 @@ class Adapter:
 
     @classmethod
     def none(cls, width: int) -> "Adapter":
+        """Return an adapter that changes no weight and has no score."""
         return cls({}, np.zeros((width + 1, 0), np.float32))
 
     @classmethod
     def of(cls, tensors: Mapping[str, Array]) -> "Adapter":
-        ours = {
-            n.removeprefix("factors."): a for n, a in tensors.items() if n.startswith("factors.")
-        }
-        return cls(ours, tensors["scorer"])
+        """Return the adapter that `tensors` wrote, and ignore any other tensors."""
+        names = [name for name in tensors if name.startswith("factors.")]
+        return cls({n.removeprefix("factors."): tensors[n] for n in names}, tensors["scorer"])
 
     @cached_property
     def digest(self) -> str:

@@ -18,7 +18,7 @@ USUAL_TOKENS, LONG_TOKENS = 30, 128
 
 
 def context(reading: Reading) -> Array:
-    """In half precision, so that what acts is exactly what is stored."""
+    """Return the rows in half precision, so that the model acts on exactly what is stored."""
     long = sum(len(part.window) for part in reading.windows) > LONG_TOKENS
     parts = [*(reading.windows if long else ()), *reading.passages]
     rows = np.array([_row(reading.windows), *(_row([part]) for part in parts)], np.float16)
@@ -27,7 +27,7 @@ def context(reading: Reading) -> Array:
 
 
 def _row(parts: Sequence[Part]) -> Array:
-    """More text is more evidence, so the vector's length grows with the root of its tokens."""
+    """Return one row. More text is more evidence, so the norm is the root of the length."""
     length = sum(len(part.window) for part in parts) / USUAL_TOKENS
     vector = sum(len(part.window) * part.vector for part in parts)
     vector *= math.sqrt(length) / (np.linalg.norm(vector) + 1e-9)

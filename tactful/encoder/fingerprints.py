@@ -1,4 +1,4 @@
-"""Short names for all that features, and the models on them, depend on."""
+"""A fingerprint is a short hash of everything that some features or a model depend on."""
 
 import hashlib
 

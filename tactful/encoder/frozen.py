@@ -1,6 +1,5 @@
-"""An encoder with an adapter, frozen: a vector and scores for each window of a text."""
+"""This module runs a frozen encoder and adapter, for a vector and scores of each window."""
 
-import itertools
 import logging
 import math
 import threading
@@ -25,7 +24,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Part:
-    """A window, as the encoder sees it."""
+    """A part is one window, with the encoder's output for it."""
 
     window: windowing.Window
     vector: Vectors  # the mean of its tokens, standardised
@@ -33,19 +32,21 @@ class Part:
 
     @property
     def scores(self) -> Vectors:
-        """The odds of the tokens add up, so one abusive phrase is not averaged away."""
+        """Return the log of the tokens' summed odds, so that one insult is not averaged away."""
         top = self.logits.max(0)
         return np.asarray(top + np.log(np.exp(self.logits - top).sum(0)))
 
 
 @dataclass(frozen=True)
 class Reading:
+    """A reading is the encoder's output for one text."""
+
     windows: list[Part]  # together they are the text
     passages: list[Part]  # the most abusive one alone, where mild sentences surround it
 
 
 class Encoder:
-    """Loads its back end on first use: a worker that only updates heads never needs one."""
+    """An encoder loads its back end on first use: a worker that only updates heads needs none."""
 
     def __init__(
         self,
@@ -56,21 +57,25 @@ class Encoder:
         split: windowing.Splitter,
         label: str = "",
     ) -> None:
-        """`label` begins the name of its graph in the cache."""
+        """Prepare the encoder. `label` is a prefix for the name of its graph in the cache."""
         self.files, self.layers, self.adapter, self.split = files, layers, adapter, split
         self.device = machine.device(settings.device)
         self.threads = settings.threads or machine.cores()
-        self._settings, self._label, self._loading = settings, label, threading.Lock()
+        self._settings, self._prefix = settings, label
+        self._loading = threading.Lock()
         versions = cleaning.VERSION, windowing.VERSION, windowing.calibration()
         self.fingerprint = fingerprint(files.digest, layers, adapter.digest, *versions)
 
     def adapted(self, adapter: Adapter, label: str = "") -> "Encoder":
-        """The same encoder with another adapter in place of its own."""
+        """Return the same encoder with another adapter in place of its own."""
         return Encoder(self._settings, self.files, self.layers, adapter, self.split, label)
 
     @property
     def lanes(self) -> int:
-        """torch takes one call at a time, so a second lane can only prepare the next batch."""
+        """Return how many threads it pays to have in the encoder at once.
+
+        torch takes one call at a time, so there a second thread can only prepare the next batch.
+        """
         return getattr(self.backend, "lanes", 2 if self.device == "cuda" else 1)
 
     def __call__(self, texts: Sequence[str]) -> list[Reading]:
@@ -78,38 +83,37 @@ class Encoder:
         return list(map(Reading, windows, self._read([self._passages(each) for each in windows])))
 
     def _passages(self, parts: Sequence[Part]) -> list[windowing.Window]:
-        if not self.adapter.scorer.size:
+        if not self.adapter.score_count:
             return []
         inside = self.split.inside
         ids = [id for part in parts for id in part.window[inside]]
-        logits = np.concatenate([part.logits[inside, 0] for part in parts])
-        found = passages.find(ids, logits, self.split.ends_sentence)
-        return [self.split.window(ids[each]) for each in found]
+        logits = np.concatenate([part.logits[inside, 0] for part in parts])  # the abuse score
+        spans = passages.find(ids, logits, self.split.ends_sentence)
+        return [self.split.window(ids[span]) for span in spans]
 
     def _read(self, by_text: Sequence[Sequence[windowing.Window]]) -> list[list[Part]]:
         with self._loading:
-            centre, spread = self._standard
-        windows = [window for own in by_text for window in own]
+            centre, spread = self._standardisation
+        windows = [window for of_text in by_text for window in of_text]
         parts = {
             i: Part(windows[i], (states.mean(0) - centre) / spread, self.adapter.logits(states))
             for i, states in self.backend(windows)
         }
-        index = itertools.count()
-        return [[parts[next(index)] for _ in own] for own in by_text]
+        in_order = (parts[i] for i in range(len(windows)))
+        return [[next(in_order) for _ in of_text] for of_text in by_text]
 
     @cached_property
-    def _standard(self) -> tuple[Vectors, Vectors]:
+    def _standardisation(self) -> tuple[Vectors, Vectors]:
         means = batches.embed(self.backend, self.split.all(windowing.calibration()))
         return means.mean(0), means.std(0) + 1e-6
 
     @cached_property
     def backend(self) -> Backend:
         wanted = self._settings.backend
-        if self.files.config.get("max_position_embeddings", math.inf) < windowing.WINDOW_TOKENS + 4:
-            raise TactfulError(
-                f"the encoder must take {windowing.WINDOW_TOKENS + 4} tokens or more"
-            )
-        if wanted == "onnx" or (wanted, self.device) == ("auto", "cpu"):
+        needed = windowing.WINDOW_TOKENS + 4
+        if self.files.config.get("max_position_embeddings", math.inf) < needed:
+            raise TactfulError(f"the encoder must take {needed} tokens or more")
+        if wanted == "onnx" or (wanted == "auto" and self.device == "cpu"):
             try:
                 return self._int8()
             except (TactfulError, OSError, ImportError) as error:
@@ -123,7 +127,7 @@ class Encoder:
 
         if not onnx_int8.supports(self.files.config):
             raise TactfulError("the int8 back end takes BERT encoders only")
-        folder, key = self._settings.cache_dir, self._label + self.fingerprint
+        folder, key = self._settings.cache_dir, self._prefix + self.fingerprint
         backend = int8_cache.load(self.files, self.layers, self.adapter, self.threads, folder, key)
         log.info("encoder loaded", extra={"backend": "onnx", "threads": self.threads})
         return backend

@@ -1,4 +1,4 @@
-"""A pretrained model's files, from a local folder or the Hugging Face hub."""
+"""This module finds a pretrained model's files, in a local folder or on the Hugging Face hub."""
 
 import hashlib
 import json
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from tokenizers import Tokenizer
 
@@ -38,6 +38,7 @@ class ModelFiles:
 
     @property
     def missing(self) -> str | None:
+        """Return the name of a required file that the folder lacks, or None."""
         if not (self.folder / "config.json").is_file():
             return "config.json"
         if not self.weights:
@@ -74,7 +75,7 @@ class ModelFiles:
 
     @cached_property
     def digest(self) -> str:
-        """Of the contents, so a copy in another folder is the same model."""
+        """Return a hash of the contents, so that a copy in another folder is the same model."""
         return _digest([self.folder / "config.json", *self._vocabulary]) + self.weights_digest
 
     @cached_property
@@ -88,8 +89,7 @@ class ModelFiles:
             from transformers import AutoTokenizer
 
             converted: Any = AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)
-            tokenizer: Tokenizer = converted.backend_tokenizer
-            return tokenizer
+            return cast(Tokenizer, converted.backend_tokenizer)
         except Exception as error:
             raise TactfulError(f"cannot read the tokenizer in {self.folder}: {error}") from None
 
@@ -103,7 +103,7 @@ def _digest(paths: Iterable[Path]) -> str:
 
 
 def locate(name: str) -> ModelFiles:
-    """The model in the folder, or of the hub name. Once it is cached, no network is needed."""
+    """Return the model that a folder or a hub name holds. A cached one needs no network."""
     folder = Path(name).expanduser()
     if not folder.is_dir() and (folder.is_absolute() or name.startswith(".")):
         raise TactfulError(f"the model folder {name} does not exist")
@@ -124,15 +124,15 @@ def _from_hub(name: str) -> ModelFiles:
         pass
     log.info("downloading the model", extra={"model": name})
     try:
-        # File by file, as transformers does: some mirrors cannot list a revision's tree.
+        # Fetch file by file, as transformers does: some mirrors cannot list a revision's tree.
         listed = [file.rfilename for file in model_info(name).siblings or ()]
         wanted = [file for file in listed if any(fnmatch(file, each) for each in _DOWNLOADED)]
-        wanted.sort(key=lambda file: file.endswith(".safetensors"))  # they mark it as complete
+        # The weights come last, because a folder that has them counts as complete.
+        wanted.sort(key=lambda file: file.endswith(".safetensors"))
         fetched = [hf_hub_download(name, file) for file in dict.fromkeys(["config.json", *wanted])]
         return ModelFiles(Path(fetched[0]).parent)
     except Exception as error:  # the hub raises its own, its HTTP client's and the system's
-        cause = first_line(error)
         raise TactfulError(
-            f"cannot download the model {name} ({cause}). "
+            f"cannot download the model {name} ({first_line(error)}). "
             "Check the name and the network, or give a local folder instead of the name."
         ) from None

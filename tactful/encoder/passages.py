@@ -1,7 +1,7 @@
-"""The passage that makes a comment look abusive, to be read again without what surrounds it.
+"""This module finds the passage that makes a comment look abusive, so that it can be read alone.
 
-Every token's vector takes colour from its whole window, so kind sentences soften an insult even
-in the insult's own tokens. Only a reading of the passage alone is free of that.
+Every token's vector depends on its whole window, so kind sentences soften an insult even in the
+insult's own tokens. Only a reading of the passage alone is free of that.
 """
 
 import statistics
@@ -12,16 +12,16 @@ import numpy as np
 from tactful.encoder.adapter import Array
 from tactful.encoder.windowing import WINDOW_TOKENS
 
-# Logits of abuse. A sentence nearby belongs to the passage if it is over MILD, or nearer to the
-# worst sentence than to the median one.
+# These are logits of abuse. There is a passage only if the worst sentence reaches SUSPECT. A nearby
+# sentence joins it if it is over MILD, or nearer to the worst sentence than to the median one.
 SUSPECT, MILD = -4.5, -3.0
 NEAR_PEAK = 1.5
-# Tokens.
+# These are counts of tokens.
 LEAST_AROUND, LEAST_SENTENCE, LEAST_TAIL = 16, 3, 4
 
 
 def find(ids: Sequence[int], logits: Array, ends_sentence: Callable[[int], bool]) -> list[slice]:
-    """`ids` are a text's tokens, and `logits` say how abusive each looks.
+    """Return the passage as slices of a text's token `ids`. `logits` say how abusive each is.
 
     Abuse without a full stop runs on into the next sentence, so the passage may come a second
     time, cut off after its last abusive token.
@@ -29,7 +29,8 @@ def find(ids: Sequence[int], logits: Array, ends_sentence: Callable[[int], bool]
     if len(ids) <= LEAST_AROUND:
         return []
     starts = _sentences(ids, ends_sentence)
-    scores, ends = np.logaddexp.reduceat(logits, starts), [*starts[1:], len(ids)]
+    ends = [*starts[1:], len(ids)]
+    scores = np.logaddexp.reduceat(logits, starts)
     worst = int(scores.argmax())
     if scores[worst] < SUSPECT:
         return []
@@ -42,13 +43,15 @@ def find(ids: Sequence[int], logits: Array, ends_sentence: Callable[[int], bool]
     start, end = starts[first], ends[last]
     if len(ids) - (end - start) < LEAST_AROUND:
         return []
-    own = logits[start:end]
-    cut = start + int(np.flatnonzero(own >= own.max() - NEAR_PEAK)[-1]) + 2
-    return [slice(start, end), *([slice(start, cut)] if end - cut >= LEAST_TAIL else [])]
+    passage = logits[start:end]
+    cut = start + int(np.flatnonzero(passage >= passage.max() - NEAR_PEAK)[-1]) + 2
+    if end - cut < LEAST_TAIL:
+        return [slice(start, end)]
+    return [slice(start, end), slice(start, cut)]
 
 
 def _sentences(ids: Sequence[int], ends_sentence: Callable[[int], bool]) -> list[int]:
-    """Where each starts."""
+    """Return the index at which each sentence starts."""
     starts = [0]
     for i in range(1, len(ids) - LEAST_SENTENCE + 1):
         ended = ends_sentence(ids[i - 1]) and not ends_sentence(ids[i])

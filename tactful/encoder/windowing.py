@@ -1,4 +1,4 @@
-"""Text to token windows. A comment is read whole, in pieces short enough to show one insult."""
+"""This module splits a whole comment into windows of tokens, short enough to show one insult."""
 
 import functools
 import os
@@ -11,7 +11,7 @@ from tactful.cleaning import Speller, clean
 
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")  # the cores are the encoder's
 
-# Part of the encoder's fingerprint: raise it when the same words would give other windows.
+# This is part of the encoder's fingerprint. Raise it when the same words would give other windows.
 VERSION = 1
 
 WINDOW_TOKENS = 96
@@ -23,12 +23,12 @@ _SENTENCE_ENDS = frozenset(".!?…。！？")  # noqa: RUF001
 
 
 def calibration() -> list[str]:
-    """Made-up, unlabelled comments that set the int8 scales and the features' standardisation."""
+    """Return the made-up, unlabelled comments that set the int8 scales and the standardisation."""
     return resources.files(__package__).joinpath("calibration.txt").read_text("utf-8").splitlines()
 
 
 def cuts(text: str, offsets: Sequence[tuple[int, int]]) -> Iterator[tuple[int, int]]:
-    """Token ranges that cover the text: cut at paragraphs, else sentences, else anywhere."""
+    """Yield token ranges that cover the text, cut at paragraphs, else sentences, else anywhere."""
     start = sentence = 0
     for i in range(1, len(offsets)):
         before = offsets[i - 1][1]
@@ -45,7 +45,7 @@ def cuts(text: str, offsets: Sequence[tuple[int, int]]) -> Iterator[tuple[int, i
 
 
 class Splitter:
-    """Tokenises texts into windows. Its tokenizer never changes, so threads can share it."""
+    """A splitter turns texts into windows. Its tokenizer never changes, so threads can share it."""
 
     def __init__(self, tokenizer: Tokenizer, speller: Speller) -> None:
         tokenizer.no_padding()
@@ -63,21 +63,22 @@ class Splitter:
         return (self._tokenizer.id_to_token(id) or "")[-1:] in _SENTENCE_ENDS
 
     def window(self, ids: Sequence[int]) -> Window:
+        """Return the tokens between the encoder's special tokens."""
         return [*self._open, *ids, *self._close]
 
     def __call__(self, text: str) -> list[Window]:
         text = self._speller(clean(text))
-        # Only the form for batches lets other threads run meanwhile.
+        # Unlike `encode`, `encode_batch` releases the GIL.
         [tokens] = self._tokenizer.encode_batch([text], add_special_tokens=False)
         ids = tokens.ids
         return [self.window(ids[a:b]) for a, b in cuts(text, tokens.offsets)]
 
     def whole(self, words: str) -> Window:
-        """Text that is cleaned already, as one window however long."""
+        """Return a text that is already cleaned as one window, however long."""
         return self.window(self._tokenizer.encode(words, add_special_tokens=False).ids)
 
     def opening(self, text: str) -> Window:
-        """The first tokens of a text, as one window across any paragraphs."""
+        """Return the first tokens of a text as one window, across any paragraphs."""
         return self.window(self.whole(self._speller(clean(text)))[self.inside][:WINDOW_TOKENS])
 
     def all(self, texts: Iterable[str]) -> list[Window]:

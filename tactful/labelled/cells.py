@@ -1,8 +1,8 @@
-"""A value of any format as text that every database takes."""
+"""This module turns a cell of any file format into text that every database accepts."""
 
 import re
 
-_ODD = re.compile("[\x00\ud800-\udfff]")
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")  # NUL and lone surrogates
 
 
 def text(value: object) -> str:
@@ -10,4 +10,4 @@ def text(value: object) -> str:
         value = int(value)
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
-    return "" if value is None else _ODD.sub("\ufffd", str(value))
+    return "" if value is None else _UNSTORABLE.sub("\ufffd", str(value))

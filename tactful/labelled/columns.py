@@ -1,4 +1,4 @@
-"""Find the header, the text and the label in a table. What is ambiguous is asked, not guessed."""
+"""This module finds a table's header, text and label. Where they are ambiguous, it asks."""
 
 import re
 from collections import Counter
@@ -15,12 +15,14 @@ _TEXT_NAMES = (
     *("body", "message", "tweet", "review"),
 )
 _LABEL_NAMES = ("toxic", "label", "istoxic", "toxicity", "class", "verdict", "status", "decision")
-_NO_DIRECTION = {"verdict", "status", "decision", "state", "visible", "public", "valid", "active"}
-_SHARE = 0.9  # of a column's filled cells, for it to be taken for labels
+_NEUTRAL_NAMES = {"verdict", "status", "decision", "state", "visible", "public", "valid", "active"}
+_MIN_LABELLED = 0.9  # the share of a label column's filled cells that must be labels
 
 
 @dataclass(frozen=True)
 class Layout:
+    """A layout says where a table's header is, and which columns hold the text and the label."""
+
     top: int  # the number of the header's row; 0 where there is none
     header: Row
     text: int
@@ -34,7 +36,10 @@ def find(
     label_column: str | None,
     judge: Judge,
 ) -> Layout:
-    """From the first rows that are not empty, by their numbers."""
+    """Find the layout from the first non-empty rows, which are keyed by their row numbers.
+
+    `named` says that the first row is known to be the header.
+    """
     if not rows:
         raise TactfulError("it is empty")
     width = Counter(map(len, rows.values())).most_common(1)[0][0]
@@ -60,10 +65,10 @@ def find(
 
 
 def _check_direction(name: str, cells: Row) -> None:
-    """Under `approved`, 1 means the opposite of what it means under `toxic`."""
+    """Refuse a yes or a no under a name such as `approved`, where 1 may well mean ok."""
     parts = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
-    good = any(words.is_toxic(part) is False or part.lower() in _NO_DIRECTION for part in parts)
-    if (good or words.is_toxic(name) is False) and not words.is_toxic(name):
+    unclear = any(words.is_toxic(part) is False or part.lower() in _NEUTRAL_NAMES for part in parts)
+    if (unclear or words.is_toxic(name) is False) and not words.is_toxic(name):
         for cell in cells:
             if words.truth(cell) is not None:
                 raise TactfulError(
@@ -77,34 +82,37 @@ def _key(name: str) -> str:
 
 
 def _header(rows: dict[int, Row], text_names: set[str], judge: Judge) -> int:
-    """The number of the header's row, below any title; 0 where there is none."""
-    top = list(rows.items())[:20]
-    wide = [(n, row) for n, row in top if sum(cell.strip() != "" for cell in row) > 1]
+    """Return the number of the header's row, which may be below a title, or 0 if there is none."""
+    first_rows = list(rows.items())[:20]
+    wide = [(n, row) for n, row in first_rows if sum(cell.strip() != "" for cell in row) > 1]
     for n, row in wide:
         keys = set(map(_key, row))
         # `toxic` is a column's name as well as a label.
         labelled = any(judge(cell) is not None for cell in row)
         if keys & text_names and (keys & set(_LABEL_NAMES) or not labelled):
             return n
-    unlabelled = 0
+    last_unlabelled = 0
     for n, row in wide:
         if any(judge(cell) is not None for cell in row):
-            return n if _names_numbers(row, [r for m, r in wide if m > n]) else unlabelled
-        unlabelled = n
+            below = [later for number, later in wide if number > n]
+            return n if _names_numbers(row, below) else last_unlabelled
+        last_unlabelled = n
     return wide[0][0] if wide else 0
 
 
 def _names_numbers(row: Row, below: list[Row]) -> bool:
-    """A label word such as `spam` over a column of numbers is that column's name."""
+    """Return whether the row has a label word, such as `spam`, that names a column of numbers."""
     return any(
         words.number(top) is None
         and words.is_toxic(top) is not None
-        and {words.number(cell) is not None for cell in cells} == {True}
+        and cells
+        and all(words.number(cell) is not None for cell in cells)
         for top, *cells in zip(row, *below, strict=False)
     )
 
 
 def _given(header: Row, name: str) -> int:
+    """Return the index of the column that the user gave, by name or by number from 1."""
     for i, cell in enumerate(header):
         if _key(cell) == _key(name):
             return i
@@ -118,8 +126,9 @@ def _named(header: Row, names: Sequence[str], among: Sequence[int]) -> int | Non
 
 
 def _label(header: Row, columns: list[Row], judge: Judge) -> int:
-    verdicts = [[judge(cell) for cell in column if cell] for column in columns]
-    fit = [i for i, v in enumerate(verdicts) if v and v.count(None) <= (1 - _SHARE) * len(v)]
+    """Return the index of the label column: one with a usual name, or the only one of labels."""
+    labels = [[judge(cell) for cell in column if cell] for column in columns]
+    fit = [i for i, v in enumerate(labels) if v and v.count(None) <= (1 - _MIN_LABELLED) * len(v)]
     named = _named(header, _LABEL_NAMES[:2], range(len(header)))
     if named is None:
         named = _named(header, _LABEL_NAMES, fit)
@@ -135,6 +144,7 @@ def _label(header: Row, columns: list[Row], judge: Judge) -> int:
 
 
 def _text(header: Row, columns: list[Row], label: int) -> int:
+    """Return the index of the text column: one with a usual name, or by far the most words."""
     others = [i for i in range(len(header)) if i != label]
     if (named := _named(header, _TEXT_NAMES, others)) is not None:
         return named

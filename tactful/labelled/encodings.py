@@ -1,66 +1,53 @@
-"""Which encoding a text file has, found in bounded memory."""
+"""This module turns a file's bytes into text. chardet picks the encoding, unless one is given."""
 
-import codecs
-import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
-import charset_normalizer
+import chardet
 
-CHUNK = 2**20
+from tactful.errors import TactfulError
 
-_BOMS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-]
+CHUNK = 2**20  # characters that are read at a time
+SAMPLE_BYTES = 16 * 2**20  # from the start of a file, for chardet
 
-
-def detect(path: Path) -> tuple[str, list[str]]:
-    """The encoding, and any warning."""
-    head = next(_chunks(path), b"")[:4096]
-    sure = next((name for bom, name in _BOMS if head.startswith(bom)), None)
-    if sure is None and head.count(0) > len(head) / 8:
-        sure = "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    encoding = sure or "utf-8"
-    if (first := _first_fault(path, encoding)) is None:
-        return encoding, []
-    lost = foreign = 0
-    for text in codecs.iterdecode(_chunks(path), encoding, errors="replace"):
-        lost += text.count("\ufffd")
-        foreign += len(text) - len(text.encode("ascii", errors="ignore"))
-    # Text in another encoding is almost never valid UTF-8 by chance.
-    if sure is None and foreign - lost < lost / 2 and (legacy := _legacy(path, first)):
-        return legacy, [f"it is not UTF-8; read as {legacy}"]
-    return encoding, [f"{lost} undecodable bytes were replaced, the first at byte {first}"]
+# One comment can make an ASCII file look like HZ or UTF-7. The three ISO encodings have the letters
+# of cp1252 or cp1254, but would turn those code pages' curly quotes into control characters.
+_EXCLUDED = ("hz", "utf-7", "iso8859-1", "iso8859-9", "iso8859-15")
+_ADVICE = "give its encoding with --encoding, such as utf-8 or cp1252"
 
 
-def _chunks(path: Path, start: int = 0) -> Iterator[bytes]:
+def guess(path: Path) -> str:
+    """Return the name of the encoding that chardet finds in the start of the file."""
     with path.open("rb") as file:
-        file.seek(start)
-        yield from iter(lambda: file.read(CHUNK), b"")
+        sample = file.read(SAMPLE_BYTES + 1)  # the extra byte tells chardet that the file goes on
+    result = chardet.detect(
+        sample,
+        max_bytes=SAMPLE_BYTES,
+        exclude_encodings=_EXCLUDED,
+        prefer_superset=False,  # or UTF-8 after a sample of pure ASCII would be read as cp1252
+        compat_names=False,
+    )
+    if result["encoding"] is None:
+        raise TactfulError(f"it does not look like text; if it is, {_ADVICE}")
+    return result["encoding"]
 
 
-def _first_fault(path: Path, encoding: str) -> int | None:
-    decoder, end = codecs.getincrementaldecoder(encoding)(), 0
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
+    """Open the file after any byte order mark. Bytes that do not decode raise TactfulError."""
     try:
-        for chunk in _chunks(path):
-            end += len(chunk)
-            decoder.decode(chunk)
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError as error:
-        return end - len(error.object) + error.start
-    return None
-
-
-def _legacy(path: Path, first: int) -> str | None:
-    """A detector needs whole words. Lone accents among ASCII are most often Windows-1252."""
-    data = next(_chunks(path, max(0, first - 100)))
-    runs = re.findall(rb"[\x80-\xff]+", data)
-    foreign = sum(map(len, runs))
-    if foreign <= 1.5 * len(runs):
-        return "cp1252"
-    best = charset_normalizer.from_bytes(data).best() if foreign > len(data) / 10 else None
-    return best.encoding if best else None
+        file: TextIO = path.open(encoding=encoding, newline="")
+    except LookupError:
+        raise TactfulError(f"{encoding!r} is not a known text encoding; {_ADVICE}") from None
+    with file:
+        try:
+            if file.read(1) != "\ufeff":
+                file.seek(0)
+            yield file
+        except UnicodeDecodeError as error:
+            offset = file.buffer.tell() - len(error.object) + error.start
+            raise TactfulError(f"byte {offset:,} is not valid {encoding}; {_ADVICE}") from None
+        except UnicodeError as error:  # UTF-16 without its byte order mark, for one
+            raise TactfulError(f"it is not valid {encoding} ({error}); {_ADVICE}") from None

@@ -1,4 +1,4 @@
-"""A file as a stream of rows of strings: delimited text, JSON, a workbook or Parquet."""
+"""This module streams delimited text, JSON, a workbook or Parquet as rows of strings."""
 
 import csv
 import itertools
@@ -21,21 +21,25 @@ SAMPLE_ROWS = 500
 Row = list[str]
 
 _SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
+_BETWEEN_RECORDS = re.compile(r"[\s,\[\]]*")
 
 
 class _LongRow(TactfulError, csv.Error):
-    """Or a quote that is never closed."""
+    """A row is over the limit, perhaps because a quote is never closed."""
 
 
 @dataclass(frozen=True)
 class Table:
-    rows: Callable[[], Iterator[Row]]  # from the start, each time
-    form: str
+    """A table is a file whose format is known, and whose rows can be read again and again."""
+
+    rows: Callable[[], Iterator[Row]]  # each call starts at the first row
+    form: str  # the format, in words for the user
     named: bool = False  # the first row is known to be a header
     warnings: list[str] = field(default_factory=list)
 
 
-def load(path: Path) -> Table:
+def load(path: Path, encoding: str | None = None) -> Table:
+    """Find the file's format from its content. `encoding` applies only to CSV and JSON."""
     if path.exists() and not path.is_file():
         raise TactfulError("it is not a plain file")
     with path.open("rb") as file:
@@ -44,27 +48,27 @@ def load(path: Path) -> Table:
         return Table(Unpacked(path, "Parquet file").rows, "Parquet", named=True)
     if magic in workbooks.MAGIC:
         book = Unpacked(path, "workbook")
-        return Table(book.rows, "a workbook", False, book.warnings)
-    encoding, warnings = encodings.detect(path)
+        return Table(book.rows, "a workbook", warnings=book.warnings)
+    encoding = encoding or encodings.guess(path)
     if re.match(r'\s*(\[\s*)?\{\s*"', next(_pieces(path, encoding), "")):
-        return Table(_records(path, encoding), f"JSON in {encoding}", True, warnings)
+        return Table(_records(path, encoding), f"JSON in {encoding}", named=True)
     separator, quoted = _dialect(path, encoding)
     form = f"{encoding}, separated by {_SEPARATORS[separator]}"
-    return Table(lambda: _delimited(path, encoding, separator, quoted), form, False, warnings)
+    return Table(lambda: _delimited(path, encoding, separator, quoted), form)
 
 
 def _pieces(path: Path, encoding: str) -> Iterator[str]:
-    with path.open(encoding=encoding, errors="replace", newline="") as file:
+    with encodings.open_text(path, encoding) as file:
         yield from iter(lambda: file.read(encodings.CHUNK), "")
 
 
 def _objects(path: Path, encoding: str) -> Iterator[dict[str, object]]:
-    """One after another, or in an array."""
-    decoder, between = json.JSONDecoder(), re.compile(r"[\s,\[\]]*")
+    """Yield the file's JSON objects, which follow one another or are in an array."""
+    decoder = json.JSONDecoder()
     text, count = "", 0
     for piece in itertools.chain(_pieces(path, encoding), [""]):
         text, at = text + piece, 0
-        while (gap := between.match(text, at)) and (at := gap.end()) < len(text):
+        while (gap := _BETWEEN_RECORDS.match(text, at)) and (at := gap.end()) < len(text):
             try:
                 record, at = decoder.raw_decode(text, at)
             except (ValueError, RecursionError) as error:
@@ -80,6 +84,7 @@ def _objects(path: Path, encoding: str) -> Iterator[dict[str, object]]:
 
 
 def _records(path: Path, encoding: str) -> Callable[[], Iterator[Row]]:
+    """Return a reader of JSON objects as rows, under a header of every key in the file."""
     names: dict[str, None] = {}
     for record in _objects(path, encoding):
         names |= dict.fromkeys(record)
@@ -97,15 +102,15 @@ def _records(path: Path, encoding: str) -> Callable[[], Iterator[Row]]:
 def _delimited(
     path: Path, encoding: str, separator: str, quoted: bool, strict: bool = False
 ) -> Iterator[Row]:
-    size = 0  # of the row under way, which quotes can spread over many lines
+    size = 0  # of the current row, which quotes can spread over many lines
 
     def lines() -> Iterator[str]:
         nonlocal size
-        with path.open(encoding=encoding, errors="replace", newline="") as file:
+        with encodings.open_text(path, encoding) as file:
             for line in iter(lambda: file.readline(MAX_ROW), ""):
                 if (size := size + len(line)) >= MAX_ROW:
                     raise _LongRow(f"a row is over the limit of {MAX_ROW >> 20} MiB")
-                yield cells.text(line).rstrip("\x1a")
+                yield cells.text(line).rstrip("\x1a")  # the end-of-file mark of DOS
 
     csv.field_size_limit(MAX_ROW)
     quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
@@ -117,10 +122,10 @@ def _delimited(
 
 
 def _dialect(path: Path, encoding: str) -> tuple[str, bool]:
-    """The separator, and whether cells are quoted."""
+    """Return the separator that gives the most even rows, and whether cells are quoted."""
 
     def evenness(separator: str, quoted: bool, limit: int | None = SAMPLE_ROWS) -> float:
-        """The share of rows that have the commonest width."""
+        """Return the share of rows that have the commonest width of two cells or more."""
         sample = itertools.islice(_delimited(path, encoding, separator, quoted), limit)
         try:
             widths = Counter(len(row) for row in sample if any(map(str.strip, row)))

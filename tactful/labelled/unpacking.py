@@ -1,71 +1,58 @@
-"""Workbooks and Parquet, read by a process of their own.
+"""This module reads workbooks and Parquet files through a child process.
 
 A few kilobytes of either can unpack to terabytes, inside a library that cannot be interrupted. So
-the process is watched, and ended when it takes too much.
+the child is killed when its memory or its output passes a limit.
 """
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
 import weakref
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import IO
 
-import psutil
+from tactful import child_process
+from tactful.errors import TactfulError
+from tactful.labelled import packed
+from tactful.labelled.workbooks import ADVICE
 
-from tactful.errors import TactfulError, last_words
-
-BASE_BYTES, TIMES_ITS_SIZE = 256 * 2**20, 50  # what a file may unpack to
 MAX_MEMORY = 2**30
-ADVICE = "save it as CSV"
-
-
-def room(path: Path) -> int:
-    return BASE_BYTES + TIMES_ITS_SIZE * path.stat().st_size
 
 
 class Unpacked:
-    """The rows in a temporary file with no name: a line of JSON each, after one of warnings."""
+    """An unpacked file is the output of `packed.lines`, kept in a temporary file with no name."""
 
     def __init__(self, path: Path, kind: str) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        command = [sys.executable, "-P", "-m", "tactful.labelled.packed", kind, str(path)]
-        with (
-            tempfile.TemporaryFile() as errors,
-            subprocess.Popen(command, stdout=self._file, stderr=errors) as child,
-        ):
-            try:
-                self._watch(child, room(path))
-            finally:
-                child.kill()
-            errors.seek(0)
-            said = errors.read().decode(errors="replace")
-        if "memory allocation" in said or "MemoryError" in said:
-            raise TactfulError(f"unpacked, it does not fit in memory; {ADVICE}")
-        if child.returncode:
-            raise TactfulError(last_words(said, child.returncode))
+        try:
+            # With a separate writer, a full disk fails here, and not again when the file is closed.
+            with open(self._file.fileno(), "wb", closefd=False) as out:
+                _unpack(path, kind, out)
+        except OSError as error:
+            raise TactfulError(f"cannot unpack to a temporary file: {error.strerror}") from None
         self._file.seek(0)
         self.warnings: list[str] = json.loads(self._file.readline())
 
-    def _watch(self, child: subprocess.Popen[bytes], room: int) -> None:
-        memory = min(room, MAX_MEMORY)
-        while child.poll() is None:
-            with suppress(psutil.Error):
-                if psutil.Process(child.pid).memory_info().rss > memory:
-                    raise TactfulError(
-                        f"unpacking it takes over {memory >> 20} MiB of memory; {ADVICE}"
-                    )
-            if os.fstat(self._file.fileno()).st_size > room:
-                raise TactfulError(f"unpacked, it is over the limit of {room >> 20} MiB; {ADVICE}")
-            with suppress(subprocess.TimeoutExpired):
-                child.wait(0.005)
-
     def rows(self) -> Iterator[list[str]]:
-        """One pass at a time."""
+        """Return the rows from the start. Only one pass can be under way at a time."""
         self._file.seek(0)
         self._file.readline()
         return map(json.loads, self._file)
+
+
+def _unpack(path: Path, kind: str, out: IO[bytes]) -> None:
+    limit = packed.size_limit(path)
+    memory = min(limit, MAX_MEMORY)
+
+    def keep(line: bytes) -> None:
+        if out.tell() + len(line) > limit:
+            raise TactfulError(f"unpacked, it is over the limit of {limit >> 20} MiB; {ADVICE}")
+        out.write(line)
+
+    try:
+        child_process.run(partial(packed.print_lines, kind, path), keep, max_memory=memory)
+    except child_process.OutOfMemory:
+        cause = f"unpacked, it does not fit in memory (at most {memory >> 20} MiB)"
+        raise TactfulError(f"{cause}; {ADVICE}") from None

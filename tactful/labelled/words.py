@@ -1,10 +1,10 @@
-"""What people call the two labels."""
+"""This module maps the words and numbers that people use as labels to toxic or ok."""
 
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
 
-Judge = Callable[[str], bool | None]  # toxic, or None for what is no label
+Judge = Callable[[str], bool | None]  # True for toxic, False for ok, None for any other cell
 
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _TRUTH = {"true": True, "t": True, "yes": True, "y": True}
@@ -21,8 +21,8 @@ _OK = frozenset(
 
 
 def number(cell: str) -> float | None:
-    found = _NUMBER.fullmatch(cell.strip()[:100].replace(",", "."))
-    return float(found[0]) if found else None
+    match = _NUMBER.fullmatch(cell.strip()[:100].replace(",", "."))
+    return float(match[0]) if match else None
 
 
 def _word(cell: str) -> str:
@@ -30,13 +30,14 @@ def _word(cell: str) -> str:
 
 
 def truth(cell: str) -> bool | None:
-    """A yes or a no, which means nothing without its column's name."""
+    """Read a cell as a yes or a no, whose meaning depends on its column's name."""
     if (value := number(cell)) is not None:
         return {0.0: False, 1.0: True}.get(value)
     return _TRUTH.get(_word(cell))
 
 
 def is_toxic(cell: str) -> bool | None:
+    """Read a cell by the usual words. A yes is toxic, and an unknown word gives None."""
     if (value := truth(cell)) is not None:
         return value
     word = _word(cell)
@@ -49,7 +50,11 @@ def is_toxic(cell: str) -> bool | None:
 
 
 def judge(threshold: float | None, toxic: Sequence[str], ok: Sequence[str]) -> Judge:
-    """Given values win over the usual words. Naming one of yes and no settles the other."""
+    """Return the function that reads a label cell.
+
+    The given values take precedence over the threshold and the usual words. If only one of yes and
+    no is given, the other means the opposite.
+    """
     if threshold is None and not toxic and not ok:
         return is_toxic
 
@@ -60,9 +65,11 @@ def judge(threshold: float | None, toxic: Sequence[str], ok: Sequence[str]) -> J
     for value in given.keys() & {0, 1}:
         given.setdefault(not value, not given[value])
 
-    def verdict(cell: str) -> bool | None:
-        if (known := given.get(key(cell))) is not None or threshold is None:
-            return is_toxic(cell) if known is None else known
+    def read_label(cell: str) -> bool | None:
+        if (known := given.get(key(cell))) is not None:
+            return known
+        if threshold is None:
+            return is_toxic(cell)
         return None if (score := number(cell)) is None else score > threshold
 
-    return verdict
+    return read_label

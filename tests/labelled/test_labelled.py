@@ -109,6 +109,74 @@ def test_a_legacy_encoding_of_another_script(tmp_path):
     assert read(tmp_path, content).texts == texts
 
 
+TURKISH = ["Teşekkürler, çok yardımcı oldu", "Sen bir aptalsın ve kimse seni sevmiyor"]
+
+
+def lines(texts):
+    return "".join(f"{text};ok\n" for text in texts)
+
+
+@pytest.mark.parametrize(
+    ("texts", "encoding"),
+    [
+        (TURKISH, "cp1254"),
+        (TURKISH, "utf-8"),
+        (["Dziękuję, to był świetny artykuł", "Nie masz pojęcia, o czym mówisz"], "cp1250"),
+        (["Plain words at first"] * 20_000 + ["It’s a “nice” café"], "cp1252"),
+        (["Plain words at first"] * 20_000 + TURKISH, "utf-8"),
+        (["One comment has ~{<:Ky2;S{#,~} in it", "Another has +AGEAYgBj-"], "ascii"),
+    ],
+)
+def test_the_encoding_is_detected_and_named(tmp_path, texts, encoding):
+    data = read(tmp_path, lines(texts).encode(encoding))
+    assert data.texts == texts
+    assert data.notes[0].startswith(f"read as {encoding},")
+
+
+@pytest.mark.parametrize(
+    ("saved", "given"), [("cp857", "cp857"), ("utf-8-sig", "UTF8"), ("utf-16", "utf-16-le")]
+)
+def test_a_given_encoding_is_taken_without_a_guess(tmp_path, monkeypatch, saved, given):
+    monkeypatch.delattr(encodings, "guess")
+    assert read(tmp_path, lines(TURKISH).encode(saved), encoding=given).texts == TURKISH
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding", "cause"),
+    [
+        (b"a b;ok\n", "turkish", "'turkish' is not a known text encoding"),
+        (b"a b;ok\n", "hex", "'hex' is not a known text encoding"),
+        (b"a b;ok\n" * 9000 + b"\xfd;ok\n", "utf-8", "byte 63,000 is not valid utf-8"),
+        (b'{"text": "\xfd", "label": 1}', "utf-8", "byte 10 is not valid utf-8"),
+        ("a b;ok\n".encode("utf-16-le"), "utf-16", "not valid utf-16"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), None, "does not look like text"),
+    ],
+    ids=["unknown", "not for text", "late byte", "json", "no byte order mark", "picture"],
+)
+def test_what_does_not_decode_names_the_flag(tmp_path, content, encoding, cause):
+    with pytest.raises(TactfulError, match=f"{cause}.*--encoding"):
+        read(tmp_path, content, encoding=encoding)
+
+
+def test_an_accent_after_a_sample_of_ascii_is_not_misread(tmp_path, monkeypatch):
+    monkeypatch.setattr(encodings, "SAMPLE_BYTES", 100)
+    content = lines(["Plain words at first"] * 10 + TURKISH)
+    with pytest.raises(TactfulError, match=r"not valid ascii.*--encoding"):
+        read(tmp_path, content)
+    assert read(tmp_path, content, encoding="utf-8").texts[-2:] == TURKISH
+
+
+def test_a_sample_may_end_inside_a_character(tmp_path, monkeypatch):
+    monkeypatch.setattr(encodings, "SAMPLE_BYTES", 101)
+    texts = ["Спасибо" * 20, "Хорошо"]
+    assert read(tmp_path, lines(texts)).texts == texts
+
+
+@needs_data
+def test_the_published_turkish_file():
+    assert "aptalsın" in labelled.read(DATA / "files/turkish_cp1254.csv").texts[1]
+
+
 def test_a_quote_in_a_file_without_quoting_swallows_no_rows(tmp_path):
     texts = ['"Never closed', "the second one", '"Quoted" at the start', "the last one"]
     assert read(tmp_path, "".join(f"{text}\tok\n" for text in texts)).texts == texts
@@ -172,4 +240,4 @@ def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
 def test_published_files(name, options, rows, toxic):
     data = labelled.read(DATA / name, **options)
     assert (len(data.texts), sum(data.toxic)) == (rows, toxic)
-    assert ("undecodable" in "".join(data.notes)) == ("youtube" in name)
+    assert ("read as utf-8" not in data.notes[0]) == ("youtube" in name)

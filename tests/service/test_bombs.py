@@ -1,4 +1,4 @@
-"""Input that is small to send and huge to hold. Each is refused within a cap on memory."""
+"""Input that is small to send and huge to hold must be refused within a cap on memory."""
 
 import io
 import json
@@ -20,7 +20,7 @@ CAP = 2**30  # bytes of data that the system gives the process, and each of its 
 
 
 def workbook(path, parts):
-    """A real one, with some parts replaced by what their chunks add up to."""
+    """Write a real workbook, with each of the given parts replaced by its joined chunks."""
     book, plain = openpyxl.Workbook(), io.BytesIO()
     book.active.append(["text", "label"])
     book.save(plain)
@@ -91,8 +91,8 @@ def nested_json(path):
 def test_a_file(tmp_path, make, cause):
     make(file := tmp_path / "bomb")
     capped = ["bash", "-c", f'ulimit -d {CAP >> 10}; exec "$@"', "-"]
-    own = command("import", file, "--dry-run")
-    refused(subprocess.run(capped + own, capture_output=True, text=True, timeout=60), cause)
+    importing = command("import", file, "--dry-run")
+    refused(subprocess.run(capped + importing, capture_output=True, text=True, timeout=60), cause)
 
 
 def filled(start, item, end):

@@ -1,4 +1,4 @@
-"""`tactful import` and `tactful export`."""
+"""These tests cover `tactful import` and `tactful export`."""
 
 import csv
 import json
@@ -72,11 +72,18 @@ def test_a_dry_run_or_a_file_that_fails_late_stores_nothing(tmp_path):
     assert not settings.data_dir.exists()
 
 
+def test_the_encoding_is_printed_and_can_be_given(tmp_path):
+    file = tmp_path / "past.csv"
+    file.write_text("text;label\nÇok güzel olmuş;0\nSen bir aptalsın;1\n", "cp857")
+    assert "read as cp857" in tactful("import", file, "--dry-run", "--encoding", "cp857").stderr
+    refused(tactful("import", file, "--dry-run", "--encoding", "utf-8"), "--encoding")
+
+
 def test_an_export_runs_no_formula_and_reads_back(serve, tmp_path):
     texts = ["=1+1", " \t@SUM(A1)", 'so;-2+3\n"+cmd', "é, plain", RUDE[0]]
     http = serve()
-    for made in decide(http, texts)[:-1]:
-        judge(http, made, "ok")
+    for decision in decide(http, texts)[:-1]:
+        judge(http, decision, "ok")
     ok(http.post("/decide", json={"text": "hi", "author": "=A1"}))
     tactful("export", tmp_path / "all.csv", "--data-dir", tmp_path)
     with (tmp_path / "all.csv").open(encoding="utf-8-sig", newline="") as file:

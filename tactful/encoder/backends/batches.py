@@ -1,4 +1,4 @@
-"""Windows in batches of similar length: padded for torch, or packed end to end."""
+"""This module batches windows of similar length: padded for torch, or packed end to end."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -10,13 +10,13 @@ from tactful.encoder.windowing import Window
 Ints = NDArray[np.int64]
 Vectors = NDArray[np.float32]
 
-# The index of each window with its token vectors, in any order.
+# A back end yields the index of each window with its token vectors, in any order.
 States = Iterator[tuple[int, Vectors]]
 Backend = Callable[[Sequence[Window]], States]
 
 
 def by_length(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
-    """Indices in groups, shortest first, each at most `tokens` large once padded."""
+    """Yield groups of indices, shortest first. Padded, a group has at most `tokens` tokens."""
     group: list[int] = []
     for index in sorted(range(len(lengths)), key=lengths.__getitem__):
         if group and (len(group) + 1) * lengths[index] > tokens:
@@ -36,7 +36,7 @@ def pad(windows: Sequence[Window]) -> tuple[Ints, Ints]:
 
 
 def padded(run: Callable[[Ints, Ints], Vectors], windows: Sequence[Window], tokens: int) -> States:
-    """`run` takes token ids and a mask, padded on the right."""
+    """Encode the windows with `run`, which takes token ids and a mask, padded on the right."""
     for group in by_length([len(window) for window in windows], tokens):
         for index, row in zip(group, run(*pad([windows[i] for i in group])), strict=True):
             yield index, row[: len(windows[index])]
@@ -45,20 +45,21 @@ def padded(run: Callable[[Ints, Ints], Vectors], windows: Sequence[Window], toke
 def packed(
     run: Callable[[Sequence[Window]], Vectors], windows: Sequence[Window], tokens: int
 ) -> States:
-    """`run` gives the token vectors of its windows one after another."""
+    """Encode the windows with `run`, which returns their token vectors one after another."""
     for group in by_length([len(window) for window in windows], tokens):
-        rows, start = run([windows[i] for i in group]), 0
+        rows = run([windows[i] for i in group])
         for index in group:
-            yield index, rows[start : (start := start + len(windows[index]))]
+            yield index, rows[: len(windows[index])]
+            rows = rows[len(windows[index]) :]
 
 
 def embed(backend: Backend, windows: Sequence[Window]) -> Vectors:
-    """The mean token vector of each window, in the order given."""
+    """Return the mean token vector of each window, in the order given."""
     means = {index: vectors.mean(0) for index, vectors in backend(windows)}
     return np.array([means[index] for index in range(len(windows))])
 
 
 def distance(vectors: Vectors, reference: Vectors) -> float:
-    """The mean error, as a share of how far the reference's vectors lie from their centre."""
+    """Return the mean error, as a share of how far the reference's vectors lie from their mean."""
     spread = np.linalg.norm(reference - reference.mean(0), axis=1)
     return float(np.linalg.norm(vectors - reference, axis=1).mean() / spread.mean())

@@ -1,23 +1,23 @@
-"""A BERT encoder as an int8 graph for ONNX Runtime, over the tokens of many windows end to end.
+"""This module builds a BERT encoder as an int8 graph for ONNX Runtime.
 
-Only attention sees padding: one gather lays the tokens out by window and head, and another takes
-them back. `int8.inputs` makes the indices.
+The graph takes the tokens of many windows end to end. Only attention sees padding: one gather lays
+the tokens out by window and attention head, and another takes them back. `onnx_int8.inputs` makes
+the indices.
 
 The scales are static. ONNX Runtime's own dynamic quantisation takes one scale per batch, which
-makes a comment's features depend on its neighbours (benchmarks/backends.py measures it). Outlier
-channels are first moved into the weights (SmoothQuant, Xiao et al. 2023).
+makes a comment's features depend on its neighbours. Outlier channels are first moved into the
+weights (SmoothQuant, Xiao et al. 2023).
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-Array = NDArray[Any]
+from tactful.encoder.adapter import Array
 
 SMOOTHING = {7: 0.75, 8: 0.85}  # by bits: the share of a channel's range that the weights take
 RANGE_FLOOR = 0.9  # a quantile: a channel that was quiet in calibration still gets room
@@ -30,9 +30,6 @@ class _Linear:
     W: Array
     bias: Array
     seen: Array  # its inputs in calibration
-
-    def times(self, scale: Array) -> "_Linear":
-        return replace(self, W=self.W * scale, bias=self.bias * scale)
 
 
 class _Graph:
@@ -56,16 +53,17 @@ class _Graph:
         return name
 
     def _layer(self, *modules: str) -> _Linear:
-        """Side by side."""
+        """Return one linear layer whose output is the modules' outputs side by side."""
         W = np.concatenate([self._weights[f"{module}.weight"] for module in modules]).T
         bias = np.concatenate([self._weights[f"{module}.bias"] for module in modules])
         return _Linear(W, bias, self._inputs[modules[0]])
 
     def _smoothed(self, layer: _Linear) -> tuple[Array, _Linear]:
-        """What to multiply the input by, and the layer that then gives the same."""
-        reach, share = np.abs(layer.seen).max(0), SMOOTHING[self._bits]
-        reach = np.maximum(reach, np.quantile(reach, RANGE_FLOOR) + 1e-8)
-        scale = ((np.abs(layer.W).max(1) + 1e-8) ** (1 - share) / reach**share).astype("f")
+        """Return a scale for the input, and the layer that gives the same output after it."""
+        share = SMOOTHING[self._bits]
+        peak = np.abs(layer.seen).max(0)
+        peak = np.maximum(peak, np.quantile(peak, RANGE_FLOOR) + 1e-8)
+        scale = ((np.abs(layer.W).max(1) + 1e-8) ** (1 - share) / peak**share).astype("f")
         return scale, _Linear(layer.W / scale[:, None], layer.bias, layer.seen * scale)
 
     def _product(self, x: str, layer: _Linear) -> str:
@@ -85,30 +83,29 @@ class _Graph:
         return self._product(self.op("Mul", x, scale), layer)
 
     def _add_norm(self, x: str, y: str, module: str) -> str:
-        """As two operators, which take a quarter of the time of SkipLayerNormalization."""
+        """Add and normalise as two operators, in a quarter of SkipLayerNormalization's time."""
         norm = [self._weights[f"{module}.LayerNorm.{part}"] for part in ("weight", "bias")]
         eps = self._config.layer_norm_eps
         return self.op("LayerNormalization", self.op("Add", x, y), *norm, epsilon=eps)
 
     def embeddings(self) -> str:
-        positions, types = (
-            self._weights[f"embeddings.{kind}_embeddings.weight"]
-            for kind in ("position", "token_type")
-        )
+        positions = self._weights["embeddings.position_embeddings.weight"]
+        types = self._weights["embeddings.token_type_embeddings.weight"]
         places = self.op("Gather", positions + types[0], "positions")
         return self._add_norm("words", places, "embeddings")
 
     def _attention(self, x: str, module: str) -> str:
         width = self._config.hidden_size
-        head = width // self._config.num_attention_heads
+        d_k = width // self._config.num_attention_heads  # the width of one attention head
         qkv = self._layer(*(f"{module}.self.{part}" for part in ("query", "key", "value")))
         # The queries carry the softmax's scale, and the values that of the next layer's input.
         of_values, output = self._smoothed(self._layer(f"{module}.output.dense"))
-        scale = np.concatenate([np.repeat([head**-0.5, 1], width).astype("f"), of_values])
-        rows = self.op("Reshape", self._linear(x, qkv.times(scale)), [-1, head])
+        scale = np.concatenate([np.repeat([d_k**-0.5, 1], width).astype("f"), of_values])
+        qkv = _Linear(qkv.W * scale, qkv.bias * scale, qkv.seen)
+        rows = self.op("Reshape", self._linear(x, qkv), [-1, d_k])
         q, k, v = (self.op("Gather", rows, part) for part in ("queries", "keys", "values"))
         scores = self.op("Add", self.op("FusedMatMul", q, k, transB=1, domain=_FUSED), "padding")
-        rows = self.op("Reshape", self.op("MatMul", self.op("Softmax", scores), v), [-1, head])
+        rows = self.op("Reshape", self.op("MatMul", self.op("Softmax", scores), v), [-1, d_k])
         y = self.op("Reshape", self.op("Gather", rows, "back"), [-1, width])
         return self._add_norm(self._product(y, output), x, f"{module}.output")
 
@@ -123,22 +120,23 @@ class _Graph:
 def bert(
     config: Any, weights: Mapping[str, Array], inputs: Mapping[str, Array], bits: int
 ) -> bytes:
-    """The serialised graph. `inputs` holds what each linear layer saw in calibration."""
+    """Return the serialised graph. `inputs` holds what each linear layer saw in calibration."""
     graph = _Graph(config, weights, inputs, bits)
     x = graph.embeddings()
     for layer in range(config.num_hidden_layers):
         x = graph.block(x, f"encoder.layer.{layer}")
 
-    value, heads = helper.make_tensor_value_info, config.num_attention_heads
-    vectors, laid_out = ["tokens", config.hidden_size], ["windows", heads, "longest"]
-    taken = [
+    value = helper.make_tensor_value_info
+    vectors = ["tokens", config.hidden_size]
+    laid_out = ["windows", config.num_attention_heads, "longest"]
+    graph_inputs = [
         value("words", TensorProto.FLOAT, vectors),
         value("positions", TensorProto.INT64, ["tokens"]),
         *(value(name, TensorProto.INT64, laid_out) for name in ("queries", "keys", "values")),
         value("padding", TensorProto.FLOAT, ["windows", 1, 1, "longest"]),
-        value("back", TensorProto.INT64, ["tokens", heads]),
+        value("back", TensorProto.INT64, ["tokens", config.num_attention_heads]),
     ]
-    given = [value(x, TensorProto.FLOAT, vectors)]
-    proto = helper.make_graph(graph.nodes, "encoder", taken, given, graph.constants)
+    graph_outputs = [value(x, TensorProto.FLOAT, vectors)]
+    proto = helper.make_graph(graph.nodes, "encoder", graph_inputs, graph_outputs, graph.constants)
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]
     return bytes(helper.make_model(proto, opset_imports=opsets, ir_version=9).SerializeToString())

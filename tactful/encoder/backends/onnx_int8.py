@@ -1,4 +1,4 @@
-"""The ONNX Runtime back end, which runs the graph of `graph.py`."""
+"""This back end runs the graph of `int8_graph` on ONNX Runtime."""
 
 import itertools
 import os
@@ -21,7 +21,7 @@ from tactful.encoder.windowing import Window
 
 RUNTIME = onnxruntime.__version__
 PACK_TOKENS = 192  # more would push a layer's activations out of a core's cache
-CROWDED_S = 0.1
+CROWDED_S = 0.1  # for so long after two calls overlap, each call gets one core
 
 
 def supports(config: Mapping[str, Any]) -> bool:
@@ -48,13 +48,17 @@ def session(graph: Path | bytes, threads: int) -> Any:
 
 
 def inputs(windows: Sequence[Window], words: Vectors, heads: int) -> dict[str, Array]:
-    """A token has a row for each head's query, then for each key, then for each value."""
+    """Return the graph's inputs for the windows. `heads` is the number of attention heads.
+
+    In the graph, a token has a row for each attention head's query, then key, then value.
+    """
     lengths = np.array([len(window) for window in windows])
     real = np.arange(lengths.max()) < lengths[:, None]
     window, position = np.nonzero(real)
-    token, head = np.zeros(real.shape, np.int64), np.arange(heads)
+    attention_head = np.arange(heads)
+    token = np.zeros(real.shape, np.int64)
     token[real] = np.arange(len(window))
-    queries = 3 * heads * token[:, None] + head[:, None]
+    queries = 3 * heads * token[:, None] + attention_head[:, None]
     return {
         "words": words[list(itertools.chain.from_iterable(windows))],
         "positions": position,
@@ -62,19 +66,22 @@ def inputs(windows: Sequence[Window], words: Vectors, heads: int) -> dict[str, A
         "keys": queries + heads,
         "values": queries + 2 * heads,
         "padding": np.float32(-1e30) * ~real[:, None, None],
-        "back": (heads * window[:, None] + head) * real.shape[1] + position[:, None],
+        "back": (heads * window[:, None] + attention_head) * real.shape[1] + position[:, None],
     }
 
 
 class OnnxBackend:
-    """A lone caller gets every core. Callers that overlap get one each, which does more work."""
+    """A lone caller gets every core. Callers that overlap get one each, for more throughput."""
 
     def __init__(self, graph: Path | bytes, words: Vectors, threads: int) -> None:
         self.lanes = threads
         self._narrow = session(graph, 1)
         self._wide = session(graph, threads) if threads > 1 else self._narrow
-        self._words, self._heads = words, self._narrow.get_inputs()[-1].shape[1]
-        self._lock, self._running, self._crowded_until = threading.Lock(), 0, 0.0
+        self._words = words
+        self._attention_heads = self._narrow.get_inputs()[-1].shape[1]
+        self._lock = threading.Lock()
+        self._running = 0
+        self._crowded_until = 0.0
 
     def __call__(self, windows: Sequence[Window]) -> States:
         return batches.packed(self._run, windows, PACK_TOKENS)
@@ -87,8 +94,8 @@ class OnnxBackend:
             self._running += 1
         try:
             chosen = self._narrow if now < self._crowded_until else self._wide
-            hidden: Vectors = chosen.run(None, inputs(windows, self._words, self._heads))[0]
-            return hidden
+            [hidden] = chosen.run(None, inputs(windows, self._words, self._attention_heads))
+            return np.asarray(hidden)
         finally:
             with self._lock:
                 self._running -= 1

@@ -1,8 +1,8 @@
-"""The torch back end in fp32: the reference, and the last fallback."""
+"""This back end runs torch in fp32. It is the reference for the others, and the last fallback."""
 
 import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 import transformers
@@ -16,21 +16,13 @@ from tactful.errors import TactfulError, first_line
 
 
 def load_model(files: ModelFiles, kind: Any = None, **config: Any) -> Any:
-    """In fp32, and without its task head unless `kind` has one."""
+    """Load the model in fp32, without its task's output layer unless the class `kind` has one."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    kind = kind or transformers.AutoModel
+    safely = {"use_safetensors": True, "trust_remote_code": False}
     try:
-        return (
-            (kind or transformers.AutoModel)
-            .from_pretrained(
-                files.folder,
-                dtype=torch.float32,
-                use_safetensors=True,
-                trust_remote_code=False,
-                **config,
-            )
-            .eval()
-        )
+        return kind.from_pretrained(files.folder, dtype=torch.float32, **safely, **config).eval()
     except Exception as error:
         cause = first_line(error)
         raise TactfulError(f"cannot load the model in {files.folder}: {cause}") from None
@@ -56,5 +48,4 @@ class TorchBackend:
         tokens, real = (torch.from_numpy(array).to(self.model.device) for array in (ids, mask))
         with self._lock:
             output = self.model(input_ids=tokens, attention_mask=real)
-        hidden: torch.Tensor = output.last_hidden_state
-        return hidden.cpu().numpy()
+        return cast(Vectors, output.last_hidden_state.cpu().numpy())

@@ -1,10 +1,11 @@
-"""The torch back end in half precision: on CUDA, and on a CPU with bf16 where int8 cannot run."""
+"""This back end runs torch in half precision: on CUDA, or on a bf16 CPU where int8 cannot run."""
 
 import copy
 import logging
+import math
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -24,8 +25,8 @@ _Run = Callable[[Tensor, Tensor], Tensor]
 
 
 def bucket(rows: int, length: int) -> tuple[int, int]:
-    """One of a few dozen shapes that holds the batch."""
-    return 1 << (rows - 1).bit_length(), -(-length // LENGTH_STEP) * LENGTH_STEP
+    """Return the shape that holds the batch, which is one of a few dozen."""
+    return 1 << (rows - 1).bit_length(), math.ceil(length / LENGTH_STEP) * LENGTH_STEP
 
 
 class HalfBackend:
@@ -57,8 +58,7 @@ class HalfBackend:
     def _forward(self, ids: Tensor, real: Tensor) -> Tensor:
         # From a flat mask transformers reads a value back to the host, which no graph can hold.
         mask = real[:, None, None].expand(-1, 1, ids.shape[1], -1) if self.graphs else real
-        hidden: Tensor = self.model(input_ids=ids, attention_mask=mask).last_hidden_state
-        return hidden
+        return cast(Tensor, self.model(input_ids=ids, attention_mask=mask).last_hidden_state)
 
     def _replay(self, shape: tuple[int, int]) -> _Run:
         if shape not in self._replays:
@@ -87,7 +87,7 @@ class HalfBackend:
 
 
 def fastest(reference: TorchBackend, windows: Sequence[Window]) -> Backend:
-    """The first form that runs here and agrees with the reference on the windows."""
+    """Return the fastest back end that runs here and agrees with the reference on the windows."""
     expected = batches.embed(reference, windows)
     for graphs in (True, False) if reference.model.device.type == "cuda" else (False,):
         try:

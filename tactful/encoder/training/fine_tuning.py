@@ -1,4 +1,4 @@
-"""Fine-tuning an encoder into an adapter. A prior is made this way, and so is a site's own."""
+"""This module fine-tunes an encoder into an adapter, for a prior or for a tuning."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -17,7 +17,7 @@ from tactful.encoder.windowing import Window
 VERSION = 1  # raise it when the same examples would give another adapter
 RANK = 16
 BATCH = 24
-ANCHORED = 3  # rows of each batch that also pass through the encoder as it was
+ANCHORED = 3  # rows of each batch that also pass through the encoder with its initial adapter
 
 
 class _LowRank(nn.Module):
@@ -26,20 +26,21 @@ class _LowRank(nn.Module):
         down = torch.randn(RANK, layer.in_features, generator=generator)
         self.down = nn.Parameter(down / math.sqrt(3 * layer.in_features))
         self.up = nn.Parameter(torch.zeros(layer.out_features, RANK))
-        self.held: tuple[Tensor, Tensor] | None = None  # set: used in place of the two
+        self.override: tuple[Tensor, Tensor] | None = None  # stands in for `down` and `up`
         layer.register_forward_hook(lambda _, inputs, output: output + self(inputs[0]))
 
     def forward(self, x: Tensor) -> Tensor:
-        down, up = self.held or (self.down, self.up)
+        down, up = self.override or (self.down, self.up)
         return functional.linear(functional.linear(x, down), up)
 
 
-class _Tunable(nn.Module):
+class _Trainable(nn.Module):
     """The encoder's own weights stay frozen. The scorer works on standardised token vectors."""
 
     def __init__(self, model: Any, start: Adapter, sample: Sequence[Example], seed: int) -> None:
         super().__init__()
-        self.model, generator = model.requires_grad_(False), torch.Generator().manual_seed(seed)
+        self.model = model.requires_grad_(False)
+        generator = torch.Generator().manual_seed(seed)
         self.in_bf16 = _has_bf16(model.device)
         model.set_attn_implementation("eager")  # on short rows, its backward pass is the faster
         self.layers = {
@@ -51,9 +52,7 @@ class _Tunable(nn.Module):
         for name, values in start.factors.items():
             layer, _, part = name.rpartition(".")
             getattr(self.layers[layer], part).data = self._tensor(values)
-        self.first = [
-            (f.down.detach().clone(), f.up.detach().clone()) for f in self.layers.values()
-        ]
+        self.initial = [(f.down.data.clone(), f.up.data.clone()) for f in self.layers.values()]
 
         with torch.no_grad():
             states, real = self.states([example.window for example in sample])
@@ -61,10 +60,11 @@ class _Tunable(nn.Module):
         self.pooled_spread = _mean(states, real).std(0, correction=0) + 1e-6
         self.weight = nn.Parameter(states.new_zeros(states.shape[-1], len(sample[0].targets)))
         self.bias = nn.Parameter(self.weight[0].detach() - real.sum(1).float().log().mean())
-        kept, scorer = start.scorer.shape[1], self._tensor(start.scorer)
+        kept = start.score_count
+        scorer = self._tensor(start.scorer)
         self.weight.data[:, :kept] = scorer[:-1] * self.spread[:, None]
         self.bias.data[:kept] = scorer[-1] + self.centre @ scorer[:-1]
-        if kept:  # most rules are near to the first score's, so a new one starts half-way to it
+        if kept:  # most rules are close to abuse, the first score, so new ones start half-way to it
             self.weight.data[:, kept:] = self.weight.data[:, :1] / 2
             self.bias.data[kept:] = (self.bias.data[kept:] + self.bias.data[0]) / 2
 
@@ -84,21 +84,21 @@ class _Tunable(nn.Module):
         logits = by_token.masked_fill(~real[..., None], -math.inf).logsumexp(1)
         targets = self._tensor([example.targets for example in batch])
         known = ~targets.isnan()
-        misfit = functional.binary_cross_entropy_with_logits(
+        log_loss = functional.binary_cross_entropy_with_logits(
             logits[known], targets[known], reduction="sum"
         )
         if not anchor:
-            return misfit / BATCH
-        moved = _mean(states, real)[:ANCHORED] - self._as_at_first(windows[:ANCHORED])
-        return misfit / BATCH + anchor * (moved / self.pooled_spread).square().mean()
+            return log_loss / BATCH
+        moved = _mean(states, real)[:ANCHORED] - self._initial_vectors(windows[:ANCHORED])
+        return log_loss / BATCH + anchor * (moved / self.pooled_spread).square().mean()
 
     @torch.no_grad()
-    def _as_at_first(self, windows: Sequence[Window]) -> Tensor:
-        for layer, first in zip(self.layers.values(), self.first, strict=True):
-            layer.held = first
+    def _initial_vectors(self, windows: Sequence[Window]) -> Tensor:
+        for layer, initial in zip(self.layers.values(), self.initial, strict=True):
+            layer.override = initial
         pooled = _mean(*self.states(windows))
         for layer in self.layers.values():
-            layer.held = None
+            layer.override = None
         return pooled
 
     @torch.no_grad()
@@ -109,9 +109,8 @@ class _Tunable(nn.Module):
             for part, values in layer.named_parameters()
         }
         weight = self.weight / self.spread[:, None]
-        return Adapter(
-            factors, torch.vstack([weight, self.bias - self.centre @ weight]).cpu().numpy()
-        )
+        scorer = torch.vstack([weight, self.bias - self.centre @ weight])
+        return Adapter(factors, scorer.cpu().numpy())
 
 
 def _has_bf16(device: torch.device) -> bool:
@@ -125,7 +124,7 @@ def _mean(states: Tensor, real: Tensor) -> Tensor:
 
 
 def _batches(examples: Sequence[Example], rng: np.random.Generator) -> list[list[Example]]:
-    """Of about one length each, so that little is padding."""
+    """Return shuffled batches, each of about one length so that little is padding."""
     lengths = np.array([len(example.window) for example in examples])
     order = np.argsort(lengths + 2 * rng.random(len(lengths)))
     groups = np.array_split(order, math.ceil(len(order) / BATCH))
@@ -139,22 +138,25 @@ def tune(
     recipe: Recipe,
     on_step: Callable[[int, int], None],
 ) -> Adapter:
-    """`model` is used up. Targets past the scores of `start` get new ones."""
+    """Return an adapter that is trained on the examples, beginning from `start`.
+
+    Targets beyond the scores of `start` get new scores. `model` is changed, and cannot be reused.
+    """
     rng = np.random.default_rng(recipe.seed)
     sample = [examples[i] for i in rng.permutation(len(examples))[:128]]
-    tunable = _Tunable(model, start, sample, recipe.seed)
+    trainable = _Trainable(model, start, sample, recipe.seed)
     batches = [batch for _ in range(recipe.epochs) for batch in _batches(examples, rng)]
-    trained = [parameter for parameter in tunable.parameters() if parameter.requires_grad]
+    trained = [parameter for parameter in trainable.parameters() if parameter.requires_grad]
     adam = torch.optim.Adam(trained, recipe.learning_rate, betas=(0.9, 0.99), fused=True)
     total = len(batches)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         adam, lambda step: min((step + 1) / (0.05 * total + 1), 1 - step / total)
     )
     for step, batch in enumerate(batches, 1):
-        tunable.loss(batch, recipe.anchor).backward()
+        trainable.loss(batch, recipe.anchor).backward()
         nn.utils.clip_grad_norm_(trained, 2.0)
         adam.step()
         adam.zero_grad()
         schedule.step()
         on_step(step, total)
-    return tunable.adapter()
+    return trainable.adapter()

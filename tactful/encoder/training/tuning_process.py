@@ -1,20 +1,18 @@
-"""`tuning.tune` in a process of its own, which takes only idle CPU time and returns its memory."""
+"""This module runs a tuning in a child process, which has a low priority and frees its memory."""
 
-import json
 import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from safetensors.numpy import load_file, save_file
 
+from tactful import child_process
 from tactful.encoder.adapter import Adapter, Example, Recipe
 from tactful.encoder.frozen import Encoder
 from tactful.encoder.model_files import ModelFiles
-from tactful.errors import TactfulError, last_words
 
 
 def tune(
@@ -23,38 +21,31 @@ def tune(
     recipe: Recipe,
     on_progress: Callable[[float], None],
 ) -> Adapter:
-    """Go on from the encoder's adapter. An error from `on_progress` ends the process."""
-    job = {
-        "folder": str(encoder.files.folder),
-        "layers": encoder.layers,
-        "machine": [encoder.device, encoder.threads],
-        "recipe": asdict(recipe),
-        "examples": [[example.window, example.targets] for example in examples],
-    }
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as errors:
-        path = Path(folder, "adapter.safetensors")
-        save_file(encoder.adapter.tensors(), path)
-        command = [sys.executable, "-P", "-m", __name__, str(path)]
-        # The examples are comments: a file without a name does not outlast a crash.
-        with tempfile.TemporaryFile("w+") as sent:
-            json.dump(job, sent)
-            sent.seek(0)
-            process = subprocess.Popen(command, stdin=sent, stdout=subprocess.PIPE, stderr=errors)
-        with process:
-            try:
-                for line in process.stdout or ():
-                    on_progress(float(line))
-            except BaseException:
-                process.kill()
-                raise
-        if process.returncode:
-            errors.seek(0)
-            cause = last_words(errors.read(), process.returncode)
-            raise TactfulError(f"cannot tune the encoder: {cause}")
-        return Adapter.of(load_file(path))
+    """Return a new adapter, trained from the encoder's current one.
+
+    `on_progress` gets the share of the steps that is done. An exception from it kills the child.
+    """
+    model = (encoder.files, encoder.layers, encoder.device, encoder.threads)
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "adapter.safetensors")
+        child_process.run(
+            partial(_tune_in_child, *model, encoder.adapter, list(examples), recipe, out),
+            lambda line: on_progress(float(line)),
+            error_prefix="cannot tune the encoder: ",
+        )
+        return Adapter.of(load_file(out))
 
 
-def _main(path: Path) -> None:
+def _tune_in_child(
+    files: ModelFiles,
+    layers: int,
+    device: str,
+    threads: int,
+    adapter: Adapter,
+    examples: Sequence[Example],
+    recipe: Recipe,
+    out: Path,
+) -> None:
     if sys.platform != "win32":
         os.nice(15)
     import torch
@@ -62,20 +53,9 @@ def _main(path: Path) -> None:
     from tactful.encoder.backends.torch_fp32 import load_model
     from tactful.encoder.training import fine_tuning
 
-    job = json.load(sys.stdin)
-    device, threads = job["machine"]
+    def report(step: int, total: int) -> None:
+        print(step / total, flush=True)  # this fails, and ends the child, once the parent is gone
+
     torch.set_num_threads(threads)
-    model = load_model(ModelFiles(Path(job["folder"])), num_hidden_layers=job["layers"]).to(device)
-    adapter = fine_tuning.tune(
-        model,
-        Adapter.of(load_file(path)),
-        [Example(*example) for example in job["examples"]],
-        Recipe(**job["recipe"]),
-        # Once the parent is gone, this print fails, and ends the process.
-        lambda step, total: print(step / total, flush=True),
-    )
-    save_file(adapter.tensors(), path)
-
-
-if __name__ == "__main__":
-    _main(Path(sys.argv[1]))
+    model = load_model(files, num_hidden_layers=layers).to(device)
+    save_file(fine_tuning.tune(model, adapter, examples, recipe, report).tensors(), out)
