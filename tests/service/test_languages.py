@@ -1,0 +1,104 @@
+"""These tests cover the detected language, and the warning about other languages."""
+
+import csv
+import gzip
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tactful_service.deciding import languages
+from tactful_service.deciding.languages import ADVICE, Languages
+from tactful_service.metrics import ServiceMetrics
+from tests.support import DATA, needs_data
+
+ENGLISH, PORTUGUESE = "i think the referee got that one wrong", "eu acho que o juiz errou no lance"
+
+
+@pytest.fixture(scope="module")
+def english(policy):
+    return Languages(policy, ServiceMetrics())
+
+
+@pytest.fixture(scope="module", params=["english", "another policy"])
+def detector(request, english):
+    return english if request.param == "english" else Languages(SimpleNamespace(), ServiceMetrics())
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("Ты дурак", "ru"),
+        ("Заткнись, тупой урод.", "ru"),
+        ("ТЫ ДЕБИЛ 🤡😂🖕", "ru"),
+        ("@some_english_name <b>иди к чёрту</b>", "ru"),
+        ("Halt die Klappe, du hast doch keine Ahnung.", "de"),
+        ("Eu acho que o juiz errou naquele lance.", "pt"),
+        ("今日は天気がいいですね", "ja"),
+        ("तुम बहुत बेवकूफ हो", "hi"),
+        ("You are an idiot.\nNobody likes you.", "en"),
+        ("Yоu аre a stuрid idiоt and everyone knows it", "en"),
+        ("😀", "und"),
+        ("123 !!!", "und"),
+        ("", "und"),
+    ],
+)
+def test_a_text_gets_its_language_under_any_policy(detector, text, code):
+    assert detector.guess(text) == code
+
+
+@pytest.mark.parametrize("text", ["hi", "you idiot", "gg ez", "lol noob", "dont believe the hype"])
+def test_short_english_is_no_other_language(detector, text):
+    assert detector.guess(text) in ("en", "und")
+
+
+def test_the_english_profile_knows_english_that_is_too_short_for_the_detector(english):
+    assert [english.guess(text) for text in ("hi", "you idiot")] == ["en", "en"]
+    assert english.guess("ты идиот") != "en"
+
+
+@given(st.text(st.characters(exclude_categories=())))
+def test_any_string_gets_a_code(english, text):
+    assert english.guess(text).isalpha()
+
+
+def test_only_the_start_of_a_text_is_read(english):
+    assert english.guess("Заткнись, тупой урод. " * 25 + f"{ENGLISH}. " * 500) == "ru"
+
+
+def short_rows(name):
+    with (gzip.open if name.endswith(".gz") else open)(DATA / name, "rt", encoding="utf-8") as file:
+        return [row for row in csv.DictReader(file) if len(row["text"]) <= 100][::5]
+
+
+@needs_data
+@pytest.mark.parametrize("name", ["sites/game.csv", "sites/news.csv", "tasks/offensive.csv"])
+def test_real_english_is_rarely_another_language(detector, name):
+    codes = [detector.guess(row["text"]) for row in short_rows(name)]
+    assert sum(code not in ("en", "und") for code in codes) < 0.01 * len(codes)
+
+
+@needs_data
+def test_real_comments_in_ten_languages_are_mostly_named_and_rarely_english(english):
+    rows = short_rows("checks/multilingual_hatecheck.csv.gz")
+    pairs = [(english.guess(row["text"]), row["lang"]) for row in rows]
+    assert sum(guess == code for guess, code in pairs) > 0.8 * len(pairs)
+    assert sum(guess == "en" for guess, _ in pairs) < 0.01 * len(pairs)
+
+
+def test_the_warning_is_logged_once_and_ends_when_english_returns(english, caplog):
+    for _ in range(3):
+        english.observe("lisboa", [PORTUGUESE] * 30)
+    assert english.warnings("lisboa") == [ADVICE]
+    assert caplog.messages.count(ADVICE) == 1
+    english.observe("lisboa", [ENGLISH] * languages.RECENT)
+    assert english.warnings("lisboa") == []
+
+
+def test_the_least_recently_active_community_is_forgotten(policy, monkeypatch):
+    monkeypatch.setattr(languages, "COMMUNITIES", 2)
+    watcher = Languages(policy, ServiceMetrics())
+    for name in ("a", "b", "a", "c"):
+        watcher.observe(name, [PORTUGUESE] * 30)
+    assert [watcher.warnings(name) for name in "abc"] == [[ADVICE], [], [ADVICE]]
