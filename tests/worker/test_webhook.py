@@ -7,6 +7,7 @@ from email.utils import formatdate
 import pytest
 from standardwebhooks import Webhook
 
+from tactful.store.comments import reversals
 from tactful_worker import webhook_request
 from tests.servers import mock_server
 from tests.support import KIND, RUDE, control, decide, eventually, judge, ok, post
@@ -22,7 +23,7 @@ def site(serve, database_url):
 def test_the_feed_has_what_the_site_does_not_know(site):
     kind, rude = decide(site, [KIND[0], RUDE[0]])
     judge(site, rude, "toxic")  # as decided
-    judge(site, kind, "toxic", "/feedback")  # the site's own word
+    judge(site, kind, "toxic", "/feedback")  # the site's own label
     assert ok(site.get("/reversals")) == {"reversals": [], "next": 0}
     judge(site, kind, "ok")
     judge(site, rude, "ok")
@@ -68,7 +69,7 @@ def hook(http, **changes):
 
 @contextlib.contextmanager
 def dripping():
-    """A site that sends its answer's headers for ever, a byte at a time."""
+    """Run a site that sends its answer's headers for ever, a byte at a time."""
     connected, stop = threading.Event(), threading.Event()
 
     class Handler(socketserver.BaseRequestHandler):
@@ -115,7 +116,7 @@ def test_410_and_a_blank_address_stop_deliveries_and_keep_the_backlog_and_secret
         secret = hook(site, url=url)["secret"]
         reverse(site, 0)
         assert "410" in eventually(lambda: hook(site)["error"])
-        assert not site.replica.steward.webhook("default").is_due(time.time() + 10**6)
+        assert not site.replica.read(reversals.feed, "default").is_due(time.time() + 10**6)
         hook(site, url=None)
         reverse(site, 1)
         assert hook(site) == {"url": None, "secret": secret, "undelivered": 2, "error": None}
@@ -145,7 +146,7 @@ def test_retry_after_is_followed(serve, header, least, most):
         hook(http, url=url)
         reverse(http, 0)
         eventually(lambda: hook(http)["error"])
-    feed = http.replica.steward.webhook("default")
+    feed = http.replica.read(reversals.feed, "default")
     assert least - 1 <= feed.due_at - feed.tried_at <= most
 
 

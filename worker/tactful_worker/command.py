@@ -1,4 +1,4 @@
-"""`tactful worker`, `tactful tune` and `tactful import`."""
+"""This module has the commands `tactful worker`, `tactful tune` and `tactful import`."""
 
 import json
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""What time alone makes due: expiry, approval by silence, and the look-out for floods."""
+"""Housekeeping does what time alone makes due: expiry, approval by silence, and flood alerts."""
 
 import logging
 import time
@@ -10,7 +10,7 @@ from tactful_worker.metrics import TrainerMetrics
 
 log = logging.getLogger(__name__)
 
-BUSY_S = 5.0  # a sweep's longest share of one turn
+BUSY_S = 5.0  # the longest that one job runs in a sweep
 
 
 class Housekeeping:
@@ -18,17 +18,17 @@ class Housekeeping:
         self._database, self._metrics = database, metrics
 
     def sweep(self) -> None:
-        self._watch()
+        self._alert_on_floods()
         for job in (silence.approve, privacy.expire, precedents.catch_up):
             end = time.monotonic() + BUSY_S
             while job(self._database) and time.monotonic() < end:
                 pass
         self._database.finish_scrub()
 
-    def _watch(self) -> None:
+    def _alert_on_floods(self) -> None:
         with self._database.read() as connection:
-            found = floods.floods(connection)
-        for flood in found:
+            under_way = floods.floods(connection)
+        for flood in under_way:
             with self._database.write() as connection:
                 if floods.raise_one(connection, flood):
                     log.warning("a flood of labels goes against the model", extra=vars(flood))

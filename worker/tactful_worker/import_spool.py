@@ -1,4 +1,4 @@
-"""A file's rows on disk, to be taken in an order that does not depend on the file's."""
+"""A spool keeps a file's rows on disk, and yields them in an order independent of the file's."""
 
 import hashlib
 import sqlite3
@@ -8,7 +8,7 @@ from tactful.errors import TactfulError
 
 
 class Spool:
-    """A file sorted by label or by date would otherwise teach one kind at a time."""
+    """A spool shuffles rows, since a file sorted by label or date teaches one kind at a time."""
 
     def __init__(self, rows: Iterable[tuple[str, bool]]) -> None:
         self._db = sqlite3.connect("")  # in a temporary file that has no name
@@ -21,10 +21,11 @@ class Spool:
             raise TactfulError(f"cannot copy the rows to the temporary folder: {error}") from None
 
     def __iter__(self) -> Iterator[tuple[str, bool, int]]:
-        """With the number of each among the rows that have its text, from 1."""
+        """Yield each text, its label, and its number among the rows with that text, from 1."""
         last, count = None, 0
         for text, toxic in self._db.execute("SELECT text, toxic FROM rows ORDER BY hash, toxic"):
-            last, count = text, count + 1 if text == last else 1
+            count = count + 1 if text == last else 1
+            last = text
             yield text, bool(toxic), count
 
     def close(self) -> None:

@@ -1,4 +1,6 @@
-"""What a trainer reports to Prometheus, in a worker or inside the service."""
+"""A trainer reports these metrics to Prometheus, in a worker or inside the service."""
+
+from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
@@ -6,7 +8,7 @@ _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300
 
 
 class ProcessMetrics:
-    """The registry of one process, and what every part of it counts alike."""
+    """This holds the registry of one process, and the error counter that all its parts share."""
 
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
@@ -18,31 +20,20 @@ class ProcessMetrics:
 
 class TrainerMetrics:
     def __init__(self, process: ProcessMetrics) -> None:
-        registry = process.registry
+        gauge = partial(Gauge, registry=process.registry)
+        seconds = partial(Histogram, buckets=_SECONDS, registry=process.registry)
         self.errors = process.errors.labels("train")
-        self.update = Histogram(
+        self.update = seconds(
             "tactful_update_seconds",
             "Time to make and commit a version, by batch or rebuild.",
             ["kind"],
-            buckets=_SECONDS,
-            registry=registry,
         )
-        self.lag = Histogram(
+        self.lag = seconds(
             "tactful_feedback_lag_seconds",
             "Time from accepting feedback to committing the version that holds it.",
-            buckets=_SECONDS,
-            registry=registry,
         )
-        self.backlog = Gauge(
-            "tactful_feedback_backlog", "Feedback rows not trained on yet.", registry=registry
-        )
+        self.backlog = gauge("tactful_feedback_backlog", "Feedback rows not trained on yet.")
         self.webhook_errors = process.errors.labels("webhook")
-        self.undelivered = Gauge(
-            "tactful_webhook_backlog", "Reversals not delivered yet.", registry=registry
-        )
-        self.floods = Gauge(
-            "tactful_label_floods", "Alerts that nobody has dismissed.", registry=registry
-        )
-        self.guard_alerts = Gauge(
-            "tactful_guard_alerts", "Open alerts on a withheld share.", registry=registry
-        )
+        self.undelivered = gauge("tactful_webhook_backlog", "Reversals not delivered yet.")
+        self.floods = gauge("tactful_label_floods", "Alerts that nobody has dismissed.")
+        self.guard_alerts = gauge("tactful_guard_alerts", "Open alerts on a withheld share.")

@@ -1,4 +1,4 @@
-"""A trainer in a process of its own."""
+"""This module runs a trainer in a process of its own."""
 
 import logging
 import signal

@@ -1,4 +1,7 @@
-"""When to learn: on a notice from the bus, and by a poll of SQL for notices that were lost."""
+"""The trainer runs a worker's loops, and decides when to learn.
+
+It learns on a notice from the bus, and polls the database in case a notice was lost.
+"""
 
 import logging
 import threading
@@ -14,7 +17,7 @@ from tactful.store.feedback.ledger import Backlog
 from tactful.store.models import rebuilds
 from tactful.store.models.snapshots import Snapshots
 from tactful.threads import Loop
-from tactful_worker.guard import Lookout
+from tactful_worker.guard import WithholdingMonitor
 from tactful_worker.housekeeping import Housekeeping
 from tactful_worker.learning.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
@@ -41,14 +44,14 @@ class Trainer:
         self._resting: dict[tuple[str, str], float] = {}
         self._wait = 0.0
         self._stop = threading.Event()
-        lookout = Lookout(self._database, snapshots.policy, self._metrics)
-        courier = Courier(self._database, self._metrics, self._stop)
+        monitor = WithholdingMonitor(self._database, snapshots.policy, self._metrics)
+        webhooks = Courier(self._database, self._metrics, self._stop)
         self.loops = [
             Loop("train", self.train, self._stop, self._metrics.errors.inc),
             self._every(POLL_S, "rebuild", self.rebuild),
-            self._every(POLL_S, "webhooks", courier.deliver),
+            self._every(POLL_S, "webhooks", webhooks.deliver),
             self._every(AUDIT_S, "housekeeping", Housekeeping(self._database, self._metrics).sweep),
-            self._every(AUDIT_S, "guard", lookout.sweep),
+            self._every(AUDIT_S, "guard", monitor.sweep),
         ]
         if tunable := on_encoder(snapshots.policy):
             tuner = Tuner(snapshots, tunable, settings, self._stop)
@@ -97,6 +100,7 @@ class Trainer:
             self._attempt("rebuild", name, lambda name: self._learner.rebuild(name, self._stop))
 
     def _due_in(self, name: str, backlog: Backlog) -> float:
+        """Return the seconds until the community's next batch is due."""
         full = backlog.rows >= self._settings.train_batch
         due = backlog.since + (0 if full else self._settings.train_wait_s)
         if backlog.since > time.time() + GRACE_S:  # the clock has been set back
@@ -115,7 +119,7 @@ class Trainer:
                 del self._notices[name]
 
     def _attempt(self, job: str, name: str, work: Callable[[str], bool | None]) -> bool:
-        """One community's failure must not keep the others from learning."""
+        """Do a job for one community, whose failure must not keep the others from learning."""
         if time.monotonic() < self._resting.get((job, name), 0):
             return False
         self._resting.pop((job, name), None)

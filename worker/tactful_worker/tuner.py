@@ -1,4 +1,4 @@
-"""The slow speed of learning: tune the shared encoder on the ledger, check it, and switch to it."""
+"""The tuner adapts the shared encoder to the ledger's labels, checks it, and switches to it."""
 
 import logging
 import secrets
@@ -43,7 +43,8 @@ class Tuner:
     ) -> None:
         self._database, self._encoders = snapshots.database, snapshots.encoders
         self._policy, self._settings, self._stop = policy, settings, stop
-        self._owner, self._reported = secrets.token_hex(8), 0.0
+        self._owner = secrets.token_hex(8)
+        self._reported = 0.0
 
     def audit(self) -> None:
         """Retire a tuning that saw a label which no longer stands."""
@@ -68,10 +69,8 @@ class Tuner:
         with self._database.read() as connection:
             for last in tunings.find(connection):
                 if last.state in ("active", "rejected"):
-                    since, needed = (
-                        last.created_at,
-                        encoder_tuning.labels_until_next(needed, last.labels),
-                    )
+                    since = last.created_at
+                    needed = encoder_tuning.labels_until_next(needed, last.labels)
                 elif last.open or time.time() < last.updated_at + RETRY_S:
                     return
             if labels.offered(connection, since, needed) < needed:
@@ -110,8 +109,8 @@ class Tuner:
         checks = self._check(id, self._policy.tuned(id, adapter), checked)
         objection = encoder_tuning.objection(checks)
         with self._database.write() as connection:
-            found = [asdict(check) for check in checks]
-            if not tunings.report(connection, id, self._owner, checks=found, progress=1):
+            results = [asdict(check) for check in checks]
+            if not tunings.report(connection, id, self._owner, checks=results, progress=1):
                 return
             if tunings.withdrawn(connection, id):
                 tunings.end(connection, id, "retired", _WITHDRAWN)
@@ -123,31 +122,34 @@ class Tuner:
         log.info("tuning finished", extra={"tuning": id, "state": state})
 
     def _labels(self) -> tuple[dict[Community, list[Label]], list[list[Label]]]:
-        """Those to check on, by community, and those to train on, which are not held out."""
+        """Return the labels to check on, by community, and the labels to train on.
+
+        The labels to train on exclude those that are held out for the check.
+        """
         checked, offered = {}, []
         with self._database.read() as connection:
             for community in communities.tunable(connection, tunings.MIN_LABELS):
                 limit = MAX_LABELS if community.tunes_encoder else MAX_CHECKED
-                own = labels.newest(connection, community.name, limit)
-                if tunings.enough(own) and community.fits(self._policy.fingerprint):
-                    checked[community] = own[-MAX_CHECKED:]
+                given = labels.newest(connection, community.name, limit)
+                if tunings.enough(given) and community.fits(self._policy.fingerprint):
+                    checked[community] = given[-MAX_CHECKED:]
                     if community.tunes_encoder:
-                        offered.append(own[: -encoder_tuning.held_out(len(checked[community]))])
+                        offered.append(given[: -encoder_tuning.held_out(len(checked[community]))])
         if not offered:
             raise TactfulError("no community that opts in has enough labels")
         offered = sorted(offered, key=len, reverse=True)[: encoder_tuning.MAX_COMMUNITIES]
         share = min(1, MAX_LABELS / sum(map(len, offered)))
-        return checked, [own[-max(1, int(share * len(own))) :] for own in offered]
+        return checked, [given[-max(1, int(share * len(given))) :] for given in offered]
 
     def _train(self, id: str, offered: Sequence[Sequence[Label]]) -> dict[str, Array]:
-        used = [label for own in offered for label in own]
+        used = [label for given in offered for label in given]
         with self._database.write() as connection:
             if not tunings.report(connection, id, self._owner, labels=len(used)):
                 raise _Dropped
             tunings.record_labels(connection, id, used)
 
-        def comments(own: Sequence[Label]) -> Iterator[tuple[str, bool]]:
-            for part in _parts(own):
+        def comments(given: Sequence[Label]) -> Iterator[tuple[str, bool]]:
+            for part in _parts(given):
                 self._progress(id, 0)
                 with self._database.read() as connection:
                     texts = decisions.texts(connection, [label.decision_id for label in part])
@@ -157,7 +159,7 @@ class Tuner:
         def on_progress(done: float) -> None:
             self._progress(id, TRAINING_SHARE * done)
 
-        return encoder_tuning.train(self._policy, [comments(own) for own in offered], on_progress)
+        return encoder_tuning.train(self._policy, list(map(comments, offered)), on_progress)
 
     def _check(
         self, id: str, candidate: Policy, checked: Mapping[Community, Sequence[Label]]
@@ -170,20 +172,20 @@ class Tuner:
             self._progress(id, TRAINING_SHARE + (1 - TRAINING_SHARE) * done / total)
 
         checks = []
-        for community, own in checked.items():
-            toxic = [label.toxic for label in own]
+        for community, given in checked.items():
+            toxic = [label.toxic for label in given]
             before, after = (
-                encoder_tuning.loss(policy, self._contexts(policy, own, on_read), toxic)
+                encoder_tuning.loss(policy, self._contexts(policy, given, on_read), toxic)
                 for policy in (self._encoders.get(community.tuning) or self._policy, candidate)
             )
-            checks.append(Check(community.name, encoder_tuning.held_out(len(own)), before, after))
+            checks.append(Check(community.name, encoder_tuning.held_out(len(given)), before, after))
         return checks
 
     def _contexts(
-        self, policy: Policy, own: Sequence[Label], on_read: Callable[[int], None]
+        self, policy: Policy, given: Sequence[Label], on_read: Callable[[int], None]
     ) -> Iterator[Array]:
-        """A stored trace serves as a context of one row."""
-        for part in _parts(own):
+        """Yield the context of each label's comment. A stored trace serves as a one-row context."""
+        for part in _parts(given):
             ids = [label.decision_id for label in part]
             with self._database.read() as connection:
                 traces = decisions.traces(connection, ids, policy.fingerprint)
@@ -194,7 +196,7 @@ class Tuner:
             on_read(len(part))
 
     def _progress(self, id: str, progress: float) -> None:
-        """It also renews the lease."""
+        """Report progress, which also renews the lease. Raise if the tuning must be dropped."""
         if self._stop.is_set():
             raise _Dropped
         if time.monotonic() > self._reported + REPORT_S:
@@ -207,5 +209,5 @@ class Tuner:
             return tunings.report(connection, id, self._owner, **values)
 
 
-def _parts(own: Sequence[Label]) -> Iterator[Sequence[Label]]:
-    return (own[start : start + 64] for start in range(0, len(own), 64))
+def _parts(given: Sequence[Label]) -> Iterator[Sequence[Label]]:
+    return (given[start : start + 64] for start in range(0, len(given), 64))

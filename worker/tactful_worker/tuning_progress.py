@@ -1,4 +1,4 @@
-"""Ask for a tuning of the encoder, and follow it to its end."""
+"""This module asks for a tuning of the encoder, and follows it to its end."""
 
 import time
 
@@ -22,10 +22,11 @@ def request_and_watch(database: Database, wait: bool) -> None:
     if not wait:
         return
     columns = "{task.description}", BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    with Progress(
-        *columns, console=messages, transient=True, disable=not messages.is_terminal
-    ) as bar:
-        task, rebuilding, said = bar.add_task(tuning.state, total=1), 0, ""
+    hidden = not messages.is_terminal
+    with Progress(*columns, console=messages, transient=True, disable=hidden) as bar:
+        task = bar.add_task(tuning.state, total=1)
+        rebuilding = 0
+        last_line = ""
         while tuning.open or rebuilding:
             time.sleep(0.5)
             with database.read() as connection:
@@ -36,8 +37,9 @@ def request_and_watch(database: Database, wait: bool) -> None:
             line = "" if messages.is_terminal else f"{stage}, {int(tuning.progress * 10) * 10}%"
             if tuning.state == "queued" and time.time() > tuning.updated_at + HINT_S:
                 line = "waiting for a trainer of the default policy: `tactful serve`, or a worker"
-            if line not in ("", said):
-                messages.print(said := line)
+            if line and line != last_line:
+                messages.print(line)
+                last_line = line
 
     table = Table("community", "held-out labels", "log loss before", "after")
     for check in tuning.checks or ():

@@ -1,4 +1,4 @@
-"""Delivers reversals to each community's webhook: in order, and until they are taken."""
+"""This module delivers reversals to each community's webhook, in order, until each is accepted."""
 
 import asyncio
 import functools
@@ -19,8 +19,8 @@ from tactful_worker.webhook_request import Failure
 log = logging.getLogger(__name__)
 
 LEASE_S = 30  # if a worker dies, another takes over its webhook after this long
-TURN_S = 10  # then a community makes room for others, if it has more to deliver
-AT_ONCE = 200  # communities
+TURN_S = 10  # after this long, a community with more to deliver makes room for others
+AT_ONCE = 200  # the most communities that one worker delivers for at a time
 
 
 class Courier:
@@ -53,7 +53,9 @@ class Courier:
             self._metrics.webhook_errors.inc()
 
     async def _turn(self, feed: Feed) -> None:
-        held, end = self._advance(feed, due_at=time.time() + LEASE_S), time.monotonic() + TURN_S
+        """Take the feed's lease, and deliver until it is empty, one fails, or the turn is over."""
+        held = self._advance(feed, due_at=time.time() + LEASE_S)
+        end = time.monotonic() + TURN_S
         url = feed.url or ""
         async with httpx.AsyncClient(verify=self._tls(), trust_env=may_proxy(url)) as http:
             while held and time.monotonic() < end and not self._stop.is_set():
@@ -69,15 +71,14 @@ class Courier:
             self._advance(held, due_at=0)
 
     def _next(self, feed: Feed) -> Reversal | None:
-        """Each is read when its turn comes, since its comment may be edited or erased till then."""
+        """Read the next reversal just before it is sent, as its comment may be edited or erased."""
         with self._database.read() as connection:
             return next(iter(reversals.after(connection, feed.community, feed.delivered, 1)), None)
 
     def _fail(self, feed: Feed, failure: Failure) -> None:
         self._metrics.webhook_errors.inc()
-        log.warning(
-            "the webhook failed", extra={"community": feed.community, "cause": failure.cause}
-        )
+        about = {"community": feed.community, "cause": failure.cause}
+        log.warning("the webhook failed", extra=about)
         state = {"failures": feed.failures + 1, "error": failure.cause, "gone": failure.gone}
         self._advance(feed, due_at=time.time() + failure.wait_s(feed.failures), **state)
 

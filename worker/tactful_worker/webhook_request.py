@@ -1,17 +1,17 @@
-"""One attempt to deliver a reversal, after the Standard Webhooks specification."""
+"""This module makes one attempt to deliver a reversal, as Standard Webhooks specifies."""
 
 import asyncio
-import base64
-import hmac
 import random
 import time
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from email.utils import mktime_tz, parsedate_tz
 
 import httpx
 import pydantic_core
+from standardwebhooks import Webhook
 
-from tactful.store.comments.reversals import SECRET_PREFIX, Reversal
+from tactful.store.comments.reversals import Reversal
 
 TIMEOUT_S = 15  # for the whole attempt, however the site spreads its answer
 MAX_WAIT_S = 600
@@ -31,24 +31,26 @@ class Failure:
 
 
 def signed(reversal: Reversal, secret: str) -> tuple[bytes, dict[str, str]]:
-    """Return the body and the headers."""
+    """Return the body of a delivery, and its headers with the signature."""
     event = {"type": "reversal", "timestamp": reversal.created_at, "data": reversal}
     body = pydantic_core.to_json(event)
-    id, now = f"{reversal.decision_id}-{reversal.number}", str(int(time.time()))
-    key = base64.b64decode(secret.removeprefix(SECRET_PREFIX))
-    signature = base64.b64encode(hmac.digest(key, f"{id}.{now}.".encode() + body, "sha256"))
+    id = f"{reversal.decision_id}-{reversal.number}"
+    now = int(time.time())
     return body, {
         "content-type": "application/json",
         "webhook-id": id,
-        "webhook-timestamp": now,
-        "webhook-signature": f"v1,{signature.decode()}",
+        "webhook-timestamp": str(now),
+        "webhook-signature": Webhook(secret).sign(id, datetime.fromtimestamp(now, UTC), body),
     }
 
 
 async def post(
     http: httpx.AsyncClient, url: str, secret: str, reversal: Reversal
 ) -> Failure | None:
-    """A redirect is not followed, and the answer's body is not read."""
+    """Post a reversal, and return the failure, or None if the site accepted it.
+
+    A redirect is not followed, and the answer's body is not read.
+    """
     body, headers = signed(reversal, secret)
     try:
         async with (
@@ -69,7 +71,7 @@ async def post(
 
 
 def _seconds(retry_after: str) -> float:
-    """The header has either seconds or a date."""
+    """Return the wait that a Retry-After header asks for, whether in seconds or as a date."""
     if retry_after.isdecimal():
         return float(retry_after)
     try:

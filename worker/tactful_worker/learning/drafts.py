@@ -1,4 +1,4 @@
-"""A model on its way to being a version, and how rows of the ledger are folded into it."""
+"""A draft is a model that is not committed yet. This module folds rows of the ledger into it."""
 
 import logging
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Step:
-    """All that one batch puts into a model, and takes out of it."""
+    """A step holds all that one batch puts into a model, and takes out of it."""
 
     batch: Sequence[Entry]
     replaced: Sequence[Entry] = ()
@@ -31,11 +31,12 @@ class Step:
 
     @property
     def seen(self) -> int:
-        """How many more decisions have feedback in the model after it."""
+        """Return how many more decisions have feedback in the model after this step."""
         return len(standing(self.batch)) - len(standing(self.replaced))
 
 
 def standing(batch: Sequence[Entry]) -> list[Entry]:
+    """Return each decision's last row in the batch, unless that row is a retraction."""
     newest = {e.decision_id: e for e in sorted(batch, key=lambda e: e.revision)}
     return [e for e in batch if newest[e.decision_id] is e and not e.retraction]
 
@@ -46,10 +47,10 @@ class Draft:
     snapshot: Snapshot
     policy: Policy
     tuning: str | None
-    # The terms that are not stored yet.
+    # These terms are not stored yet.
     terms: dict[int, Term | None] = field(default_factory=dict)
     stand_in_terms: dict[Key, Term | None] = field(default_factory=dict)
-    # What it has taken out, which only a rebuild does exactly.
+    # These say what it has taken out. Only a rebuild takes evidence out exactly.
     replaced_a_row: bool = False
     displaced_a_stand_in: bool = False
 
@@ -60,20 +61,16 @@ class Draft:
             return Step(batch, replaced)
         known = {entry.decision_id for entry in standing(batch) if entry.label}
         recorded = self.whole_step(connection, standing(batch), version).stand_ins
-        return Step(
-            batch,
-            replaced,
-            [each for each in recorded if each.decision_id not in known],
-            stand_ins.displaced(connection, [e.given_id for e in replaced if e.background], known),
-        )
+        entering = [each for each in recorded if each.decision_id not in known]
+        label_ids = [entry.given_id for entry in replaced if entry.background]
+        return Step(batch, replaced, entering, stand_ins.displaced(connection, label_ids, known))
 
     def whole_step(self, connection: sa.Connection, batch: Sequence[Entry], until: int) -> Step:
-        """Return the step of a batch that holds nothing which is taken out by version `until`."""
-        bringing = [entry.given_id for entry in batch if entry.background]
-        takes_them = linear_head(self.snapshot) is not None
-        return Step(
-            batch, (), stand_ins.of_labels(connection, bringing, until) if takes_them else ()
-        )
+        """Return the step of a batch, none of whose rows is taken out by version `until`."""
+        if linear_head(self.snapshot) is None:
+            return Step(batch)
+        label_ids = [entry.given_id for entry in batch if entry.background]
+        return Step(batch, stand_ins=stand_ins.of_labels(connection, label_ids, until))
 
     def fold(self, step: Step) -> None:
         labels = standing(step.batch)
@@ -89,20 +86,19 @@ class Draft:
         ]
         outcomes = self._outcomes([*entering, *(row for row, _ in leaving)])
         added, taken_out = outcomes[: len(entering)], outcomes[len(entering) :]
-        retracted = [
-            (o, term) for o, (_, term) in zip(taken_out, leaving, strict=True) if o and term
-        ]
-        self.snapshot, made = self.snapshot.update([o for o in added if o], retracted)
+        pairs = zip(taken_out, leaving, strict=True)
+        retracted = [(outcome, term) for outcome, (_, term) in pairs if outcome and term]
+        self.snapshot, new_terms = self.snapshot.update([o for o in added if o], retracted)
 
-        in_turn = iter(made)
-        terms = [next(in_turn) if outcome else None for outcome in added]
+        remaining = iter(new_terms)
+        terms = [next(remaining) if outcome else None for outcome in added]
         self.terms |= dict.fromkeys(entry.id for entry in step.batch)
         self.terms |= zip((entry.id for entry in labels), terms[: len(labels)], strict=True)
         self.stand_in_terms |= dict.fromkeys(each.key for each in step.displaced)
-        self.stand_in_terms |= zip(
-            (s.key for s in step.stand_ins), terms[len(labels) :], strict=True
-        )
-        self.replaced_a_row |= bool(standing(step.replaced))  # one with no term has aged the others
+        keys = [each.key for each in step.stand_ins]
+        self.stand_in_terms |= zip(keys, terms[len(labels) :], strict=True)
+        # A replaced row that has no term counts too, since it has aged the other evidence.
+        self.replaced_a_row |= bool(standing(step.replaced))
         self.displaced_a_stand_in |= bool(step.displaced)
 
     def store_terms(self, connection: sa.Connection, batch: int | None = None) -> None:
@@ -110,9 +106,9 @@ class Draft:
         stand_ins.mark(connection, self.stand_in_terms)
 
     def _outcomes(self, rows: Sequence[Entry | StandIn]) -> list[Outcome | None]:
-        """A comment is read again if its trace is damaged, or of another policy or encoder.
+        """Return each row's outcome, or None where it needs its text and that is gone.
 
-        Where its text is gone, it has no outcome.
+        A comment is encoded again if its trace is damaged, or is of another policy or encoder.
         """
         fingerprint = self.policy.fingerprint
         damaged = {row.decision_id for row in rows if self._is_damaged(row)}
@@ -135,8 +131,8 @@ class Draft:
 
     def _read_again(self, ids: Sequence[str]) -> dict[str, Array]:
         with self.database.read() as connection:
-            found = zip(ids, decisions.texts(connection, ids), strict=True)
-        if not (texts := {id: text for id, text in found if text}):
+            stored = zip(ids, decisions.texts(connection, ids), strict=True)
+        if not (texts := {id: text for id, text in stored if text}):
             return {}
         rngs = [np.random.default_rng(0) for _ in texts]
         choices = self.snapshot.act(self.policy.read(list(texts.values())), rngs, Rewards())

@@ -1,4 +1,7 @@
-"""Ledger rows in, a new version out. One transaction per version counts each row exactly once."""
+"""The learner turns rows of the ledger into a new version of a community's model.
+
+It commits each version in one transaction, so that each row counts exactly once.
+"""
 
 import logging
 import threading
@@ -16,7 +19,7 @@ from tactful.store.communities import Community
 from tactful.store.feedback import ledger, stand_ins
 from tactful.store.models import guard, rebuilds
 from tactful.store.models.snapshots import Model, Snapshots
-from tactful_worker.guard import Probe, warn
+from tactful_worker.guard import RecentComments, warn
 from tactful_worker.learning import stand_in_choice
 from tactful_worker.learning.drafts import Draft, Step, standing
 from tactful_worker.learning.stand_in_choice import Chosen
@@ -24,11 +27,11 @@ from tactful_worker.metrics import TrainerMetrics
 
 log = logging.getLogger(__name__)
 
-TERMS_AT_ONCE = 2000  # a rebuild stores them as it goes, so that its last commit is short
-# Labels often come late, on comments that stand in by then. The rebuilds that this calls for are
-# at least so many times their own duration apart.
+TERMS_AT_ONCE = 2000  # a rebuild stores terms as it goes, so that its last commit is short
+# Labels often come late, on comments that have become stand-ins. The rebuilds that this calls for
+# are at least this many times their own duration apart.
 REBUILDS_APART = 5
-ROUNDS_BEHIND = 3  # a rebuild that has not caught up with training by then has it wait
+ROUNDS_BEHIND = 3  # a rebuild that is still behind after this many rounds pauses training
 
 
 class _Erased(Exception):
@@ -46,40 +49,40 @@ class Learner:
         self._rebuild_s: dict[str, float] = {}  # how long each community's last one took
 
     def learn(self, name: str) -> bool:
-        """Fold in the community's next batch. False if none can be taken now."""
+        """Learn from the community's next batch. Return False if none can be taken now."""
         started = time.perf_counter()
         with self._database.read() as connection:
-            head = communities.get(connection, name)
-        paused = abs(time.time() - head.paused_at) < rebuilds.PAUSE_S
-        if paused or not head.fits(self._policy.fingerprint):
+            community = communities.get(connection, name)
+        paused = abs(time.time() - community.paused_at) < rebuilds.PAUSE_S
+        if paused or not community.fits(self._policy.fingerprint):
             return False
-        # The head before the rows: if they are newer than it, the commit loses.
-        model = self._model(head)
-        draft = Draft(self._database, model.snapshot, model.policy, model.head.tuning)
+        # Read the version before the rows, so that a concurrent update fails our compare-and-swap.
+        model = self._model(community)
+        draft = Draft(self._database, model.snapshot, model.policy, model.community.tuning)
         chosen = Chosen()
         with self._database.read() as connection:
             if not (batch := ledger.untrained(connection, name, self._settings.train_batch)):
                 return False
-            step = draft.next_step(connection, batch, model.head.version)
-            if linear := linear_head(model.snapshot):
+            step = draft.next_step(connection, batch, model.community.version)
+            if head := linear_head(model.snapshot):
                 fingerprint = model.policy.fingerprint
-                chosen = stand_in_choice.choose(
-                    connection, name, linear, fingerprint, standing(batch)
-                )
+                rows = standing(batch)
+                chosen = stand_in_choice.choose(connection, name, head, fingerprint, rows)
         draft.fold(chosen.added_to(step))
         only_undoes = all(entry.retraction or entry.given_id != entry.id for entry in batch)
-        if self._commit(model.head, draft, step, chosen, None if only_undoes else model.snapshot):
-            self._last = (name, model.head.version + 1), draft
+        before = None if only_undoes else model.snapshot
+        if self._commit(model.community, draft, step, chosen, before):
+            self._last = (name, model.community.version + 1), draft
             self._metrics.update.labels("batch").observe(time.perf_counter() - started)
             for entry in batch:
                 self._metrics.lag.observe(max(0, time.time() - entry.created_at))
         return True
 
-    def _model(self, head: Community) -> Model:
-        """Most often the version that this learner made last, which need not be read back."""
-        if self._last and self._last[0] == (head.name, head.version):
-            return Model(head, self._last[1].snapshot, self._last[1].policy)
-        return self._snapshots.load_head(head.name)
+    def _model(self, community: Community) -> Model:
+        """Return the community's model. The version that this learner made last is cached."""
+        if self._last and self._last[0] == (community.name, community.version):
+            return Model(community, self._last[1].snapshot, self._last[1].policy)
+        return self._snapshots.load_newest(community.name)
 
     def rebuild(self, name: str, stop: threading.Event) -> None:
         """Recompute the model from the prior, batch by batch, as if replaced rows never came.
@@ -89,78 +92,87 @@ class Learner:
         """
         started = time.perf_counter()
         with self._database.read() as connection:
-            head = communities.get(connection, name)
-        if not head.needs_rebuild(self._policy.fingerprint):  # another worker has just done it
+            start = communities.get(connection, name)
+        if not start.needs_rebuild(self._policy.fingerprint):  # another worker has just done it
             return
         log.info("rebuilding the model", extra={"community": name})
-        first, wanted, done = head, head.next_tuning, 0
-        tuned = self._snapshots.encoders.get(wanted)
+        tuned = self._snapshots.encoders.get(start.next_tuning)
         policy = tuned or self._policy
-        draft = Draft(self._database, policy.prior(), policy, wanted if tuned else None)
+        draft = Draft(self._database, policy.prior(), policy, start.next_tuning if tuned else None)
+        done = 0
         while not stop.is_set():
             with self._database.read() as connection:
-                if not (found := ledger.next_batch(connection, name, done, until=head.version)):
+                if not (found := ledger.next_batch(connection, name, done, until=start.version)):
                     break
-                done, step = found[0], draft.whole_step(connection, found[1], until=head.version)
+                done, batch = found
+                step = draft.whole_step(connection, batch, until=start.version)
             draft.fold(step)
             waiting = len(draft.terms) + len(draft.stand_in_terms)
-            if waiting >= TERMS_AT_ONCE and not self._store_terms(first, draft):
+            if waiting >= TERMS_AT_ONCE and not self._store_terms(start, draft):
                 return
-        # Training went on meanwhile. Follow it, batch by batch, until the commit wins.
-        done, rounds = head.version, 0
+        # Training went on meanwhile. Follow it, batch by batch, until a compare-and-swap succeeds.
+        done = start.version
+        rounds = 0
         while not stop.is_set():
-            if (rounds := rounds + 1) > ROUNDS_BEHIND:
+            rounds += 1
+            if rounds > ROUNDS_BEHIND:
                 with self._database.write() as connection:
                     rebuilds.pause_training(connection, name)
             with self._database.read() as connection:
-                head = communities.get(connection, name)
-                batch = ledger.taken_by(connection, name, done + 1) if done < head.version else []
+                community = communities.get(connection, name)
+                behind = done < community.version
+                batch = ledger.taken_by(connection, name, done + 1) if behind else []
                 step = draft.next_step(connection, batch, done)
-                if not self._still_wanted(connection, first, head):
+                if not self._still_wanted(connection, start, community):
                     return
-            if done < head.version:
+            if behind:
                 draft.fold(step)
                 done += 1
-            elif self._commit(replace(head, erasures=first.erasures), draft):
+            elif self._commit(replace(community, erasures=start.erasures), draft):
                 self._rebuild_s[name] = time.perf_counter() - started
                 self._metrics.update.labels("rebuild").observe(self._rebuild_s[name])
                 return
 
-    def _still_wanted(self, connection: sa.Connection, first: Community, head: Community) -> bool:
-        """Not if another worker has done the rebuild, or if it is now for another encoder."""
+    def _still_wanted(self, connection: sa.Connection, start: Community, now: Community) -> bool:
+        """Return False if another worker has done the rebuild, or the encoder due has changed."""
         return (
-            head.next_tuning == first.next_tuning
-            and head.needs_rebuild(self._policy.fingerprint)
-            and not rebuilds.done_since(connection, head.name, first.version)
+            now.next_tuning == start.next_tuning
+            and now.needs_rebuild(self._policy.fingerprint)
+            and not rebuilds.done_since(connection, now.name, start.version)
         )
 
-    def _store_terms(self, first: Community, draft: Draft) -> bool:
-        """Until the rebuild ends they are a little off for the served model, which it replaces."""
+    def _store_terms(self, start: Community, draft: Draft) -> bool:
+        """Store a rebuild's terms so far, and return whether the rebuild is still wanted.
+
+        Until the rebuild replaces the served model, these terms are slightly wrong for that model.
+        """
         with self._database.write() as connection:
-            head = communities.lock(connection, first.name)
-            if wanted := self._still_wanted(connection, first, head):
+            community = communities.lock(connection, start.name)
+            if wanted := self._still_wanted(connection, start, community):
                 draft.store_terms(connection)
         draft.terms, draft.stand_in_terms = {}, {}
         return wanted
 
     def _commit(
         self,
-        head: Community,
+        community: Community,
         draft: Draft,
         step: Step | None = None,
         chosen: Chosen | None = None,
         before: Snapshot | None = None,
     ) -> bool:
-        """Make the draft the version after `head`: of one step, or else of a rebuild.
+        """Commit the draft as the community's next version, and return whether that succeeded.
 
-        `before` is the model that new labels changed, for the guard to compare with. A rebuild
-        counts as having applied the erasures of `head`.
+        The version comes of one `step`, or without one of a rebuild, which counts as having applied
+        `community.erasures`. `before` is the model that new labels changed, for the guard to
+        compare with.
         """
-        name, version, rebuilt = head.name, head.version + 1, step is None
+        name, version = community.name, community.version + 1
+        rebuilt = step is None
         with self._database.read() as connection:
-            probe = Probe(connection, head, draft.policy.fingerprint)
-        share = probe.withheld_by(draft.snapshot)
-        earlier = probe.withheld_by(before) if before else None
+            recent = RecentComments(connection, community, draft.policy.fingerprint)
+        share = recent.withheld_by(draft.snapshot)
+        earlier = recent.withheld_by(before) if before else None
         alerts = []
 
         def also(connection: sa.Connection) -> None:
@@ -170,16 +182,18 @@ class Learner:
                 raise _Erased
             draft.store_terms(connection, batch=None if rebuilt else version)
             if rebuilt:
-                rebuilds.settle(connection, name, head.erasures)
+                rebuilds.settle(connection, name, community.erasures)
             if draft.replaced_a_row or draft.displaced_a_stand_in:
-                self._owe_rebuild(connection, head, draft)
+                self._owe_rebuild(connection, community, draft)
             if share is not None:
                 shift = None if earlier is None else share - earlier
                 alerts.append(guard.note_version(connection, name, version, share, shift))
 
         seen = step.seen if step else 0
         try:
-            if not self._snapshots.commit(head, draft.snapshot, draft.tuning, seen, also, rebuilt):
+            if not self._snapshots.commit(
+                community, draft.snapshot, draft.tuning, seen, also, rebuilt
+            ):
                 return False
         except _Erased:
             return False
@@ -190,8 +204,9 @@ class Learner:
             warn(alert)
         return True
 
-    def _owe_rebuild(self, connection: sa.Connection, head: Community, draft: Draft) -> None:
-        by_size = head.feedback_seen * self._policy.rebuild_wait_per_row_s
-        by_cost = 0 if draft.replaced_a_row else REBUILDS_APART * self._rebuild_s.get(head.name, 0)
+    def _owe_rebuild(self, connection: sa.Connection, community: Community, draft: Draft) -> None:
+        by_size = community.feedback_seen * self._policy.rebuild_wait_per_row_s
+        last_s = self._rebuild_s.get(community.name, 0)
+        by_cost = 0 if draft.replaced_a_row else REBUILDS_APART * last_s
         wait = max(self._settings.rebuild_wait_s, by_size, by_cost)
-        rebuilds.owe(connection, head.name, due=time.time() + wait)
+        rebuilds.owe(connection, community.name, due=time.time() + wait)
