@@ -1,6 +1,8 @@
-"""A comment form that asks Tactful, and follows its moderators. It keeps comments in memory.
+"""This comment form asks Tactful what to publish, and applies the moderators' reversals.
 
-python examples/comment_form.py [TACTFUL_URL] [PORT]
+It keeps its comments in memory. Run it with:
+
+    python examples/comment_form.py [TACTFUL_URL] [PORT]
 """
 
 import contextlib
@@ -14,14 +16,16 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 
 from tactful.client import Client, Refused, Unreachable
 
-url, port = sys.argv[1:] + ["http://127.0.0.1:8000", "8080"][len(sys.argv) - 1 :]
+url = sys.argv[1] if len(sys.argv) > 1 else "http://127.0.0.1:8000"
+port = sys.argv[2] if len(sys.argv) > 2 else "8080"
 tactful = Client(url, os.environ.get("TACTFUL_KEY"), when_down="withhold")
 comments: list[tuple[str | None, str]] = []  # the decision's id, and the text
-shown: dict[str | None, bool] = {}
+shown: dict[str | None, bool] = {}  # by the decision's id
 last_reversal = 0
 
 
 def post(text: str) -> str:
+    """Decide on a new comment, store it, and return the message for its author."""
     try:
         decision = tactful.decide(text)
     except Refused as error:

@@ -1,7 +1,12 @@
-"""A client for sites. It needs only httpx.
+"""This package is the client that a site uses to call Tactful. It needs only httpx.
 
-with Client("http://127.0.0.1:8000", when_down="publish") as tactful:
-    decision = tactful.decide("Thanks, that fixed it!", id=8812)
+In the examples, `url` is the address of a running service, such as "http://127.0.0.1:8000".
+
+>>> from tactful.client import Client
+>>> with Client(url, when_down="withhold", deadline=30) as tactful:
+...     decision = tactful.decide("Thanks, that fixed it!", id=8812)
+>>> decision.action
+'publish'
 """
 
 from tactful.client.calls import Comment, Decision, Refused, Reversal, Unreachable

@@ -1,11 +1,12 @@
-"""What is sent and what comes back. Every call is safe to repeat."""
+"""This module builds the requests, reads the answers and times the retries of both clients."""
 
 import json
+import math
 import random
 import secrets
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from typing import Any, Generic, Literal, TypeVar
 
 import httpx
@@ -20,20 +21,53 @@ Id = str | int
 FIRST_WAIT_S, LONGEST_WAIT_S = 0.05, 1.0
 
 
-class Unreachable(TactfulError):
-    """No usable answer came before the deadline. The call may have taken effect."""
+class _CallError(TactfulError):
+    """This base class holds what the last answer to a failed call said."""
 
-
-class Refused(TactfulError):
-    """The service will not take this call, however often it is made."""
-
-    def __init__(self, message: str, status: int = 0) -> None:
+    def __init__(self, message: str, status: int = 0, detail: str | None = None) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.detail = status, detail
+
+
+class Unreachable(_CallError):
+    """No usable answer came before the deadline. The call may still have taken effect.
+
+    Attributes:
+        status: The HTTP status of the last answer, or 0 if the last attempt got no answer.
+        detail: The cause that the service gave in that answer, or None.
+    """
+
+
+class Refused(_CallError):
+    """The service rejected the call, and repeating it will not help.
+
+    Attributes:
+        status: The HTTP status of the answer, such as 401 for a wrong key.
+        detail: The cause that the service gave, or None if the answer was not Tactful's.
+
+    >>> from tactful.client import Client, Refused
+    >>> with Client(url, when_down="withhold", deadline=30) as tactful:
+    ...     try:
+    ...         tactful.decide(" ")
+    ...     except Refused as error:
+    ...         print(error.status)
+    422
+    """
 
 
 @dataclass(frozen=True)
 class Comment:
+    """A comment is one item for `Client.decide_many`.
+
+    Args:
+        text: The comment as its author wrote it.
+        id: The site's id for it. The same id and text again get the same decision.
+        author: The site's id for its author.
+
+    >>> Comment("Thanks!", id=8812)
+    Comment(text='Thanks!', id=8812, author=None)
+    """
+
     text: str
     id: Id | None = None
     author: Id | None = None
@@ -41,7 +75,26 @@ class Comment:
 
 @dataclass(frozen=True)
 class Decision:
-    """With `fallback`, the service was not reached, and there is nothing but the action."""
+    """A decision says whether to publish a comment.
+
+    Attributes:
+        action: What the site should do: "publish" or "withhold".
+        decision_id: The id to send with feedback and reports.
+        risk: The estimated probability that the comment is toxic.
+        uncertainty: The posterior standard deviation of the comment's score.
+        propensity: The probability that this action had, or None if the policy cannot give it.
+        explored: Whether exploration chose the action, against the model's best guess.
+        review: Whether the comment is held for a moderator.
+        policy: The name of the policy that decided.
+        model_version: The version of the community's model.
+        shadow_action: In shadow mode, the action that would have been taken.
+        reason: The explanation, from a policy that generates one.
+        fallback: Whether the service was not reached. If so, only `action` is set.
+        decided_by: "model", "precedent" or "moderator".
+
+    >>> Decision("withhold", fallback=True).publish
+    False
+    """
 
     action: Action
     decision_id: str | None = None
@@ -55,7 +108,7 @@ class Decision:
     shadow_action: Action | None = None
     reason: str | None = None
     fallback: bool = False
-    decided_by: str | None = None  # model, precedent or moderator
+    decided_by: str | None = None
 
     @property
     def publish(self) -> bool:
@@ -64,54 +117,65 @@ class Decision:
 
 @dataclass(frozen=True)
 class Reversal:
-    number: int  # keep the last, and send it as `after`
+    """A reversal tells the site to publish or withhold a comment after all.
+
+    Attributes:
+        number: Its position in the feed. Keep the last one, and pass it to `reversals` as `after`.
+        decision_id: The decision that is reversed.
+        id: The id that the comment was sent with.
+        action: What the site should do now.
+    """
+
+    number: int
     decision_id: str
     id: str | None
     action: Action
 
 
-def _known(kind: type[T], answer: dict[str, Any]) -> T:
-    """A newer service may send more fields."""
+def _parse(kind: type[T], answer: dict[str, Any]) -> T:
+    """Build a dataclass from an answer, ignoring any fields that a newer service has added."""
     return kind(**{f.name: answer[f.name] for f in fields(kind) if f.name in answer})  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
 class Call(Generic[T]):
+    """A call is one HTTP request, with the function that reads its answer's JSON."""
+
     path: str
     read: Callable[[Any], T]
     body: dict[str, Any] | None = None
-    query: dict[str, Any] = field(default_factory=dict)
+    query: dict[str, Any] | None = None
+    method: str | None = None  # by default, POST with a body and GET without
 
     def request(self, seconds: float) -> dict[str, Any]:
+        """Return httpx's arguments for one attempt that may take `seconds`."""
         content = None if self.body is None else json.dumps(self.body)
-        sent = {"content": content, "params": self.query, "timeout": max(seconds, 0.001)}
-        return {"method": "GET" if content is None else "POST", "url": self.path, **sent}
+        method = self.method or ("GET" if content is None else "POST")
+        options = {"content": content, "params": self.query, "timeout": max(seconds, 0.001)}
+        return {"method": method, "url": self.path, **options}
 
     def result(self, answer: httpx.Response) -> T:
-        status = answer.status_code
+        """Read an answer. Raise `Unreachable` if another attempt may help, and else `Refused`."""
+        status, detail = answer.status_code, None
         try:
-            content = answer.json()
+            content: Any = None if status == 204 else answer.json()
             if answer.is_success:
                 return self.read(content)
-            cause = f"the service answered {status}: {content['detail']}"
+            detail = str(content["detail"])
+            cause = f"the service answered {status}: {detail}"
         except (ValueError, TypeError, KeyError):
             cause = f"the answer, {status}, is not Tactful's"
-        if 300 <= status < 500 and status not in (408, 429):
-            raise Refused(cause, status)
-        raise Unreachable(cause)
+        is_final = 300 <= status < 500 and status not in (408, 429)
+        raise (Refused if is_final else Unreachable)(cause, status, detail)
 
 
 def decide(comments: Sequence[Comment], community: str | None) -> Call[list[Decision]]:
-    """A comment without an id gets one, so that a second attempt finds the first decision."""
-    sent = [
-        vars(c) | {"community": community} | ({"id": _fresh()} if c.id in (None, "") else {})
-        for c in comments
-    ]
-    if len(sent) == 1:
-        return Call("/decide", lambda answer: [_known(Decision, answer)], sent[0])
-    return Call(
-        "/decide/batch", lambda a: [_known(Decision, d) for d in a["decisions"]], {"comments": sent}
-    )
+    """Build a call that gives every comment an id, so that a retry finds the first decision."""
+    items = [vars(c) | {"community": community, "id": _or_random(c.id)} for c in comments]
+    if len(items) == 1:
+        return Call("/decide", lambda answer: [_parse(Decision, answer)], items[0])
+    body = {"comments": items}
+    return Call("/decide/batch", lambda a: [_parse(Decision, d) for d in a["decisions"]], body)
 
 
 def feedback(decision_id: str, label: Label | None, reward: float | None) -> Call[str]:
@@ -120,36 +184,45 @@ def feedback(decision_id: str, label: Label | None, reward: float | None) -> Cal
 
 
 def report(decision_id: str, reporter: Id | None, reason: str | None) -> Call[int]:
-    who = _fresh() if reporter in (None, "") else reporter
-    body = {"decision_id": decision_id, "reporter": who, "reason": reason or None}
+    body = {"decision_id": decision_id, "reporter": _or_random(reporter), "reason": reason or None}
     return Call("/reports", lambda answer: int(answer["reports"]), body)
 
 
 def reversals(after: int, community: str | None) -> Call[list[Reversal]]:
     query = {"after": after, **({"community": community} if community else {})}
-    return Call("/reversals", lambda a: [_known(Reversal, r) for r in a["reversals"]], None, query)
+    return Call("/reversals", lambda a: [_parse(Reversal, r) for r in a["reversals"]], None, query)
 
 
-def _fresh() -> str:
-    return f"client:{secrets.token_hex(12)}"
+def _or_random(id: Id | None) -> Id:
+    """Return the id, or a random one if it is missing."""
+    return f"client:{secrets.token_hex(12)}" if id is None or id == "" else id
 
 
 class Attempts:
-    """The clock of one call."""
+    """This class times the attempts of one call, with exponential back-off and jitter.
 
-    def __init__(self, seconds: float) -> None:
-        self._end, self._wait = time.monotonic() + seconds, FIRST_WAIT_S
+    The call ends after `seconds`. No retry begins later than `retry_for` seconds after the first
+    failure.
+    """
+
+    def __init__(self, seconds: float, retry_for: float = math.inf) -> None:
+        self._end = self._retry_until = time.monotonic() + seconds
+        self._retry_for = retry_for
+        self._backoff = FIRST_WAIT_S
 
     @property
     def left(self) -> float:
+        """Return the seconds until the deadline."""
         return self._end - time.monotonic()
 
     def pause(self, error: Exception, answer: httpx.Response | None) -> float:
-        """How long to wait before the next. Raises where that would pass the deadline."""
+        """Return the seconds to wait after a failure, or raise `Unreachable` if time is up."""
+        self._retry_until = min(self._retry_until, time.monotonic() + self._retry_for)
         asked = answer.headers.get("retry-after", "") if answer else ""
-        wait = max(float(asked) if asked.isdecimal() else 0, self._wait * random.uniform(0.5, 1))
-        self._wait = min(2 * self._wait, LONGEST_WAIT_S)
-        if wait >= self.left:
-            named = f"the service was not reached: {type(error).__name__}"
-            raise Unreachable(str(error) if isinstance(error, Unreachable) else named) from error
-        return wait
+        wait = max(float(asked) if asked.isdecimal() else 0, self._backoff * random.uniform(0.5, 1))
+        self._backoff = min(2 * self._backoff, LONGEST_WAIT_S)
+        if time.monotonic() + wait < self._retry_until:
+            return wait
+        if isinstance(error, Unreachable):
+            raise error
+        raise Unreachable(f"the service was not reached: {type(error).__name__}") from error

@@ -1,4 +1,4 @@
-"""The same calls, blocking and with asyncio."""
+"""This module offers the same calls in a blocking client and in one for asyncio."""
 
 import asyncio
 import logging
@@ -6,23 +6,13 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
+from math import inf
 from typing import Any, Self
 
 import httpx
 
 from tactful.client import calls
-from tactful.client.calls import (
-    Action,
-    Attempts,
-    Call,
-    Comment,
-    Decision,
-    Id,
-    Label,
-    Reversal,
-    T,
-    Unreachable,
-)
+from tactful.client.calls import Action, Call, Comment, Decision, Id, Label, T, Unreachable
 from tactful.proxies import may_proxy
 
 log = logging.getLogger("tactful.client")
@@ -31,6 +21,8 @@ _LATE = "the service did not answer before the deadline"
 
 
 class _Base:
+    """This class checks and holds the arguments of both clients. `Client` describes them."""
+
     def __init__(
         self,
         url: str,
@@ -40,7 +32,6 @@ class _Base:
         community: str | None = None,
         deadline: float = 2.0,
     ) -> None:
-        """`when_down` is the action where no decision comes within `deadline` seconds."""
         if when_down not in ("publish", "withhold"):
             raise ValueError("when_down is 'publish' or 'withhold'")
         if (address := httpx.URL(url)).scheme not in ("http", "https") or not address.host:
@@ -63,16 +54,64 @@ class _Base:
 
 
 class Client(_Base):
-    """Make one and share it between threads."""
+    """A client calls one Tactful service. Make one, and share it between threads.
+
+    It retries after a broken connection, a 408, a 429 or a 5xx, until the deadline.
+
+    Args:
+        url: The service's address, beginning with http:// or https://.
+        key: The key to send, if the service requires one.
+        when_down: The action, "publish" or "withhold", to take when no decision comes in time.
+        community: The community to use, or None for the service's default.
+        deadline: The seconds that one call may take, including all its attempts.
+
+    Raises:
+        ValueError: One of the arguments is not valid.
+
+    >>> with Client(url, when_down="withhold", community="books", deadline=30) as tactful:
+    ...     decision = tactful.decide("Thanks, that fixed it!", author="u17")
+    ...     tactful.feedback(decision.decision_id, "ok")
+    'accepted'
+    """
 
     def _open(self, **options: Any) -> None:
         self._http = httpx.Client(**options)
 
     def decide(self, text: str, *, id: Id | None = None, author: Id | None = None) -> Decision:
+        """Decide whether to publish a comment.
+
+        If the service does not answer in time, this logs a warning and returns the action
+        `when_down`, with `fallback` set.
+
+        Args:
+            text: The comment as its author wrote it.
+            id: The site's id for it. The same id and text again get the same decision.
+            author: The site's id for its author.
+
+        Raises:
+            Refused: The key is wrong, or the comment is not valid.
+
+        >>> with Client(url, when_down="withhold", deadline=30) as tactful:
+        ...     tactful.decide("Thanks, that fixed it!").publish
+        True
+        """
         return self.decide_many([Comment(text, id, author)])[0]
 
     def decide_many(self, comments: Sequence[Comment]) -> list[Decision]:
-        """Up to 256, answered in order."""
+        """Decide on several comments in one request, and return the decisions in the same order.
+
+        It falls back as `decide` does.
+
+        Args:
+            comments: Up to 256 comments.
+
+        Raises:
+            Refused: The key is wrong, there are too many comments, or one is not valid.
+
+        >>> with Client(url, when_down="withhold", deadline=30) as tactful:
+        ...     len(tactful.decide_many([Comment("Thanks!"), Comment("Well said.")]))
+        2
+        """
         try:
             return self._make(calls.decide(comments, self._community))
         except Unreachable as error:
@@ -81,25 +120,102 @@ class Client(_Base):
     def feedback(
         self, decision_id: str, label: Label | None = None, *, reward: float | None = None
     ) -> str:
-        """Returns its status. After `Unreachable`, keep it and send it again later."""
+        """Send a label or a reward for a decision, and return the status that the service gave it.
+
+        Args:
+            decision_id: The decision's id.
+            label: What the comment turned out to be: "ok" or "toxic".
+            reward: What the action earned, in place of a label.
+
+        Raises:
+            Refused: The key is wrong, the decision is unknown, or the feedback is not valid.
+            Unreachable: No answer came in time. Keep the feedback, and send it again later.
+
+        >>> with Client(url, when_down="withhold", deadline=30) as tactful:
+        ...     decision = tactful.decide("Well said.")
+        ...     tactful.feedback(decision.decision_id, "ok")
+        'accepted'
+        """
         return self._make(calls.feedback(decision_id, label, reward))
 
     def report(
         self, decision_id: str, reporter: Id | None = None, reason: str | None = None
     ) -> int:
-        """Returns how many reports the comment has."""
+        """Pass on a reader's report, and return the number of reports that the comment has.
+
+        Args:
+            decision_id: The id of the decision on the comment.
+            reporter: The site's id for the reader, who then counts only once.
+            reason: What the reader objects to.
+
+        Raises:
+            Refused: The key is wrong, the decision is unknown, or the report is not valid.
+            Unreachable: No answer came in time.
+
+        >>> with Client(url, when_down="withhold", deadline=30) as tactful:
+        ...     decision = tactful.decide("Buy my book.")
+        ...     tactful.report(decision.decision_id, reporter="u17", reason="spam")
+        1
+        """
         return self._make(calls.report(decision_id, reporter, reason))
 
-    def reversals(self, after: int = 0) -> list[Reversal]:
+    def reversals(self, after: int = 0) -> list[calls.Reversal]:
+        """Return the community's next reversals, oldest first and up to 100 at a time.
+
+        Args:
+            after: The `number` of the last reversal that the site has applied.
+
+        Raises:
+            Refused: The key is wrong, or `after` is not valid.
+            Unreachable: No answer came in time.
+
+        >>> with Client(url, when_down="withhold", community="quiet", deadline=30) as tactful:
+        ...     tactful.reversals(after=0)
+        []
+        """
         return self._make(calls.reversals(after, self._community))
 
-    def _make(self, call: Call[T]) -> T:
-        """In a thread, since httpx limits each step, and neither their sum nor a name's look-up."""
+    def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        json: Any = None,
+        params: Any = None,
+        retry_for: float = inf,
+    ) -> Any:
+        """Call any route of the HTTP API, and return the answer's JSON, or None for a 204.
+
+        The client's key, deadline and retries apply. Its community is not added.
+
+        Args:
+            method: The HTTP method.
+            path: The route's path, such as "/model".
+            json: The body, which is sent as JSON.
+            params: The query parameters, as a dict.
+            retry_for: The seconds after the first failure in which a retry may begin. Pass 0 for
+                a request that is not safe to repeat.
+
+        Raises:
+            Refused: The service rejected the request.
+            Unreachable: No usable answer came in time.
+
+        >>> with Client(url, when_down="withhold", deadline=30) as tactful:
+        ...     tactful.request("GET", "/model", params={"community": "default"})["policy"]
+        'laplace'
+        """
+        return self._make(Call(path, lambda answer: answer, json, params, method), retry_for)
+
+    def _make(self, call: Call[T], retry_for: float = inf) -> T:
+        """Make the call in a thread, so that the caller can stop waiting at the deadline.
+
+        The timeouts of httpx limit each step, but neither their sum nor the DNS look-up.
+        """
         outcome: Future[T] = Future()
 
         def work() -> None:
             try:
-                outcome.set_result(self._attempt(call))
+                outcome.set_result(self._attempt(call, retry_for))
             except Exception as error:
                 outcome.set_exception(error)
 
@@ -109,8 +225,8 @@ class Client(_Base):
         except TimeoutError:
             raise Unreachable(_LATE) from None
 
-    def _attempt(self, call: Call[T]) -> T:
-        attempts = Attempts(self._deadline)
+    def _attempt(self, call: Call[T], retry_for: float) -> T:
+        attempts = calls.Attempts(self._deadline, retry_for)
         while True:
             answer = None
             try:
@@ -120,6 +236,7 @@ class Client(_Base):
                 time.sleep(attempts.pause(error, answer))
 
     def close(self) -> None:
+        """Close the connections. Leaving a `with` block does the same."""
         self._http.close()
 
     def __enter__(self) -> Self:
@@ -130,7 +247,15 @@ class Client(_Base):
 
 
 class AsyncClient(_Base):
-    """As `Client`, for asyncio."""
+    """This client has the arguments, calls and errors of `Client`, for asyncio.
+
+    >>> import asyncio
+    >>> async def main():
+    ...     async with AsyncClient(url, when_down="withhold", deadline=30) as tactful:
+    ...         return await tactful.decide("Thanks, that fixed it!")
+    >>> asyncio.run(main()).action
+    'publish'
+    """
 
     def _open(self, **options: Any) -> None:
         self._http = httpx.AsyncClient(**options)
@@ -138,9 +263,11 @@ class AsyncClient(_Base):
     async def decide(
         self, text: str, *, id: Id | None = None, author: Id | None = None
     ) -> Decision:
+        """Decide whether to publish a comment, as `Client.decide` does."""
         return (await self.decide_many([Comment(text, id, author)]))[0]
 
     async def decide_many(self, comments: Sequence[Comment]) -> list[Decision]:
+        """Decide on several comments in one request, as `Client.decide_many` does."""
         try:
             return await self._make(calls.decide(comments, self._community))
         except Unreachable as error:
@@ -149,24 +276,39 @@ class AsyncClient(_Base):
     async def feedback(
         self, decision_id: str, label: Label | None = None, *, reward: float | None = None
     ) -> str:
+        """Send a label or a reward for a decision, as `Client.feedback` does."""
         return await self._make(calls.feedback(decision_id, label, reward))
 
     async def report(
         self, decision_id: str, reporter: Id | None = None, reason: str | None = None
     ) -> int:
+        """Pass on a reader's report, as `Client.report` does."""
         return await self._make(calls.report(decision_id, reporter, reason))
 
-    async def reversals(self, after: int = 0) -> list[Reversal]:
+    async def reversals(self, after: int = 0) -> list[calls.Reversal]:
+        """Return the community's next reversals, as `Client.reversals` does."""
         return await self._make(calls.reversals(after, self._community))
 
-    async def _make(self, call: Call[T]) -> T:
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        json: Any = None,
+        params: Any = None,
+        retry_for: float = inf,
+    ) -> Any:
+        """Call any route of the HTTP API, as `Client.request` does."""
+        return await self._make(Call(path, lambda answer: answer, json, params, method), retry_for)
+
+    async def _make(self, call: Call[T], retry_for: float = inf) -> T:
         try:
-            return await asyncio.wait_for(self._attempt(call), self._deadline)
+            return await asyncio.wait_for(self._attempt(call, retry_for), self._deadline)
         except TimeoutError:
             raise Unreachable(_LATE) from None
 
-    async def _attempt(self, call: Call[T]) -> T:
-        attempts = Attempts(self._deadline)
+    async def _attempt(self, call: Call[T], retry_for: float) -> T:
+        attempts = calls.Attempts(self._deadline, retry_for)
         while True:
             answer = None
             try:
@@ -176,6 +318,7 @@ class AsyncClient(_Base):
                 await asyncio.sleep(attempts.pause(error, answer))
 
     async def close(self) -> None:
+        """Close the connections. Leaving an `async with` block does the same."""
         await self._http.aclose()
 
     async def __aenter__(self) -> Self:

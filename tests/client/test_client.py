@@ -55,6 +55,29 @@ def test_every_call_on_a_live_service(http, connect, request):
     assert caught.value.status == 422
 
 
+def test_a_request_reaches_any_route(http, connect, request):
+    name = request.node.name
+    client = connect(http.base_url, community=name)
+    verdict = {"decision_id": client.decide(KIND[0]).decision_id, "label": "ok"}
+    listed = client.request("GET", "/decisions", params={"community": name})["decisions"]
+    assert [each["decision_id"] for each in listed] == [verdict["decision_id"]]
+    assert client.request("POST", "/verdicts", json=verdict)["status"] == "accepted"
+    undo = {"decision_id": verdict["decision_id"]}
+    assert client.request("POST", "/verdicts/undo", json=undo) is None
+    with pytest.raises(Refused) as caught:
+        client.request("POST", "/verdicts", json=verdict | {"label": "maybe"})
+    assert (caught.value.status, "label" in caught.value.detail) == (422, True)
+
+
+@pytest.mark.parametrize(("retry_for", "is_retried"), [(0, False), (1, True)])
+def test_retries_end_before_the_deadline_where_asked(connect, retry_for, is_retried):
+    posted, busy = [], (503, {}, json.dumps({"detail": "busy"}).encode())
+    with mock_server(lambda _: busy, posted) as url, pytest.raises(Unreachable) as caught:
+        connect(url).request("POST", "/keys", json={}, retry_for=retry_for)
+    assert (caught.value.status, caught.value.detail) == (503, "busy")
+    assert (len(posted) > 1, len(posted) < 10) == (is_retried, True)
+
+
 def test_a_retry_after_a_lost_answer_decides_once(http, connect, request):
     posted, name = [], request.node.name
 
