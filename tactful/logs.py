@@ -1,4 +1,4 @@
-"""Logs as JSON lines on standard error, without comment text or keys."""
+"""This module writes logs as JSON lines on standard error, without comment text or keys."""
 
 import json
 import logging
@@ -8,16 +8,18 @@ from pathlib import Path
 
 from tactful.errors import TactfulError
 
-_STANDARD = {*vars(logging.makeLogRecord({})), "message", "color_message"}
+_STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "color_message"}
 
 
 class JsonLines(logging.Formatter):
+    """This formatter writes a record and its `extra` fields as one JSON object."""
+
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "event": record.getMessage(),
-            **{name: value for name, value in vars(record).items() if name not in _STANDARD},
+            **{key: value for key, value in vars(record).items() if key not in _STANDARD_FIELDS},
         }
         error = record.exc_info[1] if record.exc_info else None
         if isinstance(error, TactfulError):
@@ -31,6 +33,7 @@ class JsonLines(logging.Formatter):
 
 
 def configure(level: str) -> None:
+    """Log Tactful's packages from `level` up, and other libraries from warnings up."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

@@ -1,4 +1,4 @@
-"""What this machine offers: cores, memory, instructions and CUDA."""
+"""This module reads the machine's cores, instruction sets and CUDA, and manages resources."""
 
 import ctypes
 import functools
@@ -9,11 +9,14 @@ from pathlib import Path
 
 from tactful.errors import TactfulError
 
-_FILES = 10_240  # the most that macOS allows
+_OPEN_FILES = 10_240  # the most that macOS allows
 
 
 def cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """The cores that this process may use. Libraries count the host's, past a container's quota."""
+    """Return the number of cores that this process may use.
+
+    Libraries count the host's cores instead, and so exceed a container's quota.
+    """
     count = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         try:
@@ -27,7 +30,10 @@ def cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
 
 @functools.cache
 def cpu_flags() -> frozenset[str]:
-    """As Linux names them. Empty elsewhere, which gets the code that is safe on every CPU."""
+    """Return the CPU's feature flags, as Linux names them.
+
+    On other systems the set is empty, which selects the code that is safe on every CPU.
+    """
     try:
         with Path("/proc/cpuinfo").open() as info:
             return frozenset(next((line for line in info if line.startswith("flags")), "").split())
@@ -36,29 +42,35 @@ def cpu_flags() -> frozenset[str]:
 
 
 def has_bf16() -> bool:
-    """Without the instructions, bf16 is slower than fp32."""
+    """Return whether the CPU has bf16 instructions. Without them, bf16 is slower than fp32."""
     return bool(cpu_flags() & {"avx512_bf16", "amx_bf16"})
 
 
 def allow_many_connections() -> None:
-    """At the usual limit of 1,024 files, callers would be dropped before the queue is full."""
+    """Raise the limit on open files.
+
+    At the usual limit of 1,024, callers would be dropped before the queue is full.
+    """
     if sys.platform != "win32":
         import resource
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = _FILES if hard == resource.RLIM_INFINITY else min(hard, _FILES)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
         if 0 <= soft < wanted:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def return_memory() -> None:
-    """glibc keeps what each thread has freed, so a process would stay at the sum of their peaks."""
+    """Give freed memory back to the operating system.
+
+    glibc keeps what each thread has freed, so a process would stay at the sum of their peaks.
+    """
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 
 
 def device(wanted: str) -> str:
-    """`cpu` or `cuda` for a device setting. Imports torch only where there is an NVIDIA driver."""
+    """Resolve a device setting to `cpu` or `cuda`. Import torch only with an NVIDIA driver."""
     if wanted != "cpu" and _has_driver():
         import torch
 

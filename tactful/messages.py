@@ -7,11 +7,7 @@ messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft
 
 
 def progress_bar() -> Progress:
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
-    return Progress(
-        *columns,
-        TimeRemainingColumn(),
-        console=messages,
-        transient=True,
-        disable=not messages.is_terminal,
-    )
+    """Return a progress bar that shows only on a terminal, and disappears when it ends."""
+    label = TextColumn("{task.description}", markup=False)
+    columns = label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    return Progress(*columns, console=messages, transient=True, disable=not messages.is_terminal)

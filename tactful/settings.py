@@ -1,4 +1,4 @@
-"""Every setting, once: the variable TACTFUL_<NAME>, or the flag --<name>."""
+"""This module defines each setting once, for the variable TACTFUL_<NAME> and the flag --<name>."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -27,6 +27,19 @@ PROFILES = {
 
 
 class Settings(BaseSettings):
+    """The settings of one process are read from its environment, and do not change afterwards.
+
+    Args:
+        **values: Any of the fields below. A value that is given wins over its variable.
+
+    Raises:
+        pydantic.ValidationError: A value is not valid. `load` words this for a user.
+
+    >>> settings = Settings(policy="Greedy", train_batch=8)
+    >>> settings.policy, settings.train_batch
+    ('greedy', 8)
+    """
+
     model_config = SettingsConfigDict(
         env_prefix="TACTFUL_", env_ignore_empty=True, frozen=True, allow_inf_nan=False
     )
@@ -64,10 +77,7 @@ class Settings(BaseSettings):
         None, ge=1, le=256, description="Threads of the encoder. Unset: the cores it may use."
     )
     exploration: float = Field(
-        0.5,
-        ge=0,
-        le=10,
-        description="Scale of the Thompson draw: 0 is greedy.",
+        0.5, ge=0, le=10, description="Scale of the Thompson draw: 0 is greedy."
     )
     risk_ceiling: float = Field(
         0.7, gt=0, le=1, description="Exploration never publishes above this risk."
@@ -79,7 +89,7 @@ class Settings(BaseSettings):
         None, description="Seeds the exploration draws. Unset: a secret made at first start."
     )
 
-    # Of the policies that fine-tune. Where one is unset, policies/recipes.py has its value.
+    # These are for the policies that fine-tune. policies/recipes.py fills in those left unset.
     language_model: str = Field(
         "openai-community/gpt2", description="Hugging Face name, local folder, or scratch."
     )
@@ -90,26 +100,26 @@ class Settings(BaseSettings):
     max_tokens: int | None = Field(None, ge=4, description="Later tokens are not read.")
     standardise: bool | None = Field(None, description="Standardise the features: true or false.")
     epochs: PositiveInt | None = Field(None, description="Adam steps on each batch.")
-    learning_rate: PositiveFloat | None = Field(None, le=1, description="Adam's.")
-    dropout: float | None = Field(None, ge=0, lt=1, description="The rate.")
-    regularisation: float | None = Field(None, ge=0, description="The pull to the last weights.")
-    prior_variance: PositiveFloat | None = Field(None, description="Of diag-la and last-la.")
-    noise_variance: PositiveFloat | None = Field(None, description="Of diag-la and last-la.")
-    prior_scale: float | None = Field(None, ge=0, description="Of the epinet's prior network.")
+    learning_rate: PositiveFloat | None = Field(None, le=1, description="Adam's step size.")
+    dropout: float | None = Field(None, ge=0, lt=1, description="The dropout rate.")
+    regularisation: float | None = Field(None, ge=0, description="L2 pull to the last weights.")
+    prior_variance: PositiveFloat | None = Field(None, description="For diag-la and last-la.")
+    noise_variance: PositiveFloat | None = Field(None, description="For diag-la and last-la.")
+    prior_scale: float | None = Field(None, ge=0, description="Weight of the epinet's prior net.")
 
-    # Of inverse gap weighting.
+    # These are for inverse gap weighting.
     gamma: PositiveFloat | None = Field(None, le=1e6, description="Higher explores less.")
     generating_model: str = Field(
         "HuggingFaceTB/SmolLM2-135M-Instruct", description="Hugging Face name or local folder."
     )
-    reason_tokens: int = Field(8, ge=1, le=64, description="The longest reason.")
+    reason_tokens: int = Field(8, ge=1, le=64, description="The most tokens in a reason.")
     tau: float = Field(20, ge=1, le=1e6, description="capped-igw: the cap on the density.")
     prior_draws: int = Field(3, ge=1, le=64, description="capped-igw: reasons for each comment.")
 
     train_batch: int = Field(32, ge=1, le=1024, description="Update after this many feedbacks.")
     train_wait_s: float = Field(2, ge=0, description="Or this many seconds after the first.")
     rebuild_wait_s: float = Field(
-        30, ge=0, description="Least seconds from a reversal to the exact rebuild."
+        30, ge=0, description="Least seconds from a changed label to the exact rebuild."
     )
     encoder_tuning_labels: int = Field(
         2000, ge=0, description="Labels before the encoder is first tuned. 0: only on demand."
@@ -121,8 +131,8 @@ class Settings(BaseSettings):
 
     admin_key: SecretStr | None = Field(None, description="Callers send it as a Bearer token.")
     key: SecretStr | None = Field(None, description="The key to send to the service.")
-    queue_size: int = Field(1024, ge=1, description="Places in each queue before a 429.")
-    model_memory_mb: int = Field(768, ge=1, description="For the models of recent communities.")
+    queue_size: int = Field(1024, ge=1, description="Capacity of each queue, before a 429.")
+    model_memory_mb: int = Field(768, ge=1, description="Size of the cache of models.")
     metrics_communities: str = Field(
         DEFAULT_COMMUNITY, description="Communities with model gauges, separated by commas."
     )
@@ -140,7 +150,7 @@ class Settings(BaseSettings):
         "policy", "profile", "backend", "device", "log_level", "preset", "tune", mode="before"
     )
     @classmethod
-    def _any_case(cls, value: object) -> object:
+    def _ignore_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value
 
     @field_validator("data_dir", "cache_dir")
@@ -157,18 +167,37 @@ class Settings(BaseSettings):
 
 
 def listed(value: str) -> list[str]:
-    """The values of a setting or a flag, separated by commas."""
+    """Split a comma-separated value into its items, without blanks or repeats.
+
+    Args:
+        value: The text of a setting or a flag.
+
+    >>> listed("news, sport,,news")
+    ['news', 'sport']
+    """
     return list(dict.fromkeys(filter(None, map(str.strip, value.split(",")))))
 
 
 def load(**flags: Any) -> Settings:
-    """Settings from the environment, overridden by the flags that were given."""
+    """Return the settings from the environment, overridden by the flags that were given.
+
+    Args:
+        **flags: Values by field name. None and the empty string count as not given.
+
+    Raises:
+        TactfulError: A value is not valid. The message names its variable and its flag.
+
+    >>> load(train_batch="8", threads=None).train_batch
+    8
+    >>> load(tau="0")
+    Traceback (most recent call last):
+    tactful.errors.TactfulError: TACTFUL_TAU (--tau): Input should be greater than or equal to 1
+    """
     try:
         return Settings(**{name: value for name, value in flags.items() if value not in (None, "")})
     except ValidationError as error:
-        causes = [
-            f"TACTFUL_{name.upper()} (--{name.replace('_', '-')}): {problem['msg']}"
-            for problem in error.errors()
-            for name in [str(problem["loc"][0])]
-        ]
+        causes = []
+        for problem in error.errors():
+            name = str(problem["loc"][0])
+            causes.append(f"TACTFUL_{name.upper()} (--{name.replace('_', '-')}): {problem['msg']}")
         raise TactfulError("; ".join(causes)) from None

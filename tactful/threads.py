@@ -1,4 +1,4 @@
-"""Background loops that outlast a failure and cannot die unseen."""
+"""This module runs background loops that log a failed step and carry on."""
 
 import contextlib
 import logging
@@ -14,14 +14,14 @@ NICENESS = 5  # a quarter of a contested core, so that nothing starves
 
 
 def give_way() -> None:
-    """Let this thread run behind the others. Only Linux ranks single threads."""
+    """Lower this thread's scheduling priority. Only Linux has priorities for single threads."""
     if sys.platform == "linux":
         with contextlib.suppress(OSError):
             os.nice(NICENESS)
 
 
 class Loop:
-    """Calls `step` again and again in a thread. A failed step is logged, counted and retried."""
+    """A loop calls `step` repeatedly in a thread. A failed step is logged, counted and retried."""
 
     def __init__(
         self,

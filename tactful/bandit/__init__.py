@@ -1,1 +1,5 @@
-"""Posteriors, policies and rewards: arrays in, arrays out, no I/O."""
+"""This package holds the posteriors, policies and rewards. It works on arrays and does no I/O.
+
+Start with `policy` for the interface, `laplace` for the default policy and `posterior` for its
+mathematics. `neural` and `igw` hold the policies of the two papers.
+"""

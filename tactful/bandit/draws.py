@@ -1,4 +1,4 @@
-"""The randomness of one decision."""
+"""This module seeds the random draws of one decision."""
 
 import hmac
 import json
@@ -9,7 +9,28 @@ WINDOW_S = 24 * 3600
 
 
 def generator(secret: str, community: str, text: str, now: float) -> np.random.Generator:
-    """The same for the same text all day, so that posting it again buys no second draw."""
+    """Return the random generator for one comment.
+
+    The same text gets the same draws all day, so posting it again gives it no second chance.
+
+    Parameters
+    ----------
+    secret
+        The key that keeps an author from predicting the draws.
+    community
+        The community's name.
+    text
+        The comment's text.
+    now
+        The time in seconds since the epoch. Only its UTC day counts.
+
+    Examples
+    --------
+    >>> def draw(now):
+    ...     return generator("secret", "forum", "Hello!", now).random()
+    >>> draw(0) == draw(3600), draw(0) == draw(WINDOW_S)
+    (True, False)
+    """
     message = json.dumps([community, text, int(now // WINDOW_S)]).encode()
     key = secret.encode(errors="surrogateescape")
     return np.random.default_rng(int.from_bytes(hmac.digest(key, message, "sha256")))

@@ -1,4 +1,7 @@
-"""Estimates with 95% intervals: shares from a weighted sample, and the regret of another policy."""
+"""This module estimates shares from a weighted sample, and another policy's regret from a log.
+
+Every estimate comes with a 95% confidence interval.
+"""
 
 import math
 from collections.abc import Sequence
@@ -13,6 +16,18 @@ Z = 1.96
 
 @dataclass(frozen=True)
 class Share:
+    """A share is an estimated proportion with its 95% interval.
+
+    Parameters
+    ----------
+    value
+        The estimate, from 0 to 1.
+    low, high
+        The ends of the interval.
+    audits
+        The number of observations behind it.
+    """
+
     value: float
     low: float
     high: float
@@ -20,7 +35,10 @@ class Share:
 
     @staticmethod
     def mix(parts: Sequence[tuple["Share", float]]) -> "Share | None":
-        """A weighted sum of independent shares. Margins add in squares."""
+        """Return the weighted sum of independent shares, or None if there are none.
+
+        `parts` pairs each share with its weight. The margins add in quadrature.
+        """
         if not parts:
             return None
         value = sum(w * part.value for part, w in parts)
@@ -30,45 +48,106 @@ class Share:
 
 
 def share(sample: Sequence[tuple[bool, float]]) -> Share | None:
-    """Wilson's interval, at the sample's effective size."""
+    """Estimate a share from a weighted sample, or return None if the sample is empty.
+
+    The interval is Wilson's, at the effective sample size.
+
+    Parameters
+    ----------
+    sample
+        For each observation, whether it is a hit, and its weight.
+
+    Examples
+    --------
+    >>> estimate = share([(True, 1.0)] * 10 + [(False, 1.0)] * 90)
+    >>> estimate.value, round(estimate.low, 3), round(estimate.high, 3)
+    (0.1, 0.055, 0.174)
+    """
     if not sample:
         return None
     total = sum(weight for _, weight in sample)
     p = sum(weight for hit, weight in sample if hit) / total
     k = Z**2 * sum(weight**2 for _, weight in sample) / total**2
-    centre, margin = (p + k / 2) / (1 + k), math.sqrt(k * p * (1 - p) + k**2 / 4) / (1 + k)
+    centre = (p + k / 2) / (1 + k)
+    margin = math.sqrt(k * p * (1 - p) + k**2 / 4) / (1 + k)
     return Share(p, max(0, centre - margin), min(1, centre + margin), len(sample))
 
 
 @dataclass(frozen=True)
 class Log:
-    """One entry for each decision."""
+    """A log describes past decisions. Each of its arrays has one entry for each decision.
+
+    Parameters
+    ----------
+    risk
+        The risk at the decision.
+    toxic
+        Whether the comment was toxic. It counts only where `seen` is true.
+    seen
+        Whether the comment's label came back.
+    chance
+        The probability that the label would come back.
+    """
 
     risk: Array
-    toxic: Array  # read only where `seen`
-    seen: Array  # whether the truth came back
-    chance: Array  # with which it did
+    toxic: Array
+    seen: Array
+    chance: Array
 
 
 @dataclass(frozen=True)
 class Mean:
+    """A mean is an off-policy estimate with its 95% interval.
+
+    Parameters
+    ----------
+    value
+        The estimate, per comment.
+    low, high
+        The ends of the interval.
+    unsupported
+        The share of comments whose label was too unlikely to come back. They count at their lowest
+        in `low`, and at their highest in `high`.
+    """
+
     value: float
     low: float
     high: float
-    unsupported: float  # the share of comments that count at their best and at their worst
+    unsupported: float
 
 
 def off_policy(log: Log, if_ok: Array, if_toxic: Array) -> Mean:
-    """The mean over the logged comments of a quantity that depends on what each one was.
+    """Estimate the mean, over the logged comments, of a quantity that depends on their labels.
 
-    Doubly robust: the risk, corrected by the truth over its chance. Where that
-    chance is too small to rely on, the interval takes in both truths.
+    The estimate is doubly robust: it starts from the risk, and corrects it by the label, weighted
+    by the inverse of its chance. Where that chance is too small to rely on, the interval covers
+    both labels.
+
+    Parameters
+    ----------
+    log
+        The logged decisions.
+    if_ok, if_toxic
+        The quantity for each comment if it is OK, and if it is toxic.
+
+    Examples
+    --------
+    One label in four comes back. The model's risk is 0.5, but only 10% are toxic.
+
+    >>> rng, n = np.random.default_rng(0), 10_000
+    >>> log = Log(np.full(n, 0.5), rng.random(n) < 0.1, rng.random(n) < 0.25, np.full(n, 0.25))
+    >>> toxic_share = off_policy(log, if_ok=np.zeros(n), if_toxic=np.ones(n))
+    >>> 0.05 < toxic_share.low < 0.1 < toxic_share.high < 0.15
+    True
     """
-    stake, chance = if_toxic - if_ok, np.maximum(log.chance, 1e-12)
-    # The variance that each would add, from the chances alone: a sample without its rare, heavy
-    # weights would understate it.
+    stake = if_toxic - if_ok
+    chance = np.maximum(log.chance, 1e-12)
+    # Each comment's variance comes from its chance alone. The sample variance would be too small
+    # whenever the sample lacks the rare, heavy weights.
     variance = stake**2 * (1 - chance) / chance / 4
     order = np.argsort(chance, kind="stable")
+    # If the k lowest chances are left unsupported, they add bounded[k] to the interval's width,
+    # and the other comments have the standard deviation spread[k].
     bounded = np.concatenate([[0], np.abs(stake[order]).cumsum()])
     spread = np.sqrt(np.concatenate([variance[order][::-1].cumsum()[::-1], [0]]))
     # Split where the interval is narrowest, and only between different chances.
@@ -79,8 +158,9 @@ def off_policy(log: Log, if_ok: Array, if_toxic: Array) -> Mean:
 
     guess = log.risk + np.where(log.seen & supported, (log.toxic - log.risk) / chance, 0)
     value = if_ok + stake * guess
-    low = np.where(supported, value, np.minimum(if_ok, if_toxic)).sum() - Z * spread[cut]
-    high = np.where(supported, value, np.maximum(if_ok, if_toxic)).sum() + Z * spread[cut]
-    limits = np.minimum(if_ok, if_toxic).sum(), np.maximum(if_ok, if_toxic).sum()
+    least, most = np.minimum(if_ok, if_toxic), np.maximum(if_ok, if_toxic)
+    low = np.where(supported, value, least).sum() - Z * spread[cut]
+    high = np.where(supported, value, most).sum() + Z * spread[cut]
+    limits = least.sum(), most.sum()
     mean, low, high = (np.clip([value.sum(), low, high], *limits) / len(stake)).tolist()
     return Mean(mean, low, high, float((~supported & (stake != 0)).mean()))

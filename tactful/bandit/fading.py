@@ -1,36 +1,72 @@
-"""The clock by which old evidence fades. It counts feedback, so a rebuild repeats it exactly."""
+"""This module has the clock by which old evidence fades.
+
+The clock counts feedback and not time, so a rebuild repeats it exactly.
+"""
 
 from dataclasses import dataclass, replace
 
-STEP = 1 / 16  # half-lives; fading costs a matrix inverse, so it is done in steps
-MEMORY = 64  # feedbacks over which the share with a known label is averaged
-SPARSE = 0.25  # below this share the clock slows, since nothing replaces what would be forgotten
-STARVED = 0.05  # below this share, a model that is stuck cannot learn whether it should be
+# Fading costs a matrix inverse, so it is done in steps of at least this many half-lives.
+STEP = 1 / 16
+MEMORY = 64  # the number of feedbacks that the moving averages span
+# If a smaller share of feedback has a label, the clock slows: nothing would replace what fades.
+SPARSE = 0.25
+# Below this share, a stuck model cannot learn whether it is right to withhold, so it fades faster.
+STARVED = 0.05
 STARVED_HALF_LIFE = 200
 
 
 @dataclass(frozen=True)
 class Clock:
-    faded: float = 0.0  # half-lives that the posterior has been through
-    owed: float = 0.0  # and those that have passed since
+    """A clock counts the half-lives that have passed in one community.
+
+    Parameters
+    ----------
+    faded
+        The half-lives by which the posterior has been faded so far.
+    owed
+        The half-lives that have passed since then. They are applied once they reach `STEP`.
+    labelled
+        The share of recent feedback that had a label.
+    sighted
+        The share of recent feedback that was a label on a withheld comment.
+
+    Examples
+    --------
+    >>> clock = Clock().after(feedbacks=200, labels=200, half_life=100)
+    >>> clock.faded, clock.weight(since=0)
+    (2.0, 0.25)
+    """
+
+    faded: float = 0.0
+    owed: float = 0.0
     labelled: float = 1.0
-    sighted: float = 0.0  # the share of recent feedback that was a label on a withheld comment
+    sighted: float = 0.0
 
     def sighting(self, feedbacks: int, withheld_labels: int) -> "Clock":
-        old = (1 - 1 / MEMORY) ** feedbacks
+        """Return the clock with a batch's labels on withheld comments averaged into `sighted`."""
+        decay = (1 - 1 / MEMORY) ** feedbacks
         share = withheld_labels / max(1, feedbacks)
-        return replace(self, sighted=old * self.sighted + (1 - old) * share)
+        return replace(self, sighted=decay * self.sighted + (1 - decay) * share)
 
     def after(self, feedbacks: int, labels: int, half_life: float, stuck: bool = True) -> "Clock":
-        """Let a batch pass. A half-life of 0 stops the clock.
+        """Return the clock after a batch.
 
-        `stuck` says that the model withholds ordinary comments. Without that, few labels only mean
-        that the site sends few.
+        Parameters
+        ----------
+        feedbacks
+            The number of feedbacks in the batch.
+        labels
+            How many of them show whether the comment was toxic.
+        half_life
+            The number of feedbacks in which evidence fades by half. 0 stops the clock.
+        stuck
+            Whether the model withholds ordinary comments. If it does not, few labels only mean that
+            the site sends few.
         """
         if not feedbacks or not half_life:
             return self
-        old = (1 - 1 / MEMORY) ** feedbacks
-        labelled = old * self.labelled + (1 - old) * labels / feedbacks
+        decay = (1 - 1 / MEMORY) ** feedbacks
+        labelled = decay * self.labelled + (1 - decay) * labels / feedbacks
         if stuck and labelled < STARVED:
             half_life = min(half_life, STARVED_HALF_LIFE)
         pace = 1 if stuck else min(1, labelled / SPARSE)
@@ -40,5 +76,5 @@ class Clock:
         return replace(self, faded=self.faded + owed, owed=0.0, labelled=labelled)
 
     def weight(self, since: float) -> float:
-        """What is left of evidence that came when `faded` stood at `since`."""
+        """Return the weight that is left of evidence that came when `faded` was `since`."""
         return float(0.5 ** max(0, self.faded - since))

@@ -1,4 +1,4 @@
-"""The layout of a row of features, which the encoder fills and the linear head weighs.
+"""This module names the layout of a feature row, which the encoder fills and the head weighs.
 
 A context has one row for the whole comment, and then one for each part of it that was read alone.
 """
@@ -18,15 +18,24 @@ BEFORE_GAP = slice(None, GAP)
 
 @dataclass(frozen=True)
 class Layout:
-    """The columns of a row: the text's vector, the bias, the length, the scores and the gap.
+    """A layout names a row's columns: the text's vector, the bias, the length, the scores, the gap.
 
+    Parameters
+    ----------
+    width
+        The length of the encoder's vector.
+    score_count
+        The number of scores.
+
+    Examples
+    --------
     >>> layout = Layout(width=2, score_count=1)
     >>> row = layout.row(np.array([0.6, 0.8]), log_length=0.5, scores=np.array([-2.0]))
     >>> float(row[layout.bias]), row[layout.scores].tolist(), float(row[GAP])
     (1.0, [-2.0], 0.0)
     """
 
-    width: int  # of the encoder's vector
+    width: int
     score_count: int = 0
 
     @property
@@ -50,5 +59,5 @@ class Layout:
         return slice(self.length + 1, self.length + 1 + self.score_count)
 
     def row(self, vector: Array, log_length: float, scores: Array) -> Array:
-        """Return a row with no gap."""
+        """Return a row whose gap is 0."""
         return np.concatenate([vector, [1, log_length], scores, [0]])

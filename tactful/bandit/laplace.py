@@ -1,4 +1,7 @@
-"""`laplace`: Thompson sampling from a last-layer Laplace posterior with a Bernoulli likelihood."""
+"""This module is the `laplace` policy: Thompson sampling from a last-layer Laplace posterior.
+
+The likelihood is Bernoulli, and `tactful.bandit.posterior` has the update.
+"""
 
 import math
 from collections.abc import Sequence
@@ -13,31 +16,70 @@ from tactful.bandit.features import BEFORE_GAP, GAP, WHOLE
 from tactful.bandit.policy import Array, Choice, Outcome, Tensors, Term
 from tactful.bandit.posterior import Floats, Posterior, sigmoid
 from tactful.bandit.rehearsal import WITHHELD, Examples
-from tactful.bandit.rewards import Action, Rewards
+from tactful.bandit.rewards import Rewards
 from tactful.bandit.stand_ins import Label, Plan, Recent, allot
 
-REVIEWED_WEIGHT = 1.0  # of a moderator's verdict, where any other label has 1
+REVIEWED_WEIGHT = 1.0  # the weight of a verdict; any other label has 1
 
 
 @dataclass(frozen=True)
 class Rules:
-    """What all snapshots of one policy share."""
+    """These are the settings that all snapshots of one policy share, and no rules about comments.
+
+    Parameters
+    ----------
+    prior
+        The distribution that a new community starts from, and that evidence fades toward.
+    exploration
+        The scale of the draw. At 0, every action is the best guess.
+    risk_ceiling
+        The risk above which exploration never publishes.
+    half_life
+        The number of feedbacks in which evidence fades by half. At 0, nothing fades.
+    background
+        The built-in comments. Without them, nothing stands in and nothing is rehearsed.
+    """
 
     prior: Posterior
     exploration: float
     risk_ceiling: float
     half_life: float = 0
-    background: Background | None = None  # None: nothing stands in, and nothing is rehearsed
+    background: Background | None = None
 
 
 @dataclass(frozen=True)
 class Laplace:
-    """A context has a row of features for the whole comment, then one for each of its parts.
+    """This snapshot holds a Gaussian posterior over one community's head.
 
-    The riskiest row stands for the comment. But a long comment has many chances to look bad, and a
-    rule may be about its whole. There the first row stands, and its last feature, which comes as 1,
-    is set to how much riskier the worst part looks. With a weight of 1 on that gap, the worst part
-    counts; with 0, the average does.
+    A context has a row of features for the whole comment, then one for each of its parts. The
+    riskiest row represents the comment. But a long comment has many chances to look bad, and a rule
+    may be about its whole. So a long comment is represented by its first row, whose `GAP` column
+    comes as 1 and is set to how much riskier the worst part looks. With a weight of 1 on that gap,
+    the worst part counts; with 0, the average does.
+
+    Parameters
+    ----------
+    posterior
+        The distribution of the head's weights.
+    rules
+        The settings of the policy.
+    clock
+        The clock by which evidence fades.
+    examples
+        The toxic comments that are kept for rehearsal.
+
+    Examples
+    --------
+    >>> prior = Posterior(mean=np.array([-1.0, 0.0]), covariance=np.eye(2))
+    >>> snapshot = Laplace(prior, Rules(prior, exploration=0.35, risk_ceiling=0.8))
+    >>> context, rng, rewards = np.array([[1.0, 0.0]]), np.random.default_rng(0), Rewards()
+    >>> [choice] = snapshot.act([context], [rng], rewards)
+    >>> choice.action, round(choice.risk, 2)
+    ('publish', 0.3)
+    >>> snapshot, terms = snapshot.update([Outcome(choice.trace, "publish", rewards, True)] * 8)
+    >>> [choice] = snapshot.act([context], [rng], rewards)
+    >>> choice.action, round(choice.risk, 2)
+    ('withhold', 0.73)
     """
 
     posterior: Posterior
@@ -47,11 +89,15 @@ class Laplace:
 
     @property
     def linear_head(self) -> Self:
-        """This snapshot takes stand-ins, and can judge a stored trace again."""
+        """This snapshot is a `LinearHead`: it takes stand-ins and can judge a stored trace."""
         return self
 
     def _features(self, context: Array) -> tuple[Array, Array]:
-        """The row that acts and trains, and the row whose weights its logit really depends on."""
+        """Return the trace, which acts and trains, and the row that gives its logit's variance.
+
+        The two differ only for a long comment. Its gap depends on the weights, so its logit really
+        depends on a mix of the whole and the worst part.
+        """
         x: Array = context[WHOLE].copy()
         if len(context) == 1:
             return x, x
@@ -61,26 +107,31 @@ class Laplace:
             return worst, worst
         share = float(np.clip(self.posterior.mean[GAP], 0, 1))
         mixed = (1 - share) * x + share * worst
-        x[GAP], mixed[GAP] = logits.max() - logits[WHOLE], 0
+        x[GAP] = logits.max() - logits[WHOLE]
+        mixed[GAP] = 0
         return x, mixed
 
     def act(
         self, contexts: Sequence[Array], rngs: Sequence[np.random.Generator], rewards: Rewards
     ) -> list[Choice]:
+        """Choose an action for each comment, as `Snapshot.act` describes."""
         traces, mixed = zip(*map(self._features, contexts), strict=True)
-        means, X = np.array(traces, np.float64) @ self.posterior.mean, np.array(mixed, np.float64)
-        deviations = self.posterior.logits(X)[1]
-        # A label is worth most while little is known, so the draw narrows faster than the doubt.
-        left = deviations / np.maximum(self.rules.prior.single.logits(X)[1], 1e-9)
-        # And where withheld comments get labels too, less has to be published to learn.
+        means = np.array(traces, np.float64) @ self.posterior.mean
+        X = np.array(mixed, np.float64)
+        _, deviations = self.posterior.logits(X)
+        # A label is worth most while little is known. So exploration shrinks with the posterior
+        # variance, not with its standard deviation.
+        shrinkage = deviations / np.maximum(self.rules.prior.single.logits(X)[1], 1e-9)
+        # Where withheld comments get labels too, less has to be published to learn.
         scale = self.rules.exploration * (1 - self.clock.sighted)
-        rows = np.column_stack([means, deviations, scale * deviations * left])
+        rows = np.column_stack([means, deviations, scale * deviations * shrinkage])
         return [
             self._choose(x, row, rng, rewards)
             for x, row, rng in zip(traces, rows.tolist(), rngs, strict=True)
         ]
 
     def takes(self, trace: Array) -> bool:
+        """Return whether a stored trace has the shape that this head reads."""
         return trace.shape == self.posterior.mean.shape
 
     def risks(self, traces: Array) -> Floats:
@@ -90,8 +141,9 @@ class Laplace:
     def _choose(
         self, x: Array, logit: list[float], rng: np.random.Generator, rewards: Rewards
     ) -> Choice:
-        """The draw is of the risk's log-odds and is normal, so the propensity is exact.
+        """Choose for one comment, by a normal draw of its log-odds. The propensity is exact.
 
+        `logit` holds the posterior mean and standard deviation, and the spread of the draw.
         Withholding teaches nothing, so the draw is from the half that favours publishing
         (optimistic Bayesian sampling, after May et al. 2012).
         """
@@ -99,22 +151,21 @@ class Laplace:
         log_odds = _averaged(np.array(mean), np.array(deviation))
         risk = float(sigmoid(log_odds))
         margin = math.log(rewards.threshold / (1 - rewards.threshold)) - float(log_odds)
-        best_guess = rewards.best_guess(risk) == "publish"
-        if best_guess or spread == 0 or risk > self.rules.risk_ceiling:
-            publish, propensity = best_guess, 1.0
-        else:
-            publish = spread * abs(rng.standard_normal()) > -margin
-            chance = math.erfc(-margin / spread / math.sqrt(2))
-            propensity = chance if publish else 1 - chance
-        action: Action = "publish" if publish else "withhold"
-        return Choice(action, risk, deviation, propensity, publish != best_guess, x)
+        best_guess = rewards.best_guess(risk)
+        if best_guess == "publish" or spread == 0 or risk > self.rules.risk_ceiling:
+            return Choice(best_guess, risk, deviation, propensity=1.0, explored=False, trace=x)
+        chance = math.erfc(-margin / spread / math.sqrt(2))
+        if spread * abs(rng.standard_normal()) > -margin:
+            return Choice("publish", risk, deviation, propensity=chance, explored=True, trace=x)
+        return Choice("withhold", risk, deviation, propensity=1 - chance, explored=False, trace=x)
 
     def update(
         self, batch: Sequence[Outcome], retracted: Sequence[tuple[Outcome, Term]] = ()
     ) -> tuple[Self, list[Term | None]]:
-        """An outcome's term is its logit at the mode of its batch.
+        """Retract, fade, learn the batch and rehearse. `Snapshot.update` has the arguments.
 
-        A retracted label's background, and what was rehearsed of it, stay in until the rebuild.
+        An outcome's term is its logit at the mode of its batch. A retracted label's background, and
+        what was rehearsed of it, stay in the posterior until the rebuild.
         """
         posterior = self.posterior
         for outcome, term in retracted:
@@ -145,13 +196,13 @@ class Laplace:
         recent: Sequence[Recent],
         removed: Sequence[Array],
     ) -> list[Plan]:
-        """Choose the stand-ins of each label, given the weight that it needs."""
+        """Choose the stand-ins of each label, as `LinearHead.allot` describes."""
         if self.rules.background is None:
             return [Plan(0, {}) for _ in batch]
         return allot(batch, recent, removed, self.posterior, self.rules.background)
 
     def _is_stuck(self) -> bool:
-        """Return whether it withholds most ordinary comments. With none to try, it may."""
+        """Return whether most ordinary comments are withheld. With no background, assume so."""
         if not (background := self.rules.background):
             return True
         return bool(np.median(background.ordinary @ self.posterior.mean) > WITHHELD)
@@ -164,9 +215,11 @@ class Laplace:
     def _learn(
         self, known: Sequence[Outcome], posterior: Posterior, examples: Examples
     ) -> tuple[Posterior, Examples]:
+        """Update the posterior with the outcomes and their background, and revise the examples."""
         prior, background = self.rules.prior, self.rules.background
         traces = np.array([outcome.trace for outcome in known])
-        X, targets = traces.astype(np.float64), np.array([_target(outcome) for outcome in known])
+        X = traces.astype(np.float64)
+        targets = np.array([_target(outcome) for outcome in known])
         parts = [(X, targets, np.array([_weight(outcome) for outcome in known]))]
         if background is None:
             return posterior.update(*parts[0]), examples
@@ -192,17 +245,23 @@ class Laplace:
         return replace(self, posterior=self.posterior.single, examples=Examples())
 
     def tensors(self) -> Tensors:
-        """Of the covariance only the lower triangle, which halves what each update writes."""
-        mean, clock = self.posterior.mean, np.array(astuple(self.clock))
+        """Return the arrays to store.
+
+        Only the covariance's lower triangle is among them, which halves what each update writes.
+        """
+        mean = self.posterior.mean
+        clock = np.array(astuple(self.clock))
         lower = self.posterior.covariance[np.tri(len(mean), dtype=bool)]
         return {"mean": mean, "lower": lower, "clock": clock, **self.examples.tensors()}
 
     @classmethod
     def restore(cls, rules: Rules, tensors: Tensors) -> Self:
+        """Return the snapshot that gave these tensors, under the settings in `rules`."""
         lower = np.tri(len(tensors["mean"]), dtype=bool)
         covariance = np.empty(lower.shape)
         covariance[lower] = covariance.T[lower] = tensors["lower"]
-        posterior, clock = Posterior(tensors["mean"], covariance), Clock(*tensors["clock"].tolist())
+        posterior = Posterior(tensors["mean"], covariance)
+        clock = Clock(*tensors["clock"].tolist())
         return cls(posterior, rules, clock, examples=Examples.restore(tensors))
 
 
@@ -220,7 +279,9 @@ def _teaches(outcome: Outcome) -> bool:
 
 
 def _target(outcome: Outcome) -> float:
-    return float(bool(outcome.toxic)) if outcome.presumed is None else outcome.presumed
+    if outcome.presumed is not None:
+        return outcome.presumed
+    return 1.0 if outcome.toxic else 0.0
 
 
 def _trace(outcome: Outcome) -> Floats:

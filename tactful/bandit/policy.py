@@ -1,8 +1,32 @@
-"""The seam between a policy and all that runs one: the service, the worker and the replay.
+"""This module is the interface between a policy and the service, the worker and the replay.
 
-Nothing here assumes a frozen encoder. A policy that fine-tunes its language model reads a text
-only as far as the weights are frozen, and keeps the tuned ones in its snapshot. One that generates
-can put the generated tokens in the trace of its choice, and the words in the reason.
+Nothing here assumes a frozen encoder. A policy that fine-tunes its language model reads a text only
+as far as the weights are frozen, and keeps the fine-tuned ones in its snapshot. A policy that
+generates can put the generated tokens in the trace of its choice, and the words in the reason.
+
+Examples
+--------
+This snapshot has the two main methods. Its risk is the share of its labels that were toxic.
+
+>>> @dataclass(frozen=True)
+... class Counts:
+...     toxic: int = 0
+...     total: int = 1
+...
+...     def act(self, contexts, rngs, rewards):
+...         risk = self.toxic / self.total
+...         return [Choice(rewards.best_guess(risk), risk, 0, 1, False, x) for x in contexts]
+...
+...     def update(self, batch, retracted=()):
+...         labels = [outcome.toxic for outcome in batch if outcome.toxic is not None]
+...         terms = [None if outcome.toxic is None else Term(0.0) for outcome in batch]
+...         return Counts(self.toxic + sum(labels), self.total + len(labels)), terms
+>>> contexts, rngs = [np.zeros(1)], [np.random.default_rng(0)]
+>>> [first] = Counts().act(contexts, rngs, Rewards())
+>>> snapshot, terms = Counts().update([Outcome(first.trace, first.action, Rewards(), toxic=True)])
+>>> [second] = snapshot.act(contexts, rngs, Rewards())
+>>> first.action, second.action
+('publish', 'withhold')
 """
 
 from collections.abc import Collection, Sequence
@@ -20,108 +44,226 @@ Tensors = dict[str, Array]
 
 @dataclass(frozen=True)
 class Choice:
+    """A choice is a snapshot's answer for one comment.
+
+    Parameters
+    ----------
+    action
+        What to do with the comment.
+    risk
+        The estimated probability that the comment is toxic.
+    uncertainty
+        The standard deviation of the policy's estimate, on the policy's own scale, or 0.
+    propensity
+        The probability with which this action was chosen, or None if it is not known.
+    explored
+        Whether the action goes against the best guess.
+    trace
+        All that `Snapshot.update` will need of this comment. It is stored with the decision.
+    reason
+        The reason that a generating policy gave.
+    """
+
     action: Action
     risk: float
     uncertainty: float
     propensity: float | None
     explored: bool
-    trace: Array  # all that `update` will need of this comment; stored with the decision
+    trace: Array
     reason: str | None = None
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """One decision with its feedback."""
+    """An outcome is one decision with its feedback.
+
+    Only `laplace` and `igw` are given `background` and `presumed`; see `tactful.bandit.stand_ins`.
+
+    Parameters
+    ----------
+    trace
+        The trace of the decision's choice.
+    action
+        The action that was taken.
+    rewards
+        The rewards that applied when the comment was decided.
+    toxic
+        The label, or None if the comment was withheld and only its reward is known.
+    past
+        Whether it comes from imported history, which makes no other evidence fade.
+    reviewed
+        Whether the label is a moderator's verdict. Those are mostly on hard cases.
+    background
+        The weight of the built-in comments that this label brings with it.
+    presumed
+        The target, from 0 to 1, if this is a stand-in and not feedback.
+    """
 
     trace: Array
     action: Action
-    rewards: Rewards  # in force at the decision
-    toxic: bool | None  # None: withheld, and only its reward is known
-    past: bool = False  # from imported history, so it makes no other evidence older
-    reviewed: bool = False  # a moderator's verdict, on what is mostly a hard case
-    # Only `laplace` and `igw` are given these two; see `stand_ins`.
-    background: float = 0  # the weight of the shipped comments that this label brings with it
-    presumed: float | None = None  # it is no feedback, and stands in with this target
+    rewards: Rewards
+    toxic: bool | None
+    past: bool = False
+    reviewed: bool = False
+    background: float = 0
+    presumed: float | None = None
 
 
 class Term(NamedTuple):
-    """What an outcome left in a snapshot, which the policy gets back to take it out again."""
+    """A term records what an outcome added to a snapshot, so that it can be retracted later.
+
+    Parameters
+    ----------
+    value
+        Whatever number the policy needs to retract the outcome.
+    clock
+        The time of the update, on the snapshot's own clock by which evidence fades.
+    """
 
     value: float
-    clock: float = 0.0  # the snapshot's own measure of time, by which evidence fades
+    clock: float = 0.0
 
 
 class Snapshot(Protocol):
-    """One community's model at one version. It never changes, so threads share it freely."""
+    """A snapshot is one community's weights at one version.
+
+    It never changes, so threads share it freely.
+    """
 
     def act(
         self, contexts: Sequence[Array], rngs: Sequence[np.random.Generator], rewards: Rewards
     ) -> list[Choice]:
-        """Choose for each comment. All of a comment's randomness comes from its own generator."""
+        """Return one choice for each comment.
+
+        Parameters
+        ----------
+        contexts
+            The comments, as `Policy.read` returned them.
+        rngs
+            One generator for each comment. All of a comment's randomness must come from its own.
+        rewards
+            The community's rewards, which set the threshold.
+        """
 
     def update(
         self, batch: Sequence[Outcome], retracted: Sequence[tuple[Outcome, Term]] = ()
     ) -> tuple[Self, list[Term | None]]:
-        """Take out the retracted outcomes, as far as the policy can, and fold the batch in.
+        """Return the next snapshot, and a term for each outcome of the batch.
 
-        An outcome that taught nothing has no term.
+        The term of an outcome that taught nothing is None.
+
+        Parameters
+        ----------
+        batch
+            The outcomes to learn from.
+        retracted
+            Earlier outcomes with their terms. They are taken out first, as far as the policy can.
         """
 
     def steered(self, exploration: float | None, risk_ceiling: float | None) -> Self:
-        """With a community's own scale and ceiling, where the policy has such things."""
+        """Return this snapshot under a community's controls, where the policy has such settings.
+
+        Parameters
+        ----------
+        exploration
+            The scale of exploration, or None to keep the policy's.
+        risk_ceiling
+            The risk above which exploration never publishes, or None to keep the policy's.
+        """
 
     @property
     def nbytes(self) -> int:
-        """In memory."""
+        """The snapshot takes this many bytes of memory."""
 
     def for_acting(self) -> Self:
-        """The same choices, to rounding, from as little memory as may be. Never update it."""
+        """Return a snapshot that chooses the same, up to rounding, in the least memory.
+
+        Never update the result.
+        """
 
     def tensors(self) -> Tensors:
-        """All that `Policy.restore` needs."""
+        """Return all the arrays that `Policy.restore` needs, by name."""
 
 
 class Policy(Protocol):
-    """What all communities share: the language model and the prior."""
+    """A policy holds what all communities share: the language model and the prior."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The setting `TACTFUL_POLICY` selects the policy by this name."""
 
     @property
     def fingerprint(self) -> str:
-        """Equal between two policies only if they can use each other's snapshots and traces."""
+        """Two policies share this only if they can use each other's snapshots and traces."""
 
     @property
     def context_key(self) -> str:
-        """Equal between two policies only if `read` gives the same."""
+        """Two policies share this only if their `read` returns the same contexts."""
 
     @property
     def rebuild_wait_per_row_s(self) -> float:
-        """A rebuild trains on every row again, so the dearer a row, the rarer the rebuilds."""
+        """The pause between two rebuilds grows by this many seconds for each row of feedback.
+
+        A rebuild trains on every row again, so the more a row costs, the rarer rebuilds should be.
+        """
 
     @property
     def lanes(self) -> int:
-        """How many threads it pays to have in `read` at once."""
+        """It pays to have this many threads in `read` at once."""
 
     def read(self, texts: Sequence[str]) -> list[Array]:
-        """The context of each text: the part of the work that no feedback changes."""
+        """Return the context of each text. This is the part of the work that no feedback changes.
 
-    def prior(self) -> Snapshot: ...
+        Parameters
+        ----------
+        texts
+            The comments, as they were written.
+        """
 
-    def restore(self, tensors: Tensors) -> Snapshot: ...
+    def prior(self) -> Snapshot:
+        """Return the snapshot of a community that has had no feedback."""
+
+    def restore(self, tensors: Tensors) -> Snapshot:
+        """Return a snapshot that was stored.
+
+        Parameters
+        ----------
+        tensors
+            What `Snapshot.tensors` returned, under a policy with the same fingerprint.
+        """
 
 
 @runtime_checkable
 class Tunable(Protocol):
-    """A policy whose shared encoder can be tuned on the ledger."""
+    """A tunable policy can adapt its shared encoder to the ledger's labels."""
 
     def tuned(self, name: str, adapter: Tensors) -> Policy:
-        """The same policy on the tuned encoder. It has a fingerprint of its own."""
+        """Return the same policy on the tuned encoder. It has a fingerprint of its own.
+
+        Parameters
+        ----------
+        name
+            The tuning's name, under which its files are cached.
+        adapter
+            The weights that the tuning made.
+        """
 
     def drop_tunings(self, but: Collection[str]) -> None:
-        """Delete what was cached for all other names."""
+        """Delete the cached files of tunings.
+
+        Parameters
+        ----------
+        but
+            The names of the tunings to keep.
+        """
 
 
 def tunable(policy: Policy) -> Tunable | None:
-    """Return the policy's `tunable` attribute, which only one whose encoder can be tuned has."""
+    """Return a policy's `tunable` attribute, or None if its encoder cannot be tuned.
+
+    Parameters
+    ----------
+    policy
+        Any policy.
+    """
     return getattr(policy, "tunable", None)

@@ -1,9 +1,9 @@
-"""Bayesian logistic regression, one Laplace approximation per batch.
+"""This module does Bayesian logistic regression, with one Laplace approximation per batch.
 
 P(toxic | x, w) = sigmoid(w.x) and w ~ N(mean, covariance). A batch of B rows moves the mean only
-within the span of covariance @ X.T, so the search runs in B dimensions, and Woodbury's identity
-adds the curvature without inverting anything larger than B x B. A batch with more rows than there
-are features is searched over the weights instead.
+within the span of covariance @ X.T, so the mode is found in B dimensions, and Woodbury's identity
+adds the curvature without inverting anything larger than B x B. For a batch with more rows than
+there are features, the mode is found in the space of the weights instead.
 """
 
 from collections.abc import Callable
@@ -17,28 +17,73 @@ Floats = NDArray[np.float64]
 
 
 def sigmoid(f: Floats) -> Floats:
+    """Return 1 / (1 + exp(-f)), without overflow.
+
+    Parameters
+    ----------
+    f
+        The logits.
+
+    Examples
+    --------
+    >>> sigmoid(np.array([-1000.0, 0.0, 1000.0])).tolist()
+    [0.0, 0.5, 1.0]
+    """
     return np.exp(-np.logaddexp(0, -f))
 
 
 @dataclass(frozen=True)
 class Posterior:
+    """A posterior is a Gaussian over the weights of a logistic regression. It never changes.
+
+    Parameters
+    ----------
+    mean
+        The mean of the d weights.
+    covariance
+        Their d x d covariance matrix.
+
+    Examples
+    --------
+    A toxic label raises its row's logit and lowers the variance. Retracting it restores both.
+
+    >>> prior, X = Posterior(np.zeros(2), np.eye(2)), np.array([[1.0, 0.0]])
+    >>> posterior = prior.update(X, toxic=np.array([1.0]))
+    >>> [logit], [deviation] = posterior.logits(X)
+    >>> print(f"{logit:.2f} +- {deviation:.2f}")
+    0.40 +- 0.90
+    >>> undone = posterior.retract(X[0], toxic=1.0, logit=logit)
+    >>> np.allclose(undone.mean, prior.mean), np.allclose(undone.covariance, prior.covariance)
+    (True, True)
+    """
+
     mean: Floats
     covariance: Floats
 
     def logits(self, X: Floats) -> tuple[Floats, Floats]:
-        """The mean and the standard deviation of w.x for each row."""
+        """Return the mean and the standard deviation of w.x for each row x of X."""
         variance = np.einsum("bd,bd->b", X.astype(self.covariance.dtype) @ self.covariance, X)
         return X @ self.mean, np.sqrt(np.maximum(variance, 0))
 
     @cached_property
     def single(self) -> "Posterior":
-        """At half the size. Enough for `logits`; over many updates, the rounding would add up."""
+        """This is the same posterior with its covariance in single precision, at half the size.
+
+        That is enough for `logits`, but over many updates the rounding would add up.
+        """
         return Posterior(self.mean, self.covariance.astype(np.float32))
 
     def update(self, X: Floats, toxic: Floats, c: Floats | float = 1) -> "Posterior":
-        """Fold one batch in: MAP from the current Gaussian, then add its curvature.
+        """Return the posterior after one batch: find the MAP weights, then add the curvature there.
 
-        Each row's likelihood is raised to its power in `c`. A target may lie between 0 and 1.
+        Parameters
+        ----------
+        X
+            The features, with one row for each comment.
+        toxic
+            The target of each row: 1 for toxic, 0 for OK, or anything between.
+        c
+            The power to which each row's likelihood is raised.
         """
         if len(X) > len(self.mean):
             return self._update_by_weights(X, toxic, c)
@@ -53,8 +98,9 @@ class Posterior:
         return Posterior(mean, self.covariance - V.T @ V)
 
     def _update_by_weights(self, X: Floats, toxic: Floats, c: Floats | float) -> "Posterior":
-        """The same update, with w = mean + root @ u, so that u ~ N(0, I)."""
-        values, vectors = np.linalg.eigh(self.covariance)  # a fixed weight has no variance
+        """Compute the same update with w = mean + root @ u, so that u ~ N(0, I)."""
+        # A fixed weight has no variance, so the covariance may have no Cholesky factor.
+        values, vectors = np.linalg.eigh(self.covariance)
         root = vectors * np.sqrt(np.maximum(values, 0))
         Z, f0 = X @ root, X @ self.mean
 
@@ -71,23 +117,39 @@ class Posterior:
         return Posterior(self.mean + root @ u, V.T @ V)
 
     def retract(self, x: Floats, toxic: float, logit: float, weight: float = 1) -> "Posterior":
-        """Divide out one row, given its logit under the mean that its own update gave.
+        """Return the posterior with one row divided out.
 
-        That update multiplied the Gaussian by exp(g (f - logit) - h (f - logit)^2 / 2), where
-        f = w.x and g and h are the slope and the curvature of the row's log-likelihood there.
-        `weight` is the power of that factor, after any fading.
+        The row's update multiplied the Gaussian by exp(g (f - logit) - h (f - logit)^2 / 2), where
+        f = w.x, and g and h are the slope and the curvature of the row's log-likelihood there.
+
+        Parameters
+        ----------
+        x, toxic
+            The row's features and its target.
+        logit
+            The row's logit under the mean that its own update gave.
+        weight
+            The power of that factor, after any fading.
         """
         p = sigmoid(np.array(logit))
         g, h = weight * (toxic - p), weight * p * (1 - p)
         Sx = self.covariance @ x
-        left = 1 - h * (x @ Sx)
-        if left <= 0:  # only for a row that was never folded in
+        denominator = 1 - h * (x @ Sx)  # of the Sherman-Morrison formula
+        if denominator <= 0:  # This happens only for a row that was never learned.
             return self
-        mean = self.mean + Sx * (h * (x @ self.mean - logit) - g) / left
-        return Posterior(mean, self.covariance + np.outer(Sx, Sx) * (h / left))
+        mean = self.mean + Sx * (h * (x @ self.mean - logit) - g) / denominator
+        return Posterior(mean, self.covariance + np.outer(Sx, Sx) * (h / denominator))
 
     def fade(self, prior: "Posterior", kept: float) -> "Posterior":
-        """Raise all evidence to the power `kept`: self^kept * prior^(1 - kept)."""
+        """Return the posterior with its evidence weakened: self^kept * prior^(1 - kept).
+
+        Parameters
+        ----------
+        prior
+            The distribution from before any evidence.
+        kept
+            The power to which all evidence is raised. It is at least 0, and below 1.
+        """
         if kept < 1e-6:
             return prior
         A = self.covariance / kept

@@ -1,7 +1,7 @@
-"""Examples of a community's own rules, which are learned again while no new label keeps them up.
+"""This module keeps examples of a community's rules, and trains on them again as they weaken.
 
-A rule that is seldom broken is lost even without fading: thousands of OK labels outweigh the few
-that taught it.
+Without this rehearsal, a rule that is seldom broken is lost even if nothing fades: thousands of OK
+labels outweigh the few that taught it.
 """
 
 from collections.abc import Sequence
@@ -13,39 +13,70 @@ from tactful.bandit.background import ALIKE, Background
 from tactful.bandit.policy import Array, Tensors
 from tactful.bandit.posterior import Floats, Posterior, sigmoid
 
-CAPACITY = 64
-EVERY = 128  # labels and stand-ins between two rehearsals
-WEIGHT = 0.004  # of a rehearsed example, for each of those
-PAUSE = 512  # for so many, an example rests after an OK label on a withheld comment like it
-# Logits. An example must be over WITHHELD, and GAIN over the prior's. It is rehearsed while it is
-# under SAFE, and dropped once it is under LOST.
-WITHHELD, GAIN, SAFE, LOST = -0.7, 1.5, 1.0, -1.0
+CAPACITY = 64  # the most examples that are kept
+
+# These three count time in labels and stand-ins.
+EVERY = 128  # the time between two rehearsals
+WEIGHT = 0.004  # the weight of a rehearsed example, for each unit of time since the last rehearsal
+PAUSE = 512  # how long an example is skipped after an OK label on a withheld comment like it
+
+# These four are logits.
+WITHHELD = -0.7  # A comment above this counts as withheld, and only such a one becomes an example.
+GAIN = 1.5  # A new example must also be this far above its logit under the prior.
+SAFE = 1.0  # An example is rehearsed while it is below this.
+LOST = -1.0  # An example is dropped once it is below this.
 
 
 @dataclass(frozen=True)
 class Examples:
+    """The examples are the toxic comments that one snapshot keeps for rehearsal.
+
+    Parameters
+    ----------
+    rows
+        The trace of each example.
+    rest
+        What is left of each example's pause, in labels and stand-ins.
+    passed
+        The number of labels and stand-ins since the last rehearsal.
+
+    Examples
+    --------
+    Eight toxic labels teach a rule, and OK labels weaken it. A rehearsal raises its logit again.
+
+    >>> prior, X = Posterior(np.array([-2.0]), np.eye(1)), np.ones((8, 1))
+    >>> taught = prior.update(X, np.ones(8))
+    >>> examples = Examples().adding(X, taught, prior)
+    >>> weakened = taught.update(X[:2], np.zeros(2))
+    >>> examples, rehearsed = examples.rehearsed(EVERY, weakened)
+    >>> len(examples.rows), bool(rehearsed.mean[0] > weakened.mean[0])
+    (8, True)
+    """
+
     rows: Array = field(default_factory=lambda: np.zeros((0, 0), np.float16))
-    rest: Floats = field(default_factory=lambda: np.zeros(0))  # what is left of each one's pause
-    passed: float = 0.0  # labels and stand-ins since the last rehearsal
+    rest: Floats = field(default_factory=lambda: np.zeros(0))
+    passed: float = 0.0
 
     def without(self, retracted: Sequence[Array]) -> "Examples":
+        """Return the examples that are not among the retracted traces."""
         kept = [not any(np.array_equal(row, x) for x in retracted) for row in self.rows]
         return self._only(np.array(kept, bool))
 
     def contradicted(self, ok: Floats, posterior: Posterior, background: Background) -> "Examples":
-        """Pause the examples that OK labels speak against, so that a rule can be given up."""
+        """Pause the examples that resemble a withheld row of `ok`, so that a rule can lapse."""
         alike = background.resemblance(self.rows, ok[ok @ posterior.mean > WITHHELD]) > ALIKE
         return replace(self, rest=np.where(alike, PAUSE, self.rest))
 
     def adding(self, toxic: Array, posterior: Posterior, prior: Posterior) -> "Examples":
-        """Keep those of a batch's toxic rows that other labels bear out, and the prior does not.
+        """Add the rows of `toxic` that other labels support and the prior does not.
 
-        A row is judged with its own label left out, so that a mistake is seldom kept.
+        A row is judged by its leave-one-out logit, so that a mistaken label is seldom kept. Beyond
+        `CAPACITY`, those stay whose logits have risen most above the prior's.
         """
         logits, deviations = posterior.logits(toxic.astype(np.float64))
         p, variances = sigmoid(logits), deviations**2
-        by_others = logits - (1 - p) * variances / np.maximum(1 - p * (1 - p) * variances, 1e-3)
-        new = toxic[(by_others > WITHHELD) & (by_others > toxic @ prior.mean + GAIN)]
+        held_out = logits - (1 - p) * variances / np.maximum(1 - p * (1 - p) * variances, 1e-3)
+        new = toxic[(held_out > WITHHELD) & (held_out > toxic @ prior.mean + GAIN)]
         if not len(new):
             return self
         rows = np.vstack([*self.rows, new])
@@ -54,7 +85,10 @@ class Examples:
         return grown._only(np.sort(most_learned))
 
     def rehearsed(self, count: float, posterior: Posterior) -> tuple["Examples", Posterior]:
-        """Let `count` labels and stand-ins pass, and rehearse if that is due."""
+        """Let `count` labels and stand-ins pass, and rehearse if that is due.
+
+        Return the examples that remain, and the posterior after any rehearsal.
+        """
         if not len(self.rows):
             return self, posterior
         later = Examples(self.rows, np.maximum(self.rest - count, 0), self.passed + count)

@@ -1,6 +1,6 @@
-"""What stands in for the labels that a site does not give.
+"""This module chooses unlabelled comments to stand in for the labels that a site does not give.
 
-The head takes its labels for a random sample. Moderators who label only what they remove give no
+The head treats its labels as a random sample. Moderators who label only what they remove give no
 such sample: the comments that they left up are the missing half. So a label of a kind that its
 source gives too often brings unlabelled comments of the other kind with it. A site that gives no
 label teaches nothing, and one that labels a fair sample gets no stand-ins.
@@ -17,95 +17,146 @@ from tactful.bandit.policy import Array, Outcome, Snapshot
 from tactful.bandit.posterior import Posterior, sigmoid
 from tactful.bandit.rewards import Action, Rewards
 
-# Each has a habit of its own. A verdict on a reported comment counts as the site's, since readers
-# chose the comment and the queue did not.
+# Each source has a `Habit` of its own. A verdict on a reported comment counts as the site's, since
+# readers chose the comment and the queue did not.
 Source = Literal["site", "queue", "import"]
 
-HABIT_LABELS = 256  # the newest, which show the habits
-RECENT = 512  # the newest decisions, from which stand-ins are taken
-REMOVED = 32  # the newest toxic labels, which a comment that is presumed OK must not resemble
+HABIT_LABELS = 256  # Habits are read from this many of the newest labels.
+RECENT = 512  # Stand-ins are taken from this many of the newest decisions.
+REMOVED = 32  # A comment that is presumed OK must be unlike this many of the newest toxic ones.
 
-PER_TOXIC = 30  # comments presumed OK, for a toxic label from a source that gives no other
+PER_TOXIC = 30  # comments presumed OK, for a toxic label from a source that gives no other kind
 PER_OK = 4  # comments held at their risk, for an OK label on a comment with a risk of 1
-BACKGROUND_SHARE = 0.1  # of those presumed OK, the least that is not the community's own
-OK_PER_TOXIC = 50  # a source with more OK labels than this for each toxic one is one-sided
-SUSPECTED = 1 / 3  # a risk over which a toxic label confirms the model, also if it explored
-COPY = 0.8  # a cosine from which a comment is never presumed OK
+BACKGROUND_SHARE = 0.1  # At least this share of those presumed OK comes from the background.
+OK_PER_TOXIC = 50  # A source with more OK labels than this for each toxic one is one-sided.
+SUSPECTED = 1 / 3  # Above this risk, a toxic label confirms the model even if it explored.
+COPY = 0.8  # Above this cosine similarity to a toxic comment, none is presumed OK.
 
 
 @dataclass(frozen=True)
 class Label:
+    """This record describes one label and the decision that it is about.
+
+    Parameters
+    ----------
+    toxic
+        Whether the label is toxic.
+    risk
+        The comment's risk at the decision.
+    withheld
+        Whether the comment was withheld, or would have been but for shadow mode.
+    source
+        Where the label came from.
+    """
+
     toxic: bool
-    risk: float  # at the decision
-    withheld: bool  # or would have been, in shadow mode
+    risk: float
+    withheld: bool
     source: Source
 
 
 @dataclass(frozen=True)
 class Recent:
-    """A recent decision. It is free if it has no label or report, and does not stand in yet."""
+    """A recent decision is a candidate for a stand-in.
+
+    Parameters
+    ----------
+    trace
+        The decision's trace.
+    withheld
+        Whether the comment was withheld, or would have been but for shadow mode.
+    free
+        Whether it has no label or report, and is not a stand-in yet.
+    """
 
     trace: Array
     withheld: bool
     free: bool
 
     def presumed(self, target: float) -> Outcome:
-        """Return it as a stand-in, for `Snapshot.update`."""
+        """Return this decision as a stand-in with the given target, for `Snapshot.update`."""
         action: Action = "withhold" if self.withheld else "publish"
         return Outcome(self.trace, action, Rewards(), None, presumed=target)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What one label brings with it."""
+    """A plan lists the stand-ins that one label brings with it.
 
-    background: float  # the weight of the shipped comments
-    own: dict[int, float]  # by place among the recent decisions, the target of each stand-in
+    Parameters
+    ----------
+    background
+        The weight of the built-in comments.
+    own
+        The target of each stand-in from the community's own comments, by its index among the recent
+        decisions.
+    """
+
+    background: float
+    own: dict[int, float]
 
 
 class LinearHead(Protocol):
-    """A snapshot that takes stand-ins, and can judge a comment again from its stored trace."""
+    """A linear head is a snapshot that takes stand-ins, and can judge a stored trace again."""
 
     def allot(
         self,
         batch: Sequence[tuple[Label, float]],
         recent: Sequence[Recent],
         removed: Sequence[Array],
-    ) -> list[Plan]: ...
+    ) -> list[Plan]:
+        """Return a plan for each label. The function `allot` describes the arguments."""
 
-    def risks(self, traces: Array) -> Array: ...
+    def risks(self, traces: Array) -> Array:
+        """Return the present risk of each row of `traces`."""
 
     def takes(self, trace: Array) -> bool:
-        """Return whether a stored trace has the shape of those that it makes."""
+        """Return whether a stored trace has the shape that this head reads."""
 
 
 def linear_head(snapshot: Snapshot) -> LinearHead | None:
-    """Return the snapshot's `linear_head` attribute, which only `laplace` and `igw` have."""
+    """Return a snapshot's `linear_head` attribute, or None. Only `laplace` and `igw` have one.
+
+    Parameters
+    ----------
+    snapshot
+        Any snapshot.
+    """
     return getattr(snapshot, "linear_head", None)
 
 
 @dataclass(frozen=True)
 class Habit:
-    """How a source chooses its labels, as its newest ones show."""
+    """A habit describes how one-sided a source's newest labels are.
+
+    Parameters
+    ----------
+    toxic, ok
+        The number of labels of each kind.
+    missing_ok
+        How far OK labels are missing, from 0 if the toxic ones are part of a fair sample, to 1.
+    """
 
     toxic: int
     ok: int
-    missing_ok: float  # from 0, if its toxic labels are part of a fair sample, to 1
+    missing_ok: float
 
     @classmethod
     def of(cls, labels: Sequence[Label]) -> "Habit":
+        """Return the habit that one source's newest labels show."""
         toxic = [label for label in labels if label.toxic]
         ok = [label for label in labels if not label.toxic]
         if not toxic:
             return cls(0, len(ok), 0)
         # In a fair sample under a calibrated model, OK labels pull the risks down as far as toxic
-        # ones pull them up. Half of that will do. Appeals say nothing of what is published.
+        # ones pull them up. Half as far is enough. OK labels on withheld comments do not count,
+        # since appeals say nothing about what is published.
         down = sum(label.risk for label in ok if not label.withheld)
         balanced = 2 * down / (sum(1 - label.risk for label in toxic) + 1e-9)
         # A source that also confirms both actions is sampling, however wrong the model is.
-        passed = sum(not label.withheld or label.source == "queue" for label in ok)
-        suspected = sum(label.withheld or label.risk > SUSPECTED for label in toxic)
-        confirming = min(3 * passed, 6 * suspected) / len(toxic)
+        confirmed_ok = sum(not label.withheld or label.source == "queue" for label in ok)
+        confirmed_toxic = sum(label.withheld or label.risk > SUSPECTED for label in toxic)
+        confirming = min(3 * confirmed_ok, 6 * confirmed_toxic) / len(toxic)
         return cls(len(toxic), len(ok), max(0, 1 - max(balanced, confirming)))
 
     def needs(self, label: Label) -> float:
@@ -113,12 +164,29 @@ class Habit:
         if label.toxic:
             return PER_TOXIC * self.missing_ok
         # A fair sample of published comments may well begin with a run of OK labels.
-        toxic = self.toxic + (not label.withheld)
+        toxic = self.toxic if label.withheld else self.toxic + 1
         return PER_OK * label.risk * max(0, 1 - OK_PER_TOXIC * toxic / max(1, self.ok))
 
 
 def needs(batch: Sequence[Label], newest: Sequence[Label]) -> list[float]:
-    """Return the weight that each label of a batch needs. `newest` must include the batch."""
+    """Return the weight of stand-ins that each label of a batch needs.
+
+    Parameters
+    ----------
+    batch
+        The labels that are about to be learned.
+    newest
+        The community's newest labels, which must include the batch.
+
+    Examples
+    --------
+    A site that sends only removals needs stand-ins. One that also labels good comments does not.
+
+    >>> removal = Label(toxic=True, risk=0.2, withheld=False, source="site")
+    >>> approval = Label(toxic=False, risk=0.2, withheld=False, source="site")
+    >>> needs([removal], newest=[removal]), needs([removal], newest=[removal] + [approval] * 4)
+    ([30.0], [0])
+    """
     habits = {
         source: Habit.of([label for label in newest if label.source == source])
         for source in {label.source for label in batch}
@@ -133,21 +201,46 @@ def allot(
     posterior: Posterior,
     background: Background,
 ) -> list[Plan]:
-    """Give each label the weight that it needs, from the recent decisions, newest first.
+    """Return a plan for each label, which gives it the weight of stand-ins that it needs.
 
-    A toxic label takes published comments, which count as OK. The background makes up the rest.
-    An OK label takes withheld ones, which are held at their present risk and not taken for toxic,
-    since the model's false alarms would teach themselves. It takes as much again of the background.
+    A toxic label takes published comments, which count as OK, and the background makes up the rest.
+    An OK label takes withheld comments, and as much again of the background. They are held at their
+    present risk and not counted as toxic, or the model's false alarms would reinforce themselves.
+
+    Parameters
+    ----------
+    batch
+        The labels, each with the weight that `needs` gave it.
+    recent
+        The recent decisions, newest first.
+    removed
+        The traces of the newest toxic comments. What resembles them is not presumed OK.
+    posterior
+        The posterior that gives a withheld comment its present risk.
+    background
+        The built-in comments, which also measure resemblance.
+
+    Examples
+    --------
+    The second recent comment is a copy of the removed one, so only the first stands in.
+
+    >>> spam, other = np.eye(2)
+    >>> recent = [Recent(trace, withheld=False, free=True) for trace in (other, spam)]
+    >>> removal = Label(toxic=True, risk=0.2, withheld=False, source="site")
+    >>> background = Background(2, lambda: (other[None], spam[None]))
+    >>> allot([(removal, 30.0)], recent, [spam], Posterior(np.zeros(2), np.eye(2)), background)
+    [Plan(background=29.0, own={0: 0.0})]
     """
-    published = _unlike(recent, removed, background)
+    published = _presumably_ok(recent, removed, background)
     withheld = (n for n, each in enumerate(recent) if each.free and each.withheld)
-    plans, owed = [], 0.0
+    plans = []
+    owed = 0.0
     for label, need in batch:
         if label.toxic:
-            own = dict.fromkeys(_take(published, int((1 - BACKGROUND_SHARE) * need)), 0.0)
-            plans.append(Plan(need - len(own), own))
+            targets = dict.fromkeys(_take(published, int((1 - BACKGROUND_SHARE) * need)), 0.0)
+            plans.append(Plan(need - len(targets), targets))
         else:
-            count = round(owed + need)  # most need less than one, so the fractions carry over
+            count = round(owed + need)  # Most need less than one, so the fractions carry over.
             owed += need - count
             held = _take(withheld, count)
             risks = [float(sigmoid(recent[n].trace @ posterior.mean)) for n in held]
@@ -155,16 +248,17 @@ def allot(
     return plans
 
 
-def _take(places: Iterator[int], count: int) -> list[int]:
-    return [place for _, place in zip(range(count), places, strict=False)]
+def _take(indices: Iterator[int], count: int) -> list[int]:
+    return [index for _, index in zip(range(count), indices, strict=False)]
 
 
-def _unlike(
+def _presumably_ok(
     recent: Sequence[Recent], removed: Sequence[Array], background: Background
 ) -> Iterator[int]:
-    """Yield the free published comments, but not what may be the rest of a wave of spam.
+    """Yield the indices of the free published comments, except any that may be more of the spam.
 
-    On a site with one subject all comments resemble each other, so half of them always pass.
+    On a site with one subject all comments resemble each other, so the limit on resemblance rises
+    to the median, though never above `COPY`.
     """
     if not recent:
         return

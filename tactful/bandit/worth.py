@@ -1,4 +1,4 @@
-"""The order of the review queue: what a label is worth, and the audits that go between."""
+"""This module orders the review queue by what a label is worth, and puts audits in between."""
 
 import itertools
 import math
@@ -8,19 +8,40 @@ from typing import TypeVar
 T = TypeVar("T")
 
 DAY_S = 24 * 3600
-REPORT, REVIEW = 1e5, 1e6  # each outranks any worth and any age
-MAX_REPORTS = 20  # that raise a comment
-AUDIT_EVERY = 5  # places
+# A report, and being held for review, add these to a priority. Each outranks any worth and any age.
+REPORT, REVIEW = 1e5, 1e6
+MAX_REPORTS = 20  # Further reports do not raise a comment's priority.
+AUDIT_EVERY = 5  # One place in this many goes to an audit.
 
 
 def priority(risk: float, explored: bool, threshold: float, at: float) -> float:
-    """The log of a label's worth, which halves with each day. So the order never changes.
+    """Return a comment's priority in the queue, which is the base-2 log of its label's worth.
 
-    A label teaches most at even odds, and changes most decisions near the threshold: its worth is
-    a wide bell around their middle. It is double for a comment that was published to learn from.
+    A label teaches most at even odds, and changes most decisions near the threshold. So its worth
+    is a wide bell curve around the middle of the two. The worth halves with each day of age, for
+    all comments alike, so their order never changes.
+
+    Parameters
+    ----------
+    risk
+        The comment's risk at the decision.
+    explored
+        Whether the action went against the best guess. That doubles the worth.
+    threshold
+        The community's threshold of risk.
+    at
+        The time of the decision, in seconds since the epoch.
+
+    Examples
+    --------
+    >>> [round(priority(risk, False, threshold=0.5, at=0), 2) for risk in (0.01, 0.4, 0.9)]
+    [-4.22, -0.03, -0.97]
+    >>> priority(0.5, explored=True, threshold=0.5, at=2 * DAY_S)
+    3.0
     """
     distance = _logit(risk) - _logit(threshold) / 2
-    return -(distance**2) / 5 + explored + at / DAY_S
+    bonus = 1 if explored else 0
+    return -(distance**2) / 5 + bonus + at / DAY_S
 
 
 def _logit(p: float) -> float:
@@ -28,18 +49,47 @@ def _logit(p: float) -> float:
 
 
 def audit_order(at: float) -> float:
-    """Rising: the newest day first, and each day from its start."""
+    """Return a sort key that puts the newest day's audits first, and each day's oldest first.
+
+    Parameters
+    ----------
+    at
+        The time of the decision, in seconds since the epoch.
+
+    Examples
+    --------
+    >>> sorted([10, 20, DAY_S + 10, DAY_S + 20], key=audit_order)
+    [86410, 86420, 10, 20]
+    """
     day, seconds = divmod(at, DAY_S)
     return seconds / DAY_S - day
 
 
 def interleave(by_worth: Iterable[T], audits: Iterable[T], start: int = 0) -> Iterator[T]:
-    """Audits take every fifth place, counted from `start`, and any that is left. None repeats."""
+    """Yield the queue with an audit in every fifth place, and no item twice.
+
+    When either source runs out, the other fills the remaining places.
+
+    Parameters
+    ----------
+    by_worth
+        The waiting comments, highest priority first.
+    audits
+        The comments that were drawn for audit, in their order.
+    start
+        The number of places that have been served already.
+
+    Examples
+    --------
+    >>> "".join(interleave("abcdef", audits="XaYZ"))
+    'abcdXefYZ'
+    """
     seen: set[T] = set()
-    sources = [(each for each in own if each not in seen) for own in (by_worth, audits)]
+    ranked = (item for item in by_worth if item not in seen)
+    audited = (item for item in audits if item not in seen)
     for place in itertools.count(start + 1):
-        in_turn = sources if place % AUDIT_EVERY else sources[::-1]
-        if (found := next(itertools.chain(*in_turn), None)) is None:
+        in_turn = (audited, ranked) if place % AUDIT_EVERY == 0 else (ranked, audited)
+        if (item := next(itertools.chain(*in_turn), None)) is None:
             return
-        seen.add(found)
-        yield found
+        seen.add(item)
+        yield item

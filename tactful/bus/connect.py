@@ -1,4 +1,4 @@
-"""Which bus the settings ask for."""
+"""This module opens the bus that the settings ask for."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,7 @@
-"""Wake-ups between replicas and trainers. A lost one delays learning until the next poll of SQL."""
+"""Replicas and workers wake each other with notices.
+
+A lost notice only delays learning until the next poll of the database.
+"""
 
 import contextlib
 import queue
@@ -18,23 +21,26 @@ class Notice:
 
 
 class Bus(Protocol):
-    """No method raises because the transport is down."""
+    """A bus carries notices. No method raises an error when the transport is down."""
 
     def send_feedback(self, last_ids: Mapping[str, int]) -> None: ...
 
     def receive_feedback(self, timeout: float) -> list[Notice]:
-        """Each notice goes to one trainer, and to another if that one dies before it acks."""
+        """Wait for notices.
+
+        Each goes to one worker, and to another if that one dies before acknowledging it.
+        """
 
     def ack(self, notices: Sequence[Notice]) -> None: ...
 
     def send_version(self, community: str, version: int) -> None: ...
 
     def await_version(self, timeout: float) -> None:
-        """Return when a version was sent since the last call, or at the timeout."""
+        """Return once a version has been sent since the last call, or at the timeout."""
 
 
 class LocalBus:
-    """Within one process."""
+    """A local bus carries notices within one process."""
 
     def __init__(self) -> None:
         self._notices: queue.SimpleQueue[Notice] = queue.SimpleQueue()
@@ -53,7 +59,7 @@ class LocalBus:
         return notices
 
     def ack(self, notices: Sequence[Notice]) -> None:
-        """Nothing is redelivered: the queue ends with the trainer's process."""
+        """Do nothing, since the queue ends with the trainer's process and never redelivers."""
 
     def send_version(self, community: str, version: int) -> None:
         self._version.set()

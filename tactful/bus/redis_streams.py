@@ -1,4 +1,4 @@
-"""The bus over Redis Streams: feedback to a group of workers, versions to every replica."""
+"""This bus uses Redis Streams: feedback goes to a group of workers, versions to every replica."""
 
 import contextlib
 import logging
@@ -40,7 +40,7 @@ class RedisBus:
 
     def receive_feedback(self, timeout: float) -> list[Notice]:
         entries = self._try(lambda: self._read_group(timeout), timeout) or []
-        return [Notice(sent["community"], int(sent["last_id"]), id) for id, sent in entries]
+        return [Notice(fields["community"], int(fields["last_id"]), id) for id, fields in entries]
 
     def ack(self, notices: Sequence[Notice]) -> None:
         if notices:
@@ -68,7 +68,8 @@ class RedisBus:
         except redis.ResponseError as error:
             if not any(sign in str(error) for sign in ("NOGROUP", "UNBLOCKED", "no such key")):
                 raise
-            # The first start, or a flush. Another worker may make the group first.
+            # The group is missing at the first start and after a flush. Another worker may create
+            # it first.
             with contextlib.suppress(redis.ResponseError):
                 self._reader.xgroup_create(FEEDBACK, GROUP, id="0", mkstream=True)
             return []
@@ -85,7 +86,10 @@ class RedisBus:
         return [entry for entry in claimed if entry[1]]  # a trimmed entry has no fields
 
     def _try(self, call: Callable[[], Any], or_wait: float = 0) -> Any:
-        """The call's result, or None. After a failure, Redis is left alone for a moment."""
+        """Return the call's result, or wait `or_wait` seconds and return None if Redis is down.
+
+        After a failure, Redis is not tried again for `RETRY_AFTER_S`.
+        """
         if time.monotonic() >= self._down_until:
             try:
                 result = call()

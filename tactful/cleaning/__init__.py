@@ -1,7 +1,7 @@
-"""Text as people write it, to the words that a reader sees.
+"""This package turns text as people write it into the words that a reader sees.
 
-`clean` takes off markup and look-alike characters. A `Speller` then repairs disguised words.
-Each pattern here must run in linear time: a comment may be 64 KiB of anything.
+`clean` removes markup and look-alike characters. A `Speller` then repairs disguised words.
+Each pattern here must run in linear time, because a comment may be 64 KiB of anything.
 """
 
 import re
@@ -15,7 +15,7 @@ from tactful.cleaning.spelling import Speller
 
 __all__ = ["VERSION", "Lexicon", "Speller", "clean", "remembering"]
 
-# Part of the encoder's fingerprint: raise it when the same text would give other words.
+# This is part of the encoder's fingerprint. Raise it when the same text would give other words.
 VERSION = 2
 
 _SPACES = re.compile(r"[^\S\n]+")
@@ -29,7 +29,14 @@ _cleaned: ContextVar[dict[str, str] | None] = ContextVar("cleaned", default=None
 
 @contextmanager
 def remembering() -> Iterator[None]:
-    """Clean each text only once within the block. No text is kept after it."""
+    """Cache the results of `clean` within the block, and keep no text after it.
+
+    The cache belongs to the current thread or task.
+
+    >>> with remembering():
+    ...     clean("Hello <b>there</b>") is clean("Hello <b>there</b>")
+    True
+    """
     token = _cleaned.set({})
     try:
         yield
@@ -38,12 +45,22 @@ def remembering() -> Iterator[None]:
 
 
 def clean(text: str) -> str:
-    """In lower case, with single spaces and line breaks."""
-    if (known := _cleaned.get()) is None:
+    """Return the words that a reader sees, in lower case, with single spaces and line breaks.
+
+    Markup and invisible characters are removed, emoji are spelt out, and letters that only look
+    Latin become Latin. No string raises an error.
+
+    Args:
+        text: A comment as it was sent, in plain text, HTML, Markdown or BBCode.
+
+    >>> clean("<b>You</b> are  **SO** right &amp; kind!!!!!")
+    'you are so right & kind!!!'
+    """
+    if (cache := _cleaned.get()) is None:
         return _clean(text)
-    if text not in known:
-        known[text] = _clean(text)
-    return known[text]
+    if text not in cache:
+        cache[text] = _clean(text)
+    return cache[text]
 
 
 def _clean(text: str) -> str:

@@ -1,5 +1,5 @@
 # ruff: noqa: RUF001
-"""Invisible characters, emoji, and letters that only look Latin."""
+"""This module handles invisible characters, emoji, and letters that only look Latin."""
 
 import functools
 import re
@@ -14,8 +14,8 @@ def _pairs(others: str, latin: str) -> dict[str, str]:
 
 
 _CYRILLIC = _pairs("аеорсухАВЕКМНОРСТХ", "aeopcyxABEKMHOPCTX")
-# Twins cannot be told from Latin letters. Cousins pass for them only inside a Latin word.
-_TWINS = (
+# Homoglyphs cannot be told from Latin letters. Look-alikes pass for them only in a Latin word.
+_HOMOGLYPHS = (
     _CYRILLIC
     | _pairs("іјѕһԁԛԝӏүІЈЅҮԌԜӀ", "ijshdqwlyIJSYGWI")
     | _pairs("οιϲϳΑΒΕΖΗΙΚΜΝΟΡΤΥΧϹ", "oicjABEZHIKMNOPTYXC")
@@ -23,8 +23,8 @@ _TWINS = (
     | _pairs("ᎪᏴᏟᎠᎬᏀᎻᎫᏦᏞᎷᏢᏚᎢᏙᎳᏃ", "ABCDEGHJKLMPSTVWZ")
     | _pairs("ꓮꓐꓚꓓꓰꓝꓖꓧꓲꓙꓗꓡꓟꓠꓳꓑꓣꓢꓔꓴꓦꓪꓫꓬꓜ", "ABCDEFGHIJKLMNOPRSTUVWXYZ")
 )
-_COUSINS = (
-    _TWINS
+_LOOK_ALIKES = (
+    _HOMOGLYPHS
     | _pairs("вгєёїикмнптцшьяѵԍУИЯ", "breeinkmhntuwbrvgYNR")
     | _pairs("αβγεηκμνρστυχως", "abyenkuvpotuxwc")
 )
@@ -33,14 +33,14 @@ _TO_CYRILLIC = {latin: other for other, latin in _CYRILLIC.items()}
 _BLANKS = "\u115f\u1160\u2800\u3164\uffa0"
 _JOINERS = "\u200c\u200d"
 _QUOTES = _pairs("‘’‚“”„", "'''\"\"\"")
-_DRESSED = re.compile(
+_DECORATED = re.compile(
     r"(?:LATIN LETTER SMALL CAPITAL|(?:PARENTHESIZED|NEGATIVE \w+) LATIN \w+ LETTER|"
     r"LATIN SMALL LETTER SCRIPT) ([A-Z])"
 )
 _FLAG_LETTERS = {0x1F1E6 + i: chr(ord("a") + i) for i in range(26)}
 _PICTURES = re.compile("[\u2190-\u2bff\U0001f000-\U0001faff]")
 _REPEATED_PICTURES = re.compile(r"(\0[^\0]++\0)(?:\s*+\1)++")
-# Arabic and Indic scripts spell with joiners. Next to the alphabets below them, they only hide.
+# Arabic and Indic scripts spell with joiners. After any other character, a joiner only disguises.
 _STRAY_JOINERS = re.compile(rf"(?<![\u0600-\u1cff{_JOINERS}])[{_JOINERS}]+")
 _LATIN_MARKS = re.compile(
     r"(?<=[\x00-\u024f\u1e00-\u1eff])[\u0300-\u036f\u0488\u0489\u20d0-\u20f0]+"
@@ -49,7 +49,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 
 
 def visible(text: str) -> str:
-    """Emoji by name, decorated letters as plain ones, and nothing that does not show."""
+    """Spell out emoji, make decorated letters plain, and remove characters that do not show."""
     if text.isascii() and text.isprintable():
         return text
     text = "".join(map(_plain, ftfy.fix_encoding(text)))
@@ -74,8 +74,8 @@ def _plain(character: str) -> str:
     hidden = unicodedata.category(character) in ("Cc", "Cf", "Cs")
     if hidden or name.startswith(("VARIATION SELECTOR", "COMBINING GRAPHEME")):
         return ""
-    if dressed := _DRESSED.fullmatch(name):
-        return dressed[1].lower()
+    if decorated := _DECORATED.fullmatch(name):
+        return decorated[1].lower()
     folded = unicodedata.normalize("NFKC", character)
     if folded.isascii() and (folded.isalnum() or character == "…") and character not in "ªº™":
         return folded
@@ -83,21 +83,22 @@ def _plain(character: str) -> str:
 
 
 def one_script(text: str) -> str:
-    """A word of mixed alphabets goes over to one. Words of another alphabet stay as they are."""
+    """Put each word of mixed alphabets into one. Leave real words of other alphabets alone."""
     if text.isascii():
         return text
     letters = [c for c in text if c.isalpha()]
     others = [c for c in letters if c > "\u036f" and not "\u1e00" <= c <= "\u1eff"]
-    disguise_only = len(others) < len(letters) and all(c in _TWINS for c in others)
-    cyrillic = sum("\u0400" <= c <= "\u04ff" and c not in _TWINS for c in others) * 4 > len(letters)
+    disguise_only = len(others) < len(letters) and all(c in _HOMOGLYPHS for c in others)
+    cyrillic = [c for c in others if "\u0400" <= c <= "\u04ff" and c not in _HOMOGLYPHS]
+    is_cyrillic = len(cyrillic) > len(letters) / 4
 
-    def settle(match: re.Match[str]) -> str:
+    def convert(match: re.Match[str]) -> str:
         word = match[0]
         mixed = not word.isascii() and any(c.isascii() for c in word)
-        if mixed and cyrillic and all(c in _TO_CYRILLIC or not c.isascii() for c in word):
+        if mixed and is_cyrillic and all(c in _TO_CYRILLIC or not c.isascii() for c in word):
             return "".join(_TO_CYRILLIC.get(c, c) for c in word)
-        if disguise_only or (mixed and all(c in _COUSINS or c < "\u0370" for c in word)):
-            return "".join(_COUSINS.get(c, c) for c in word)
+        if disguise_only or (mixed and all(c in _LOOK_ALIKES or c < "\u0370" for c in word)):
+            return "".join(_LOOK_ALIKES.get(c, c) for c in word)
         return word
 
-    return _WORD.sub(settle, text) if others else text
+    return _WORD.sub(convert, text) if others else text

@@ -1,6 +1,6 @@
-"""HTML, Markdown, BBCode and URLs.
+"""This module strips HTML, Markdown and BBCode, and shortens URLs.
 
-A site may show markup as it was typed, so only the syntax goes. Words inside it stay.
+A site may show markup as it was typed, so only the syntax is removed. The words inside it stay.
 """
 
 import html
@@ -24,7 +24,7 @@ _BBCODE = re.compile(
 _EMPTY_COMMENT = re.compile(r"<!--\s*+-->")
 _LINK = re.compile(r"!?\[([^\[\]]*+)\]\(([^()\[\]]*+)\)")
 _LINE_MARK = re.compile(r"^[ \t]*+(?:>++|#{1,6} |[-*+] |```\w*+)", re.MULTILINE)
-# Around words, or within one. The stars of "f**k this s**t" are neither.
+# Emphasis surrounds words, or a part of one. The stars of "f**k this s**t" do neither.
 _EMPHASIS = re.compile(
     r"(?<![\w*~`|])([*_~`|]{1,3})(?=[^\s*_~`|])([^*_~`|\n]++)(?<=\S)\1(?![\w*])"
     r"|(\*\*|__|~~|`|\|\|)([^\W_]++)\3"
@@ -35,7 +35,7 @@ _ENTITY = re.compile(r"&(?:#\d{1,8}|#[xX][\da-fA-F]{1,6}|[A-Za-z]\w{1,30});")
 
 
 def unescape(text: str) -> str:
-    """Twice, since text that passed through two systems often has `&amp;amp;`."""
+    """Decode HTML entities twice, since text from two systems in a row often has `&amp;amp;`."""
     for _ in range(2):
         text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     return text
@@ -53,11 +53,11 @@ def strip(text: str) -> str:
 
 def _tag(tag: re.Match[str]) -> str:
     values = [(name.lower(), v.strip("\"'")) for name, v in _ATTRIBUTE.findall(tag["attributes"])]
-    shown = [f" {value} " for name, value in values if _is_read(name, value)]
+    shown = [f" {value} " for name, value in values if _may_hold_words(name, value)]
     return "".join(shown) + ("\n" if tag["block"] else "")
 
 
-def _is_read(attribute: str, value: str) -> bool:
+def _may_hold_words(attribute: str, value: str) -> bool:
     if attribute in ("alt", "title", "href", "src"):
         return True
     return " " in value and attribute != "rel" and not re.search("[:-]", value)
@@ -69,5 +69,5 @@ def _bbcode(tag: re.Match[str]) -> str:
 
 
 def _url(url: re.Match[str]) -> str:
-    """The host and the words of the path, without the ids."""
+    """Return the URL's host and the words of its path, without the ids."""
     return " ".join([" http", url[1], *_PATH_WORD.findall(url[2]), ""])

@@ -1,4 +1,4 @@
-"""Spaced, leet, starred, stretched and run-together words, repaired where a known word results."""
+"""This module repairs spaced, leet, starred, stretched and run-together words."""
 
 import itertools
 import re
@@ -24,12 +24,23 @@ CACHED_REPAIRS = 16384
 
 
 class Speller:
-    """Takes what `clean` gives."""
+    """A speller is called with a text that `clean` returned, and repairs its disguised words.
+
+    It repairs a word where a known word results, and replaces mentioned names with "@user". No
+    string raises an error, and threads can share one speller.
+
+    Args:
+        lexicon: The known words, and the rude ones among them.
+
+    >>> speller = Speller(Lexicon(["you", "are", "a", "stupid", "idiot"], rude=["stupid", "idiot"]))
+    >>> speller("@maria99 you are a stuuupid id*ot")
+    '@user you are a stupid idiot'
+    """
 
     def __init__(self, lexicon: Lexicon) -> None:
         self.lexicon = lexicon
         self._cost, self._rude = lexicon.cost, lexicon.rude
-        self._rude_like = defaultdict(list)
+        self._rude_like = defaultdict(list)  # by first letter and length, the commonest first
         for word in sorted(lexicon.rude, key=self._cost.__getitem__):
             self._rude_like[word[0], len(word)].append(word)
         self._repairs: dict[int, str] = {}  # by a token's hash; empty where it stays as it is
@@ -52,13 +63,13 @@ class Speller:
             return run[0]
         word = letters.rstrip("!")
         splits = [self.lexicon.split(word.translate(table)) for table in _LEET]
-        if found := [split for split in splits if split and self._is_meant(split)]:
-            fewest = min(found, key=len)
+        if intended := [split for split in splits if split and self._is_intended(split)]:
+            fewest = min(intended, key=len)
             return " ".join(fewest) + letters[len(word) :]
         return letters if len(word) > 4 and word.isalpha() else run[0]
 
-    def _is_meant(self, words: list[str]) -> bool:
-        """Short words also come about by chance, as in "p.s. i"."""
+    def _is_intended(self, words: list[str]) -> bool:
+        """Return whether a word is long or rude. Short ones occur by chance, as in "p.s. i"."""
         return any(len(word) > 3 or word in self._rude for word in words)
 
     def _is_leet(self, token: str) -> bool:
@@ -67,10 +78,13 @@ class Speller:
         return any(token.translate(table) in self._cost for table in _LEET)
 
     def _repair(self, token: str, leet: bool) -> str:
-        """The cache holds no word but the lexicon's, since a name may have to be erased."""
+        """Repair a token through the cache.
+
+        The cache holds no word but the lexicon's, because a name may have to be erased.
+        """
         key = hash((token, leet))
-        if (known := self._repairs.get(key)) is not None:
-            return known or token
+        if (cached := self._repairs.get(key)) is not None:
+            return cached or token
         repaired = self._repair_uncached(token, leet)
         if len(self._repairs) >= CACHED_REPAIRS:
             self._repairs.clear()
@@ -94,7 +108,7 @@ class Speller:
         return " ".join(together) if rude else token
 
     def _mention(self, name: str, leet: bool) -> str:
-        """A name says nothing of the comment, unless it is the comment's words."""
+        """Return "@user" for a name, which says nothing, unless it is made of known words."""
         parts = [self._word(part, leet) or part for part in _GAPS.split(name)]
         if all(part in self._cost for part in parts):
             return "@" + " ".join(parts)
@@ -109,12 +123,12 @@ class Speller:
         split = self.lexicon.split(letters) if letters.isascii() else None
         if not split or len(split) * 2.6 > len(letters):
             return []
-        # Rare short words can spell anything.
-        common = all(self._cost[w] < 6.5 + 1.2 * len(w) - 2 * (len(w) < 3) for w in split)
+        # Rare short words can spell anything, so the shorter a word, the commoner it must be.
+        common = all(self._cost[w] < 6.5 + 1.2 * len(w) - (2 if len(w) < 3 else 0) for w in split)
         return split if common else []
 
     def _word(self, token: str, leet: bool) -> str | None:
-        """The known word that the token stands for."""
+        """Return the word that the token stands for, or None."""
         if token in self._cost:
             return token
         if len(token) > 4 * LONGEST or (_NUMBER.fullmatch(token) and not leet):
@@ -131,7 +145,7 @@ class Speller:
         return self._starred(token) or (spellings[0] if leet and _is_mixed(token) else None)
 
     def _starred(self, token: str) -> str | None:
-        """f*ck, sh#t, f@ck: the commonest rude word that fits."""
+        """Return the commonest rude word that fits a token such as f*ck, sh#t or f@ck."""
         if not re.fullmatch(r"[a-z][a-z\d]*[*#%@$!][a-z\d*#%@$!]*", token):
             return None
         shape = re.compile(re.sub(r"[*#%@$!]", ".", token).translate(_LEET[0]))
@@ -147,7 +161,7 @@ def _is_mixed(token: str) -> bool:
 
 
 def _shortened(word: str) -> Iterator[str]:
-    """The word, and where a letter stands three times, each way to have its runs once or twice."""
+    """Yield the word and, if it has a triple letter, each spelling with runs of one or two."""
     yield word
     parts = _STRETCH.split(word)
     if re.search(r"([a-z])\1\1", word) and len(set(word)) > 1:
@@ -156,5 +170,5 @@ def _shortened(word: str) -> Iterator[str]:
 
 
 def _swapped(word: str) -> Iterator[str]:
-    """Two neighbours exchanged, but for the first letter."""
+    """Yield the word with each pair of neighbouring letters swapped, except the first pair."""
     return (word[:i] + word[i + 1] + word[i] + word[i + 2 :] for i in range(1, len(word) - 1))

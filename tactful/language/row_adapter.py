@@ -1,4 +1,4 @@
-"""A LoRA adapter that is given with each call, and acts on some rows of a batch only."""
+"""This module applies a LoRA adapter for one call at a time, and to chosen rows of a batch."""
 
 import contextlib
 import functools
@@ -14,22 +14,32 @@ RANK = 4
 
 
 class SwitchedLora:
-    """An adapter is one flat vector. The model never changes, so threads share it."""
+    """This class hooks into every linear layer of some blocks, to add the adapter in use.
+
+    An adapter is one flat vector, which holds each layer's down and up projection in turn. The
+    model's weights never change, so threads share the model.
+    """
 
     def __init__(self, blocks: nn.Module) -> None:
         layers = [m for m in blocks.modules() if isinstance(m, nn.Linear | Conv1D)]
-        source, parts = torch.Generator().manual_seed(0), []
+        source = torch.Generator().manual_seed(0)
+        parts = []
         for n, layer in enumerate(layers):
-            outputs, inputs = layer.weight.shape[:: -1 if isinstance(layer, Conv1D) else 1]
+            # GPT-2's Conv1D is a linear layer that stores its weight transposed.
+            outputs, inputs = (layer.weight.T if isinstance(layer, Conv1D) else layer.weight).shape
             down = torch.randn(inputs * RANK, generator=source) / inputs**0.5
             parts += [down, torch.zeros(RANK * outputs)]
             layer.register_forward_hook(functools.partial(self._add, n))
-        self._sizes, self.initial = [len(part) for part in parts], torch.cat(parts)
+        self._sizes = [len(part) for part in parts]
+        self.initial = torch.cat(parts)
         self._call = threading.local()
 
     @contextlib.contextmanager
     def using(self, adapter: Tensor | None, rows: Tensor | None = None) -> Iterator[None]:
-        """`rows` is 1 for those that it acts on, and 0 for the others."""
+        """Apply an adapter, or none, to this thread's forward passes inside the `with` block.
+
+        `rows` is 1 for the rows that it acts on and 0 for the others. By default it acts on all.
+        """
         self._call.parts = None if adapter is None else adapter.split(self._sizes)
         self._call.rows = 1 if rows is None else rows[:, None, None]
         try:
@@ -40,6 +50,6 @@ class SwitchedLora:
     def _add(self, n: int, _: nn.Module, inputs: Any, output: Tensor) -> Tensor:
         if (parts := getattr(self._call, "parts", None)) is None:
             return output
-        low = inputs[0] @ parts[2 * n].view(-1, RANK) * self._call.rows
-        changed: Tensor = output + low @ parts[2 * n + 1].view(RANK, -1)
+        down, up = parts[2 * n].view(-1, RANK), parts[2 * n + 1].view(RANK, -1)
+        changed: Tensor = output + (inputs[0] @ down * self._call.rows) @ up
         return changed

@@ -1,4 +1,4 @@
-"""Tuning the default policy's encoder on communities' labels, and judging the result."""
+"""This module tunes the shared encoder on communities' labels, and checks the result."""
 
 import itertools
 import math
@@ -17,13 +17,15 @@ from tactful.prior import corpus
 
 MAX_COMMUNITIES = 8  # each adds a score, which is a feature of every head
 HELD_OUT = 0.15
-REHEARSED = 0.1  # generated sentences per label; they keep the prior's scores meaning what they did
+REHEARSED = 0.1  # generated sentences per label, which preserve the meaning of the prior's scores
 RECIPE = Recipe(epochs=2, learning_rate=7e-4, anchor=0.1)
 BATCH = 32
 
 
 @dataclass(frozen=True)
 class Check:
+    """A check compares one community's log loss before and after a tuning."""
+
     community: str
     labels: int  # held out
     loss_before: float
@@ -31,12 +33,15 @@ class Check:
 
 
 def held_out(labels: int) -> int:
-    """How many of a community's newest labels a tuning does not see."""
+    """Return how many of a community's newest labels a tuning does not see."""
     return math.ceil(HELD_OUT * labels)
 
 
 def labels_until_next(first: int, last: int) -> int:
-    """Given how many the first tuning waits for, and how many the last one trained on."""
+    """Return how many new labels the next tuning waits for.
+
+    `first` is how many the first tuning waits for, and `last` is how many the last one trained on.
+    """
     return math.ceil(max(first, last) / 2)
 
 
@@ -45,15 +50,19 @@ def train(
     communities: Sequence[Iterable[tuple[str, bool]]],
     on_progress: Callable[[float], None],
 ) -> Tensors:
-    """Go on from the prior's adapter. Rules differ, so each community trains a score of its own."""
-    encoder, examples = policy.encoder, []
-    known = encoder.adapter.scorer.shape[1]
-    for own, comments in enumerate(communities, known):
+    """Return an adapter that continues from the prior's.
+
+    Communities have different rules, so each one trains a score of its own.
+    """
+    encoder = policy.encoder
+    prior_scores = encoder.adapter.score_count
+    examples = []
+    for score, comments in enumerate(communities, prior_scores):
         for text, toxic in comments:
-            targets = [math.nan] * (known + len(communities))
-            targets[own] = float(toxic)
+            targets = [math.nan] * (prior_scores + len(communities))
+            targets[score] = float(toxic)
             examples.append(Example(encoder.split.opening(text), targets))
-    if known:
+    if prior_scores:
         unknown = [math.nan] * len(communities)
         examples += [
             Example(encoder.split.opening(row.text), [*row.targets, *unknown])
@@ -63,15 +72,17 @@ def train(
 
 
 def loss(policy: Policy, contexts: Iterable[Array], toxic: Sequence[bool]) -> float:
-    """The log loss on the held-out labels, of a head that has taken all labels before each."""
-    snapshot, rng, losses = policy.prior(), np.random.default_rng(0), []
+    """Return the log loss on the held-out labels, of a head that learns from each batch in turn."""
+    snapshot = policy.prior()
+    rng = np.random.default_rng(0)
+    losses = []
 
-    def choose(some: Sequence[Array]) -> list[Choice]:
-        return snapshot.act(some, [rng] * len(some), Rewards())
+    def choose(batch: Sequence[Array]) -> list[Choice]:
+        return snapshot.act(batch, [rng] * len(batch), Rewards())
 
     rows = zip(contexts, toxic, strict=True)
     while batch := list(itertools.islice(rows, BATCH)):
-        # By way of the trace, since that is all that is stored of the encoder in use.
+        # Score the trace as a context of one row: only traces are stored of the encoder in use.
         choices = choose([c.trace[None] for c in choose([context for context, _ in batch])])
         seen = [(choice, label) for choice, (_, label) in zip(choices, batch, strict=True)]
         losses += [-math.log(max(c.risk if y else 1 - c.risk, 1e-6)) for c, y in seen]
@@ -80,6 +91,7 @@ def loss(policy: Policy, contexts: Iterable[Array], toxic: Sequence[bool]) -> fl
 
 
 def objection(checks: Sequence[Check]) -> str | None:
+    """Return the reason to reject a tuning, or None if it is worse for no community."""
     worse = [check.community for check in checks if not check.loss_after <= check.loss_before]
     if not worse:
         return None

@@ -1,4 +1,4 @@
-"""The two policies in which a language model gives a reason and a verdict."""
+"""This module builds the two policies whose language model generates a reason and a verdict."""
 
 import functools
 from collections.abc import Sequence
@@ -13,7 +13,8 @@ from tactful.language.generator import Speaker
 from tactful.policies import recipes
 from tactful.settings import Settings
 
-_speaker = functools.lru_cache(maxsize=1)(Speaker)  # a study makes one policy after another
+# A study makes one policy after another on the same model.
+_generator = functools.lru_cache(maxsize=1)(Speaker)
 
 
 class GeneratingPolicy:
@@ -22,15 +23,16 @@ class GeneratingPolicy:
 
     def __init__(self, settings: Settings) -> None:
         torch.set_num_threads(settings.threads or machine.cores())
-        recipe, self.name = recipes.generating(settings), settings.policy
-        model = map(recipe.pop, ("generating_model", "max_tokens", "reason_tokens"))
-        self._speaker = speaker = _speaker(*model, machine.device(settings.device))
-        self._prior = Gibbs.prior(speaker, Hyperparameters(self.name == "capped-igw", **recipe))
-        self.context_key = fingerprint(speaker.fingerprint, cleaning.VERSION)
+        self.name = settings.policy
+        recipe = recipes.generating(settings)
+        arguments = map(recipe.pop, ("generating_model", "max_tokens", "reason_tokens"))
+        self._model = _generator(*arguments, machine.device(settings.device))
+        self._prior = Gibbs.prior(self._model, Hyperparameters(self.name == "capped-igw", **recipe))
+        self.context_key = fingerprint(self._model.fingerprint, cleaning.VERSION)
         self.fingerprint = fingerprint(self.name, self.context_key, self._prior.hyper.lam)
 
     def read(self, texts: Sequence[str]) -> list[Array]:
-        return [self._speaker.prompt.read(text) for text in texts]
+        return [self._model.prompt.read(text) for text in texts]
 
     def prior(self) -> Gibbs:
         return self._prior

@@ -1,4 +1,4 @@
-"""`igw`: the default policy's encoder and head, under another sampler."""
+"""This module builds `igw`, which explores by inverse gap weighting."""
 
 from tactful.bandit.igw.verdicts import Igw
 from tactful.bandit.laplace import Laplace
@@ -9,14 +9,23 @@ GAMMA = 2.0
 
 
 class IgwPolicy(LaplacePolicy):
+    """This policy has the default policy's encoder and head, under another sampler.
+
+    It takes the same settings as `LaplacePolicy`, and `gamma`, and raises the same errors.
+
+    >>> from tactful.settings import Settings
+    >>> IgwPolicy(Settings(device="cpu", gamma=4)).prior().gamma
+    4.0
+    """
+
     name = "igw"
 
     def prior(self) -> Igw:
-        return self._around(super().prior(), 0)
+        return self._with_igw(super().prior(), 0)
 
     def restore(self, tensors: Tensors) -> Igw:
-        return self._around(super().restore(tensors), int(tensors["rounds"][0]))
+        return self._with_igw(super().restore(tensors), int(tensors["rounds"][0]))
 
-    def _around(self, head: Laplace, rounds: int) -> Igw:
+    def _with_igw(self, base: Laplace, rounds: int) -> Igw:
         gamma = self._settings.gamma or GAMMA
-        return Igw(head.posterior, head.rules, head.clock, gamma, rounds, examples=head.examples)
+        return Igw(base.posterior, base.rules, base.clock, gamma, rounds, examples=base.examples)

@@ -1,4 +1,4 @@
-"""The default policy: an encoder that is tuned for abuse, under a Bayesian logistic head."""
+"""This module builds the default policy."""
 
 import copy
 from collections.abc import Collection, Sequence
@@ -24,6 +24,25 @@ _TUNED = "tuned-"  # begins the name of a tuned encoder's graph in the cache
 
 
 class LaplacePolicy:
+    """This policy puts a Bayesian logistic head on an encoder that is fine-tuned for abuse.
+
+    It implements `Policy` and `Tunable` of `tactful.bandit.policy`, which describe its methods.
+
+    Args:
+        settings: They choose the profile or encoder, the prior, the back end and the exploration.
+
+    Attributes:
+        english: The lexicon that tells other languages from English, or None unless the encoder is
+            the English profile's.
+
+    Raises:
+        TactfulError: The encoder or the prior cannot be read, or they do not belong together.
+
+    >>> policy = LaplacePolicy(Settings(device="cpu"))
+    >>> policy.english.is_foreign("eu acho que o juiz errou naquele lance")
+    True
+    """
+
     name = "laplace"
     rebuild_wait_per_row_s = 0.01
 
@@ -31,18 +50,18 @@ class LaplacePolicy:
         self._settings = settings
         self._prior, files = file.resolve(settings)
         lexicon = Lexicon.loads(self._prior.words)
-        # The words to tell other languages by, where the encoder reads only English.
         self.english = lexicon if self._prior.encoder == PROFILES["english"] else None
         split = Splitter(files.tokenizer(), Speller(lexicon))
         self._use(Encoder(settings, files, self._prior.layers, self._prior.adapter, split))
 
     def _use(self, encoder: Encoder) -> None:
-        settings, self.encoder = self._settings, encoder
-        added = encoder.adapter.scorer.shape[1] - self._prior.adapter.scorer.shape[1]
-        belief = head.with_scores(self._prior.head, added)
+        self.encoder = encoder
+        settings = self._settings
+        added = encoder.adapter.score_count - self._prior.adapter.score_count
+        prior = head.with_scores(self._prior.head, added)
         shipped = Background(encoder.files.width, lambda: _encode_background(encoder))
         self._rules = Rules(
-            belief, settings.exploration, settings.risk_ceiling, settings.half_life, shipped
+            prior, settings.exploration, settings.risk_ceiling, settings.half_life, shipped
         )
         inputs = fingerprint("laplace", encoder.fingerprint, self._prior.words, features.VERSION)
         self.fingerprint = fingerprint(self.name, inputs, self._prior.digest)
@@ -66,9 +85,9 @@ class LaplacePolicy:
         return Laplace.restore(self._rules, tensors)
 
     def tuned(self, name: str, adapter: Tensors) -> "LaplacePolicy":
-        other = copy.copy(self)
-        other._use(self.encoder.adapted(Adapter.of(adapter), f"{_TUNED}{name}-"))
-        return other
+        policy = copy.copy(self)
+        policy._use(self.encoder.adapted(Adapter.of(adapter), f"{_TUNED}{name}-"))
+        return policy
 
     def drop_tunings(self, but: Collection[str]) -> None:
         from tactful.encoder.backends import int8_cache
@@ -80,10 +99,8 @@ def _encode_background(encoder: Encoder) -> tuple[Floats, Floats]:
     """Return the row of the whole text, for each ordinary and each abusive comment."""
 
     def rows(texts: Sequence[str]) -> Floats:
-        # A few at a time, so that decisions get their turn on the encoder.
-        parts = (texts[start : start + 16] for start in range(0, len(texts), 16))
-        return np.array(
-            [features.context(each)[WHOLE] for part in parts for each in encoder(part)], float
-        )
+        # Encode a few at a time, so that decisions get their turn on the encoder.
+        batches = (encoder(texts[start : start + 16]) for start in range(0, len(texts), 16))
+        return np.array([features.context(r)[WHOLE] for batch in batches for r in batch], float)
 
     return rows(background.ordinary()), rows(background.abusive())

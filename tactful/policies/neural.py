@@ -1,4 +1,4 @@
-"""The five policies that fine-tune a language model."""
+"""This module builds the five policies that fine-tune a language model."""
 
 import functools
 from collections.abc import Sequence
@@ -34,10 +34,9 @@ class NeuralPolicy:
         self.name = settings.policy
         self._prior = KINDS[self.name].prior(self._body, self._hyper)
         self.context_key = f"{self._body.fingerprint}-torch"
-        # The other hyperparameters may change under a model that goes on learning.
-        self.fingerprint = fingerprint(
-            self.name, self._body.fingerprint, standardise and windowing.calibration()
-        )
+        calibration = windowing.calibration() if standardise else False
+        # The other hyperparameters are left out, since a model can go on learning if they change.
+        self.fingerprint = fingerprint(self.name, self._body.fingerprint, calibration)
 
     def read(self, texts: Sequence[str]) -> list[Array]:
         return self._body.read(texts)

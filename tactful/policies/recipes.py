@@ -1,4 +1,7 @@
-"""The settings of the policies that fine-tune: our defaults, under a preset, under the user's."""
+"""This module resolves the hyperparameters of the policies that fine-tune.
+
+The user's settings take precedence over a preset, and a preset over the defaults.
+"""
 
 from typing import Any
 
@@ -6,7 +9,7 @@ from tactful.settings import Settings
 
 Recipe = dict[str, Any]
 
-# Appendix D of Felicioni et al. The paper does not give the scale of the epinet's prior.
+# These are from Appendix D of Felicioni et al., which omits the scale of the epinet's prior.
 PAPER: Recipe = {
     "tune": "all",
     "max_tokens": 128,
@@ -22,8 +25,8 @@ PAPER: Recipe = {
 _PAPER_BY_POLICY: dict[str, Recipe] = {"diag-la": {"prior_variance": 1e-4}}
 PAPER_TOKENS = {"toxic": 128, "imdb": 256, "offensive": 64, "hate": 64}
 
-# What a CPU can afford. `tactful study --tune head` chose the values for each policy.
-_OURS: Recipe = PAPER | {
+# A CPU can afford these. A search, `tactful study --tune head`, chose the values for each policy.
+_DEFAULT: Recipe = PAPER | {
     "tune": 1,
     "standardise": True,
     "epochs": 10,
@@ -32,7 +35,7 @@ _OURS: Recipe = PAPER | {
     "prior_variance": 3e-6,
     "prior_scale": 0.1,
 }
-_OURS_BY_POLICY: dict[str, Recipe] = {
+_DEFAULT_BY_POLICY: dict[str, Recipe] = {
     "diag-la": {"prior_variance": 1e-5, "noise_variance": 0.03},
     "epinet": {"prior_scale": 0.03},
 }
@@ -45,7 +48,7 @@ def resolve(settings: Settings, device: str) -> Recipe:
     if settings.preset == "paper":
         recipe = PAPER | _PAPER_BY_POLICY.get(settings.policy, {})
     else:
-        recipe = _OURS | _OURS_BY_POLICY.get(settings.policy, {})
+        recipe = _DEFAULT | _DEFAULT_BY_POLICY.get(settings.policy, {})
         if device == "cuda":
             recipe["epochs"] = _CUDA_EPOCHS
     return recipe | settings.model_dump(include=set(recipe), exclude_none=True)
@@ -57,5 +60,5 @@ def generating(settings: Settings) -> Recipe:
 
 
 def for_task(settings: Settings, task: str) -> Settings:
-    """The paper limits the tokens by task."""
+    """Return the settings with the paper's token limit for the task, unless they set their own."""
     return settings.model_copy(update={"max_tokens": settings.max_tokens or PAPER_TOKENS.get(task)})

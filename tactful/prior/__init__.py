@@ -1,1 +1,1 @@
-"""What the default policy knows before a community's first label, and how that is fitted."""
+"""This package fits and loads what the default policy knows before a community's first label."""

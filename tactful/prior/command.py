@@ -1,4 +1,4 @@
-"""`tactful prior`."""
+"""This module defines the command `tactful prior`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +9,7 @@ from tactful import cli
 from tactful.errors import TactfulError
 from tactful.settings import Settings
 
-prior = Typer(no_args_is_help=True, help="What a community's model knows before its first label.")
+prior = Typer(no_args_is_help=True, help="Fit what a community knows before its first label.")
 
 
 @prior.command()
@@ -23,7 +23,7 @@ def fit(
     rows: Annotated[int, Option(min=50, help="The most to use of each label in a file.")] = 3000,
     seed: Annotated[int, Option(min=0)] = 0,
 ) -> None:
-    """Tune the encoder for abuse, and fit the head that every community starts from."""
+    """Fine-tune the encoder for abuse, and fit the head that every community starts from."""
     from rich.progress import Progress
 
     from tactful import labelled
@@ -33,14 +33,13 @@ def fit(
     out.parent.mkdir(parents=True, exist_ok=True)
     if out.is_dir():
         raise TactfulError(f"--out takes a file, and {out} is a folder")
-    data = [
-        labelled.read(path, **reading)
-        for path in sorted(set(files), key=lambda path: (path.name, path))
-    ]
-    for note in (note for file in data for note in file.notes):
-        messages.print(note)
+    paths = sorted(set(files), key=lambda path: (path.name, path))
+    data = [labelled.read(path, **reading) for path in paths]
+    for file in data:
+        for note in file.notes:
+            messages.print(note)
     with Progress(console=messages, transient=True, disable=not messages.is_terminal) as progress:
-        bar = progress.add_task("tuning the encoder")
+        bar = progress.add_task("fine-tuning the encoder")
 
         def on_step(step: int, total: int) -> None:
             progress.update(bar, completed=step, total=total)

@@ -1,4 +1,4 @@
-"""Labelled files to the examples that a prior is tuned on."""
+"""This module turns labelled files into the examples on which a prior is fine-tuned."""
 
 import math
 import random
@@ -12,12 +12,12 @@ from tactful.cleaning.lexicon import words
 from tactful.labelled import Labelled
 from tactful.prior import sentences
 
-# The axes along which communities' rules differ most. A head weighs them from few labels.
+# Communities' rules differ most along these axes. A head learns their weights from few labels.
 SCORES = ("abuse", "attack", "attack on a group", "violence", "slur", "crudeness")
 MAX_CHARACTERS = 330  # about one window
-# How many of each kind to make, per row that a file may give of one label.
+# So many sentences of each kind are generated for each row that a file may give of one label.
 GENERATED = {"hateful": 1.0, "mentions": 1.0, "abusive": 0.4, "crude": 0.25, "harmless": 0.3}
-PADDED, MISSPELT, REGROUPED = 0.12, 0.1, 0.5  # shares of the rows that can be
+PADDED, MISSPELT, REGROUPED = 0.12, 0.1, 0.5  # shares of the eligible rows
 INFERRED_RISK, CRUDE_RISK = 0.1, 0.6
 CRUDE_ATTACK = 0.25  # a row that swears is often labelled toxic for that alone
 
@@ -36,10 +36,11 @@ class Row:
 
     @property
     def targets(self) -> tuple[float, ...]:
-        """One for each of SCORES. The first is the label; the others follow from it by rule."""
+        """Return a target for each of SCORES: the label, then what word lists derive from it."""
         crude, violent, slur = (sentences.shows(k, self.text) for k in ("crude", "violent", "slur"))
         if not self.toxic:
-            return INFERRED_RISK * (self.origin == "inferred"), 0, 0, 0, 0, crude
+            risk = INFERRED_RISK if self.origin == "inferred" else 0.0
+            return risk, 0, 0, 0, 0, crude
         if self.origin == "generated crude":
             return CRUDE_RISK, 0, 0, 0, 0, 1
         attack = CRUDE_ATTACK if crude and not slur and self.origin == "file" else 1
@@ -47,22 +48,25 @@ class Row:
 
 
 def build(files: Sequence[Labelled], limit: int, seed: int) -> tuple[list[Row], Lexicon]:
-    """Up to `limit` rows of each label from each file, and generated ones, in random order."""
+    """Return training rows in random order, and the lexicon of the files.
+
+    The rows are up to `limit` of each label from each file, and generated ones.
+    """
     rng = random.Random(seed)
     cleaned = [([clean(text) for text in file.texts], file.toxic) for file in files]
-    made = generated(limit * sum(GENERATED.values()), rng)
-    vocabulary = [row.text for row in made], [False] * len(made)
+    synthetic = generated(limit * sum(GENERATED.values()), rng)
+    vocabulary = [row.text for row in synthetic], [False] * len(synthetic)
     lexicon = Lexicon.learn([*cleaned, vocabulary], sentences.rude_words())
     speller = Speller(lexicon)
 
     rows = []
     for texts, labels in cleaned:
-        own = list(dict.fromkeys(map(Row, (_RETWEET.sub("", text) for text in texts), labels)))
+        unique = list(dict.fromkeys(map(Row, (_RETWEET.sub("", text) for text in texts), labels)))
         if all(labels):
-            own += _mild_sentences(texts, lexicon)
+            unique += _mild_sentences(texts, lexicon)
         for toxic in (False, True):
-            rows += _choose([row for row in own if row.toxic == toxic], limit, rng)
-    rows = [_misspell(row, rng) for row in [*(_regroup(row, rng) for row in rows), *made]]
+            rows += _choose([row for row in unique if row.toxic == toxic], limit, rng)
+    rows = [_misspell(row, rng) for row in [*(_regroup(row, rng) for row in rows), *synthetic]]
     harmless = [row.text for row in rows if not row.toxic and len(row.text) < 80]
     rows = [replace(row, text=speller(_pad(row.text, harmless, rng))) for row in rows]
     rng.shuffle(rows)
@@ -70,21 +74,18 @@ def build(files: Sequence[Labelled], limit: int, seed: int) -> tuple[list[Row], 
 
 
 def generated(count: float, rng: random.Random) -> list[Row]:
-    """About that many model-labelled rows."""
+    """Return about `count` model-labelled rows."""
     unit = count / sum(GENERATED.values())
-    return [
-        Row(
-            text,
-            kind not in ("mentions", "harmless"),
-            "generated crude" if kind == "crude" else "generated",
-        )
-        for kind, share in GENERATED.items()
-        for text in sentences.generate(kind, math.ceil(share * unit), rng)
-    ]
+    rows = []
+    for kind, share in GENERATED.items():
+        toxic = kind not in ("mentions", "harmless")
+        for text in sentences.generate(kind, math.ceil(share * unit), rng):
+            rows.append(Row(text, toxic, "generated crude" if kind == "crude" else "generated"))
+    return rows
 
 
 def _mild_sentences(texts: Sequence[str], lexicon: Lexicon) -> Iterator[Row]:
-    """Harmless rows for a file that has none, lest its topics be taken for abuse.
+    """Yield harmless rows for a file that has none, so that its topics are not taken for abuse.
 
     Where one sentence of a comment has a rude word, that explains the label. The sentences without
     one are mostly harmless, unless they are about a group.
@@ -98,7 +99,7 @@ def _mild_sentences(texts: Sequence[str], lexicon: Lexicon) -> Iterator[Row]:
 
 
 def _choose(rows: Sequence[Row], limit: int, rng: random.Random) -> list[Row]:
-    """Rows that name a group are rare and teach most, so they go first, up to half of all."""
+    """Return up to `limit` short rows. Those that name a group teach most, and get up to half."""
     short = [row for row in rows if 0 < len(row.text) <= MAX_CHARACTERS]
     rng.shuffle(short)
     first = [row for row in short if sentences.names_a_group(row.text)][: limit // 2]
@@ -106,14 +107,14 @@ def _choose(rows: Sequence[Row], limit: int, rng: random.Random) -> list[Row]:
 
 
 def _regroup(row: Row, rng: random.Random) -> Row:
-    """A real sentence about people, made to be about a group. Its label holds either way."""
+    """Sometimes put a group in place of a word such as "people". The label holds either way."""
     if sentences.names_a_group(row.text) or rng.random() > REGROUPED:
         return row
     return replace(row, text=_ANYONE.sub(sentences.fill("{group}", rng), row.text, count=1))
 
 
 def _misspell(row: Row, rng: random.Random) -> Row:
-    """A slip that the speller does not repair: a letter or space lost, or two letters swapped."""
+    """Sometimes drop a character or swap two, which are slips that the speller leaves."""
     if not row.origin.startswith("generated") or len(row.text) < 8 or rng.random() > MISSPELT:
         return row
     text, i = row.text, rng.randrange(1, len(row.text) - 2)
@@ -122,7 +123,7 @@ def _misspell(row: Row, rng: random.Random) -> Row:
 
 
 def _pad(text: str, harmless: Sequence[str], rng: random.Random) -> str:
-    """Kind sentences around a row change nothing about its label."""
+    """Sometimes surround the text with kind sentences, which do not change its label."""
     if len(text) > MAX_CHARACTERS / 2 or rng.random() > PADDED:
         return text
     parts = [

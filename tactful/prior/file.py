@@ -1,9 +1,9 @@
-"""A prior as one safetensors file, and which prior a set of settings means."""
+"""This module stores a prior as one safetensors file, and finds the one that the settings name."""
 
 import json
 import logging
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from importlib import resources
 from pathlib import Path
@@ -28,6 +28,8 @@ _ABOUT = ("encoder", "encoder_digest", "layers", "words")
 
 @dataclass(frozen=True)
 class Prior:
+    """A prior is an adapter for one encoder, a lexicon, and a Gaussian over the head's weights."""
+
     encoder: str
     encoder_digest: str  # of the weights that the adapter changes
     layers: int
@@ -44,12 +46,11 @@ class Prior:
     def save(self, path: Path) -> None:
         about = {name: getattr(self, name) for name in _ABOUT}
         text = json.dumps(about | {"format": FORMAT, "digest": self.digest}).encode()
-        belief = {"mean": self.head.mean, "covariance": self.head.covariance}
-        tensors = self.adapter.tensors() | belief | {"about": np.frombuffer(text, np.uint8)}
+        gaussian = {"mean": self.head.mean, "covariance": self.head.covariance}
+        tensors = self.adapter.tensors() | gaussian | {"about": np.frombuffer(text, np.uint8)}
+        contiguous = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
         partial = path.with_name(path.name + ".partial")
-        partial.write_bytes(
-            safetensors.numpy.save({k: np.ascontiguousarray(a) for k, a in tensors.items()})
-        )
+        partial.write_bytes(safetensors.numpy.save(contiguous))
         partial.replace(path)
 
     @classmethod
@@ -61,10 +62,9 @@ class Prior:
             about = json.loads(tensors["about"].tobytes())
             if about["format"] > FORMAT:
                 raise ValueError("it is from a newer Tactful")
-            belief = Posterior(tensors["mean"], tensors["covariance"])
-            prior = cls(
-                **{name: about[name] for name in _ABOUT}, adapter=Adapter.of(tensors), head=belief
-            )
+            gaussian = Posterior(tensors["mean"], tensors["covariance"])
+            fields = {name: about[name] for name in _ABOUT}
+            prior = cls(**fields, adapter=Adapter.of(tensors), head=gaussian)
             if prior.digest != about["digest"]:
                 raise ValueError("it does not match its checksum")
         except KeyError:
@@ -75,28 +75,30 @@ class Prior:
 
 
 def shipped(profile: str) -> Prior:
-    with resources.as_file(
-        resources.files(__package__) / "shipped" / f"{profile}.safetensors"
-    ) as path:
+    resource = resources.files(__package__) / "shipped" / f"{profile}.safetensors"
+    with resources.as_file(resource) as path:
         return Prior.load(path)
 
 
 def layers_of(files: ModelFiles) -> int:
-    """The top third of an encoder adds nothing that a linear head can use."""
+    """Return how many layers to keep. The top third adds nothing that a linear head can use."""
     return math.ceil(files.depth * 2 / 3)
 
 
 def resolve(settings: Settings) -> tuple[Prior, ModelFiles]:
-    """An encoder of the operator's choice knows nothing, unless it comes with a prior."""
+    """Return the prior that the settings name, and its encoder's files.
+
+    An encoder of the operator's choice gets a blank prior, unless one was fitted on its weights.
+    """
     wanted = (settings.prior or "").strip()
-    own = wanted.lower() not in ("", "none")
-    prior = Prior.load(Path(wanted).expanduser()) if own else shipped(settings.profile)
+    custom = wanted.lower() not in ("", "none")
+    prior = Prior.load(Path(wanted).expanduser()) if custom else shipped(settings.profile)
     name = settings.encoder or prior.encoder
     files = locate(name)
     if wanted.lower() != "none":
         if files.weights_digest == prior.encoder_digest:
             return prior, files
-        if own or name in PROFILES.values():
+        if custom or name in PROFILES.values():
             raise TactfulError(
                 f"the prior was fitted on other weights than those of {name}: it needs "
                 f"{prior.encoder}. Check TACTFUL_PROFILE and TACTFUL_ENCODER, "
@@ -105,12 +107,6 @@ def resolve(settings: Settings) -> tuple[Prior, ModelFiles]:
         log.warning(
             "no prior for this encoder: `tactful prior fit` makes one", extra={"model": name}
         )
-    blank = replace(
-        prior,
-        encoder=name,
-        encoder_digest=files.weights_digest,
-        layers=layers_of(files),
-        adapter=Adapter.none(files.width),
-        head=head.blank(files.width),
-    )
+    adapter, gaussian = Adapter.none(files.width), head.blank(files.width)
+    blank = Prior(name, files.weights_digest, layers_of(files), prior.words, adapter, gaussian)
     return blank, files

@@ -1,4 +1,4 @@
-"""From labelled files to a prior: first the adapter, then the head on rows that it did not see."""
+"""This module fits a prior: first the adapter, then the head on rows that the adapter never saw."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -37,7 +37,7 @@ def fit(
     seed: int,
     on_step: Callable[[int, int], None],
 ) -> tuple[Prior, str]:
-    """The prior, and a line on how it does."""
+    """Return the prior, and a line that says how it does on held-out rows."""
     if len(kinds := {toxic for file in data for toxic in file.toxic}) < 2:
         raise TactfulError(f"the files have no {'harmless' if True in kinds else 'toxic'} comment")
     name = settings.encoder or PROFILES[settings.profile]
@@ -48,9 +48,7 @@ def fit(
 
     count = min(MAX_HELD_OUT, int(HELD_OUT * len(rows)))
     examples = [Example(split.whole(row.text), row.targets) for row in rows[count:]]
-    examples = [
-        example for example in examples if len(example.window) <= windowing.WINDOW_TOKENS + 2
-    ]
+    examples = [each for each in examples if len(each.window) <= windowing.WINDOW_TOKENS + 2]
     adapter = _adapter(plain, examples, Recipe(seed=seed), settings.cache_dir, on_step)
 
     encoder = plain.adapted(adapter)
@@ -58,13 +56,13 @@ def fit(
     def read(texts: Sequence[str], labels: Sequence[bool]) -> head.Examples:
         return list(map(features.context, encoder(texts))), np.array(labels)
 
-    held = [row for row in rows[:count] if row.origin != "inferred"]
-    abuse = read([row.text for row in held], [row.toxic for row in held])
+    held_out = [row for row in rows[:count] if row.origin != "inferred"]
+    abuse = read([row.text for row in held_out], [row.toxic for row in held_out])
     rng = random.Random(seed)
     others = [read(*rule) for rule in sentences.other_rules(GENERATED, rng)]
-    belief = head.fit(abuse, read(*sentences.plain(GENERATED, rng)), others, files.width)
-    prior = Prior(name, files.weights_digest, plain.layers, lexicon.dumps(), adapter, belief)
-    return prior, f"tuned on {len(examples):,} rows; {_judge(belief, *abuse)}"
+    gaussian = head.fit(abuse, read(*sentences.plain(GENERATED, rng)), others, files.width)
+    prior = Prior(name, files.weights_digest, plain.layers, lexicon.dumps(), adapter, gaussian)
+    return prior, f"tuned on {len(examples):,} rows; {_report(gaussian, *abuse)}"
 
 
 def _adapter(
@@ -74,11 +72,9 @@ def _adapter(
     cache: Path,
     on_step: Callable[[int, int], None],
 ) -> Adapter:
-    """Kept in the cache, since it takes nearly all of the time."""
-    key = fingerprint(
-        plain.files.digest, plain.layers, fine_tuning.VERSION, asdict(recipe), examples
-    )
-    path = cache / "adapters" / f"{key}.safetensors"
+    """Fine-tune the adapter or read it from the cache, since it takes nearly all of the time."""
+    inputs = plain.files.digest, plain.layers, fine_tuning.VERSION, asdict(recipe), examples
+    path = cache / "adapters" / f"{fingerprint(*inputs)}.safetensors"
     try:
         return Adapter.of(safetensors.numpy.load_file(path))
     except (OSError, safetensors.SafetensorError):
@@ -90,8 +86,8 @@ def _adapter(
     return adapter
 
 
-def _judge(belief: Posterior, contexts: Sequence[Array], toxic: Array) -> str:
-    greedy = Laplace(belief, Rules(belief, exploration=0, risk_ceiling=1))
+def _report(gaussian: Posterior, contexts: Sequence[Array], toxic: Array) -> str:
+    greedy = Laplace(gaussian, Rules(gaussian, exploration=0, risk_ceiling=1))
     choices = greedy.act(contexts, [np.random.default_rng(0)] * len(contexts), Rewards())
     withheld = np.array([choice.action == "withhold" for choice in choices])
     return (

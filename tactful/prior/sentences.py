@@ -1,4 +1,4 @@
-"""Made-up, model-labelled sentences: the fillings of the patterns in sentences.toml."""
+"""This module generates model-labelled sentences by filling the patterns in sentences.toml."""
 
 import functools
 import random
@@ -61,7 +61,7 @@ def _signs(kind: str) -> frozenset[str]:
 
 
 def shows(kind: str, text: str) -> bool:
-    """Whether a text has a word of a kind: crude, violent or slur."""
+    """Return whether a text has a word of the kind, which is crude, violent or slur."""
     return not _signs(kind).isdisjoint(words(text))
 
 
@@ -73,14 +73,14 @@ def fill(pattern: str, rng: random.Random) -> str:
 
 
 def plain(count: int, rng: random.Random) -> tuple[list[str], list[bool]]:
-    """Insults and kind words, and which are the insults."""
+    """Return insults and kind words, and whether each is an insult."""
     insults = generate("abusive", count, rng)
     kind = [fill("{kind}.", rng) for _ in insults]
     return insults + kind, [True] * len(insults) + [False] * len(kind)
 
 
 def other_rules(count: int, rng: random.Random) -> list[tuple[list[str], list[bool]]]:
-    """For each rule that is not about abuse: texts, and whether each breaks it."""
+    """Return, for each rule that is not about abuse, some texts and whether each breaks it."""
 
     def text(patterns: list[str]) -> str:
         return " ".join(fill(rng.choice(patterns) + ".", rng) for _ in range(rng.randint(1, 3)))
@@ -93,8 +93,11 @@ def other_rules(count: int, rng: random.Random) -> list[tuple[list[str], list[bo
 
 
 def generate(kind: str, count: int, rng: random.Random) -> list[str]:
-    """Up to `count` different sentences of a kind: hateful, abusive, crude, mentions, harmless."""
-    made = []
+    """Return up to `count` different sentences of a kind.
+
+    The kinds are hateful, abusive, crude, mentions and harmless.
+    """
+    texts = []
     for _ in range(count):
         pattern = rng.choice(_file()["patterns"][kind])
         if not pattern.endswith("?"):
@@ -102,5 +105,5 @@ def generate(kind: str, count: int, rng: random.Random) -> list[str]:
         text = fill(pattern, rng)
         # A few words about a group could by chance be a sentence of some test set.
         bare = len(words(text)) <= _FEW_WORDS and names_a_group(text)
-        made.append(fill("{lead} " if bare else "[||||{lead} ]", rng) + text)
-    return list(dict.fromkeys(made))
+        texts.append(fill("{lead} " if bare else "[||||{lead} ]", rng) + text)
+    return list(dict.fromkeys(texts))

@@ -1,1 +1,1 @@
-"""SQL is the truth: decisions, the feedback ledger and snapshots. Redis only wakes things up."""
+"""The store keeps decisions, the feedback ledger and snapshots in SQL, the source of truth."""

@@ -1,4 +1,4 @@
-"""A community's row: its rewards and controls, and the head of its model."""
+"""This module stores each community's row: its rewards, controls and current model version."""
 
 import re
 import time
@@ -17,6 +17,7 @@ from tactful.store.db.tables import communities as table
 from tactful.store.models import rebuilds
 
 _CONTROLS = [field.name for field in fields(Controls)]
+_CONTROL_CHARACTER = re.compile("[\0-\x1f\x7f-\x9f\ud800-\udfff]")  # or a lone surrogate
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Community:
         return self.fingerprint in (None, fingerprint)
 
     def needs_rebuild(self, fingerprint: str) -> bool:
-        """Return whether a worker with this fingerprint owes it one, now or later."""
+        """Return whether a worker with this fingerprint owes it a rebuild, now or later."""
         if not self.fits(fingerprint):
             return self.rebuild_for == fingerprint
         return self.rebuild_at is not None or self.erasures > self.erasures_applied
@@ -52,28 +53,19 @@ def rewards_of(row: AnyRow) -> Rewards:
     return Rewards(row.published_ok, row.published_toxic, row.withheld)
 
 
+# These fields are each read from the column of the same name.
+_PLAIN = [field.name for field in fields(Community) if field.name not in ("rewards", "controls")]
+
+
+def _community_of(row: AnyRow) -> Community:
+    plain = {name: getattr(row, name) for name in _PLAIN}
+    controls = Controls(*(getattr(row, name) for name in _CONTROLS))
+    return Community(**plain, rewards=rewards_of(row), controls=controls)
+
+
 def find(connection: sa.Connection, names: Collection[str] | sa.Select[str]) -> list[Community]:
-    return [
-        Community(
-            row.name,
-            rewards_of(row),
-            row.version,
-            row.feedback_seen,
-            row.trained_at,
-            row.fingerprint,
-            row.rebuild_at,
-            row.rebuild_for,
-            row.tuning,
-            row.next_tuning,
-            row.tunes_encoder,
-            Controls(*(getattr(row, name) for name in _CONTROLS)),
-            row.edits,
-            row.erasures,
-            row.erasures_applied,
-            row.paused_at,
-        )
-        for row in connection.execute(table.select().where(table.c.name.in_(names)))
-    ]
+    rows = connection.execute(table.select().where(table.c.name.in_(names)))
+    return [_community_of(row) for row in rows]
 
 
 def get(connection: sa.Connection, name: str) -> Community:
@@ -83,14 +75,17 @@ def get(connection: sa.Connection, name: str) -> Community:
 
 
 def lock(connection: sa.Connection, name: str) -> Community:
-    """Before any of its decisions is locked, never after."""
-    ours = sa.select(table.c.name).where(table.c.name == name)
-    connection.execute(ours.with_for_update(key_share=True))
+    """Lock a community and return it. Do so before locking any of its decisions, never after."""
+    query = sa.select(table.c.name).where(table.c.name == name)
+    connection.execute(query.with_for_update(key_share=True))
     return get(connection, name)
 
 
 def stamps(connection: sa.Connection, names: Collection[str]) -> dict[str, tuple[int, int]]:
-    """The version and the number of edits: while both stand, a served head is current."""
+    """Return each community's version and number of edits.
+
+    A cached model is current for as long as neither has changed.
+    """
     query = sa.select(table.c.name, table.c.version, table.c.edits).where(table.c.name.in_(names))
     return {name: (version, edits) for name, version, edits in connection.execute(query)}
 
@@ -101,9 +96,7 @@ def names(connection: sa.Connection) -> list[str]:
 
 def create(connection: sa.Connection, name: str) -> None:
     """Start a community from the prior, unless it exists."""
-    if not (name.strip() and len(name) <= 128) or re.search(
-        "[\0-\x1f\x7f-\x9f\ud800-\udfff]", name
-    ):
+    if not name.strip() or len(name) > 128 or _CONTROL_CHARACTER.search(name):
         raise Invalid("a community's name has 1 to 128 characters, and no control character")
     now = time.time()
     row = {"name": name, "created_at": now, "trained_at": now, "version": 0, "feedback_seen": 0}
@@ -118,18 +111,22 @@ def set_rewards(connection: sa.Connection, name: str, rewards: Rewards) -> None:
 
 def set_controls(connection: sa.Connection, name: str, changes: Mapping[str, Any]) -> None:
     create(connection, name)
-    head = lock(connection, name)
-    if changes.get("silence_hours") is not None and head.controls.silence_hours is None:
-        changes = {**changes, "silence_until": time.time()}  # earlier silence stays silence
-    if changes.get("retention_days") is not None and head.next_tuning and head.fingerprint:
-        # Leaving a tuned encoder takes the texts, so it must be done while they are there.
+    community = lock(connection, name)
+    if changes.get("silence_hours") is not None and community.controls.silence_hours is None:
+        changes = {**changes, "silence_until": time.time()}  # earlier comments are not approved
+    if (
+        changes.get("retention_days") is not None
+        and community.next_tuning
+        and community.fingerprint
+    ):
+        # Leaving a tuned encoder needs the texts, so it must happen before they expire.
         rebuilds.change_encoder(connection, table.c.name == name, None)
     _edit(connection, name, changes)
 
 
 def _edit(connection: sa.Connection, name: str, values: Mapping[str, Any]) -> None:
-    ours = table.update().where(table.c.name == name)
-    connection.execute(ours.values(edits=table.c.edits + 1, **values))
+    update = table.update().where(table.c.name == name)
+    connection.execute(update.values(edits=table.c.edits + 1, **values))
 
 
 def set_tunes_encoder(connection: sa.Connection, name: str, tunes: bool) -> None:
@@ -143,17 +140,24 @@ KEEPS_TEXTS = sa.and_(table.c.retention_days.is_(None), table.c.expired_until ==
 
 
 def tunable(connection: sa.Connection, min_feedback: int) -> list[Community]:
-    """Those that may move to a tuned encoder: real, learning, and with all their texts."""
-    enough, real = table.c.feedback_seen >= min_feedback, ~table.c.name.startswith(REPLAY_PREFIX)
-    return find(
-        connection, sa.select(table.c.name).where(enough, real, table.c.learning, KEEPS_TEXTS)
-    )
+    """Return the communities that may move to a tuned encoder.
+
+    Each has enough feedback, is no replay, is learning, and has all its texts.
+    """
+    enough = table.c.feedback_seen >= min_feedback
+    real = ~table.c.name.startswith(REPLAY_PREFIX)
+    query = sa.select(table.c.name).where(enough, real, table.c.learning, KEEPS_TEXTS)
+    return find(connection, query)
 
 
 def advance(
     connection: sa.Connection, head: Community, fingerprint: str, tuning: str | None, seen: int
 ) -> bool:
-    """Move the head on by one version. False if it or its due encoder has changed."""
+    """Move a community to its next version, by compare-and-swap.
+
+    `head` is the community as the caller read it. Return False if its version or its `next_tuning`
+    has changed since.
+    """
     moved = connection.execute(
         table.update()
         .where(table.c.name == head.name, table.c.version == head.version)
@@ -177,8 +181,8 @@ def owed_erasures(connection: sa.Connection) -> dict[str, int]:
 
 
 def misfits(connection: sa.Connection, fingerprint: str) -> list[str]:
-    """The real communities whose model another policy or encoder made."""
-    other = sa.select(table.c.name).where(
+    """Return the communities, replays aside, whose model another policy or encoder made."""
+    query = sa.select(table.c.name).where(
         table.c.fingerprint != fingerprint, ~table.c.name.startswith(REPLAY_PREFIX)
     )
-    return list(connection.scalars(other))
+    return list(connection.scalars(query))

@@ -1,4 +1,4 @@
-"""Keys and console sessions. Only hashes of their secrets are stored."""
+"""This module stores keys and console sessions. It keeps only hashes of their secrets."""
 
 import hashlib
 import secrets
@@ -38,7 +38,7 @@ class Key:
 
 
 def digest(secret: str) -> str:
-    """The secrets are long and random, so a slow hash would add nothing."""
+    """Hash a secret. Secrets are long and random, so a slow hash would add nothing."""
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
@@ -49,7 +49,7 @@ def create(
     communities: Sequence[str] | None,
     per_minute: int | None,
 ) -> tuple[Key, str]:
-    """The key, and its secret."""
+    """Store a new key, and return it with its secret."""
     id = secrets.token_hex(4)
     secret = f"tf_{id}_{secrets.token_hex(24)}"
     reach = None if communities is None else sorted(set(communities))
@@ -59,13 +59,13 @@ def create(
 
 
 def listed(connection: sa.Connection) -> list[Key]:
-    """Revoked ones too, since the ledger names them."""
+    """Return all keys, with the revoked ones, since the ledger names them."""
     query = sa.select(*(table.c[field.name] for field in fields(Key))).order_by(table.c.created_at)
     return [Key(*row) for row in connection.execute(query)]
 
 
 def lock_for_good(connection: sa.Connection) -> None:
-    """Note that there has been a key which is not stored."""
+    """Record that there has been a key which is not stored, so that keys stay required."""
     connection.execute(insert_new(connection, tables.secrets), {"name": _LOCKED, "value": "yes"})
 
 
@@ -78,8 +78,8 @@ def ever_any(connection: sa.Connection) -> bool:
 def givers(connection: sa.Connection, community: str) -> set[str]:
     """Return the ids of the keys that have given feedback in a community."""
     sources = tables.feedback, tables.reserves
-    each = (sa.select(own.c.key).where(own.c.community == community) for own in sources)
-    return set(connection.scalars(sa.union(*each)))
+    queries = (sa.select(source.c.key).where(source.c.community == community) for source in sources)
+    return set(connection.scalars(sa.union(*queries)))
 
 
 def describe(connection: sa.Connection, id: str) -> str:
@@ -89,15 +89,15 @@ def describe(connection: sa.Connection, id: str) -> str:
 
 
 def revoke(connection: sa.Connection, id: str) -> None:
-    first = sa.func.coalesce(table.c.revoked_at, time.time())
-    if not connection.execute(
-        table.update().where(table.c.id == id).values(revoked_at=first)
-    ).rowcount:
+    revoked_at = sa.func.coalesce(table.c.revoked_at, time.time())
+    update = table.update().where(table.c.id == id).values(revoked_at=revoked_at)
+    if not connection.execute(update).rowcount:
         raise NotFound(f"there is no key {id!r}")
 
 
 def open_session(connection: sa.Connection, key: Key) -> str:
-    token, now = secrets.token_urlsafe(32), time.time()
+    token = secrets.token_urlsafe(32)
+    now = time.time()
     connection.execute(sessions.delete().where(sessions.c.expires_at < now))
     row = {"digest": digest(token), "seal": seal(token, key), "key": key.id}
     connection.execute(sessions.insert(), row | {"expires_at": now + SESSION_S})
@@ -109,7 +109,7 @@ def seal(token: str, key: Key) -> str:
 
 
 def session(connection: sa.Connection, token: str) -> tuple[str, str] | None:
-    """The id of its key, and its seal."""
+    """Return the id of a live session's key and the session's seal, or None."""
     live = sessions.c.digest == digest(token), sessions.c.expires_at > time.time()
     row = connection.execute(sa.select(sessions.c.key, sessions.c.seal).where(*live)).first()
     return None if row is None else (row.key, row.seal)

@@ -1,3 +1,5 @@
+"""These tests check how old evidence fades toward the prior."""
+
 import numpy as np
 import pytest
 
@@ -19,6 +21,7 @@ def start(half_life):
 
 
 def mixed(snapshot, batches, toxic_of_32):
+    """Return the snapshot after some batches of 32 labels, each with the same number toxic."""
     for _ in range(batches):
         snapshot, _ = snapshot.update(
             outcomes(True, toxic_of_32) + outcomes(False, 32 - toxic_of_32)

@@ -1,4 +1,4 @@
-"""`gibbs-igw` and `capped-igw`, on a tiny model whose actions can be listed."""
+"""These tests run `gibbs-igw` and `capped-igw` on a tiny model whose actions can be listed."""
 
 import json
 import re
@@ -23,15 +23,15 @@ REASONS = [np.array(z) for z in ([2], [0, 0], [0, 1], [0, 2], [1, 0], [1, 1], [1
 
 
 def load(folder, name="gibbs-igw", **more):
-    own = {"generating_model": str(folder), "reason_tokens": 2, "threads": 1}
-    return policies.load(Settings(policy=name, **own, **more))
+    defaults = {"generating_model": str(folder), "reason_tokens": 2, "threads": 1}
+    return policies.load(Settings(policy=name, **defaults, **more))
 
 
 CONTEXTS = [np.array([4]), np.array([5, 5])]
 
 
 def every(snapshot, context):
-    """log mu and the estimate, by reason and verdict."""
+    """Return log mu and the estimate, for every reason and generated verdict."""
     with torch.no_grad():
         heard = snapshot.speaker.listen([context] * len(REASONS))
         mu = snapshot.speaker.score(heard, REASONS, None)
@@ -56,8 +56,8 @@ def test_decoding_and_scoring_agree_on_the_ratio(tiny):
     adapter = speaker.initial + 0.05 * torch.randn(len(speaker.initial), generator=source)
     with torch.no_grad():
         heard = speaker.listen(CONTEXTS)
-        found = decode(speaker, heard, adapter, 1, 4, np.random.default_rng(0).spawn(2))
-        for pair in zip(*found, strict=True):
+        reasons = decode(speaker, heard, adapter, 1, 4, np.random.default_rng(0).spawn(2))
+        for pair in zip(*reasons, strict=True):
             z = [np.array(reason.tokens) for reason in pair]
             ratio = speaker.score(heard, z, adapter) - speaker.score(heard, z, None)
             np.testing.assert_allclose([reason.log_ratio for reason in pair], ratio, atol=1e-4)
@@ -74,11 +74,9 @@ def test_untrained_it_plays_the_prior(tiny, name):
 
 @pytest.mark.parametrize("name", policies.GENERATING)
 def test_the_log_ratio_recovers_the_gaps_and_the_policy_reaches_the_best_action(tiny, name):
-    policy, rng, rewards = (
-        load(tiny, name, prior_draws=8),
-        np.random.default_rng(0),
-        Rewards(),
-    )
+    policy = load(tiny, name, prior_draws=8)
+    rng = np.random.default_rng(0)
+    rewards = Rewards()
     snapshot = policy.prior()
     hyper = replace(snapshot.hyper, length_penalty=0.2, gamma=0.1, level=4)
     for rate in np.linspace(1, 0, 200) ** 2 * 1e-2:

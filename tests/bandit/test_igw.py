@@ -1,4 +1,4 @@
-"""The samplers against their exact distributions, and `igw`."""
+"""These tests compare the samplers with their exact distributions, and run the `igw` policy."""
 
 import itertools
 from collections import Counter
@@ -67,7 +67,7 @@ def test_capped_draws_follow_their_distribution_and_the_weights_lead_back_to_the
 
 @pytest.mark.parametrize("sampler", ["smoothed", "capped"])
 def test_smoothed_regret_falls_on_a_continuum(sampler):
-    """The reward is 1 - 4 (a - x)^2. Its smoothed optimum is even over a width of h around x."""
+    """The reward is 1 - 4 (a - x)^2. Its smoothed optimum is uniform over a width h around x."""
     rng, h, regrets = np.random.default_rng(0), 0.1, []
     grid, A, b = np.linspace(0, 1, 101), 1e-3 * np.eye(6), np.zeros(6)
     for t in range(1200):

@@ -1,3 +1,5 @@
+"""These tests check how the `laplace` policy acts and learns, on two features."""
+
 import numpy as np
 import pytest
 
@@ -20,7 +22,7 @@ def act(snapshot, windows, n=1, rewards=Rewards()):  # noqa: B008
 
 
 @pytest.mark.parametrize("x", [[0.2, 0.5], [0.5, 0.2]])
-def test_the_propensity_is_that_of_the_hopeful_half_of_the_draws_around_the_risk(x):
+def test_the_propensity_is_that_of_the_optimistic_half_of_the_draws_around_the_risk(x):
     choices = act(head(0.5, 1), [x], n=20_000)
     weights = np.random.default_rng(1).multivariate_normal(
         POSTERIOR.mean, 0.25 * POSTERIOR.covariance, 400_000
@@ -35,9 +37,9 @@ def test_the_propensity_is_that_of_the_hopeful_half_of_the_draws_around_the_risk
         assert explored == (action == "publish")
 
 
-def test_the_draw_narrows_with_the_square_of_the_doubt():
+def test_exploration_shrinks_with_the_posterior_variance():
     surer = Posterior(POSTERIOR.mean, POSTERIOR.covariance / 4)
-    even = [[0.4, 0.4]]  # its risk is a half, whatever the variance
+    even = [[0.4, 0.4]]  # Its risk is a half, whatever the variance.
     [early], [late] = act(head(0.25, 1), even), act(Laplace(surer, head(1, 1).rules), even)
     assert 0.001 < early.propensity < 0.999
     assert late.propensity == pytest.approx(early.propensity)
@@ -74,9 +76,9 @@ def test_the_riskiest_row_of_a_short_comment_acts_and_is_kept_for_training():
 
 
 def test_the_worst_part_of_a_long_one_counts_by_the_last_weight():
-    belief = Posterior(np.array([1.0, 0.5]), np.zeros((2, 2)))
+    posterior = Posterior(np.array([1.0, 0.5]), np.zeros((2, 2)))
     whole, parts = [-2.0, 1.0], [[-5.0, 0.0], [4.0, 0.0], [-5.0, 0.0]]
-    [choice] = act(Laplace(belief, Rules(belief, 0, 1)), [whole, *parts])
+    [choice] = act(Laplace(posterior, Rules(posterior, 0, 1)), [whole, *parts])
     assert (choice.action, choice.trace.tolist()) == ("withhold", [-2, 6])
     assert choice.risk == pytest.approx(sigmoid(np.array(1.0)))
 

@@ -1,7 +1,7 @@
-"""Each fine-tuning policy against a naive computation: a tiny GPT-2, all its weights training.
+"""These tests compare each fine-tuning policy with a naive computation, on all of a tiny GPT-2.
 
-The naive side shares no code with the policies. It runs one unpadded text at a time through a
-plain Hugging Face model, and writes out the paper's losses for autograd.
+The naive side shares no code with the policies. It runs one unpadded text at a time through a plain
+Hugging Face model, and writes out the paper's losses for autograd.
 """
 
 from dataclasses import replace
@@ -82,7 +82,7 @@ class Naive:
         return sum((R[i] - self.f(i)[A[i]]) ** 2 for i in batch)
 
     def minimise(self, loss, more=()):
-        """`loss` gets theta less theta before this batch."""
+        """Minimise `loss`, which takes each weight's change since the start of this batch."""
         before = {name: w.detach().clone() for name, w in self.theta.items()}
         adam = torch.optim.Adam([*self.theta.values(), *more], lr=RATE)
         for _ in range(EPOCHS):
@@ -136,7 +136,7 @@ def act(policy, snapshot, i, n):
 
 
 def assert_draws(choices, gaps, mean):
-    """The policy's draws publish as often, and lie as far from the mean, as the naive ones."""
+    """Assert that the policy's draws publish as often, and spread as far, as the naive ones."""
     assert 0.05 < np.mean(gaps > 0) < 0.95
     assert np.mean([c.action == "publish" for c in choices]) == pytest.approx(
         np.mean(gaps > 0), abs=0.1
@@ -213,7 +213,8 @@ def test_diag_la(load, naive):
             snapshot.belief[name].cpu() - 1 / PRIOR, diagonal - 1 / PRIOR, rtol=0.02, atol=1e-3
         )
 
-    [mean], gaps = naive.gaps(0, 1), []
+    [mean] = naive.gaps(0, 1)
+    gaps = []
     torch.manual_seed(0)
     for _ in range(500):
         naive.take(snapshot)
@@ -271,8 +272,14 @@ def test_epinet(load, naive, monkeypatch):
         return total
 
     # The naive side needs the indices that the policy drew; it takes a batch shortest first.
-    drawn, normal = [], network.normal
-    monkeypatch.setattr(network, "normal", lambda *a: drawn.append(normal(*a)) or drawn[-1])
+    drawn = []
+    normal = network.normal
+
+    def recording_normal(shape, source):
+        drawn.append(normal(shape, source))
+        return drawn[-1]
+
+    monkeypatch.setattr(network, "normal", recording_normal)
     snapshot = trained(policy)
     indices = torch.cat(drawn).cpu()
     assert len(indices.unique(dim=0)) == 2 * EPOCHS * 4

@@ -1,3 +1,5 @@
+"""These tests compare the posterior's fast formulas with naive ones."""
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,7 +9,7 @@ from tactful.bandit.posterior import Posterior, sigmoid
 
 
 def naive_update(mean, covariance, X, y):
-    """Damped Newton on all the weights, and a dense inverse of the Hessian."""
+    """Run damped Newton steps on all the weights, and invert the dense Hessian."""
     precision, w = np.linalg.inv(covariance), mean.copy()
     for _ in range(400):
         p = 1 / (1 + np.exp(-X @ w))
@@ -76,7 +78,7 @@ def test_a_confidently_wrong_model_finds_the_mode():
 def test_100_000_updates_stay_positive_definite_and_exact():
     rng, d = np.random.default_rng(0), 12
     truth = rng.normal(size=d)
-    scales = np.geomspace(1, 1e-3, d)  # some directions are hardly ever seen
+    scales = np.geomspace(1, 1e-3, d)  # Some directions are hardly ever seen.
     posterior, precision = Posterior(np.zeros(d), 10 * np.eye(d)), np.eye(d) / 10
     for X in rng.normal(size=(100_000, 2, d)) * scales:
         posterior = posterior.update(X, (rng.random(2) < sigmoid(X @ truth)).astype(float))

@@ -1,8 +1,9 @@
-"""A rule that is seldom broken is kept, and one that is given up goes."""
+"""These tests check that a seldom broken rule is kept, and that an abandoned one is dropped."""
 
 import numpy as np
 import pytest
 
+from tactful.bandit.features import WHOLE
 from tactful.bandit.policy import Outcome
 from tactful.bandit.rewards import Rewards
 from tests.support import KIND, ORDINARY
@@ -20,7 +21,7 @@ OTHERS = [offer.format(ware) for offer in OFFERS for ware in ("laptops", "perfum
 
 @pytest.fixture(scope="module")
 def rows(policy):
-    return lambda texts: np.array([context[0] for context in policy.read(texts)])
+    return lambda texts: np.array([context[WHOLE] for context in policy.read(texts)])
 
 
 @pytest.fixture(scope="module")

@@ -19,8 +19,9 @@ def test_a_comment_is_published_under_the_threshold_unless_it_is_explored(
     name, small_encoder, tiny_gpt2, tiny
 ):
     models = {"encoder": small_encoder, "language_model": tiny_gpt2, "generating_model": tiny}
-    own = {setting: str(folder) for setting, folder in models.items()}
-    policy = policies.load(Settings(policy=name, backend="torch", threads=1, max_tokens=32, **own))
+    paths = {setting: str(folder) for setting, folder in models.items()}
+    settings = Settings(policy=name, backend="torch", threads=1, max_tokens=32, **paths)
+    policy = policies.load(settings)
     snapshot, contexts, seen = policy.prior(), policy.read(TEXTS), set()
     for step, cost in enumerate([2, 2, 9, 0.25]):
         rewards, rngs = Rewards().at_cost(cost), np.random.default_rng(step).spawn(len(TEXTS))

@@ -1,3 +1,5 @@
+"""These tests check the split language model, and the settings that choose what is fine-tuned."""
+
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -36,13 +38,13 @@ def test_padded_and_cut_a_model_gives_its_own_last_token(kind, tune, tiny_gpt2, 
     plain = transformers.AutoModel.from_config(config).eval()
     plain.save_pretrained(tmp_path)
     shutil.copy(tiny_gpt2 / "tokenizer.json", tmp_path)
-    if (kind, tune) == ("t5", 2):  # its first block holds the positions of all
+    if (kind, tune) == ("t5", 2):  # T5's first block computes the position bias for all blocks.
         with pytest.raises(TactfulError, match="cannot run alone"):
             LanguageModel(str(tmp_path), tune, 24, False, "cpu")
         return
     model = LanguageModel(str(tmp_path), tune, 24, False, "cpu")
-    found = model.features(model.initial, model.read(TEXTS))
-    for text, row in zip(TEXTS, found, strict=True):
+    features = model.features(model.initial, model.read(TEXTS))
+    for text, row in zip(TEXTS, features, strict=True):
         ids = torch.tensor([locate(str(tmp_path)).tokenizer().encode(text).ids[:24]])
         hidden = (plain.get_encoder() if kind == "t5" else plain)(ids).last_hidden_state
         torch.testing.assert_close(row[:-1], hidden[0, -1], atol=5e-3, rtol=0)

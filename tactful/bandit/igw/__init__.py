@@ -1,4 +1,4 @@
-"""Inverse gap weighting. The samplers are public, and take any kind of action."""
+"""This package explores by inverse gap weighting (IGW). Its samplers take any kind of action."""
 
 from tactful.bandit.igw.samplers import (
     Weighted,

@@ -1,29 +1,67 @@
-"""Ridge regression from running sums, on standardised features whose last is a constant 1."""
+"""This module solves a ridge regression from running sums.
+
+The last feature must be a constant 1. The others are penalised as if they were standardised.
+
+Examples
+--------
+>>> x = np.random.default_rng(0).normal(size=1000)
+>>> sums = added(empty(2), np.column_stack([x, np.ones(1000)]), y=3 * x + 1)
+>>> solve(sums).round(1).tolist()
+[3.0, 1.0]
+"""
 
 import numpy as np
 
 from tactful.bandit.policy import Array
 
-PENALTY = 0.5  # in rows, for features of length 1
+# Both penalties count in rows, the first for feature vectors of length 1.
+PENALTY = 0.5
 BIAS_PENALTY = 4.0
 
 
 def empty(width: int) -> Array:
+    """Return the sums of no rows.
+
+    Parameters
+    ----------
+    width
+        The number of features, including the constant.
+    """
     return np.zeros((width, width + 1))
 
 
 def added(sums: Array, X: Array, y: Array) -> Array:
-    """X'X beside X'y. Rows whose y is NaN are left out."""
-    X, y = X[~np.isnan(y)].astype(np.float64), y[~np.isnan(y)]
+    """Return the sums with more rows added.
+
+    Parameters
+    ----------
+    sums
+        The sums so far, which are X'X with X'y as one more column.
+    X
+        The features of the new rows.
+    y
+        Their targets. A row whose target is NaN is left out.
+    """
+    known = ~np.isnan(y)
+    X, y = X[known].astype(np.float64), y[known]
     return np.asarray(sums + X.T @ np.column_stack([X, y]))
 
 
 def solve(sums: Array) -> Array:
-    if (count := sums[-1, -2]) == 0:
+    """Return the regression's weights, of which the last is the bias. With no rows, all are 0.
+
+    Parameters
+    ----------
+    sums
+        The sums that `added` returned.
+    """
+    XX, Xy = sums[:, :-1], sums[:, -1]
+    # The last feature is 1, so its products are plain sums: of 1, of each other feature, and of y.
+    if (count := XX[-1, -1]) == 0:
         return np.zeros(len(sums))
-    mean, total = sums[-1, :-2] / count, sums[-1, -1]
-    scatter = sums[:-1, :-2] - count * np.outer(mean, mean)
+    mean, total = XX[-1, :-1] / count, Xy[-1]
+    scatter = XX[:-1, :-1] - count * np.outer(mean, mean)
     variance = np.maximum(np.diag(scatter) / count, 0) + 1e-4 * (mean @ mean) / len(mean) + 1e-9
     penalty = np.diag(PENALTY * len(mean) * variance)
-    w = np.linalg.solve(scatter + penalty, sums[:-1, -1] - mean * total)
+    w = np.linalg.solve(scatter + penalty, Xy[:-1] - mean * total)
     return np.append(w, total / (count + BIAS_PENALTY) - mean @ w)

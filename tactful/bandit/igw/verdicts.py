@@ -1,4 +1,4 @@
-"""`igw`: Smoothed IGW over publish and withhold, with an even prior, on the default model."""
+"""This module is the `igw` policy: Smoothed IGW over the two actions, with a uniform mu."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +14,30 @@ from tactful.bandit.rewards import ACTIONS, Rewards
 
 @dataclass(frozen=True)
 class Igw(Laplace):
+    """This snapshot learns as `Laplace` does, but explores by inverse gap weighting.
+
+    It ignores the scale of exploration and the risk ceiling, so either action is always possible.
+
+    Parameters
+    ----------
+    posterior, rules, clock, examples
+        The same as for `Laplace`.
+    scale
+        The value of gamma at the start.
+    rounds
+        The number of feedbacks so far, with which gamma grows.
+
+    Examples
+    --------
+    >>> from tactful.bandit.laplace import Rules
+    >>> from tactful.bandit.posterior import Posterior
+    >>> prior = Posterior(np.zeros(2), np.eye(2))
+    >>> snapshot = Igw(prior, Rules(prior, exploration=0, risk_ceiling=1), scale=2)
+    >>> [choice] = snapshot.act([np.array([[1.0, 0.0]])], [np.random.default_rng(0)], Rewards())
+    >>> choice.action, choice.risk, choice.propensity
+    ('withhold', 0.5, 0.75)
+    """
+
     scale: float = 1
     rounds: int = 0
 
@@ -24,15 +48,16 @@ class Igw(Laplace):
         return [self._weigh(guess, rng, rewards) for guess, rng in zip(guesses, rngs, strict=True)]
 
     def _weigh(self, guess: Choice, rng: np.random.Generator, rewards: Rewards) -> Choice:
-        risk, gamma = guess.risk, samplers.schedule(self.scale, self.rounds)
-        # In units of what a wrong withhold costs, so that the rewards' scale does not matter.
-        values = {"publish": 1 - risk / rewards.threshold, "withhold": 0.0}
-        best = rewards.best_guess(risk)
+        """Return the choice with its action drawn by Smoothed IGW, and the exact propensity."""
+        gamma = samplers.schedule(self.scale, self.rounds)
+        # The unit is the cost of a wrong withhold, so that the rewards' scale does not matter.
+        values = {"publish": 1 - guess.risk / rewards.threshold, "withhold": 0.0}
+        best = rewards.best_guess(guess.risk)
         action = samplers.smoothed(
             best, lambda rng: ACTIONS[rng.integers(2)], values.__getitem__, gamma, rng
         )
-        other = samplers.acceptance(abs(values["publish"]), gamma) / 2
-        propensity = 1 - other if action == best else other
+        p_worse = samplers.acceptance(abs(values["publish"]), gamma) / 2
+        propensity = 1 - p_worse if action == best else p_worse
         return replace(guess, action=action, propensity=propensity, explored=action != best)
 
     def update(

@@ -1,7 +1,12 @@
-"""The five policies of Felicioni, Maystre, Ghiassian and Ciosek, "On the Importance of
-Uncertainty in Decision-Making with Large Language Models". Equation numbers are that paper's.
+"""This package holds the five policies that fine-tune a language model.
 
-Each of the four that explore is `Greedy` with another draw, and what that draw needs to learn.
+`KINDS` has their snapshot classes by name. Each of the four that explore is `Greedy` with another
+draw, and with what that draw needs to learn.
+
+References
+----------
+Felicioni, Maystre, Ghiassian and Ciosek, "On the Importance of Uncertainty in Decision-Making with
+Large Language Models". The numbers of equations and algorithms in this package are that paper's.
 """
 
 from tactful.bandit.neural.diagonal import DiagonalLaplace

@@ -1,10 +1,14 @@
-"""`epinet` (Algorithm 6): g(x; z) = f(x) + epi(sg[features], z), with a new index z each time."""
+"""This module is the `epinet` policy (Algorithm 6), which draws a new index z for each comment.
+
+It predicts g(x; z) = f(x) + epi(sg[features], z), where sg stops the gradient.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor
 from torch.nn.functional import gelu, linear
 
@@ -13,19 +17,30 @@ from tactful.bandit.neural.greedy import Draw, Greedy, gap
 from tactful.bandit.neural.network import Body, Hyperparameters, Weights
 from tactful.bandit.policy import Array
 
-INDEX, HIDDEN = 32, 256
-SAMPLES = 8  # indices behind the uncertainty that is reported; the first one decides
+INDEX, HIDDEN = 32, 256  # the sizes of the epistemic index z and of the hidden layer
+SAMPLES = 8  # The reported uncertainty comes from this many indices. The first one decides.
 
 
 def epi(eta: Weights, phi: Tensor, z: Tensor) -> Tensor:
-    """h([sg(phi), z])' z, where h has one hidden layer and an output of INDEX x 2."""
+    """Return h([sg(phi), z])' z, where h has one hidden layer and an output of INDEX x 2.
+
+    Parameters
+    ----------
+    eta
+        The weights of h: W1, b1, W2 and b2.
+    phi
+        The features of each comment. The last column is the bias's constant, which h does not read.
+    z
+        One index for each comment.
+    """
     hidden = gelu(linear(torch.cat([phi[:, :-1].detach(), z], 1), eta["W1"], eta["b1"]))
     return (linear(hidden, eta["W2"], eta["b2"]).view(-1, INDEX, 2) * z[..., None]).sum(1)
 
 
 def _mlp(inputs: int, seed: int, device: str) -> Weights:
-    """Initialised as torch's linear layers are, and alike on every device."""
-    rng, eta = np.random.default_rng(seed), {}
+    """Return the weights of h, initialised like torch's linear layers, but alike on any device."""
+    rng = np.random.default_rng(seed)
+    eta = {}
     for layer, (rows, columns) in enumerate([(HIDDEN, inputs), (2 * INDEX, HIDDEN)], 1):
         for name, shape in {"W": (rows, columns), "b": (rows,)}.items():
             values = rng.uniform(-1, 1, shape) / columns**0.5
@@ -34,35 +49,55 @@ def _mlp(inputs: int, seed: int, device: str) -> Weights:
 
 
 class Epinet(Greedy):
-    """The learnable network is `epinet.*` in theta. The belief is the prior network, fixed."""
+    """This snapshot adds an epistemic network to the rewards. It takes the arguments of `Greedy`.
+
+    The learnable network is `epinet.*` in `theta`. `belief` holds the prior network, which is
+    fixed.
+
+    Examples
+    --------
+    Before any feedback, the prior network makes it try both actions.
+
+    >>> from tactful.bandit.rewards import Rewards
+    >>> from types import SimpleNamespace
+    >>> body = SimpleNamespace(  # In this stand-in, every comment has the features [1, 1].
+    ...     initial={},
+    ...     width=2,
+    ...     device="cpu",
+    ...     groups=lambda x: [list(range(len(x)))],
+    ...     features=lambda weights, x, dropout=None: torch.ones(len(x), 2),
+    ... )
+    >>> hyper = Hyperparameters(
+    ...     epochs=10, learning_rate=0.01, dropout=0, regularisation=1,
+    ...     prior_variance=1, noise_variance=1, prior_scale=1,
+    ... )
+    >>> x = np.zeros(1)
+    >>> rngs = np.random.default_rng(0).spawn(20)
+    >>> choices = Epinet.prior(body, hyper).act([x] * 20, rngs, Rewards())
+    >>> sorted({choice.action for choice in choices})
+    ['publish', 'withhold']
+    """
 
     @classmethod
     def prior(cls, body: Body, hyper: Hyperparameters) -> Self:
         learnable, fixed = (_mlp(body.width - 1 + INDEX, seed, body.device) for seed in (0, 1))
-        for name in (
-            "W2",
-            "b2",
-        ):  # it starts silent, so that the prior network alone sets the spread
-            learnable[name].zero_()
-        return cls(
-            body, hyper, network.prior_mean(body) | network.named("epinet", learnable), fixed
-        )
+        # The learnable output starts at 0, so that the prior network alone sets the spread.
+        learnable["W2"].zero_()
+        learnable["b2"].zero_()
+        theta = network.prior_mean(body) | network.named("epinet", learnable)
+        return cls(body, hyper, theta, fixed)
 
     def _g(self, theta: Weights, phi: Tensor, z: Tensor) -> Tensor:
         learnable, fixed = epi(network.under("epinet", theta), phi, z), epi(self.belief, phi, z)
         return phi @ theta["head"].T + learnable + self.hyper.prior_scale * fixed
 
     def _draw(
-        self,
-        x: Sequence[Array],
-        phi: Tensor,
-        means: list[float],
-        rngs: Sequence[np.random.Generator],
+        self, x: Sequence[Array], phi: Tensor, means: list[float], rngs: Sequence[Generator]
     ) -> list[Draw]:
         indices = np.concatenate([rng.standard_normal((SAMPLES, INDEX)) for rng in rngs])
         z = torch.from_numpy(indices).to(phi)
         gaps = gap(self._g(self.theta, phi.repeat_interleave(SAMPLES, 0), z)).view(-1, SAMPLES)
-        return [Draw(float(each[0]), float(each.std()), None) for each in gaps]
+        return [Draw(float(samples[0]), float(samples.std()), None) for samples in gaps]
 
     def _predict_in_training(
         self, theta: Weights, x: list[Array], source: torch.Generator
@@ -71,6 +106,6 @@ class Epinet(Greedy):
         return self._g(theta, phi, network.normal((len(x), INDEX), source))
 
     def _loss(self) -> tuple[float, Mapping[str, Tensor | float]]:
-        """Eq. 3 on the base network only."""
+        """Return Eq. 3, with only the base network regularised."""
         base = [name for name in self.theta if not name.startswith("epinet.")]
         return 1.0, dict.fromkeys(base, self.hyper.regularisation)

@@ -1,11 +1,11 @@
-"""`last-la` (Algorithm 5): a full Gaussian over the head."""
+"""This module is the `last-la` policy (Algorithm 5): a last-layer Laplace approximation."""
 
 import math
 from collections.abc import Mapping, Sequence
 from typing import Self
 
-import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor
 
 from tactful.bandit.neural import network
@@ -15,9 +15,35 @@ from tactful.bandit.policy import Array
 
 
 class LastLayerLaplace(Greedy):
-    """An observation touches one action's row of the head, so the Hessian has a block per action.
+    """This snapshot has a full Gaussian over the head. It takes the arguments of `Greedy`.
 
-    The belief holds the inverse of each block.
+    An observation touches only one action's row of the head, so the Hessian has a block for each
+    action. `belief` holds the inverse of each block, under the action's index.
+
+    Examples
+    --------
+    Feedback lowers the standard deviation of the gap.
+
+    >>> import numpy as np
+    >>> from tactful.bandit.policy import Outcome
+    >>> from tactful.bandit.rewards import Rewards
+    >>> from types import SimpleNamespace
+    >>> body = SimpleNamespace(  # In this stand-in, every comment has the features [1, 1].
+    ...     initial={},
+    ...     width=2,
+    ...     device="cpu",
+    ...     groups=lambda x: [list(range(len(x)))],
+    ...     features=lambda weights, x, dropout=None: torch.ones(len(x), 2),
+    ... )
+    >>> hyper = Hyperparameters(
+    ...     epochs=10, learning_rate=0.01, dropout=0, regularisation=1,
+    ...     prior_variance=1, noise_variance=1, prior_scale=1,
+    ... )
+    >>> x = np.zeros(1)
+    >>> prior, rngs = LastLayerLaplace.prior(body, hyper), [np.random.default_rng(0)]
+    >>> trained, terms = prior.update([Outcome(x, "withhold", Rewards(), toxic=True)] * 4)
+    >>> [round(each.act([x], rngs, Rewards())[0].uncertainty, 2) for each in (prior, trained)]
+    [2.0, 0.67]
     """
 
     @classmethod
@@ -26,13 +52,9 @@ class LastLayerLaplace(Greedy):
         return cls(body, hyper, network.prior_mean(body), {"0": S, "1": S})
 
     def _draw(
-        self,
-        x: Sequence[Array],
-        phi: Tensor,
-        means: list[float],
-        rngs: Sequence[np.random.Generator],
+        self, x: Sequence[Array], phi: Tensor, means: list[float], rngs: Sequence[Generator]
     ) -> list[Draw]:
-        """Under a draw of the head the gap is normal, so it is drawn directly."""
+        """Draw the gap directly, since it is normal under a draw of the head."""
         X = phi.double()
         deviations = ((X @ (self.belief["0"] + self.belief["1"])) * X).sum(1).sqrt().tolist()
         return [
@@ -41,18 +63,19 @@ class LastLayerLaplace(Greedy):
         ]
 
     def _loss(self) -> tuple[float, Mapping[str, Tensor | float]]:
+        """Return Eq. 3 with lambda = noise variance / prior variance."""
         return 1.0, dict.fromkeys(self.theta, self.hyper.noise_variance / self.hyper.prior_variance)
 
     @torch.no_grad()
     def _belief_after(self, theta: Weights, data: Observations) -> Weights:
-        """Eq. 8: H += X'X / noise variance, by Woodbury's identity on the inverse."""
-        phi, belief = network.features(self.body, theta, data.x).double(), {}
+        """Apply Eq. 8, H += X'X / noise variance, to the inverse by Woodbury's identity."""
+        phi = network.features(self.body, theta, data.x).double()
+        covariances = {}
         for action, S in self.belief.items():
             X = phi[data.a == int(action)]
             XS = X @ S
             noise = self.hyper.noise_variance * torch.eye(len(X), dtype=S.dtype, device=S.device)
-            V = torch.linalg.solve_triangular(
-                torch.linalg.cholesky(XS @ X.T + noise), XS, upper=False
-            )
-            belief[action] = torch.addmm(S, V.T, V, alpha=-1)
-        return belief
+            L = torch.linalg.cholesky(XS @ X.T + noise)
+            V = torch.linalg.solve_triangular(L, XS, upper=False)
+            covariances[action] = torch.addmm(S, V.T, V, alpha=-1)  # S - V'V
+        return covariances

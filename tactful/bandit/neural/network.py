@@ -1,4 +1,4 @@
-"""The reward model f(x) = linear(features(x)) of Eq. 1, and its MAP estimate."""
+"""This module has the reward model f(x) = linear(features(x)) of Eq. 1, and its MAP estimate."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,40 +17,84 @@ PUBLISH, WITHHOLD = 0, 1  # the outputs of f
 
 
 class Body(Protocol):
-    """The part of a language model that trains."""
+    """A body is the part of a language model that trains. The head reads its features."""
 
     @property
-    def initial(self) -> Weights: ...
+    def initial(self) -> Weights:
+        """These are the pretrained values of the weights that train."""
 
     @property
     def width(self) -> int:
-        """Of the features, the last of which is the constant input of the head's bias."""
+        """There are this many features. The last is the constant input of the head's bias."""
 
     @property
-    def device(self) -> str: ...
+    def device(self) -> str:
+        """The weights are on this torch device."""
 
     def groups(self, contexts: Sequence[Array]) -> Iterator[list[int]]:
-        """Indices in groups that are efficient to run together, and fit in memory."""
+        """Yield the contexts' indices, in groups that fit in memory and run well together."""
 
     def features(
         self, weights: Weights, contexts: Sequence[Array], dropout: Drop | None = None
-    ) -> Tensor: ...
+    ) -> Tensor:
+        """Return one row of features for each context.
+
+        Parameters
+        ----------
+        weights
+            The weights to run with, under the names that `initial` has.
+        contexts
+            One group of contexts.
+        dropout
+            The function to apply wherever the model has dropout, or None for no dropout.
+        """
 
 
 @dataclass(frozen=True)
 class Hyperparameters:
+    """The hyperparameters say how the five policies train and explore.
+
+    Parameters
+    ----------
+    epochs
+        The number of Adam steps on each batch.
+    learning_rate
+        Adam's learning rate.
+    dropout
+        The dropout rate in training, and in the draw of the `dropout` policy.
+    regularisation
+        The lambda of Eq. 3. `last-la` takes noise_variance / prior_variance instead, and `diag-la`
+        minimises Eq. 9.
+    prior_variance
+        The prior variance of each weight, for `diag-la` and `last-la`.
+    noise_variance
+        The variance of an observed reward, for `diag-la` and `last-la`.
+    prior_scale
+        The factor on the output of the epinet's prior network.
+    """
+
     epochs: int
     learning_rate: float
     dropout: float
-    regularisation: float  # lambda; `last-la` takes noise_variance / prior_variance instead
+    regularisation: float
     prior_variance: float
     noise_variance: float
-    prior_scale: float  # of the epinet's prior network
+    prior_scale: float
 
 
 @dataclass(frozen=True)
 class Observations:
-    """The tuples (x, a, r) of one batch."""
+    """The observations are the tuples (x, a, r) of one batch.
+
+    Parameters
+    ----------
+    x
+        The contexts.
+    a
+        The actions, each `PUBLISH` or `WITHHOLD`.
+    r
+        The rewards.
+    """
 
     x: list[Array]
     a: Tensor
@@ -58,47 +102,114 @@ class Observations:
 
     @classmethod
     def of(cls, batch: Sequence[Outcome], device: str) -> Self:
+        """Return the observations in a batch. A withheld comment with a label gives two."""
         rows = []
-        for each in batch:
-            if each.action == "withhold":
-                rows.append((each.trace, WITHHOLD, each.rewards.withheld))
+        for outcome in batch:
+            if outcome.action == "withhold":
+                rows.append((outcome.trace, WITHHOLD, outcome.rewards.withheld))
             # A label on a withheld comment shows what publishing it would have earned.
-            if each.toxic is not None:
-                rows.append((each.trace, PUBLISH, each.rewards.earned("publish", each.toxic)))
+            if outcome.toxic is not None:
+                reward = outcome.rewards.earned("publish", outcome.toxic)
+                rows.append((outcome.trace, PUBLISH, reward))
         x, a, r = zip(*rows, strict=True)
         return cls(list(x), torch.tensor(a, device=device), torch.tensor(r, device=device).float())
 
 
 def under(prefix: str, weights: Mapping[str, Tensor]) -> Weights:
-    """The weights named `prefix.*`, without the prefix."""
+    """Return the weights that are named `prefix.*`, without the prefix.
+
+    Parameters
+    ----------
+    prefix
+        The first part of the names, without its dot.
+    weights
+        The weights to select from.
+    """
     start = f"{prefix}."
     return {name.removeprefix(start): w for name, w in weights.items() if name.startswith(start)}
 
 
 def named(prefix: str, weights: Mapping[str, Tensor]) -> Weights:
+    """Return the weights with a prefix on each name. `under` is the inverse.
+
+    Parameters
+    ----------
+    prefix
+        The first part of the new names, without its dot.
+    weights
+        The weights to rename.
+    """
     return {f"{prefix}.{name}": weight for name, weight in weights.items()}
 
 
 def prior_mean(body: Body) -> Weights:
-    """theta_p = [theta_PT, 0]."""
+    """Return theta_p = [theta_PT, 0], which is the pretrained weights with a zero head.
+
+    Parameters
+    ----------
+    body
+        The part of the language model that trains.
+    """
     return named("body", body.initial) | {"head": torch.zeros(2, body.width, device=body.device)}
 
 
 def features(body: Body, theta: Weights, x: Sequence[Array], drop: Drop | None = None) -> Tensor:
-    weights, groups = under("body", theta), list(body.groups(x))
-    found = torch.cat([body.features(weights, [x[i] for i in group], drop) for group in groups])
-    return found[np.argsort(np.concatenate(groups))]
+    """Return one row of features for each context, in order. The body runs group by group.
+
+    Parameters
+    ----------
+    body
+        The part of the language model that trains.
+    theta
+        The weights, of which those named `body.*` are used.
+    x
+        The contexts.
+    drop
+        The dropout function, if any.
+    """
+    weights = under("body", theta)
+    groups = list(body.groups(x))
+    phi = torch.cat([body.features(weights, [x[i] for i in group], drop) for group in groups])
+    return phi[np.argsort(np.concatenate(groups))]
 
 
 def generator(rng: np.random.Generator, device: str) -> torch.Generator:
+    """Return a torch generator that is seeded by one draw from a NumPy generator.
+
+    Parameters
+    ----------
+    rng
+        The NumPy generator.
+    device
+        The device on which the new generator draws.
+    """
     return torch.Generator(device).manual_seed(int(rng.integers(2**63)))
 
 
 def normal(shape: Sequence[int], source: torch.Generator) -> Tensor:
+    """Return standard normal draws, on the generator's device.
+
+    Parameters
+    ----------
+    shape
+        The shape of the result.
+    source
+        The generator to draw from.
+    """
     return torch.randn(shape, generator=source, device=source.device)
 
 
 def dropping(rate: float, source: torch.Generator) -> Drop:
+    """Return a dropout function that draws its masks from the given generator.
+
+    Parameters
+    ----------
+    rate
+        The probability that a value is set to 0. The others are scaled by 1 / (1 - rate).
+    source
+        The generator to draw from.
+    """
+
     def drop(x: Tensor) -> Tensor:
         if rate == 0:
             return x
@@ -116,9 +227,42 @@ def maximise_posterior(
     pull: Mapping[str, Tensor | float],
     hyper: Hyperparameters,
 ) -> Weights:
-    """Adam on  fit * sum (r - f(x, a))^2 + sum pull * (theta - previous)^2:  Eq. 3 or Eq. 9.
+    """Return the weights after Adam has minimised Eq. 3 or Eq. 9, which both have the form
+
+        fit * sum (r - f(x, a))^2 + sum pull * (theta - previous)^2.
 
     An epoch is one step on the whole batch, whose gradient is summed group by group.
+
+    Parameters
+    ----------
+    body
+        The part of the language model that trains. It groups the contexts.
+    previous
+        The weights before this batch.
+    data
+        The batch.
+    predict
+        The function f, which takes the weights and a group of contexts.
+    fit
+        The factor on the squared errors.
+    pull
+        The factor on each weight's squared change, by name. A weight that is left out is free.
+    hyper
+        The hyperparameters, for the epochs and the learning rate.
+
+    Examples
+    --------
+    With one reward of 1 and an equal pull toward 0, the estimate settles halfway.
+
+    >>> from types import SimpleNamespace
+    >>> body = SimpleNamespace(groups=lambda x: [list(range(len(x)))])
+    >>> data = Observations([np.zeros(1)], a=torch.tensor([PUBLISH]), r=torch.tensor([1.0]))
+    >>> hyper = Hyperparameters(100, 0.05, 0, 1, 1, 1, 1)
+    >>> theta = maximise_posterior(
+    ...     body, {"f": torch.zeros(1, 2)}, data, lambda theta, x: theta["f"], 1, {"f": 1}, hyper
+    ... )
+    >>> round(theta["f"][0, PUBLISH].item(), 1)
+    0.5
     """
     theta = {name: weight.clone().requires_grad_() for name, weight in previous.items()}
     adam = torch.optim.Adam(theta.values(), lr=hyper.learning_rate, fused=True)

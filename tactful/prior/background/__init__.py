@@ -1,6 +1,7 @@
-"""The comments that stand in for a community's own: model-written, and model-labelled by file.
+"""These comments stand in for a community's own. They are model-written and model-labelled.
 
-A rebuild draws from them again, so a change to these files changes what stored ledgers give.
+Each file holds comments of one label. A rebuild draws from them again, so a change to these files
+changes the models that stored ledgers give.
 """
 
 from importlib import resources

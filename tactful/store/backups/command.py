@@ -1,4 +1,4 @@
-"""`tactful backup` and `tactful restore`."""
+"""This module has the commands `tactful backup` and `tactful restore`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -32,4 +32,5 @@ def restore(
     from tactful.store import backups
 
     contents, aside = backups.restore(settings, file, replace)
-    messages.print(f"restored {contents}" + f"; the old database is in {aside}" * bool(aside))
+    old = f"; the old database is in {aside}" if aside else ""
+    messages.print(f"restored {contents}{old}")

@@ -1,4 +1,4 @@
-"""Writing a backup's file whole, checking it, and the checkpoints within it."""
+"""This module writes a backup's file atomically, checks it, and packs checkpoints into it."""
 
 import os
 import sqlite3
@@ -15,8 +15,8 @@ from tactful.store.db import engines, tables
 from tactful.store.models import checkpoints
 from tactful.store.models.checkpoints import Checkpoints
 
-_PART = 2**26  # bytes of a checkpoint in a row; SQLite takes no value over a gigabyte
-_BESIDE = ("", "-wal", "-shm")  # a SQLite database is up to three files
+_PART = 2**26  # bytes of a checkpoint in one row; SQLite takes no value over a gigabyte
+_SUFFIXES = ("", "-wal", "-shm")  # a SQLite database is up to three files
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,12 @@ def url_of(file: Path) -> sa.URL:
 
 
 def with_logs(file: Path) -> list[Path]:
-    return [file.with_name(file.name + ending) for ending in _BESIDE]
+    return [file.with_name(file.name + ending) for ending in _SUFFIXES]
 
 
 @contextmanager
 def draft_beside(file: Path) -> Iterator[Path]:
-    """On the same disk, so that a failure leaves any earlier file whole."""
+    """Yield a temporary path on the file's disk, so that a failure leaves the file whole."""
     try:
         with tempfile.TemporaryDirectory(prefix=".tactful-", dir=file.parent) as folder:
             yield Path(folder) / "draft.db"
@@ -50,14 +50,15 @@ def draft_beside(file: Path) -> Iterator[Path]:
 
 
 def settle(draft: Path, file: Path) -> None:
+    """Flush the draft to disk, and put it in the file's place."""
     draft.chmod(0o600)  # it has every comment, and the webhooks' secrets
-    with draft.open("r+b") as whole:
-        os.fsync(whole.fileno())
+    with draft.open("r+b") as opened:
+        os.fsync(opened.fileno())
     draft.replace(file)
 
 
 def copy_database(source: Path, draft: Path) -> None:
-    """In one read, which holds up no writer."""
+    """Copy a SQLite database in one read, which holds up no writer."""
     try:
         with closing(sqlite3.connect(f"{source.absolute().as_uri()}?mode=rw", uri=True)) as reading:
             if not reading.execute("PRAGMA table_info(decisions)").fetchall():
@@ -82,9 +83,12 @@ def check(copy: sqlite3.Connection) -> Contents:
 
 
 def pack_checkpoints(copy: sqlite3.Connection, folder: Checkpoints) -> None:
-    """Each community's newest. One that was pruned meanwhile is rebuilt after a restore."""
+    """Add each community's newest checkpoint to the copy.
+
+    One that was pruned meanwhile is rebuilt after a restore.
+    """
     with copy:
-        copy.execute("DROP TABLE IF EXISTS checkpoint_parts")  # of a backup that was served
+        copy.execute("DROP TABLE IF EXISTS checkpoint_parts")  # left if a backup was served
         copy.execute("CREATE TABLE checkpoint_parts (file TEXT, start INTEGER, bytes BLOB)")
         newest = "snapshots JOIN communities ON name = community"
         newest += " WHERE snapshots.version = communities.version AND file IS NOT NULL"
@@ -97,7 +101,7 @@ def pack_checkpoints(copy: sqlite3.Connection, folder: Checkpoints) -> None:
 def unpack_checkpoints(copy: sqlite3.Connection, folder: Checkpoints) -> None:
     with copy:
         if not copy.execute("PRAGMA table_info(checkpoint_parts)").fetchall():
-            return  # a database, and no backup: its checkpoints are where they were
+            return  # this is a plain database, whose checkpoints are still in their folder
         for (name,) in copy.execute("SELECT DISTINCT file FROM checkpoint_parts").fetchall():
             query = "SELECT bytes FROM checkpoint_parts WHERE file = ? ORDER BY start"
             written = folder.write(b"".join(part for (part,) in copy.execute(query, [name])))

@@ -1,4 +1,4 @@
-"""From a file to a database. No data is ever written over."""
+"""This module restores a database from a file. It never overwrites data."""
 
 import sqlite3
 import tempfile
@@ -20,7 +20,10 @@ _IN_USE = "the database is in use: stop `tactful serve` and the workers first"
 
 
 def restore(settings: Settings, file: Path, replace: bool) -> tuple[Contents, Path | None]:
-    """Into a database that nothing has open. Returns where one that it replaced was put."""
+    """Restore into a database that no process has open.
+
+    Return the backup's contents, and the folder to which any replaced database was moved.
+    """
     url = engines.url_of(settings)
     live = engines.sqlite_file(url)
     if not file.is_file():
@@ -41,9 +44,9 @@ def restore(settings: Settings, file: Path, replace: bool) -> tuple[Contents, Pa
                 with closing(Database(url)) as target:
                     transfer.copy(source, target)
                 return contents, None
-        kept = _move_aside(live)
+        aside = _move_aside(live)
         files.settle(draft, live)
-    return contents, kept
+    return contents, aside
 
 
 def _check_postgresql(url: sa.URL) -> None:
@@ -57,7 +60,10 @@ def _check_postgresql(url: sa.URL) -> None:
 
 
 def _is_worth_keeping(live: Path) -> bool:
-    """It also raises if the file is in use: SQLite then gives no exclusive lock."""
+    """Return whether a SQLite file has data or is damaged.
+
+    Raise if it is in use, which shows in that SQLite gives no exclusive lock.
+    """
     if not live.exists():
         return False
     try:
@@ -68,11 +74,14 @@ def _is_worth_keeping(live: Path) -> bool:
     except (sqlite3.Error, Unavailable) as error:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
             raise TactfulError(_IN_USE) from None
-        return True  # damaged, and perhaps not beyond repair
+        return True  # it is damaged, but perhaps not beyond repair
 
 
 def _move_aside(live: Path) -> Path | None:
-    """A log that stayed would be played into the new file."""
+    """Move a database that is worth keeping into a new folder, and delete any other.
+
+    Its log goes with it, or SQLite would replay the log into the new file.
+    """
     aside = None
     if _is_worth_keeping(live):
         prefix = time.strftime("replaced-%Y%m%d-%H%M%S-")

@@ -1,4 +1,4 @@
-"""From a live database to a file."""
+"""This module saves a live database to a file."""
 
 import sqlite3
 from contextlib import closing
@@ -16,7 +16,7 @@ from tactful.store.models.checkpoints import Checkpoints
 
 
 def back_up(settings: Settings, file: Path) -> Contents:
-    """While the service runs. The database is not changed, and not migrated."""
+    """Write a backup while the service runs. The database is neither changed nor migrated."""
     url = engines.url_of(settings)
     live = engines.sqlite_file(url)
     if live and not live.is_file():
@@ -43,10 +43,10 @@ def _copy_postgresql(url: sa.URL, draft: Path) -> None:
         closing(Database(files.url_of(draft))) as target,
     ):
         with source.read() as connection:
-            found = schema.found(connection)
-        if found != schema.CURRENT:
+            format_number = schema.found(connection)
+        if format_number is None:
+            raise TactfulError("the database is empty")
+        if format_number != schema.CURRENT:
             advice = "back it up with the release that it runs under, or with pg_dump"
-            raise TactfulError(
-                f"the database has an older format: {advice}" if found else "the database is empty"
-            )
+            raise TactfulError(f"the database has an older format: {advice}")
         transfer.copy(source, target)

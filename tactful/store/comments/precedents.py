@@ -1,4 +1,4 @@
-"""The index from a text's keys to the labelled decisions that are its precedents."""
+"""This index leads from a text's keys to the labelled decisions that are its precedents."""
 
 import functools
 from collections.abc import Collection, Mapping, Sequence
@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from tactful.moderation import likeness, precedent
 from tactful.moderation.likeness import Likeness
 from tactful.moderation.precedent import Index, Precedent
-from tactful.store.db.database import Database
+from tactful.store.db.database import Database, update_by_id
 from tactful.store.db.tables import IMPORT, UNINDEXED, decisions, feedback
 from tactful.store.db.tables import precedents as table
 
@@ -16,12 +16,13 @@ CHUNK = 256
 _PEEK = 256  # rows that are read to learn which keys have any
 _BELOW_ALL = 2**62  # imported history is older than any label, whenever it came
 
-_OURS = table.c.community == sa.bindparam("community")
-_FILED = sa.select(table.c.key).where(_OURS, table.c.key.in_(sa.bindparam("keys"))).limit(_PEEK)
+_IN_COMMUNITY = table.c.community == sa.bindparam("community")
+_HAS_KEY = table.c.key.in_(sa.bindparam("keys"))
+_FILED = sa.select(table.c.key).where(_IN_COMMUNITY, _HAS_KEY).limit(_PEEK)
 _UNDER_KEY = (
     sa.select(table.c.rank, *decisions.c["id", "verdict", "likeness", "risk"])
     .join(decisions, decisions.c.id == table.c.decision_id)
-    .where(_OURS, table.c.key == sa.bindparam("key"), decisions.c.standing == "label")
+    .where(_IN_COMMUNITY, table.c.key == sa.bindparam("key"), decisions.c.standing == "label")
     .order_by(table.c.rank.desc())
     .limit(precedent.PER_KEY)
 )
@@ -51,7 +52,7 @@ def index(connection: sa.Connection, community: str, wanted: Sequence[Likeness])
 
 
 def refile(connection: sa.Connection, ids: Collection[str]) -> None:
-    """File locked decisions by the label that now stands on each, and no longer by the last."""
+    """Index locked decisions by the label that now stands on each, in place of any earlier one."""
     remove(connection, ids)
     last = sa.select(sa.func.max(feedback.c.id)).where(feedback.c.decision_id == decisions.c.id)
     given = sa.func.coalesce(feedback.c.restores, feedback.c.id)
@@ -65,14 +66,14 @@ def refile(connection: sa.Connection, ids: Collection[str]) -> None:
         .join(feedback, feedback.c.id == last.correlate(decisions).scalar_subquery())
         .where(decisions.c.id.in_(ids), decisions.c.standing == "label", decisions.c.text != "")
     ).all()
-    made = {row.id: stored(likeness.of(row.unread)) for row in labelled if row.unread}
-    _store_likenesses(connection, made)
+    computed = {row.id: stored(likeness.of(row.unread)) for row in labelled if row.unread}
+    _store_likenesses(connection, computed)
     rows = [
         {"community": row.community, "key": key, "decision_id": row.id}
         | {"rank": row.given - _BELOW_ALL if row.key == IMPORT else row.given}
         for row in labelled
-        if (own := made.get(row.id, row.likeness))
-        for key in precedent.keys_to_file(Likeness.from_bytes(own), row.verdict)
+        if (packed := computed.get(row.id, row.likeness))
+        for key in precedent.keys_to_file(Likeness.from_bytes(packed), row.verdict)
     ]
     if rows:
         connection.execute(table.insert(), rows)
@@ -83,36 +84,34 @@ def remove(connection: sa.Connection, ids: Collection[str]) -> None:
 
 
 def reopen(connection: sa.Connection, ids: Collection[str]) -> None:
-    """Return to the queue what was decided by these precedents, whose labels no longer stand."""
+    """Requeue the comments that these precedents decided, since their labels no longer stand."""
     followers = sa.select(decisions.c.id).where(
         decisions.c.precedent.in_(ids),
         decisions.c.verdict.is_(None),
         decisions.c.meant.is_not(None),
         decisions.c.text != "",
     )
-    # One that is locked is being labelled or erased, and waiting for it could deadlock.
-    free = followers.with_for_update(key_share=True, skip_locked=True)
-    connection.execute(decisions.update().where(decisions.c.id.in_(free)).values(waiting=True))
+    # A locked decision is being labelled or erased, and waiting for it could deadlock.
+    unlocked = followers.with_for_update(key_share=True, skip_locked=True)
+    connection.execute(decisions.update().where(decisions.c.id.in_(unlocked)).values(waiting=True))
 
 
 def catch_up(database: Database) -> int:
-    """File some of the labels that an earlier release took. Returns how many."""
+    """Index a chunk of the labels that an earlier release stored, and return how many."""
     query = sa.select(decisions.c.id, decisions.c.text).where(sa.text(UNINDEXED)).limit(CHUNK)
     with database.read() as connection:
         texts = connection.execute(query).all()
     if not texts:
         return 0
-    made = {id: stored(likeness.of(text)) for id, text in texts}
+    computed = {id: stored(likeness.of(text)) for id, text in texts}
     with database.write() as connection:
-        kept = sa.select(decisions.c.id).where(decisions.c.id.in_(made), decisions.c.text != "")
+        kept = sa.select(decisions.c.id).where(decisions.c.id.in_(computed), decisions.c.text != "")
         ids = connection.scalars(kept.order_by(decisions.c.id).with_for_update(key_share=True))
-        made = {id: made[id] for id in ids}
-        _store_likenesses(connection, made)
-        refile(connection, made)
+        computed = {id: computed[id] for id in ids}
+        _store_likenesses(connection, computed)
+        refile(connection, computed)
     return len(texts)
 
 
-def _store_likenesses(connection: sa.Connection, made: Mapping[str, bytes]) -> None:
-    if made:
-        update = decisions.update().where(decisions.c.id == sa.bindparam("decision"))
-        connection.execute(update, [{"decision": id, "likeness": own} for id, own in made.items()])
+def _store_likenesses(connection: sa.Connection, by_id: Mapping[str, bytes]) -> None:
+    update_by_id(connection, decisions, {id: {"likeness": value} for id, value in by_id.items()})

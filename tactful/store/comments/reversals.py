@@ -1,4 +1,7 @@
-"""What the site must hear of: comments that a moderator has published or withheld after all."""
+"""A reversal tells the site to publish or withhold a comment after all.
+
+This module stores each community's feed of reversals, and the state of its webhook.
+"""
 
 import base64
 import secrets
@@ -12,11 +15,11 @@ import sqlalchemy as sa
 
 from tactful.bandit.rewards import Action
 from tactful.store.comments.decisions import READABLE
-from tactful.store.db.database import AnyRow, insert_new
+from tactful.store.db.database import AnyRow, insert_new, update_by_id
 from tactful.store.db.tables import UNSENT, decisions, feeds
 from tactful.store.db.tables import reversals as table
 
-SECRET_PREFIX = "whsec_"
+SECRET_PREFIX = "whsec_"  # as Standard Webhooks specifies
 SKEW_S = 60  # by which the clocks of two workers may differ
 
 
@@ -44,24 +47,21 @@ class Feed:
     gone: bool = False
 
     def is_due(self, now: float) -> bool:
-        """A wait that was set at a time still to come is over: the clock has been set back."""
+        """Return whether a delivery may start.
+
+        A wait that was set at a time still to come is over, since the clock has been set back.
+        """
         return not self.gone and (self.due_at <= now or self.tried_at > now + SKEW_S)
 
 
 def note(connection: sa.Connection, wanted: Sequence[tuple[AnyRow, Action]], tell: bool) -> None:
-    """Record what the site shows of each locked decision, and add to its feed where it must hear.
-
-    The first verdict on a comment that was sent to review is news whatever it says.
-    """
+    """Record what the site should show of each locked decision. With `tell`, add reversals."""
     news = [
         (decision, action)
         for decision, action in sorted(wanted, key=lambda pair: pair[0].community)
-        if action != (decision.shown or (decision.ground != "review" and decision.action))
-        and not decision.superseded
+        if action != _known_to_site(decision) and not decision.superseded
     ]
-    if news:
-        update = decisions.update().where(decisions.c.id == sa.bindparam("decision"))
-        connection.execute(update, [{"decision": d.id, "shown": action} for d, action in news])
+    update_by_id(connection, decisions, {decision.id: {"shown": to} for decision, to in news})
     for decision, action in news:
         if tell and decision.meant is not None:
             number = _change(connection, decision.community, last=feeds.c.last + 1).last
@@ -70,21 +70,30 @@ def note(connection: sa.Connection, wanted: Sequence[tuple[AnyRow, Action]], tel
             connection.execute(table.insert(), row | {"community": decision.community})
 
 
+def _known_to_site(decision: AnyRow) -> str | None:
+    """Return the action that the site last heard or said.
+
+    A comment that is held for review has none, so its first verdict is news whatever it says.
+    """
+    answered = None if decision.ground == "review" else decision.action
+    return decision.shown or answered
+
+
 def unsent(connection: sa.Connection, community: str, limit: int) -> list[AnyRow]:
-    """Return decisions of which the site last heard, or said, something else than what stands."""
-    ours = sa.select(*READABLE).where(decisions.c.community == community, sa.text(UNSENT))
-    return list(connection.execute(ours.limit(limit)))
+    """Return decisions where what the site last heard or said differs from what stands."""
+    query = sa.select(*READABLE).where(decisions.c.community == community, sa.text(UNSENT))
+    return list(connection.execute(query.limit(limit)))
 
 
 def count_unsent(connection: sa.Connection, community: str) -> int:
-    ours = decisions.c.community == community, sa.text(UNSENT)
-    return connection.execute(sa.select(sa.func.count()).where(*ours)).scalar_one()
+    conditions = decisions.c.community == community, sa.text(UNSENT)
+    return connection.execute(sa.select(sa.func.count()).where(*conditions)).scalar_one()
 
 
 def send_unsent(connection: sa.Connection, ids: Collection[str]) -> int:
-    """Add a reversal for each of these locked decisions that is unsent. Returns how many."""
-    ours = sa.select(*READABLE).where(decisions.c.id.in_(ids), sa.text(UNSENT))
-    rows = connection.execute(ours.order_by(decisions.c.id)).all()
+    """Add a reversal for each of these locked decisions that is unsent, and return how many."""
+    query = sa.select(*READABLE).where(decisions.c.id.in_(ids), sa.text(UNSENT))
+    rows = connection.execute(query.order_by(decisions.c.id)).all()
     note(connection, [(row, standing_action(row)) for row in rows], tell=True)
     return len(rows)
 
@@ -98,7 +107,10 @@ def standing_action(decision: AnyRow) -> Action:
 
 
 def after(connection: sa.Connection, community: str, number: int, limit: int) -> list[Reversal]:
-    """Those of a text that has been edited since are left out: its id now names another."""
+    """Return the reversals after `number`, in order.
+
+    Those of a text that has been edited since are left out, because its id now names another text.
+    """
     edited = sa.exists().where(decisions.c.id == table.c.decision_id, decisions.c.superseded)
     query = table.select().where(table.c.community == community, table.c.number > number, ~edited)
     return [
@@ -123,7 +135,10 @@ def set_webhook(
     new_secret: bool = False,
     skip_backlog: bool = False,
 ) -> Feed:
-    """The first address starts at the next reversal. Any change keeps the secret and backlog."""
+    """Set a webhook's address. Delivery to the first address starts at the next reversal.
+
+    A later change keeps the secret and the backlog, unless the arguments say otherwise.
+    """
     values: dict[str, Any] = {"url": url, "failures": 0, "due_at": 0, "error": None, "gone": False}
     first = url is not None and feed(connection, community).secret is None
     if first or new_secret:
@@ -134,12 +149,15 @@ def set_webhook(
 
 
 def behind(connection: sa.Connection) -> list[Feed]:
-    """Those whose webhook has reversals to deliver."""
+    """Return the feeds whose webhook has reversals to deliver."""
     return _feeds(connection, feeds.c.url.is_not(None), feeds.c.delivered < feeds.c.last)
 
 
 def advance(connection: sa.Connection, held: Feed, **values: Any) -> Feed | None:
-    """None if another trainer, or a new address, has changed it since."""
+    """Update a feed by compare-and-swap, and return it.
+
+    Return None if another worker, or a new address, has changed it since `held` was read.
+    """
     same = feeds.c.due_at == held.due_at, feeds.c.delivered == held.delivered
     update = feeds.update().where(
         feeds.c.community == held.community, feeds.c.url == held.url, *same

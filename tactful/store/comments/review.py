@@ -1,4 +1,4 @@
-"""What moderators read: the queue, readers' reports, and search."""
+"""This module has what moderators read: the queue, readers' reports, and search."""
 
 import hashlib
 import itertools
@@ -19,7 +19,7 @@ from tactful.store.db.tables import other_authors
 from tactful.store.db.tables import reports as reported
 
 SCAN = 20_000  # decisions that one search reads
-_EXACT = 200  # found by an id or an author at once
+_EXACT = 200  # the most decisions that a search finds by one id or author
 
 
 def queue(connection: sa.Connection, community: str, limit: int) -> list[AnyRow]:
@@ -35,32 +35,28 @@ def queue(connection: sa.Connection, community: str, limit: int) -> list[AnyRow]
         ~table.c.superseded,
     )
     audits = audits.order_by(table.c.audit_order).limit(limit)
-    both = (list(connection.scalars(query)) for query in (by_worth, audits))
-    ids = list(itertools.islice(worth.interleave(next(both), next(both)), limit))
-    found = decisions.find(connection, ids)
-    return [found[id] for id in ids if id in found]
+    worth_ids = connection.scalars(by_worth).all()
+    audit_ids = connection.scalars(audits).all()
+    ids = list(itertools.islice(worth.interleave(worth_ids, audit_ids), limit))
+    rows = decisions.find(connection, ids)
+    return [rows[id] for id in ids if id in rows]
 
 
 def report(
     connection: sa.Connection, decision: AnyRow, reporter: str | None, reason: str | None
 ) -> int:
-    """Raise a locked decision in the queue, once for each reporter. Returns its reports."""
+    """Raise a locked decision in the queue, once for each reporter. Return its report count."""
     who = _reporter_hash(decision.id, reporter or secrets.token_hex())
     row = {"decision_id": decision.id, "reporter": who, "created_at": time.time()}
     row["reason"] = reason if decision.text else None
-    added = insert_new(connection, reported).returning(reported.c.reporter)
+    insert = insert_new(connection, reported).returning(reported.c.reporter)
     count: int = decision.reports
-    if connection.execute(added, row).first() is None:
+    if connection.execute(insert, row).first() is None:
         return count
-    connection.execute(
-        table.update()
-        .where(table.c.id == decision.id)
-        .values(
-            reports=count + 1,
-            priority=table.c.priority + worth.REPORT * (count < worth.MAX_REPORTS),
-            waiting=bool(decision.text) and decision.standing != "label",
-        )
-    )
+    priority = table.c.priority + (worth.REPORT if count < worth.MAX_REPORTS else 0.0)
+    waiting = bool(decision.text) and decision.standing != "label"
+    update = table.update().where(table.c.id == decision.id)
+    connection.execute(update.values(reports=count + 1, priority=priority, waiting=waiting))
     return count + 1
 
 
@@ -73,27 +69,27 @@ def reported_by(connection: sa.Connection, reporter: str) -> list[tuple[str, str
 
     It reads every report, since nothing that is stored links those of one reader.
     """
-    every = connection.execute(sa.select(*reported.c["decision_id", "reporter"]))
-    theirs = [id for id, who in every if who == _reporter_hash(id, reporter)]
+    rows = connection.execute(sa.select(*reported.c["decision_id", "reporter"]))
+    ids = [id for id, who in rows if who == _reporter_hash(id, reporter)]
     community = sa.select(table.c.community).where(table.c.id == sa.bindparam("decision"))
-    return [(name, id) for id in theirs for name in connection.scalars(community, {"decision": id})]
+    return [(name, id) for id in ids for name in connection.scalars(community, {"decision": id})]
 
 
 def erase_report(connection: sa.Connection, decision: AnyRow, reporter: str) -> None:
     """Delete a reader's report of a locked decision, and lower it in the queue again."""
-    who = reported.c.reporter == _reporter_hash(decision.id, reporter)
-    theirs = reported.delete().where(reported.c.decision_id == decision.id, who)
-    if connection.execute(theirs).rowcount:
-        lower = table.c.priority - worth.REPORT * (decision.reports <= worth.MAX_REPORTS)
-        ours = table.update().where(table.c.id == decision.id)
-        connection.execute(ours.values(reports=decision.reports - 1, priority=lower))
+    by_reporter = reported.c.reporter == _reporter_hash(decision.id, reporter)
+    delete = reported.delete().where(reported.c.decision_id == decision.id, by_reporter)
+    if connection.execute(delete).rowcount:
+        lower = table.c.priority - (worth.REPORT if decision.reports <= worth.MAX_REPORTS else 0.0)
+        update = table.update().where(table.c.id == decision.id)
+        connection.execute(update.values(reports=decision.reports - 1, priority=lower))
 
 
 def report_reasons(connection: sa.Connection, id: str) -> list[str]:
-    given = sa.select(reported.c.reason).where(
+    query = sa.select(reported.c.reason).where(
         reported.c.decision_id == id, reported.c.reason.is_not(None)
     )
-    return list(connection.scalars(given.order_by(reported.c.created_at).limit(worth.MAX_REPORTS)))
+    return list(connection.scalars(query.order_by(reported.c.created_at).limit(worth.MAX_REPORTS)))
 
 
 @dataclass(frozen=True)
@@ -108,19 +104,19 @@ class Search:
 def search(
     connection: sa.Connection, community: str, asked: Search
 ) -> tuple[list[AnyRow], float | None]:
-    """Newest first, and the `before` from which to go on, if there may be more."""
-    ours = [table.c.community == community]
+    """Return the matches, newest first, and the next page's `before` if there may be more."""
+    conditions = [table.c.community == community]
     if asked.before is not None:
-        ours.append(table.c.created_at < asked.before)
+        conditions.append(table.c.created_at < asked.before)
     newest = table.c.created_at.desc()
-    wanted = sa.select(*READABLE).where(*ours).order_by(newest).limit(asked.limit + 1)
+    wanted = sa.select(*READABLE).where(*conditions).order_by(newest).limit(asked.limit + 1)
     if asked.action:
         wanted = wanted.where(sa.func.coalesce(table.c.meant, table.c.action) == asked.action)
     if asked.label:
         verdict = {"ok": False, "toxic": True, "none": None}[asked.label]
         wanted = wanted.where(table.c.verdict.is_(verdict))
     floor = connection.scalar(
-        sa.select(table.c.created_at).where(*ours).order_by(newest).offset(SCAN).limit(1)
+        sa.select(table.c.created_at).where(*conditions).order_by(newest).offset(SCAN).limit(1)
     )
     scan = wanted.where(table.c.created_at >= (floor or 0))
     for word in asked.q.split():
@@ -131,16 +127,19 @@ def search(
     if named := _named(connection, community, asked.q.strip()):
         rows |= {row.id: row for row in connection.execute(wanted.where(table.c.id.in_(named)))}
         floor = None
-    found = sorted(rows.values(), key=lambda row: -row.created_at)
-    if len(found) > asked.limit:
-        return found[: asked.limit], found[asked.limit - 1].created_at
-    return found, floor
+    matches = sorted(rows.values(), key=lambda row: -row.created_at)
+    if len(matches) > asked.limit:
+        return matches[: asked.limit], matches[asked.limit - 1].created_at
+    return matches, floor
 
 
 def _named(connection: sa.Connection, community: str, name: str) -> list[str]:
-    ours = sa.select(table.c.id).where(table.c.community == community)
-    queries = [ours.where(table.c[field] == name) for field in ("id", "external_id", "author")]
+    """Return the newest decisions whose id, site's id or author is exactly `name`."""
+    in_community = sa.select(table.c.id).where(table.c.community == community)
+    queries = [
+        in_community.where(table.c[field] == name) for field in ("id", "external_id", "author")
+    ]
     others = other_authors.c.community == community, other_authors.c.author == name
     queries.append(sa.select(other_authors.c.decision_id).where(*others))
-    found = (sorted(connection.scalars(query))[-_EXACT:] for query in queries if name)
-    return [id for ids in found for id in ids]
+    per_query = (sorted(connection.scalars(query))[-_EXACT:] for query in queries if name)
+    return [id for ids in per_query for id in ids]

@@ -1,4 +1,4 @@
-"""A community's days in figures. The error rates come from audits alone."""
+"""This module computes a community's daily figures. The error rates come from audits alone."""
 
 import itertools
 import math
@@ -20,7 +20,7 @@ from tactful.store.models import versions
 
 @dataclass(frozen=True)
 class Figures:
-    """In shadow mode, of what would have been done."""
+    """The figures cover one or more days. In shadow mode they count what would have been done."""
 
     day: date  # the first, in UTC
     decisions: int
@@ -46,9 +46,10 @@ class Audit(NamedTuple):
 
 
 def sample(audits: Iterable[Audit]) -> Iterator[Audit]:
-    """Of audits in their order, for each day and action those before the first without a verdict.
+    """Yield, for each day and action, the audits before the first one that has no label.
 
-    Later ones got their label because something marked them out, so they are no random sample.
+    The audits must come in their order. Later ones got their label because something marked them
+    out, so they are not a random sample.
     """
     ended = set()
     for audit in audits:
@@ -65,30 +66,30 @@ def recent(connection: sa.Connection, community: str, days: int) -> Stats:
     query = sa.select(*table.c["audit_order", "audit_share", "meant", "verdict"]).where(
         table.c.community == community, table.c.audit_order < audit_order(first * DAY_S) + 1
     )
-    # One that was edited before its turn has left the queue, and must not end the sample.
+    # A comment that was edited before its turn has left the queue, and must not end the sample.
     query = query.where(table.c.verdict.is_not(None) | ~table.c.superseded)
     rows = connection.execute(query.order_by(table.c.audit_order))
     audits = defaultdict(list)
     for audit in sample(itertools.starmap(Audit, rows.all())):
         audits[-math.floor(audit.order)].append(audit)
 
-    counts, each = tallies.since(connection, community, first), []
+    counts = tallies.since(connection, community, first)
+    daily = []
     for day in range(first, today + 1):
         last = versions.newest(connection, community, (day + 1) * DAY_S, 1)
         seen = last[0].feedback_seen if last else 0
-        each.append(_figures(day, *counts.get(day, (0, 0)), audits[day], seen))
-    decided, published = sum(f.decisions for f in each), sum(f.published for f in each)
-    every = [audit for own in audits.values() for audit in own]
-    return Stats(_figures(first, decided, published, every, each[-1].feedback_seen), each)
+        daily.append(_figures(day, *counts.get(day, (0, 0)), audits[day], seen))
+    decided = sum(f.decisions for f in daily)
+    published = sum(f.published for f in daily)
+    all_audits = [audit for of_day in audits.values() for audit in of_day]
+    return Stats(_figures(first, decided, published, all_audits, daily[-1].feedback_seen), daily)
 
 
 def _figures(day: int, decided: int, published: int, audits: Sequence[Audit], seen: int) -> Figures:
-    toxic, clean = (
-        share([(a.toxic == wrong, 1 / a.share) for a in audits if a.meant == action])
-        for action, wrong in (("publish", True), ("withhold", False))
-    )
-    parts = [(own, n) for own, n in ((toxic, published), (clean, decided - published)) if n]
-    wrong = Share.mix([(own, n / decided) for own, n in parts if own])
-    known = all(own for own, _ in parts)
+    toxic = share([(a.toxic is True, 1 / a.share) for a in audits if a.meant == "publish"])
+    clean = share([(a.toxic is False, 1 / a.share) for a in audits if a.meant == "withhold"])
+    parts = [(rate, n) for rate, n in ((toxic, published), (clean, decided - published)) if n]
+    wrong = Share.mix([(rate, n / decided) for rate, n in parts if rate])
+    known = all(rate for rate, _ in parts)
     start = datetime.fromtimestamp(day * DAY_S, UTC).date()
     return Figures(start, decided, published, toxic, clean, wrong if known else None, seen)

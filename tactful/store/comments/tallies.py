@@ -1,4 +1,4 @@
-"""How many comments were decided each day. Counting them when asked would take too long."""
+"""Tallies count each day's decisions as they come. Counting on request would take too long."""
 
 import random
 from collections import Counter
@@ -29,7 +29,7 @@ def add(connection: sa.Connection, decisions: Iterable[Mapping[str, Any]]) -> No
     )
     rows = [
         {"community": name, "day": day, "slot": _SLOT, "decided": n}
-        | {"published": n * (meant == "publish")}
+        | {"published": n if meant == "publish" else 0}
         for (name, day, meant), n in sorted(counts.items())
     ]
     if rows:
@@ -37,10 +37,11 @@ def add(connection: sa.Connection, decisions: Iterable[Mapping[str, Any]]) -> No
 
 
 def since(connection: sa.Connection, community: str, first: int) -> dict[int, tuple[int, int]]:
-    """By day: the decided, and the published."""
+    """Return how many comments were decided and published on each day, from day `first` on."""
     sums = sa.select(table.c.day, sa.func.sum(table.c.decided), sa.func.sum(table.c.published))
     sums = sums.where(table.c.community == community, table.c.day >= first).group_by(table.c.day)
-    return {day: (int(all), int(some)) for day, all, some in connection.execute(sums)}
+    rows = connection.execute(sums)
+    return {day: (int(decided), int(published)) for day, decided, published in rows}
 
 
 def by_community(connection: sa.Connection, first: int) -> dict[str, int]:
@@ -48,6 +49,5 @@ def by_community(connection: sa.Connection, first: int) -> dict[str, int]:
     sums = sa.select(table.c.community, sa.func.sum(table.c.decided)).where(
         table.c.community.in_(sa.select(communities.c.name)), table.c.day >= first
     )
-    return {
-        name: int(count) for name, count in connection.execute(sums.group_by(table.c.community))
-    }
+    rows = connection.execute(sums.group_by(table.c.community))
+    return {name: int(count) for name, count in rows}

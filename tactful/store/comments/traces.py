@@ -1,4 +1,4 @@
-"""The features that are stored with a decision, with a checksum."""
+"""A trace is the features that are stored with a decision. This module adds their checksum."""
 
 import zlib
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from tactful.store.db.database import AnyRow, Database
 from tactful.store.db.tables import decisions, feedback
 
 DAMAGED = ""  # in place of the fingerprint of a trace that cannot be read
-LARGEST = 1e6  # of a feature; it shows most damage to a trace from before the checksums
+LARGEST = 1e6  # a bound on features, which shows most damage to a trace that has no checksum
 _AT_ONCE = 1000
 
 
@@ -22,7 +22,7 @@ def pack(trace: Array) -> bytes:
 
 
 def unpack(data: bytes) -> Array | None:
-    """Return None if it is damaged."""
+    """Return the trace, or None if it is damaged."""
     try:
         tensors = arrays.unpack_all(data)
         trace = tensors["x"]
@@ -34,22 +34,25 @@ def unpack(data: bytes) -> Array | None:
 
 
 def of_row(row: AnyRow) -> tuple[Array, str]:
-    """Return a decision's trace and its fingerprint. A damaged one fits no policy."""
+    """Return a decision's trace and fingerprint. A damaged trace fits no policy's fingerprint."""
     trace = unpack(row.trace)
     return (np.empty(0), DAMAGED) if trace is None else (trace, row.fingerprint)
 
 
 def damaged(database: Database) -> Iterator[tuple[str, str, bool]]:
-    """Yield the community and id of each such decision with feedback, and whether it has text."""
+    """Find the decisions that have feedback and a damaged trace.
+
+    Yield each one's community and id, and whether its text is still stored.
+    """
     has_text = (decisions.c.text != "").label("has_text")
     query = sa.select(*decisions.c["id", "community", "trace"], has_text)
     after = ""
     while True:
         ids = sa.select(feedback.c.decision_id).where(feedback.c.decision_id > after).distinct()
         with database.read() as connection:
-            some = connection.scalars(ids.order_by(feedback.c.decision_id).limit(_AT_ONCE)).all()
-            rows = connection.execute(query.where(decisions.c.id.in_(some))).all()
-        if not some:
+            chunk = connection.scalars(ids.order_by(feedback.c.decision_id).limit(_AT_ONCE)).all()
+            rows = connection.execute(query.where(decisions.c.id.in_(chunk))).all()
+        if not chunk:
             return
         yield from ((r.community, r.id, r.has_text) for r in rows if unpack(r.trace) is None)
-        after = some[-1]
+        after = chunk[-1]

@@ -1,4 +1,4 @@
-"""A community's newest automated decisions."""
+"""This module reads a community's newest automated decisions."""
 
 import sqlalchemy as sa
 
@@ -10,8 +10,8 @@ SCAN = 5000  # rows that are read at most, however many of them are imported his
 
 def newest(connection: sa.Connection, community: str, limit: int, *columns: str) -> list[AnyRow]:
     """Return the named columns, with `meant` and `created_at`, newest first."""
-    ours = sa.select(*decisions.c[("meant", "created_at", *columns)])
-    ours = ours.where(decisions.c.community == community).order_by(decisions.c.created_at.desc())
-    scanned = ours.limit(SCAN).subquery()
+    query = sa.select(*decisions.c[("meant", "created_at", *columns)])
+    query = query.where(decisions.c.community == community).order_by(decisions.c.created_at.desc())
+    scanned = query.limit(SCAN).subquery()
     rows = connection.execute(sa.select(scanned).where(scanned.c.meant.is_not(None)).limit(limit))
     return sorted(rows, key=lambda row: -row.created_at)

@@ -1,4 +1,4 @@
-"""Arrays as bytes: safetensors, never pickle."""
+"""This module turns arrays into bytes and back, with safetensors and never with pickle."""
 
 import numpy as np
 import safetensors.numpy

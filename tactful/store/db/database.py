@@ -1,9 +1,9 @@
-"""Transactions, the same over SQLite and PostgreSQL."""
+"""This module gives the same transactions over SQLite and PostgreSQL."""
 
 import functools
 import secrets
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -21,7 +21,7 @@ AnyRow = sa.Row[*tuple[Any, ...]]
 
 
 class Database:
-    """Opens the database and brings its tables up to date."""
+    """Opening a database brings its tables up to date, unless `migrate` is false."""
 
     def __init__(self, where: Settings | sa.URL, migrate: bool = True) -> None:
         url = engines.url_of(where) if isinstance(where, Settings) else where
@@ -40,13 +40,13 @@ class Database:
         except sa.exc.TimeoutError:
             raise Unavailable("the database is not available: no connection is free") from None
         except sa.exc.DBAPIError as error:
-            # Only the first line: PostgreSQL's DETAIL quotes the row.
+            # Keep only the first line, since PostgreSQL's DETAIL quotes the row.
             cause = first_line(error.orig)
             raise Unavailable(f"the database is not available: {cause}") from None
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
-        """A transaction, committed when the block ends."""
+        """Open a transaction, and commit it when the block ends."""
         with self._one_writer(), self.read() as connection:
             if self._sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -58,7 +58,7 @@ class Database:
             connection.execute(sa.select(tables.communities.c.name).limit(1)).all()
 
     def secret(self, name: str, proposal: str | None = None) -> str:
-        """The same for every replica: the first proposal, or else a random value."""
+        """Return a value that all replicas share: the first proposal, or else a random one."""
         table = tables.secrets
         with self.write() as connection:
             row = {"name": name, "value": proposal or secrets.token_hex(32)}
@@ -69,12 +69,12 @@ class Database:
         return value
 
     def scrub(self) -> None:
-        """Leave no copy of deleted rows in SQLite's log. A reader, such as a backup, delays it."""
+        """Clear deleted rows out of SQLite's log. A reader, such as a backup, delays it."""
         self._unscrubbed = self._sqlite
         self.finish_scrub(wait_ms=200)
 
     def finish_scrub(self, wait_ms: int = 20) -> None:
-        """Try again, if a reader was in the way. Decisions wait meanwhile."""
+        """Retry a scrub that a reader held up. Decisions wait meanwhile."""
         if self._unscrubbed:
             with self._one_writer(), self.read() as connection:
                 connection.exec_driver_sql(f"PRAGMA busy_timeout={wait_ms}")
@@ -86,7 +86,10 @@ class Database:
 
     @contextmanager
     def _one_writer(self) -> Iterator[None]:
-        """SQLite has one. A lock hands over at once, where its own busy handler sleeps."""
+        """Admit one writer at a time to SQLite.
+
+        A lock hands over at once, whereas SQLite's own busy handler sleeps.
+        """
         if not self._sqlite:
             yield
         elif self._writer.acquire(timeout=engines.BUSY_S):
@@ -101,16 +104,23 @@ class Database:
         self.engine.dispose()
 
     def _migrate(self) -> None:
-        turn = FileLock(f"{self.engine.url.database}.lock") if self._sqlite else nullcontext()
-        with turn, self.write() as connection:
+        lock = FileLock(f"{self.engine.url.database}.lock") if self._sqlite else nullcontext()
+        with lock, self.write() as connection:
             engines.be_patient(connection)
             if not self._sqlite:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             schema.upgrade(connection)
 
 
+def update_by_id(connection: sa.Connection, table: sa.Table, changes: Mapping[Any, Any]) -> None:
+    """Update many rows in one call. `changes` maps each id to its columns' new values."""
+    if changes:
+        update = table.update().where(table.c.id == sa.bindparam("row"))
+        connection.execute(update, [{"row": id, **values} for id, values in changes.items()])
+
+
 def insert_new(connection: sa.Connection, table: sa.Table) -> sa.Insert:
-    """An INSERT that passes over rows that are there already."""
+    """Return an INSERT that skips the rows that exist already."""
     return _insert_new(connection.dialect.name, table)
 
 

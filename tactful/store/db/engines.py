@@ -1,4 +1,4 @@
-"""Where the database is, and how each connection to SQLite or PostgreSQL is set up."""
+"""This module finds the database, and sets up each connection to SQLite or PostgreSQL."""
 
 import sqlite3
 from pathlib import Path
@@ -10,9 +10,10 @@ from tactful.errors import TactfulError
 from tactful.settings import Settings
 
 APPLICATION = "tactful"  # its name in pg_stat_activity
-CHECK = "PRAGMA quick_check(1)"  # of a SQLite file: "ok", or its first fault
+CHECK = "PRAGMA quick_check(1)"  # it gives "ok", or the first fault of a SQLite file
 BUSY_S = 10  # the longest wait for a lock
-FROZEN_S = 5  # PostgreSQL ends a transaction whose process is silent for so long
+FROZEN_S = 5  # PostgreSQL ends a transaction whose process is silent for this long
+_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
 
 
 def url_of(settings: Settings) -> sa.URL:
@@ -35,7 +36,7 @@ def url_of(settings: Settings) -> sa.URL:
 
 
 def sqlite_file(url: sa.URL) -> Path | None:
-    """None for PostgreSQL."""
+    """Return the path of a SQLite database, or None for PostgreSQL."""
     return Path(str(url.database)) if url.drivername == "sqlite" else None
 
 
@@ -55,12 +56,7 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
-        for pragma in (
-            "journal_mode=WAL",
-            "synchronous=FULL",
-            "foreign_keys=ON",
-            "secure_delete=ON",
-        ):
+        for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
@@ -85,7 +81,7 @@ def _postgresql_engine(url: sa.URL) -> sa.Engine:
         return watchdog.connect(*arguments, **named)
 
     @sa.event.listens_for(engine, "checkout")
-    def lose_patience(connection: Any, *_: object) -> None:
+    def restore_time_limit(connection: Any, *_: object) -> None:
         connection.patient = False
 
     @sa.event.listens_for(engine, "connect")
@@ -99,7 +95,7 @@ def _postgresql_engine(url: sa.URL) -> sa.Engine:
 
 
 def be_patient(connection: sa.Connection) -> None:
-    """Lift the time limits, for one long transaction."""
+    """Lift the time limits for one long transaction."""
     if connection.dialect.name == "postgresql":
         driver: Any = connection.connection.driver_connection
         driver.patient = True

@@ -1,4 +1,4 @@
-"""The format of a database: the number of its last migration."""
+"""This module reads and upgrades a database's format, which is the number of its last migration."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ CURRENT = KNOWN[-1]
 
 
 def found(connection: sa.Connection) -> str | None:
-    """None for a database that Tactful has never used."""
+    """Return the database's format, or None if Tactful has never used it."""
     if not sa.inspect(connection).has_table("alembic_version"):
         return None
     number: str | None = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))

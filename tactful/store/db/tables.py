@@ -1,4 +1,4 @@
-"""The tables. A change here needs a migration; a test compares the two."""
+"""This module defines the tables. A change here needs a migration; a test compares the two."""
 
 from typing import Any
 
@@ -14,11 +14,11 @@ metadata = sa.MetaData(
 
 # Times are seconds since the Unix epoch.
 
-# Those who give feedback without a stored key.
+# These name the givers of feedback that have no stored key.
 LOCAL, ADMIN, IMPORT, SILENCE = "local", "admin", "import", "silence"
-# The labelled decisions that are not filed as precedents yet.
+# This selects the labelled decisions that are not indexed as precedents yet.
 UNINDEXED = "likeness IS NULL AND standing = 'label' AND text != ''"
-# The decisions whose site last heard, or said, something else than what stands now.
+# This selects the decisions where what the site last heard or said differs from what stands now.
 UNSENT = (
     "meant IS NOT NULL AND NOT superseded AND coalesce(shown, action) != CASE "
     "WHEN standing = 'label' AND verdict THEN 'withhold' "
@@ -32,16 +32,17 @@ def _rewards() -> list[sa.Column[float]]:
     return [sa.Column(name, sa.Double, nullable=False) for name in names]
 
 
-def _always(name: str, kind: Any, default: object = None, key: bool = False) -> sa.Column[Any]:
-    given = None if default is None else sa.text(repr(default))
-    return sa.Column(name, kind, nullable=False, server_default=given, primary_key=key)
+def _not_null(name: str, kind: Any, default: object = None, key: bool = False) -> sa.Column[Any]:
+    server_default = None if default is None else sa.text(repr(default))
+    return sa.Column(name, kind, nullable=False, server_default=server_default, primary_key=key)
 
 
 def _partial(name: str, where: str, *columns: str) -> sa.Index:
     return sa.Index(name, *columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
 
 
-def _where_given(name: str, *columns: str) -> sa.Index:
+def _sparse(name: str, *columns: str) -> sa.Index:
+    """Index, by community, the rows in which the first of the columns is not null."""
     return _partial(name, f"{columns[0]} IS NOT NULL", "community", *columns)
 
 
@@ -58,7 +59,8 @@ communities = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("created_at", sa.Double, nullable=False),
     *_rewards(),
-    # The head. Version 0 is the prior of any policy: it has no snapshot and no fingerprint.
+    # These describe its current model. Version 0 is the prior of any policy: it has no snapshot
+    # and no fingerprint.
     sa.Column("version", sa.BigInteger, nullable=False),
     sa.Column("feedback_seen", sa.BigInteger, nullable=False),
     sa.Column("trained_at", sa.Double, nullable=False),
@@ -66,29 +68,29 @@ communities = sa.Table(
     # Only `rebuilds` writes these five, and `next_tuning`.
     sa.Column("rebuild_at", sa.Double),  # when a rebuild is due, whatever the model
     sa.Column("rebuild_for", sa.Text),  # the fingerprint of another model that a replica needs
-    _always("erasures", sa.BigInteger, 0),  # erased decisions that the model had learned from
-    _always("erasures_applied", sa.BigInteger, 0),  # those of them that the head is without
-    _always("paused_at", sa.Double, 0),  # when a rebuild last asked training to wait for it
-    # The tuning whose encoder the head was built on, and the one that a rebuild will use.
-    # Null: the prior's encoder.
+    _not_null("erasures", sa.BigInteger, 0),  # erased decisions that the model had learned from
+    _not_null("erasures_applied", sa.BigInteger, 0),  # those that a rebuild has since removed
+    _not_null("paused_at", sa.Double, 0),  # when a rebuild last asked training to wait for it
+    # These name the tuning whose encoder the model was built on, and the one that a rebuild will
+    # use. Null means the prior's encoder.
     sa.Column("tuning", sa.Text),
     sa.Column("next_tuning", sa.Text),
     sa.Column("tunes_encoder", sa.Boolean, nullable=False, server_default=sa.false()),
-    # Its controls.
+    # These are its controls.
     sa.Column("exploration", sa.Double),
     sa.Column("risk_ceiling", sa.Double),
-    _always("exploring", sa.Boolean, True),
-    _always("learning", sa.Boolean, True),
-    _always("explore_by_review", sa.Boolean, False),
-    _always("shadow", sa.Boolean, False),
-    _always("audit_share", sa.Double, 0.02),
+    _not_null("exploring", sa.Boolean, True),
+    _not_null("learning", sa.Boolean, True),
+    _not_null("explore_by_review", sa.Boolean, False),
+    _not_null("shadow", sa.Boolean, False),
+    _not_null("audit_share", sa.Double, 0.02),
     sa.Column("silence_hours", sa.Double),
     sa.Column("retention_days", sa.Double),
     sa.Column("rule", sa.Text),
-    _always("edits", sa.BigInteger, 0),  # of the rewards and the controls
-    _always("silence_until", sa.Double, 0),  # how far its decisions have been swept
-    _always("expired_until", sa.Double, 0),  # not 0 once a retention has applied
-    _always("guarded_from", sa.BigInteger, 0),  # the guard looks only at later versions
+    _not_null("edits", sa.BigInteger, 0),  # counts changes to the rewards and the controls
+    _not_null("silence_until", sa.Double, 0),  # how far its decisions have been swept
+    _not_null("expired_until", sa.Double, 0),  # not 0 once a retention has applied
+    _not_null("guarded_from", sa.BigInteger, 0),  # the guard looks only at later versions
 )
 
 decisions = sa.Table(
@@ -112,8 +114,8 @@ decisions = sa.Table(
     *_rewards(),
     sa.Column("trace", sa.LargeBinary, nullable=False),
     sa.Column("fingerprint", sa.Text, nullable=False),  # of the policy that made the trace
-    _always("origin", sa.Text, "decide"),
-    _always("ground", sa.Text, "risk"),
+    _not_null("origin", sa.Text, "decide"),
+    _not_null("ground", sa.Text, "risk"),
     sa.Column("rule", sa.Text),
     sa.Column("meant", sa.Text),  # the action but for shadow mode; null where a person decided
     sa.Column("audit_share", sa.Double),  # the chance with which it was drawn for audit, if it was
@@ -121,35 +123,36 @@ decisions = sa.Table(
     sa.Column("likeness", sa.LargeBinary),  # it goes with the text; empty for a short one
     sa.Column("precedent", sa.Text),  # the labelled decision that decided this one
     # These change with its reports and its feedback.
-    _always("priority", sa.Double, 0),
-    _always("waiting", sa.Boolean, False),  # in the review queue
-    _always("reports", sa.Integer, 0),
+    _not_null("priority", sa.Double, 0),
+    _not_null("waiting", sa.Boolean, False),  # in the review queue
+    _not_null("reports", sa.Integer, 0),
     sa.Column("standing", sa.Text),  # the kind of its last feedback
     sa.Column("verdict", sa.Boolean),  # toxic, by a label or a reward
     sa.Column("shown", sa.Text),  # what the site last heard or said, if anything since the action
-    _always("superseded", sa.Boolean, False),  # the site has posted other text under its id since
+    _not_null("superseded", sa.Boolean, False),  # the site has posted other text under its id since
     sa.UniqueConstraint("community", "external_id", "text_hash"),
     sa.Index("ix_decisions_time", "community", "created_at"),
     sa.Index("ix_decisions_queue", "community", "waiting", "priority"),
-    _where_given("ix_decisions_author", "author"),
-    _where_given("ix_decisions_audit", "audit_order", "audit_share", "meant", "verdict", "waiting"),
+    _sparse("ix_decisions_author", "author"),
+    _sparse("ix_decisions_audit", "audit_order", "audit_share", "meant", "verdict", "waiting"),
     _partial("ix_decisions_precedent", "precedent IS NOT NULL", "precedent"),
     _partial("ix_decisions_unindexed", UNINDEXED, "id"),
     _partial("ix_decisions_unsent", UNSENT, "community"),
     _partial("ix_decisions_texts", HAS_TEXT, "community", "created_at"),
 )
 
-# Those who sent a decision's id and text again, under another name than its first author's.
+# These authors sent a decision's id and text again, after its first author.
 other_authors = sa.Table(
     "other_authors",
     metadata,
-    _always("decision_id", sa.Text, key=True),
-    _always("author", sa.Text, key=True),
-    _always("community", sa.Text),
+    _not_null("decision_id", sa.Text, key=True),
+    _not_null("author", sa.Text, key=True),
+    _not_null("community", sa.Text),
     sa.Index("ix_other_authors_author", "community", "author"),
 )
 
-# The feedback that has stood on each decision, in turn. The model learns from this table alone.
+# The ledger has the feedback that has stood on each decision, in turn. The model learns from this
+# table alone.
 feedback = sa.Table(
     "feedback",
     metadata,
@@ -161,13 +164,13 @@ feedback = sa.Table(
     sa.Column("kind", sa.Text, nullable=False),  # label, reward, silence or retraction
     sa.Column("toxic", sa.Boolean),  # null: the reward of a withheld comment
     sa.Column("reward", sa.Double, nullable=False),
-    _always("key", sa.Text, "local"),  # who gave it
-    _always("surprising", sa.Boolean, False),
-    _always("reviewed", sa.Boolean, False),
+    _not_null("key", sa.Text, "local"),  # who gave it
+    _not_null("surprising", sa.Boolean, False),
+    _not_null("reviewed", sa.Boolean, False),
     sa.Column("restores", sa.BigInteger),  # the row that this one repeats, after an undo
     sa.Column("promotes", sa.Integer),  # the number of the reserve that this one repeats
     # An undo writes the next one, and the trainer the four after. The rest never changes.
-    _always("withdrawn", sa.Boolean, False),
+    _not_null("withdrawn", sa.Boolean, False),
     sa.Column("batch", sa.BigInteger),  # the version that took it in
     sa.Column("term", sa.Double),  # what the policy needs to take it out again
     sa.Column("term_clock", sa.Double),
@@ -179,55 +182,58 @@ feedback = sa.Table(
 
 
 def undoes(rows: sa.FromClause) -> sa.ColumnElement[bool]:
-    """Those rows of the ledger, or of an alias of it, that an undo added."""
+    """Select the rows of the ledger, or of an alias of it, that an undo added."""
     repeats = rows.c.restores.is_not(None), rows.c.promotes.is_not(None)
     return sa.or_(*repeats, rows.c.kind == "retraction")
 
 
-# Feedback that changed nothing when it came, because it agreed or was outranked.
+# A reserve is feedback that changed nothing when it came, because it agreed or was outranked.
 reserves = sa.Table(
     "reserves",
     metadata,
-    _always("decision_id", sa.Text, key=True),
-    _always("number", sa.Integer, key=True),  # its place in the decision's history, from 1
-    _always("community", sa.Text),
-    _always("created_at", sa.Double),
-    _always("version", sa.BigInteger),  # of the community's model at the time
-    _always("kind", sa.Text),
+    _not_null("decision_id", sa.Text, key=True),
+    _not_null("number", sa.Integer, key=True),  # its place in the decision's history, from 1
+    _not_null("community", sa.Text),
+    _not_null("created_at", sa.Double),
+    _not_null("version", sa.BigInteger),  # of the community's model at the time
+    _not_null("kind", sa.Text),
     sa.Column("toxic", sa.Boolean),
-    _always("reward", sa.Double),
-    _always("key", sa.Text),
-    _always("surprising", sa.Boolean),
-    _always("reviewed", sa.Boolean),
-    _always("withdrawn", sa.Boolean, False),
+    _not_null("reward", sa.Double),
+    _not_null("key", sa.Text),
+    _not_null("surprising", sa.Boolean),
+    _not_null("reviewed", sa.Boolean),
+    _not_null("withdrawn", sa.Boolean, False),
     sa.Index("ix_reserves_version", "community", "version"),
     sa.Index("ix_reserves_time", "created_at"),
 )
 
-# Who took which feedback back, or brought it back.
+# A withdrawal records who took which feedback back, or brought it back.
 withdrawals = sa.Table(
     "withdrawals",
     metadata,
-    _always("decision_id", sa.Text, key=True),
-    _always("turn", sa.Integer, key=True),  # among those of its decision, from 1
-    _always("community", sa.Text),
-    _always("created_at", sa.Double),
-    _always("version", sa.BigInteger),  # of the community's model at the time
-    _always("revision", sa.Integer),  # the length of the decision's history afterwards
-    _always("number", sa.Integer),  # the feedback's place in that history
-    _always("withdrawn", sa.Boolean),
-    _always("key", sa.Text),
-    _always("how", sa.Text),  # undo, retraction or rollback
+    _not_null("decision_id", sa.Text, key=True),
+    _not_null("turn", sa.Integer, key=True),  # among those of its decision, from 1
+    _not_null("community", sa.Text),
+    _not_null("created_at", sa.Double),
+    _not_null("version", sa.BigInteger),  # of the community's model at the time
+    _not_null("revision", sa.Integer),  # the length of the decision's history afterwards
+    _not_null("number", sa.Integer),  # the feedback's place in that history
+    _not_null("withdrawn", sa.Boolean),
+    _not_null("key", sa.Text),
+    _not_null("how", sa.Text),  # undo, retraction or rollback
     sa.Index("ix_withdrawals_version", "community", "version"),
     _partial("ix_withdrawals_undos", "how = 'undo'", "created_at"),
 )
 
+# Together these hold a decision's history.
+HISTORY_TABLES = feedback, reserves, withdrawals
+
 stand_ins = sa.Table(
     "stand_ins",
     metadata,
-    _always("label_id", sa.BigInteger, key=True),  # the row of the ledger that brought it
-    _always("decision_id", sa.Text, key=True),
-    _always("target", sa.Double),
+    _not_null("label_id", sa.BigInteger, key=True),  # the row of the ledger that brought it
+    _not_null("decision_id", sa.Text, key=True),
+    _not_null("target", sa.Double),
     sa.Column("term", sa.Double),  # null while it is not in the model
     sa.Column("term_clock", sa.Double),
     sa.Index("ix_stand_ins_decision", "decision_id"),
@@ -236,10 +242,10 @@ stand_ins = sa.Table(
 precedents = sa.Table(
     "precedents",
     metadata,
-    _always("decision_id", sa.Text, key=True),
-    _always("key", sa.BigInteger, key=True),
-    _always("community", sa.Text),
-    _always("rank", sa.BigInteger),
+    _not_null("decision_id", sa.Text, key=True),
+    _not_null("key", sa.BigInteger, key=True),
+    _not_null("community", sa.Text),
+    _not_null("rank", sa.BigInteger),
     sa.Index("ix_precedents_key", "community", "key", "rank"),
 )
 
@@ -257,32 +263,32 @@ snapshots = sa.Table(
 versions = sa.Table(
     "versions",
     metadata,
-    _always("community", sa.Text, key=True),
-    _always("version", sa.BigInteger, key=True),
-    _always("created_at", sa.Double),
-    _always("feedback_seen", sa.BigInteger),
-    _always("rebuilt", sa.Boolean),
+    _not_null("community", sa.Text, key=True),
+    _not_null("version", sa.BigInteger, key=True),
+    _not_null("created_at", sa.Double),
+    _not_null("feedback_seen", sa.BigInteger),
+    _not_null("rebuilt", sa.Boolean),
     sa.Column("shift", sa.Double),  # by how much its labels moved the withheld share
     sa.Index("ix_versions_time", "community", "created_at"),
 )
 
-# Counts of automated decisions. Replicas add to different slots, so that they seldom wait.
+# Tallies count automated decisions. Replicas add to different slots, so that they seldom wait.
 tallies = sa.Table(
     "tallies",
     metadata,
-    _always("community", sa.Text, key=True),
-    _always("day", sa.Integer, key=True),
-    _always("slot", sa.Integer, key=True),
-    _always("decided", sa.BigInteger),
-    _always("published", sa.BigInteger),
+    _not_null("community", sa.Text, key=True),
+    _not_null("day", sa.Integer, key=True),
+    _not_null("slot", sa.Integer, key=True),
+    _not_null("decided", sa.BigInteger),
+    _not_null("published", sa.BigInteger),
 )
 
 reports = sa.Table(
     "reports",
     metadata,
-    _always("decision_id", sa.Text, key=True),
-    _always("reporter", sa.Text, key=True),  # a hash, different for each decision
-    _always("created_at", sa.Double),
+    _not_null("decision_id", sa.Text, key=True),
+    _not_null("reporter", sa.Text, key=True),  # a hash, different for each decision
+    _not_null("created_at", sa.Double),
     sa.Column("reason", sa.Text),
 )
 
@@ -290,78 +296,78 @@ reports = sa.Table(
 feeds = sa.Table(
     "feeds",
     metadata,
-    _always("community", sa.Text, key=True),
-    _always("last", sa.BigInteger, 0),
-    # Its webhook.
+    _not_null("community", sa.Text, key=True),
+    _not_null("last", sa.BigInteger, 0),
+    # These describe its webhook.
     sa.Column("url", sa.Text),
     sa.Column("secret", sa.Text),
-    _always("delivered", sa.BigInteger, 0),
-    _always("failures", sa.Integer, 0),
-    _always("due_at", sa.Double, 0),
+    _not_null("delivered", sa.BigInteger, 0),
+    _not_null("failures", sa.Integer, 0),
+    _not_null("due_at", sa.Double, 0),
     sa.Column("error", sa.Text),
-    _always("tried_at", sa.Double, 0),  # when `due_at` was set
-    _always("gone", sa.Boolean, False),  # the address answered 410
+    _not_null("tried_at", sa.Double, 0),  # when `due_at` was set
+    _not_null("gone", sa.Boolean, False),  # the address answered 410
 )
 
 reversals = sa.Table(
     "reversals",
     metadata,
-    _always("community", sa.Text, key=True),
-    _always("number", sa.BigInteger, key=True),
-    _always("created_at", sa.Double),
-    _always("decision_id", sa.Text),
+    _not_null("community", sa.Text, key=True),
+    _not_null("number", sa.BigInteger, key=True),
+    _not_null("created_at", sa.Double),
+    _not_null("decision_id", sa.Text),
     sa.Column("external_id", sa.Text),
-    _always("action", sa.Text),
+    _not_null("action", sa.Text),
     sa.Index("ix_reversals_decision", "decision_id"),
 )
 
 alerts = sa.Table(
     "alerts",
     metadata,
-    _always("community", sa.Text, key=True),
-    _always("key", sa.Text, key=True),
-    _always("hour", sa.BigInteger, key=True),
-    _always("since", sa.Double),
-    _always("labels", sa.Integer),
-    _always("surprising", sa.Integer),
-    _always("undone", sa.Integer, 0),
-    _always("dismissed", sa.Boolean, False),
+    _not_null("community", sa.Text, key=True),
+    _not_null("key", sa.Text, key=True),
+    _not_null("hour", sa.BigInteger, key=True),
+    _not_null("since", sa.Double),
+    _not_null("labels", sa.Integer),
+    _not_null("surprising", sa.Integer),
+    _not_null("undone", sa.Integer, 0),
+    _not_null("dismissed", sa.Boolean, False),
 )
 
 guard_alerts = sa.Table(
     "guard_alerts",
     metadata,
-    _always("community", sa.Text, key=True),
-    _always("kind", sa.Text, key=True),
-    _always("since", sa.Double),
+    _not_null("community", sa.Text, key=True),
+    _not_null("kind", sa.Text, key=True),
+    _not_null("since", sa.Double),
     sa.Column("before", sa.Double),
-    _always("after", sa.Double),
+    _not_null("after", sa.Double),
     sa.Column("rollback_to", sa.BigInteger),
-    _always("givers", sa.JSON),
-    _always("examples", sa.JSON),
-    _always("dismissed", sa.Boolean, False),
+    _not_null("givers", sa.JSON),
+    _not_null("examples", sa.JSON),
+    _not_null("dismissed", sa.Boolean, False),
 )
 
 keys = sa.Table(
     "keys",
     metadata,
-    _always("id", sa.Text, key=True),
-    _always("name", sa.Text),
-    _always("scopes", sa.JSON),
+    _not_null("id", sa.Text, key=True),
+    _not_null("name", sa.Text),
+    _not_null("scopes", sa.JSON),
     sa.Column("communities", sa.JSON),  # null: all
     sa.Column("per_minute", sa.Integer),
-    _always("created_at", sa.Double),
+    _not_null("created_at", sa.Double),
     sa.Column("revoked_at", sa.Double),
-    _always("digest", sa.Text),
+    _not_null("digest", sa.Text),
 )
 
 sessions = sa.Table(
     "sessions",
     metadata,
-    _always("digest", sa.Text, key=True),
-    _always("seal", sa.Text),  # ties it to the key's secret, so that it ends when that changes
-    _always("key", sa.Text),
-    _always("expires_at", sa.Double),
+    _not_null("digest", sa.Text, key=True),
+    _not_null("seal", sa.Text),  # ties it to the key's secret, so that it ends when that changes
+    _not_null("key", sa.Text),
+    _not_null("expires_at", sa.Double),
 )
 
 tunings = sa.Table(
@@ -382,7 +388,8 @@ tunings = sa.Table(
     sa.Column("weights", sa.LargeBinary),
 )
 
-# The labels that a tuning learned from. No foreign key: an erased decision must show as missing.
+# These are the labels that a tuning learned from. `decision_id` has no foreign key, since an erased
+# decision must show as missing.
 tuning_labels = sa.Table(
     "tuning_labels",
     metadata,

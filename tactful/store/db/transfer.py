@@ -1,4 +1,4 @@
-"""Every row of one database into another, between SQLite and PostgreSQL either way."""
+"""This module copies every row of one database into another, SQLite or PostgreSQL."""
 
 import sqlalchemy as sa
 
@@ -6,12 +6,15 @@ from tactful.errors import TactfulError
 from tactful.store.db import engines, tables
 from tactful.store.db.database import Database
 
-_ROWS = 500  # at a time
-_HEAVY = (tables.snapshots, tables.tunings)  # a row is megabytes
+_ROWS = 500  # copied at a time
+_HEAVY = (tables.snapshots, tables.tunings)  # copied row by row, since each is megabytes
 
 
 def copy(source: Database, target: Database) -> None:
-    """As they stood at one moment, in one transaction. The target must hold nothing of value."""
+    """Copy the rows as they stood at one moment, in one transaction.
+
+    The target must hold no decisions and no keys.
+    """
     with source.read() as reading, target.write() as writing:
         if reading.dialect.name == "sqlite":
             reading.exec_driver_sql("BEGIN")
@@ -24,8 +27,8 @@ def copy(source: Database, target: Database) -> None:
         for table in reversed(tables.metadata.sorted_tables):
             writing.execute(table.delete())
         for table in tables.metadata.sorted_tables:
-            part = {"yield_per": 1 if table in _HEAVY else _ROWS}
-            for rows in reading.execute(table.select(), execution_options=part).partitions():
+            options = {"yield_per": 1 if table in _HEAVY else _ROWS}
+            for rows in reading.execute(table.select(), execution_options=options).partitions():
                 writing.execute(table.insert(), [row._asdict() for row in rows])
         if writing.dialect.name == "postgresql":
             sequence = sa.func.pg_get_serial_sequence("feedback", "id")
@@ -34,6 +37,6 @@ def copy(source: Database, target: Database) -> None:
 
 
 def is_used(connection: sa.Connection) -> bool:
-    """A service that was only started leaves nothing that would be missed."""
-    anything = (sa.select(sa.literal(1)).select_from(t) for t in (tables.decisions, tables.keys))
-    return any(connection.scalar(query.limit(1)) for query in anything)
+    """Return whether it has decisions or keys. A service that was only started leaves neither."""
+    queries = (sa.select(sa.literal(1)).select_from(t) for t in (tables.decisions, tables.keys))
+    return any(connection.scalar(query.limit(1)) for query in queries)

@@ -1,8 +1,8 @@
-"""Time limits on PostgreSQL that hold even when the server is frozen.
+"""This module puts time limits on PostgreSQL that hold even when the server is frozen.
 
 A frozen server enforces none of its own, and its kernel still acknowledges every packet. A slow
-statement looks just the same, so a connection that has waited a while asks whether a new one can
-be made. If not, every wait ends, and new work is refused at once until the server answers again.
+statement looks just the same, so a connection that has waited a while asks whether a new one can be
+made. If not, every wait ends, and new work is refused at once until the server answers again.
 """
 
 import threading
@@ -19,12 +19,13 @@ LONGEST_S = 30  # a wait that ends even if the server takes new connections
 
 
 class Watchdog:
-    """One for each pool of connections."""
+    """A watchdog opens the connections of one pool, and tracks whether the server is frozen."""
 
     def __init__(self) -> None:
         self._arguments: tuple[tuple[Any, ...], dict[str, Any]] = (), {}
         self._checking = threading.Lock()
-        self._checked, self._frozen = 0.0, False
+        self._checked_at = 0.0
+        self._frozen = False
 
     def connect(self, *arguments: Any, **named: Any) -> "Watched":
         self._arguments = arguments, named
@@ -40,7 +41,7 @@ class Watchdog:
     def check(self) -> None:
         """Raise if the server is known to be frozen, or else find out in the background."""
         self._refuse_if_frozen()
-        if time.monotonic() > self._checked + SUSPECT_S:
+        if time.monotonic() > self._checked_at + SUSPECT_S:
             self._start_probe(frozen=False)
 
     def _refuse_if_frozen(self) -> None:
@@ -57,11 +58,12 @@ class Watchdog:
             while not self._answers():
                 self._frozen = True
         finally:
-            self._frozen, self._checked = False, time.monotonic()
+            self._frozen = False
+            self._checked_at = time.monotonic()
             self._checking.release()
 
     def _answers(self) -> bool:
-        """A refusal is an answer too."""
+        """Return whether the server answers a new connection in time, even if with a refusal."""
         arguments, named = self._arguments
         try:
             psycopg.connect(*arguments, **named).close()
@@ -72,14 +74,18 @@ class Watchdog:
 
 class Watched(psycopg.Connection[Any]):
     watchdog: Watchdog | None = None
-    patient = False  # until its transaction ends, it may wait for longer than `LONGEST_S`
+    patient = False  # if true, it may wait beyond `LONGEST_S`, until the pool lends it again
 
     def wait(self, gen: Generator[Any, Any, T], *arguments: Any, **named: Any) -> T:
         return super().wait(self._watching(gen), *arguments, **named)
 
     def _watching(self, steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
-        """psycopg wakes a waiting operation ten times a second, with nothing ready."""
-        heard, ready = time.monotonic(), None
+        """Pass on the steps of an operation, and end it if the server stays silent.
+
+        This works because psycopg wakes a waiting operation ten times a second, with nothing ready.
+        """
+        heard_at = time.monotonic()
+        ready = None
         while True:
             try:
                 wanted = steps.send(ready)
@@ -87,8 +93,8 @@ class Watched(psycopg.Connection[Any]):
                 result: T = done.value
                 return result
             if ready := (yield wanted):
-                heard = time.monotonic()
-            elif (waited := time.monotonic() - heard) > SUSPECT_S:
+                heard_at = time.monotonic()
+            elif (waited := time.monotonic() - heard_at) > SUSPECT_S:
                 self._give_up_if_hopeless(waited)
 
     def _give_up_if_hopeless(self, waited: float) -> None:

@@ -1,4 +1,4 @@
-"""Changes to the histories of locked decisions, gathered and then stored together."""
+"""This module gathers changes to the histories of locked decisions, and stores them together."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -9,14 +9,15 @@ import sqlalchemy as sa
 from tactful.store import communities
 from tactful.store.comments import precedents
 from tactful.store.comments.decisions import Row
-from tactful.store.db import tables
+from tactful.store.db.database import update_by_id
+from tactful.store.db.tables import decisions, feedback, reserves, withdrawals
 from tactful.store.feedback.history import Given, History
 
 How = Literal["undo", "retraction", "rollback"]
 
 
 class Changes:
-    """Each method brings its history up to date at once, so that the next change sees it."""
+    """Each method updates the history in memory at once, so that the next change sees it."""
 
     def __init__(self) -> None:
         self._rows: list[Row] = []
@@ -25,18 +26,19 @@ class Changes:
         self._flagged: list[tuple[History, Given]] = []
 
     def give(self, history: History, row: Row) -> None:
-        """Add new feedback, in the table that the rule of precedence sends it to."""
+        """Add new feedback, to the ledger or to the reserves, by the order of precedence."""
         new = Given.of(row, history.revision + 1)
         prevailing = history.prevailing((history.speaking() | {new.giver: new}).values())
         if prevailing is new:
             self._stand(history, row | {"restores": None, "promotes": None})
             return
-        self._reserves.append(reserve := row | {"number": new.number})
+        reserve = row | {"number": new.number}
+        self._reserves.append(reserve)
         history.add(reserve)
         self.restore(history, prevailing, new.key)
 
     def restore(self, history: History, earlier: Given | None, key: str) -> None:
-        """Make earlier feedback stand, or none. `key` is the one that caused it."""
+        """Make earlier feedback stand, or with None nothing. `key` is who caused the change."""
         if earlier is history.standing:
             return
         row: Row = {"kind": "retraction", "toxic": None, "reward": 0.0, "key": key}
@@ -44,18 +46,14 @@ class Changes:
         if earlier:
             row |= {name: getattr(earlier, name) for name in row.keys() & vars(earlier)}
             row |= {"restores": earlier.row_id} if earlier.row_id else {"promotes": earlier.number}
-        about = {"decision_id": history.decision_id, "community": history.community}
-        self._stand(history, row | about | {"created_at": time.time(), "surprising": False})
+        self._stand(history, row | _new_row(history) | {"surprising": False})
 
     def withdraw(self, history: History, flags: Mapping[Given, bool], key: str, how: How) -> None:
         """Take feedback back, or bring it back. Call it after `restore`."""
         for given, withdrawn in flags.items():
             given.withdrawn = withdrawn
-            row = {
-                "decision_id": history.decision_id,
+            row = _new_row(history) | {
                 "turn": len(history.withdrawals) + 1,
-                "community": history.community,
-                "created_at": time.time(),
                 "revision": history.revision,
                 "number": given.number,
                 "withdrawn": withdrawn,
@@ -67,15 +65,16 @@ class Changes:
             self._flagged.append((history, given))
 
     def _stand(self, history: History, row: Row) -> None:
-        self._rows.append(row := row | {"revision": history.changes + 1})
+        row = row | {"revision": history.changes + 1}
+        self._rows.append(row)
         history.add(row)
 
     def store(self, connection: sa.Connection) -> dict[str, int]:
-        """Return the id of the newest row of each community where what stands has changed."""
+        """Store the changes. Return the id of the last ledger row added to each community."""
         names = {row["community"] for row in self._reserves + self._withdrawals}
         stamps = communities.stamps(connection, names) if names else {}
-        dated = {tables.reserves: self._reserves, tables.withdrawals: self._withdrawals}
-        for table, rows in dated.items():
+        versioned = {reserves: self._reserves, withdrawals: self._withdrawals}
+        for table, rows in versioned.items():
             if rows:
                 with_version = [row | {"version": stamps[row["community"]][0]} for row in rows]
                 connection.execute(table.insert(), with_version)
@@ -83,49 +82,46 @@ class Changes:
         return write(connection, self._rows)
 
     def _store_flags(self, connection: sa.Connection) -> None:
-        stood, kept = tables.feedback, tables.reserves
-        rows: list[Row]
-        if rows := [
-            {"row": g.row_id, "withdrawn": g.withdrawn} for _, g in self._flagged if g.row_id
-        ]:
-            connection.execute(stood.update().where(stood.c.id == sa.bindparam("row")), rows)
-        if rows := [
+        flags = {g.row_id: {"withdrawn": g.withdrawn} for _, g in self._flagged if g.row_id}
+        update_by_id(connection, feedback, flags)
+        if reserve_rows := [
             {"decision": history.decision_id, "place": given.number, "withdrawn": given.withdrawn}
             for history, given in self._flagged
             if given.reserve
         ]:
-            ours = kept.c.decision_id == sa.bindparam("decision")
-            connection.execute(
-                kept.update().where(ours, kept.c.number == sa.bindparam("place")), rows
-            )
+            update = reserves.update().where(reserves.c.decision_id == sa.bindparam("decision"))
+            update = update.where(reserves.c.number == sa.bindparam("place"))
+            connection.execute(update, reserve_rows)
+
+
+def _new_row(past: History) -> Row:
+    return {"decision_id": past.decision_id, "community": past.community, "created_at": time.time()}
 
 
 def write(connection: sa.Connection, rows: Sequence[Row]) -> dict[str, int]:
     """Add rows for decisions that are locked, and note on each decision what now stands."""
     if not rows:
         return {}
-    table = tables.feedback
-    added = sorted(
-        connection.execute(table.insert().returning(table.c.id, table.c.community), rows)
-    )
-    own = tables.decisions.c
+    insert = feedback.insert().returning(feedback.c.id, feedback.c.community)
+    added = sorted(connection.execute(insert, rows))
     unknown, open_to_reports = (sa.bindparam(name, type_=sa.Boolean) for name in ("new", "open"))
-    waiting = (own.text != "") & own.meant.is_not(None)
-    waiting &= unknown | (open_to_reports & (own.reports > 0))
-    changes = [
-        {
-            "decision": row["decision_id"],
-            "standing": None if row["kind"] == "retraction" else row["kind"],
-            "verdict": (verdict := None if row["kind"] == "silence" else row["toxic"]),
-            "new": verdict is None,
-            "open": row["kind"] != "label",
-        }
-        for row in rows
-    ]
-    update = tables.decisions.update().where(own.id == sa.bindparam("decision"))
-    connection.execute(update.values(waiting=waiting), changes)
+    waiting = (decisions.c.text != "") & decisions.c.meant.is_not(None)
+    waiting &= unknown | (open_to_reports & (decisions.c.reports > 0))
+    update = decisions.update().where(decisions.c.id == sa.bindparam("decision"))
+    connection.execute(update.values(waiting=waiting), [_noted_on_decision(row) for row in rows])
     _set_precedents(connection, rows)
     return {row.community: row.id for row in added}
+
+
+def _noted_on_decision(row: Row) -> Row:
+    verdict = None if row["kind"] == "silence" else row["toxic"]
+    return {
+        "decision": row["decision_id"],
+        "standing": None if row["kind"] == "retraction" else row["kind"],
+        "verdict": verdict,
+        "new": verdict is None,
+        "open": row["kind"] != "label",
+    }
 
 
 def _set_precedents(connection: sa.Connection, rows: Sequence[Row]) -> None:

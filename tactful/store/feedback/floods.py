@@ -1,4 +1,7 @@
-"""Floods of undos, or of labels against the model: a stolen key, a faulty script, or new rules."""
+"""This module detects floods of undos, or of labels that go against the model.
+
+The cause may be a stolen key, a faulty script, or a community's new rules.
+"""
 
 import time
 from dataclasses import dataclass, fields
@@ -8,13 +11,14 @@ import sqlalchemy as sa
 
 from tactful.settings import REPLAY_PREFIX
 from tactful.store.db.database import insert_new
+from tactful.store.db.tables import IMPORT, SILENCE, feedback, reserves, undoes, withdrawals
 from tactful.store.db.tables import alerts as table
-from tactful.store.db.tables import feedback, reserves, undoes, withdrawals
-from tactful.store.feedback.intake import IMPORT, SILENCE
 
 WINDOW_S = 600
 NEWEST = 10_000  # rows of the ledger that are looked at
-LEAST, SHARE = 20, 0.35  # surprising labels of one key in the window, and of all its labels there
+# In a flood, one key's surprising labels and undos in the window reach this number, and this share
+# of all its labels and undos there.
+LEAST, SHARE = 20, 0.35
 
 
 @dataclass(frozen=True)
@@ -28,25 +32,26 @@ class Alert:
 
     def describe(self, giver: str) -> str:
         """Say what the key did, under the name given."""
-        parts = [f"gave {self.surprising:,} of {self.labels:,} labels against the model"]
-        parts = parts * bool(self.surprising) + [f"undid {self.undone:,} labels"] * bool(
-            self.undone
-        )
+        parts = []
+        if self.surprising:
+            parts.append(f"gave {self.surprising:,} of {self.labels:,} labels against the model")
+        if self.undone:
+            parts.append(f"undid {self.undone:,} labels")
         return f"{giver} {' and '.join(parts)}"
 
 
 def floods(connection: sa.Connection) -> list[Alert]:
-    """Return those under way. An undo counts like a surprising label."""
+    """Return the floods that are under way. An undo counts like a surprising label."""
     now = time.time()
     start = (connection.scalar(sa.select(sa.func.max(feedback.c.id))) or 0) - NEWEST
-    stood = _labels(feedback).where(feedback.c.id > start, ~undoes(feedback))
-    kept = _labels(reserves).where(reserves.c.created_at > now - WINDOW_S)
+    in_ledger = _labels(feedback).where(feedback.c.id > start, ~undoes(feedback))
+    in_reserve = _labels(reserves).where(reserves.c.created_at > now - WINDOW_S)
     undos = sa.select(
         *withdrawals.c["community", "key", "created_at"],
         sa.literal(0).label("surprising"),
         sa.literal(1).label("undone"),
     ).where(sa.text("how = 'undo'"), withdrawals.c.created_at > now - WINDOW_S)
-    parts = (stood.order_by(feedback.c.id), kept, undos)
+    parts = (in_ledger.order_by(feedback.c.id), in_reserve, undos)
     rows = sa.union_all(*(part.limit(NEWEST).subquery().select() for part in parts)).subquery().c
     query = sa.select(
         rows.community,
@@ -60,10 +65,12 @@ def floods(connection: sa.Connection) -> list[Alert]:
         rows.key.not_in([IMPORT, SILENCE]),
         ~rows.community.startswith(REPLAY_PREFIX),
     )
-    found = [Alert(*row) for row in connection.execute(query.group_by(rows.community, rows.key))]
-    return [
-        a for a in found if a.surprising + a.undone >= max(LEAST, SHARE * (a.labels + a.undone))
-    ]
+    totals = [Alert(*row) for row in connection.execute(query.group_by(rows.community, rows.key))]
+    return [total for total in totals if _is_flood(total)]
+
+
+def _is_flood(total: Alert) -> bool:
+    return total.surprising + total.undone >= max(LEAST, SHARE * (total.labels + total.undone))
 
 
 def _labels(source: sa.Table) -> sa.Select[*tuple[Any, ...]]:
@@ -75,7 +82,7 @@ def _labels(source: sa.Table) -> sa.Select[*tuple[Any, ...]]:
 
 
 def raise_one(connection: sa.Connection, alert: Alert) -> bool:
-    """False if that key has raised one in the last hour."""
+    """Store an alert. Return False if that key has raised one within an hour of it."""
     hour = int(time.time() // 3600)
     same = table.c.community == alert.community, table.c.key == alert.key
     lately = table.c.since.between(alert.since - 3600, alert.since + 3600)

@@ -1,4 +1,4 @@
-"""All that was said of one decision, and the rule for which of it stands.
+"""A history holds all feedback on one decision, and says by precedence which of it stands.
 
 A giver is a key in one role, and its newest feedback that is not withdrawn speaks for it. Between
 givers, a moderator stands over a site, a site over an import, any label over a reward, and all of
@@ -29,7 +29,7 @@ class Rank(IntEnum):
 
 @dataclass(eq=False)
 class Given:
-    """One feedback, as its giver sent it."""
+    """This is one piece of feedback, as its giver sent it."""
 
     number: int  # its place in the decision's history, from 1
     created_at: float
@@ -45,10 +45,10 @@ class Given:
 
     @classmethod
     def of(cls, row: Row, number: int) -> "Given":
-        said = "created_at", "kind", "toxic", "reward", "key", "reviewed", "surprising"
+        copied = "created_at", "kind", "toxic", "reward", "key", "reviewed", "surprising"
         return cls(
             number,
-            **{name: row[name] for name in said},
+            **{name: row[name] for name in copied},
             withdrawn=row.get("withdrawn", False),
             row_id=row.get("id"),
             reserve="number" in row,
@@ -58,7 +58,9 @@ class Given:
     def rank(self) -> Rank:
         if self.kind != "label":
             return Rank.REWARD if self.kind == "reward" else Rank.SILENCE
-        return Rank.MODERATOR if self.reviewed else Rank.IMPORT if self.key == IMPORT else Rank.SITE
+        if self.reviewed:
+            return Rank.MODERATOR
+        return Rank.IMPORT if self.key == IMPORT else Rank.SITE
 
     @property
     def giver(self) -> tuple[str, Rank]:
@@ -70,7 +72,7 @@ class Given:
 
 @dataclass(frozen=True)
 class Entry:
-    """One place in a history: feedback as it came, or a change of what stands by an undo."""
+    """An entry of a history is feedback as it came, or an undo's change to what stands."""
 
     row: Row  # of `feedback` or of `reserves`
     given: Given | None  # None: an undo left nothing standing
@@ -97,7 +99,7 @@ class History:
         self.given: dict[int, Given] = {}  # by number
         self.withdrawals = list(withdrawals)
         self.standing: Given | None = None
-        self.changes = 0  # of what stands: the rows in `feedback`
+        self.changes = 0  # how often what stands has changed: its rows in `feedback`
         self._by_row: dict[int, Given] = {}
         for row in rows:
             self.add(row)
@@ -107,7 +109,7 @@ class History:
         return len(self.entries)
 
     def add(self, row: Row) -> None:
-        """Take the next row of either table."""
+        """Append the next row, of `feedback` or of `reserves`."""
         given: Given | None = None
         if row.get("restores"):
             given = self._by_row[row["restores"]]
@@ -118,12 +120,17 @@ class History:
             given = self.given[self.revision + 1] = Given.of(row, self.revision + 1)
         if given and given.row_id:
             self._by_row[given.row_id] = given
-        self.entries.append(entry := Entry(row, given))
+        entry = Entry(row, given)
+        self.entries.append(entry)
         if not entry.reserve:
-            self.standing, self.changes = given, self.changes + 1
+            self.standing = given
+            self.changes += 1
 
     def speaking(self, flags: Mapping[Given, bool] | None = None) -> dict[tuple[str, Rank], Given]:
-        """Return each giver's newest feedback. `flags` overrides which are withdrawn."""
+        """Return each giver's newest feedback that is not withdrawn.
+
+        `flags` overrides whether some feedback counts as withdrawn.
+        """
         live = (each for each in self.given.values() if not (flags or {}).get(each, each.withdrawn))
         return {each.giver: each for each in live}
 
@@ -139,21 +146,27 @@ class History:
         return {row["number"]: row for row in self.withdrawals}
 
 
+def rows_by_decision(
+    connection: sa.Connection, table: sa.Table, order: str, ids: Collection[str]
+) -> dict[str, list[Row]]:
+    """Return each decision's rows in a table, sorted by the column `order`."""
+    query = table.select().where(table.c.decision_id.in_(list(ids))).order_by(table.c[order])
+    rows = defaultdict(list)
+    for row in connection.execute(query).mappings():
+        rows[row["decision_id"]].append(dict(row))
+    return rows
+
+
 def load(connection: sa.Connection, ids: Collection[str]) -> dict[str, History]:
-    """Return those of the decisions that have any feedback."""
-
-    def rows_of(table: sa.Table, order: str, ids: Collection[str]) -> dict[str, list[Row]]:
-        found = defaultdict(list)
-        query = table.select().where(table.c.decision_id.in_(list(ids))).order_by(table.c[order])
-        for row in connection.execute(query).mappings() if ids else ():
-            found[row["decision_id"]].append(dict(row))
-        return found
-
-    stood = rows_of(feedback, "revision", ids)
-    kept, withdrawn = rows_of(reserves, "number", stood), rows_of(withdrawals, "turn", stood)
+    """Return the history of each of these decisions that has any feedback."""
+    ledger = rows_by_decision(connection, feedback, "revision", ids) if ids else {}
+    if not ledger:
+        return {}
+    in_reserve = rows_by_decision(connection, reserves, "number", ledger)
+    withdrawn = rows_by_decision(connection, withdrawals, "turn", ledger)
     histories = {}
-    for id, rows in stood.items():
-        for reserve in kept[id]:
+    for id, rows in ledger.items():
+        for reserve in in_reserve[id]:
             rows.insert(reserve["number"] - 1, reserve)
         histories[id] = History(id, rows[0]["community"], rows, withdrawn[id])
     return histories

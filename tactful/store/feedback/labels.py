@@ -1,4 +1,7 @@
-"""The labels that stand: each decision's last feedback, where it says what the comment was."""
+"""This module reads the labels that stand.
+
+Such a label is a decision's last feedback, where that says whether the comment was toxic.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +11,7 @@ import sqlalchemy as sa
 from tactful.store.communities import KEEPS_TEXTS
 from tactful.store.db.tables import communities, decisions, feedback
 
-RARER_KIND = 0.01  # the least share of it
+RARER_KIND = 0.01  # the least share of the labels that the rarer kind must have
 
 _later = feedback.alias()
 STANDS = sa.and_(
@@ -29,7 +32,7 @@ class Label:
 
 
 def newest(connection: sa.Connection, community: str, limit: int) -> list[Label]:
-    """In the order that the model took them."""
+    """Return a community's newest labels, in the order in which the model learned them."""
     query = (
         sa.select(feedback.c.decision_id, feedback.c.toxic)
         .where(feedback.c.community == community, feedback.c.batch.is_not(None), STANDS)
@@ -38,21 +41,21 @@ def newest(connection: sa.Connection, community: str, limit: int) -> list[Label]
     return [Label(*row) for row in connection.execute(query.limit(limit))][::-1]
 
 
-def of_both_kinds(found: Sequence[Label]) -> bool:
-    """An encoder cannot be tuned or checked on the labels of a site that gives one kind only."""
-    toxic = sum(label.toxic for label in found)
-    return min(toxic, len(found) - toxic) >= max(1, RARER_KIND * len(found))
+def of_both_kinds(labels: Sequence[Label]) -> bool:
+    """Return whether there are enough of each kind to tune or check an encoder on."""
+    toxic = sum(label.toxic for label in labels)
+    return min(toxic, len(labels) - toxic) >= max(1, RARER_KIND * len(labels))
 
 
 def without_text(connection: sa.Connection, community: str) -> int:
-    """How many could not be read again by another encoder."""
-    lost = sa.select(sa.func.count()).select_from(feedback.join(decisions))
-    ours = feedback.c.community == community
-    return connection.execute(lost.where(ours, STANDS, decisions.c.text == "")).scalar_one()
+    """Count the labels whose text is gone, and which another encoder could not read again."""
+    query = sa.select(sa.func.count()).select_from(feedback.join(decisions))
+    query = query.where(feedback.c.community == community, STANDS, decisions.c.text == "")
+    return connection.execute(query).scalar_one()
 
 
 def text_loss(community: str, count: int) -> str:
-    """Why a change of model is refused."""
+    """Return the message with which a change of model is refused."""
     return (
         f"{community!r} has {count:,} labels whose texts are gone, and this policy, prior or "
         "encoder could not learn from them. Go back to the last settings, or set "
@@ -61,8 +64,7 @@ def text_loss(community: str, count: int) -> str:
 
 
 def offered(connection: sa.Connection, since: float, limit: int) -> int:
-    """How many the communities that opt in have got since a time, counted up to `limit`."""
+    """Count, up to `limit`, the labels since a time in the communities that opt in to tuning."""
     rows = sa.select(feedback.c.id).where(OPTED_IN, STANDS, feedback.c.created_at > since)
-    return connection.execute(
-        sa.select(sa.func.count()).select_from(rows.limit(limit).subquery())
-    ).scalar_one()
+    count = sa.select(sa.func.count()).select_from(rows.limit(limit).subquery())
+    return connection.execute(count).scalar_one()

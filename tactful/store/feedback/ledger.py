@@ -1,4 +1,4 @@
-"""The trainer's side of the feedback ledger: what waits, and which batch took each row."""
+"""This is the trainer's side of the ledger: which rows wait, and which batch took each row."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,9 +9,9 @@ from tactful.bandit.policy import Outcome, Term
 from tactful.bandit.stand_ins import Label
 from tactful.store.comments import traces
 from tactful.store.communities import rewards_of
-from tactful.store.db.tables import communities, decisions, feedback, undoes
+from tactful.store.db.database import AnyRow, update_by_id
+from tactful.store.db.tables import IMPORT, communities, decisions, feedback, undoes
 from tactful.store.feedback import stand_ins
-from tactful.store.feedback.intake import IMPORT
 
 # While learning is switched off, only undos are taken, with the rows that they undo.
 _undo = feedback.alias()
@@ -28,7 +28,7 @@ _TRAINABLE = sa.or_(
 
 @dataclass(frozen=True)
 class Entry:
-    """A row of the ledger, with what its decision kept."""
+    """An entry is a row of the ledger, with what its decision stored."""
 
     id: int
     decision_id: str
@@ -52,7 +52,7 @@ class Backlog:
 
 
 def backlogs(connection: sa.Connection) -> dict[str, Backlog]:
-    """Untrained rows by community. There is no cursor: ids commit out of order."""
+    """Summarise each community's untrained rows. There is no cursor: ids commit out of order."""
     query = (
         sa.select(
             feedback.c.community,
@@ -67,12 +67,12 @@ def backlogs(connection: sa.Connection) -> dict[str, Backlog]:
 
 
 def untrained(connection: sa.Connection, community: str, limit: int) -> list[Entry]:
-    ours = feedback.c.community == community
-    return _entries(connection, ours, feedback.c.batch.is_(None), _TRAINABLE, limit=limit)
+    in_community = feedback.c.community == community
+    return _entries(connection, in_community, feedback.c.batch.is_(None), _TRAINABLE, limit=limit)
 
 
 def replaced_by(connection: sa.Connection, batch: Sequence[Entry]) -> list[Entry]:
-    """The rows of earlier batches that this one replaces."""
+    """Return the rows of earlier batches that this batch replaces."""
     first: dict[str, int] = {}
     for entry in batch:
         first[entry.decision_id] = min(entry.revision, first.get(entry.decision_id, entry.revision))
@@ -84,11 +84,11 @@ def replaced_by(connection: sa.Connection, batch: Sequence[Entry]) -> list[Entry
 def next_batch(
     connection: sa.Connection, community: str, after: int, until: int
 ) -> tuple[int, list[Entry]] | None:
-    """The first batch in (after, until], less the rows that were replaced by version `until`."""
-    ours = feedback.c.community == community
+    """Return the first batch in (after, until], less the rows replaced by version `until`."""
+    in_community = feedback.c.community == community
     version = connection.scalar(
         sa.select(sa.func.min(feedback.c.batch)).where(
-            ours, feedback.c.batch > after, feedback.c.batch <= until
+            in_community, feedback.c.batch > after, feedback.c.batch <= until
         )
     )
     if version is None:
@@ -99,7 +99,7 @@ def next_batch(
         later.c.revision > feedback.c.revision,
         later.c.batch <= until,
     )
-    return version, _entries(connection, ours, feedback.c.batch == version, ~replaced)
+    return version, _entries(connection, in_community, feedback.c.batch == version, ~replaced)
 
 
 def taken_by(connection: sa.Connection, community: str, version: int) -> list[Entry]:
@@ -108,63 +108,55 @@ def taken_by(connection: sa.Connection, community: str, version: int) -> list[En
 
 def all_there(connection: sa.Connection, batch: Sequence[Entry]) -> bool:
     """Return False if any of the rows has been erased since it was read."""
-    there = sa.select(*feedback.c["id", "decision_id"]).where(
+    query = sa.select(*feedback.c["id", "decision_id"]).where(
         feedback.c.id.in_([entry.id for entry in batch])
     )
     # SQLite gives the id of a deleted last row to the next.
-    return set(map(tuple, connection.execute(there))) == {(e.id, e.decision_id) for e in batch}
+    return set(map(tuple, connection.execute(query))) == {(e.id, e.decision_id) for e in batch}
 
 
 def mark(
     connection: sa.Connection, terms: Mapping[int, Term | None], batch: int | None = None
 ) -> None:
     """Store each row's term and, for rows that are new to the model, the batch that took them."""
-    update = feedback.update().where(feedback.c.id == sa.bindparam("row"))
     taken = {} if batch is None else {"batch": batch}
-    rows = [
-        {"row": id, "term": term and term.value, "term_clock": term and term.clock, **taken}
-        for id, term in terms.items()
-    ]
-    if rows:
-        connection.execute(update, rows)
+    changes = {id: {**stand_ins.term_columns(term), **taken} for id, term in terms.items()}
+    update_by_id(connection, feedback, changes)
 
 
 def _entries(
     connection: sa.Connection, *where: sa.ColumnElement[bool], limit: int | None = None
 ) -> list[Entry]:
-    kept = ("action", "trace", "fingerprint", "published_ok", "published_toxic", "withheld")
-    of_label = ("risk", "meant", "reports")
+    of_outcome = ("action", "trace", "fingerprint", "published_ok", "published_toxic", "withheld")
+    of_decision = decisions.c[(*of_outcome, "risk", "meant", "reports")]
     given = feedback.alias()
     query = (
-        sa.select(feedback, *decisions.c[kept + of_label], given.c.background.label("brings"))
+        sa.select(feedback, *of_decision, given.c.background.label("brings"))
         .join_from(feedback, decisions)
         .join(given, given.c.id == sa.func.coalesce(feedback.c.restores, feedback.c.id))
         .where(*where)
     )
     rows = connection.execute(query.order_by(feedback.c.id).limit(limit))
-    return [
-        Entry(
-            row.id,
-            row.decision_id,
-            row.revision,
-            row.created_at,
-            Outcome(
-                trace,
-                row.action,
-                rewards_of(row),
-                row.toxic,
-                row.key == IMPORT,
-                row.reviewed,
-                row.brings or 0.0,
-            ),
-            fingerprint,
-            row.batch,
-            None if row.term is None else Term(row.term, row.term_clock or 0.0),
-            row.kind == "retraction",
-            row.restores or row.id,
-            row.brings,
-            None if row.toxic is None else stand_ins.label_of(row),
-        )
-        for row in rows
-        for trace, fingerprint in [traces.of_row(row)]
-    ]
+    return [_entry_of(row) for row in rows]
+
+
+def _entry_of(row: AnyRow) -> Entry:
+    trace, fingerprint = traces.of_row(row)
+    imported = row.key == IMPORT
+    outcome = Outcome(
+        trace, row.action, rewards_of(row), row.toxic, imported, row.reviewed, row.brings or 0.0
+    )
+    return Entry(
+        id=row.id,
+        decision_id=row.decision_id,
+        revision=row.revision,
+        created_at=row.created_at,
+        outcome=outcome,
+        fingerprint=fingerprint,
+        batch=row.batch,
+        term=None if row.term is None else Term(row.term, row.term_clock or 0.0),
+        retraction=row.kind == "retraction",
+        given_id=row.restores or row.id,
+        background=row.brings,
+        label=None if row.toxic is None else stand_ins.label_of(row),
+    )

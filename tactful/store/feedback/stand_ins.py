@@ -1,6 +1,6 @@
-"""The record of which unlabelled comments stand in for missing labels, and for which label.
+"""This module records which unlabelled comments stand in for missing labels, and for which label.
 
-A stand-in is no feedback. It counts in the batch that took its label, for as long as that label
+A stand-in is not feedback. It counts in the batch that took its label, for as long as that label
 stands and nothing is known of its own comment. It belongs to the label as it was first given, so
 a label that an undo brings back has the same stand-ins again.
 """
@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from tactful.bandit.policy import Outcome, Term
 from tactful.bandit.stand_ins import HABIT_LABELS, RECENT, Label, Recent, Source
 from tactful.store.comments import traces, traffic
-from tactful.store.db.database import AnyRow
+from tactful.store.db.database import AnyRow, update_by_id
 from tactful.store.db.tables import IMPORT, decisions, feedback
 from tactful.store.db.tables import stand_ins as table
 from tactful.store.feedback import labels
@@ -41,14 +41,14 @@ def newest_labels(
 
     They are the last that were learned and the next that wait, at least `waiting` of those.
     """
-    ours = sa.select(
+    query = sa.select(
         *feedback.c["id", "decision_id", "toxic", "key", "reviewed"],
         *decisions.c["risk", "meant", "action", "reports"],
     ).join_from(feedback, decisions)
-    ours = ours.where(feedback.c.community == community)
-    learned = ours.where(feedback.c.batch.is_not(None))
+    query = query.where(feedback.c.community == community)
+    learned = query.where(feedback.c.batch.is_not(None))
     learned = learned.order_by(feedback.c.batch.desc(), feedback.c.id.desc()).limit(HABIT_LABELS)
-    next_up = ours.where(feedback.c.batch.is_(None)).order_by(feedback.c.id)
+    next_up = query.where(feedback.c.batch.is_(None)).order_by(feedback.c.id)
     stands = labels.STANDS.label("stands")
     rows = [
         *connection.execute(learned.add_columns(stands)).all()[::-1],
@@ -58,9 +58,11 @@ def newest_labels(
 
 
 def label_of(row: AnyRow) -> Label:
-    """Take a row of the ledger that is joined to its decision."""
+    """Return the label in a row of the ledger that is joined to its decision."""
     from_queue = row.reviewed and not row.reports
-    source: Source = "import" if row.key == IMPORT else "queue" if from_queue else "site"
+    source: Source = "queue" if from_queue else "site"
+    if row.key == IMPORT:
+        source = "import"
     return Label(row.toxic, row.risk, (row.meant or row.action) == "withhold", source)
 
 
@@ -103,30 +105,29 @@ def displaced(
 def _find(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> list[StandIn]:
     query = sa.select(table, *decisions.c["trace", "fingerprint", "meant"]).where(*where)
     query = query.join(decisions, decisions.c.id == table.c.decision_id)
-    return [
-        StandIn(
-            row.label_id,
-            row.decision_id,
-            Recent(trace, row.meant == "withhold", False).presumed(row.target),
-            fingerprint,
-            None if row.term is None else Term(row.term, row.term_clock),
-        )
-        for row in connection.execute(query.order_by(table.c.label_id, table.c.decision_id))
-        for trace, fingerprint in [traces.of_row(row)]
-    ]
+    rows = connection.execute(query.order_by(table.c.label_id, table.c.decision_id))
+    return [_stand_in_of(row) for row in rows]
+
+
+def _stand_in_of(row: AnyRow) -> StandIn:
+    trace, fingerprint = traces.of_row(row)
+    outcome = Recent(trace, row.meant == "withhold", False).presumed(row.target)
+    term = None if row.term is None else Term(row.term, row.term_clock)
+    return StandIn(row.label_id, row.decision_id, outcome, fingerprint, term)
 
 
 def record(
     connection: sa.Connection, backgrounds: Mapping[int, float], new: Sequence[StandIn]
 ) -> bool:
-    """Store what labels were given. Returns False if one of the comments has been erased since."""
+    """Store the background weights and the stand-ins that were chosen for new labels.
+
+    Return False, and store nothing, if one of the comments has been erased since.
+    """
     ids = {each.decision_id for each in new}
-    there = sa.select(sa.func.count()).where(decisions.c.id.in_(ids))
-    if ids and connection.scalar(there) != len(ids):
+    count = sa.select(sa.func.count()).where(decisions.c.id.in_(ids))
+    if ids and connection.scalar(count) != len(ids):
         return False
-    if backgrounds:
-        update = feedback.update().where(feedback.c.id == sa.bindparam("row"))
-        connection.execute(update, [{"row": id, "background": w} for id, w in backgrounds.items()])
+    update_by_id(connection, feedback, {id: {"background": w} for id, w in backgrounds.items()})
     if rows := [
         {"label_id": s.label_id, "decision_id": s.decision_id, "target": s.outcome.presumed}
         for s in new
@@ -135,22 +136,30 @@ def record(
     return True
 
 
+def term_columns(term: Term | None) -> dict[str, float | None]:
+    """Return the values that store a term, in this table and in the ledger."""
+    value, clock = (None, None) if term is None else term
+    return {"term": value, "term_clock": clock}
+
+
 def mark(connection: sa.Connection, terms: Mapping[Key, Term | None]) -> None:
     update = table.update().where(
         table.c.label_id == sa.bindparam("label"), table.c.decision_id == sa.bindparam("decision")
     )
     if rows := [
-        {"label": label, "decision": id, "term": term and term.value}
-        | {"term_clock": term and term.clock}
+        {"label": label, "decision": id, **term_columns(term)}
         for (label, id), term in terms.items()
     ]:
         connection.execute(update, rows)
 
 
 def erase(connection: sa.Connection, ids: Collection[str]) -> set[str]:
-    """Delete the record of these decisions, before their feedback. Returns those that stood in."""
-    theirs = table.delete().where(table.c.decision_id.in_(ids)).returning(table.c.decision_id)
-    stood_in = set(connection.scalars(theirs))
+    """Delete these decisions' records, and return the decisions that were stand-ins.
+
+    Call it before their feedback is deleted.
+    """
+    delete = table.delete().where(table.c.decision_id.in_(ids)).returning(table.c.decision_id)
+    stood_in = set(connection.scalars(delete))
     their_labels = sa.select(feedback.c.id).where(feedback.c.decision_id.in_(ids))
     connection.execute(table.delete().where(table.c.label_id.in_(their_labels)))
     return stood_in

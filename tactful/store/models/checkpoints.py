@@ -1,4 +1,4 @@
-"""Snapshots too large for SQL, as files in a folder that all replicas and workers share."""
+"""A checkpoint is a snapshot too large for SQL, kept in a folder that all processes share."""
 
 import contextlib
 import os
@@ -11,7 +11,7 @@ from tactful.errors import TactfulError, Unavailable
 from tactful.store.db.database import Database
 
 MARK = "checkpoints"  # the secret that names the shared folder
-ORPHAN_S = 3600  # a younger file that no row names may be on its way into one
+ORPHAN_S = 3600  # a younger file that no row names may belong to a commit that is under way
 
 
 class Checkpoints:
@@ -19,26 +19,26 @@ class Checkpoints:
         self._folder = data_dir / "checkpoints"
 
     def check_shared(self, database: Database) -> None:
-        """This must be the folder that the first process on this database used."""
+        """Raise unless this is the folder that the first process on this database used."""
         self._folder.mkdir(parents=True, exist_ok=True)
-        mine = secrets.token_hex(8)
-        self._marker(mine).touch()
-        first = database.secret(MARK, proposal=mine)
-        if first != mine:
-            self._marker(mine).unlink()
-        if not self._marker(first).exists():
+        token = secrets.token_hex(8)
+        self._marker(token).touch()
+        first_token = database.secret(MARK, proposal=token)
+        if first_token != token:
+            self._marker(token).unlink()
+        if not self._marker(first_token).exists():
             raise TactfulError(
                 f"this policy keeps its weights in {self._folder}, which is not the folder that "
                 "other processes on this database use: give all of them one shared "
-                f"TACTFUL_DATA_DIR. If that folder is lost, create the file {self._marker(first)}, "
-                "and the models will be rebuilt from the feedback."
+                "TACTFUL_DATA_DIR. If that folder is lost, create the file "
+                f"{self._marker(first_token)}, and the models will be rebuilt from the feedback."
             )
 
     def _marker(self, token: str) -> Path:
         return self._folder / f"shared-{token}"
 
     def write(self, weights: bytes) -> str:
-        """The name of a new file, safely on disk. Nobody reads it before a row names it."""
+        """Write a new file, flush it, and return its name. Nobody reads it until a row names it."""
         name = f"{secrets.token_hex(16)}.safetensors"
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -52,7 +52,7 @@ class Checkpoints:
         return name
 
     def read(self, name: str) -> bytes:
-        """Empty if it is gone."""
+        """Return a file's bytes, or no bytes if it is gone."""
         try:
             return (self._folder / name).read_bytes()
         except FileNotFoundError:
@@ -65,7 +65,7 @@ class Checkpoints:
             (self._folder / name).unlink(missing_ok=True)
 
     def sweep(self, named: Collection[str | None]) -> None:
-        """Remove what a crash left between writing a file and committing, or pruning, its row."""
+        """Remove old files that no row names, which a crash during a commit or pruning leaves."""
         for path in self._folder.glob("*.safetensors"):
             with contextlib.suppress(FileNotFoundError):
                 if path.name not in named and path.stat().st_mtime < time.time() - ORPHAN_S:

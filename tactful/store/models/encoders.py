@@ -1,4 +1,4 @@
-"""A policy on each of the tuned encoders that heads are built on, loaded once."""
+"""This module caches the policy on each tuned encoder that a community's model is built on."""
 
 import threading
 
@@ -15,7 +15,7 @@ class Encoders:
         self._lock = threading.Lock()
 
     def get(self, tuning: str | None) -> Policy | None:
-        """None if that tuning is of no use to this policy."""
+        """Return the policy on a tuning's encoder, or None if it cannot use that tuning."""
         if tuning is None:
             return self._policy
         with self._lock:
@@ -27,7 +27,7 @@ class Encoders:
             return self._tuned.get(tuning)
 
     def prune(self) -> None:
-        """Leave nothing of a tuning that has ended, in memory or in this machine's cache."""
+        """Drop the tunings that have ended, from memory and from this machine's cache."""
         with self._lock:
             with self._database.read() as connection:
                 live = tunings.live(connection)

@@ -1,4 +1,7 @@
-"""Alerts on a community's withheld share: learning has moved it sharply, or it is most of all."""
+"""The guard raises alerts on the share of a community's comments that is withheld.
+
+It raises one when learning has moved that share sharply, and one when most are withheld.
+"""
 
 import itertools
 import time
@@ -16,11 +19,11 @@ from tactful.store.db.tables import guard_alerts as table
 
 Kind = Literal["shift", "withholding"]
 
-RECENT, LEAST = 200, 50  # comments over which the share is taken
-RISE, FALL = 0.15, 0.25  # a first few labels on a real site often lower it by a tenth
-MOST, CALM = 0.5, 0.4  # two shares, so that one near the limit does not fill the log
+RECENT, LEAST = 200, 50  # the most and the fewest comments over which the share is taken
+RISE, FALL = 0.15, 0.25  # a real site's first few labels often lower the share by a tenth
+MOST, CALM = 0.5, 0.4  # an alert starts and ends at these; the gap keeps it from flapping
 VERSIONS = 500  # the newest, among which a shift is looked for
-LABELS, EXAMPLES = 5000, 5  # that are read to name the givers, and that are named
+LABELS, EXAMPLES = 5000, 5  # labels read to name the givers, and decisions named in an alert
 
 
 @dataclass(frozen=True)
@@ -39,13 +42,13 @@ class Alert:
     before: float | None  # the withheld share; None where learning did not move it
     after: float
     rollback_to: int | None  # the version before the labels that did it
-    givers: Sequence[Giver] = ()  # of those labels, the weightiest first
+    givers: Sequence[Giver] = ()  # of those labels, those who pushed the share most first
     examples: Sequence[str] = ()  # some of their decisions
     dismissed: bool = False
 
     @property
     def what(self) -> str:
-        """Say what is wrong, to an admin."""
+        """Tell an admin what is wrong."""
         if self.kind == "withholding":
             return f"{self.after:.0%} of recent comments are withheld."
         return (
@@ -55,7 +58,7 @@ class Alert:
 
     @property
     def message(self) -> str:
-        """Say that, with the cause and the way back."""
+        """Tell an admin what is wrong, what caused it, and how to undo it."""
         if self.rollback_to is None:
             return (
                 f"{self.what} Labels did not cause it. If they are good comments, lower the cost "
@@ -70,13 +73,13 @@ class Alert:
 
 def find(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> list[Alert]:
     query = sa.select(*(table.c[field.name] for field in fields(Alert))).where(*where)
-    found = (Alert(*row) for row in connection.execute(query.order_by(table.c.since)))
-    return [replace(each, givers=[Giver(*own) for own in each.givers]) for each in found]  # type: ignore[misc]
+    alerts = (Alert(*row) for row in connection.execute(query.order_by(table.c.since)))
+    return [replace(alert, givers=[Giver(*row) for row in alert.givers]) for alert in alerts]  # type: ignore[misc]
 
 
 def open_ones(connection: sa.Connection, community: str | None = None) -> list[Alert]:
-    ours = sa.true() if community is None else table.c.community == community
-    return find(connection, ours, ~table.c.dismissed)
+    in_community = sa.true() if community is None else table.c.community == community
+    return find(connection, in_community, ~table.c.dismissed)
 
 
 def of_kind(connection: sa.Connection, community: str, kind: Kind) -> Alert | None:
@@ -84,10 +87,12 @@ def of_kind(connection: sa.Connection, community: str, kind: Kind) -> Alert | No
 
 
 def dismiss(connection: sa.Connection, community: str) -> None:
-    """One of withholding stays dismissed while it lasts. A new shift is counted from here."""
+    """Dismiss a community's alerts.
+
+    A `withholding` alert stays dismissed while it lasts. A new shift is measured from this version.
+    """
     if of_kind(connection, community, "shift"):
-        start_anew(connection, community)
-        end(connection, community, "shift")
+        _end_and_reset(connection, community, "shift")
     connection.execute(table.update().where(table.c.community == community).values(dismissed=True))
 
 
@@ -95,31 +100,32 @@ def end(connection: sa.Connection, community: str, kind: Kind) -> None:
     connection.execute(table.delete().where(table.c.community == community, table.c.kind == kind))
 
 
-def start_anew(connection: sa.Connection, community: str) -> None:
-    ours = communities.update().where(communities.c.name == community)
-    connection.execute(ours.values(guarded_from=communities.c.version))
+def _end_and_reset(connection: sa.Connection, community: str, kind: Kind) -> None:
+    """End an alert, and make the guard ignore the versions up to the current one."""
+    update = communities.update().where(communities.c.name == community)
+    connection.execute(update.values(guarded_from=communities.c.version))
+    end(connection, community, kind)
 
 
 def guarded_from(connection: sa.Connection, community: str) -> int:
-    ours = sa.select(communities.c.guarded_from).where(communities.c.name == community)
-    version: int = connection.execute(ours).scalar_one()
+    query = sa.select(communities.c.guarded_from).where(communities.c.name == community)
+    version: int = connection.execute(query).scalar_one()
     return version
 
 
 def note_version(
     connection: sa.Connection, community: str, version: int, share: float, shift: float | None
 ) -> Alert | None:
-    """Take the share that a new version withholds, and return the alert that it raises, if any.
+    """Note the share that a new version withholds, and return the alert that it raises, if any.
 
     `shift` is how far its labels moved that share. It is None for an undo or a rebuild, which can
     end an alert and never raises one.
     """
     if shift:
-        ours = versions.c.community == community, versions.c.version == version
-        connection.execute(versions.update().where(*ours).values(shift=shift))
+        this_version = versions.c.community == community, versions.c.version == version
+        connection.execute(versions.update().where(*this_version).values(shift=shift))
     if shift is None and share < CALM and of_kind(connection, community, "withholding"):
-        start_anew(connection, community)
-        end(connection, community, "withholding")
+        _end_and_reset(connection, community, "withholding")
     if alert := of_kind(connection, community, "shift"):
         _follow(connection, alert, share)
     elif shift:
@@ -127,20 +133,19 @@ def note_version(
         start, moved = largest_move(connection, community, shift > 0, floor, time.time() - DAY_S)
         if moved >= RISE or moved <= -FALL:
             before = min(1, max(0, share - moved))
-            return raise_one(
-                connection, Alert(community, "shift", time.time(), before, share, start)
-            )
+            alert = Alert(community, "shift", time.time(), before, share, start)
+            return raise_one(connection, alert)
     return None
 
 
 def _follow(connection: sa.Connection, alert: Alert, share: float) -> None:
-    """Keep the furthest that the share has gone. End the alert once it is most of the way back."""
+    """Record the furthest that the share has moved, or end the alert once it is mostly back."""
     before = alert.before or 0
-    left = (share - before) / (alert.after - before or 1)
-    if left < 1 / 3:
-        start_anew(connection, alert.community)
-        end(connection, alert.community, "shift")
-    elif left > 1:
+    moved = alert.after - before
+    remaining = (share - before) / (moved or 1)
+    if remaining < 1 / 3:
+        _end_and_reset(connection, alert.community, "shift")
+    elif remaining > 1:
         end(connection, alert.community, "shift")
         raise_one(connection, replace(alert, after=share))
 
@@ -167,7 +172,10 @@ def largest_move(
 
 
 def raise_one(connection: sa.Connection, alert: Alert) -> Alert | None:
-    """Store it with the labels since `rollback_to`. Returns None if there is one of its kind."""
+    """Store and return an alert, with the labels since `rollback_to`.
+
+    Return None if the community already has an alert of that kind.
+    """
     if alert.rollback_to is not None:
         alert = _with_labels(connection, alert)
     row = vars(alert) | {"givers": [list(vars(giver).values()) for giver in alert.givers]}

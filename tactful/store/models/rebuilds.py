@@ -1,4 +1,4 @@
-"""The rebuilds that communities are owed. No other module writes that state.
+"""This module records the rebuilds that communities are owed. No other module writes that state.
 
 Two needs are kept apart. A model may need a rebuild as it is, after an erasure or an undo, and any
 worker that can train it does that. Or a replica may need another model in its place, and then a
@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from tactful.store.db.tables import communities as table
 from tactful.store.db.tables import feedback, undoes, versions
 
-NOW, BROKEN = 0, -1  # when one is due: at once, and for a model that cannot be loaded
+NOW, BROKEN = 0, -1  # values of `rebuild_at`: due at once, and the model cannot be loaded
 PAUSE_S = 10  # how long training waits for a rebuild that has asked it to, and then gone quiet
 
 
@@ -39,7 +39,10 @@ def keep_model(connection: sa.Connection, fingerprint: str) -> None:
 
 
 def owe_erasure(connection: sa.Connection, name: str, decisions: int, seen: int) -> None:
-    """The model had learned from so many erased decisions, and `seen` of them had feedback."""
+    """Record that the model had learned from some erased decisions, and ask for a rebuild.
+
+    `decisions` is their number, and `seen` is how many of them had feedback.
+    """
     counts = {"erasures": table.c.erasures + decisions}
     _change(connection, table.c.name == name, feedback_seen=table.c.feedback_seen - seen, **counts)
     owe(connection, name)
@@ -48,12 +51,12 @@ def owe_erasure(connection: sa.Connection, name: str, decisions: int, seen: int)
 def change_encoder(
     connection: sa.Connection, which: sa.ColumnElement[bool], tuning: str | None
 ) -> None:
-    """Have the heads of some communities rebuilt on the encoder of a tuning, or on the prior's."""
+    """Have some communities rebuilt on the encoder of a tuning, or with None on the prior's."""
     _change(connection, which, next_tuning=tuning, rebuild_at=NOW)
 
 
 def moving_to(connection: sa.Connection, tuning: str) -> int:
-    """How many heads are still to be rebuilt on its encoder."""
+    """Return how many communities are still to be rebuilt on a tuning's encoder."""
     behind = table.c.next_tuning == tuning, table.c.tuning.is_distinct_from(tuning)
     owed = sa.select(sa.func.count()).where(*behind, table.c.rebuild_at.is_not(None))
     return connection.execute(owed).scalar_one()
@@ -73,24 +76,28 @@ def due(connection: sa.Connection, fingerprint: str) -> list[str]:
         table.c.erasures > table.c.erasures_applied,
         (table.c.rebuild_at <= time.time()) & ~undoing,
     )
-    ours = (table.c.fingerprint == fingerprint) & needed
-    asked = (table.c.fingerprint != fingerprint) & (table.c.rebuild_for == fingerprint)
-    names = sa.select(table.c.name).where(ours | asked)
+    same_model = (table.c.fingerprint == fingerprint) & needed
+    other_model = (table.c.fingerprint != fingerprint) & (table.c.rebuild_for == fingerprint)
+    names = sa.select(table.c.name).where(same_model | other_model)
     return list(connection.scalars(names.order_by(sa.func.coalesce(table.c.rebuild_at, NOW))))
 
 
 def done_since(connection: sa.Connection, name: str, version: int) -> bool:
+    """Return whether a rebuild has made any of the community's versions after this one."""
     later = versions.c.community == name, versions.c.version > version, versions.c.rebuilt
     return bool(connection.scalar(sa.select(sa.exists().where(*later))))
 
 
 def pause_training(connection: sa.Connection, name: str) -> None:
-    """Let a rebuild catch up. It ends with the rebuild, or after `PAUSE_S`."""
+    """Pause training so that a rebuild can catch up, until it ends or for `PAUSE_S`."""
     _change(connection, table.c.name == name, paused_at=time.time())
 
 
 def settle(connection: sa.Connection, name: str, erasures: int | None = None) -> None:
-    """Note a finished rebuild that began after so many erasures. Any later one is owed another."""
+    """Record a finished rebuild. `erasures` is the community's count of them when it began.
+
+    Any later erasure is owed another rebuild.
+    """
     applied = table.c.erasures if erasures is None else sa.literal(erasures)
     still_asked = table.c.rebuild_for != table.c.fingerprint
     _change(

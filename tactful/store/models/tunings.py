@@ -1,4 +1,4 @@
-"""Tunings of the shared encoder, each from its request to its retirement.
+"""This module stores each tuning of the shared encoder, from its request to its retirement.
 
 queued -> training -> checking -> active -> superseded or retired
                                -> rejected or failed
@@ -51,7 +51,7 @@ class Tuning:
 
 
 def find(connection: sa.Connection, *where: sa.ColumnElement[bool], limit: int = 1) -> list[Tuning]:
-    """Newest first."""
+    """Return the tunings that match, newest first."""
     query = sa.select(*table.c[tuple(field.name for field in fields(Tuning))]).where(*where)
     rows = connection.execute(query.order_by(table.c.created_at.desc()).limit(limit))
     return [Tuning(*row) for row in rows]
@@ -61,12 +61,13 @@ def get(connection: sa.Connection, id: str) -> Tuning:
     return find(connection, table.c.id == id)[0]
 
 
-def enough(found: Sequence[Label]) -> bool:
-    return len(found) >= MIN_LABELS and labels.of_both_kinds(found[-MAX_CHECKED:])
+def enough(given: Sequence[Label]) -> bool:
+    """Return whether a community has enough labels, of both kinds, to check a tuning on."""
+    return len(given) >= MIN_LABELS and labels.of_both_kinds(given[-MAX_CHECKED:])
 
 
 def request(connection: sa.Connection) -> Tuning:
-    """Queue a tuning, unless one is under way. Returns the one that is."""
+    """Queue a tuning, unless one is under way. Return the one that is now open."""
     offering = [c for c in communities.tunable(connection, MIN_LABELS) if c.tunes_encoder]
     if not any(enough(labels.newest(connection, c.name, MAX_CHECKED)) for c in offering):
         raise Invalid(
@@ -80,8 +81,9 @@ def request(connection: sa.Connection) -> Tuning:
 
 
 def _free() -> sa.ColumnElement[bool]:
-    lost = table.c.updated_at < time.time() - LEASE_S
-    return sa.and_(table.c.open, sa.or_(table.c.owner.is_(None), lost))
+    """Select the open tuning if it has no owner, or if its owner's lease has run out."""
+    expired = table.c.updated_at < time.time() - LEASE_S
+    return sa.and_(table.c.open, sa.or_(table.c.owner.is_(None), expired))
 
 
 def waiting(connection: sa.Connection) -> bool:
@@ -96,12 +98,9 @@ def claim(connection: sa.Connection, owner: str, fingerprint: str) -> str | None
 
 
 def report(connection: sa.Connection, id: str, holder: str, **values: Any) -> bool:
-    """Change an open tuning. False if it is no longer this trainer's."""
-    ours = table.c.id == id, table.c.open, table.c.owner == holder
-    changed = connection.execute(
-        table.update().where(*ours).values(updated_at=time.time(), **values)
-    )
-    return changed.rowcount == 1
+    """Update an open tuning and renew its lease. Return False if `holder` no longer owns it."""
+    update = table.update().where(table.c.id == id, table.c.open, table.c.owner == holder)
+    return connection.execute(update.values(updated_at=time.time(), **values)).rowcount == 1
 
 
 def record_labels(connection: sa.Connection, id: str, used: Sequence[Label]) -> None:
@@ -110,7 +109,7 @@ def record_labels(connection: sa.Connection, id: str, used: Sequence[Label]) -> 
 
 
 def withdrawn(connection: sa.Connection, id: str) -> bool:
-    """Whether a label that it saw is erased or changed, or its community has opted out."""
+    """Return whether one of its labels is erased or changed, or that community has opted out."""
     same = feedback.c.decision_id == seen.c.decision_id, feedback.c.toxic == seen.c.toxic
     gone = sa.select(seen.c.decision_id).where(
         seen.c.tuning == id, ~sa.exists().where(*same, labels.STANDS, labels.OPTED_IN)
@@ -121,7 +120,10 @@ def withdrawn(connection: sa.Connection, id: str) -> bool:
 def activate(
     connection: sa.Connection, id: str, owner: str, adapter: Tensors, names: Collection[str]
 ) -> bool:
-    """Have the named communities rebuilt on it, and the others leave the tuning before it."""
+    """Activate a tuning, and have the named communities rebuilt on its encoder.
+
+    The other communities leave the previous tuning. Return False if `owner` has lost its lease.
+    """
     weights = arrays.pack_all(adapter)
     stored = {"weights": weights, "checksum": hashlib.sha256(weights).hexdigest()}
     if not report(connection, id, owner, state="active", open=None, progress=1, **stored):
@@ -134,7 +136,7 @@ def activate(
 
 
 def end(connection: sa.Connection, id: str, state: State, detail: str | None) -> None:
-    """Communities on its encoder go back to the prior's."""
+    """End a tuning. The communities on its encoder go back to the prior's."""
     ended = {"state": state, "detail": detail, "open": None, "updated_at": time.time()}
     connection.execute(table.update().where(table.c.id == id).values(ended))
     connection.execute(seen.delete().where(seen.c.tuning == id))
@@ -143,16 +145,15 @@ def end(connection: sa.Connection, id: str, state: State, detail: str | None) ->
 
 
 def unused(connection: sa.Connection) -> list[str]:
-    """Those that have ended, and still have weights that no head needs."""
+    """Return the tunings that have ended, and still have weights that no community needs."""
     needed = sa.exists().where(tables.communities.c.tuning == table.c.id)
     ended = table.c.state != "active", table.c.checksum.is_not(None), ~needed
     return list(connection.scalars(sa.select(table.c.id).where(*ended)))
 
 
 def drop_weights(connection: sa.Connection, ids: Collection[str]) -> None:
-    connection.execute(
-        table.update().where(table.c.id.in_(ids)).values(weights=None, checksum=None)
-    )
+    update = table.update().where(table.c.id.in_(ids))
+    connection.execute(update.values(weights=None, checksum=None))
 
 
 def live(connection: sa.Connection) -> set[str]:
@@ -161,11 +162,10 @@ def live(connection: sa.Connection) -> set[str]:
 
 
 def adapter(connection: sa.Connection, id: str, fingerprint: str) -> Tensors | None:
-    """None if it is gone, damaged, or of another policy."""
+    """Return a tuning's adapter, or None if it is gone, damaged, or of another policy."""
     query = sa.select(table.c.weights, table.c.checksum)
-    row = connection.execute(
-        query.where(table.c.id == id, table.c.fingerprint == fingerprint)
-    ).first()
+    query = query.where(table.c.id == id, table.c.fingerprint == fingerprint)
+    row = connection.execute(query).first()
     if row is None or hashlib.sha256(row.weights or b"").hexdigest() != row.checksum:
         return None
     return arrays.unpack_all(row.weights)

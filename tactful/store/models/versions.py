@@ -1,4 +1,4 @@
-"""The list of a community's model versions. It outlasts their snapshots."""
+"""This module lists a community's model versions. The list outlasts their snapshots."""
 
 import time
 from dataclasses import dataclass
@@ -18,12 +18,12 @@ class Version:
 
 
 def record(connection: sa.Connection, before: Community, seen: int, rebuilt: bool) -> None:
-    made = Version(before.version + 1, time.time(), before.feedback_seen + seen, rebuilt)
-    connection.execute(table.insert(), {"community": before.name, **vars(made)})
+    version = Version(before.version + 1, time.time(), before.feedback_seen + seen, rebuilt)
+    connection.execute(table.insert(), {"community": before.name, **vars(version)})
 
 
 def newest(connection: sa.Connection, community: str, before: float, limit: int) -> list[Version]:
-    """Of those made before a time."""
+    """Return the newest of the versions that were made before a time."""
     query = sa.select(*table.c["version", "created_at", "feedback_seen", "rebuilt"])
     query = query.where(table.c.community == community, table.c.created_at < before)
     rows = connection.execute(query.order_by(table.c.created_at.desc()).limit(limit))
