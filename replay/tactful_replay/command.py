@@ -1,4 +1,4 @@
-"""`tactful replay`."""
+"""This module defines the command `tactful replay`."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -39,8 +39,9 @@ def replay(
     from tactful_replay.scarce import Scarcity
     from tactful_replay.tasks import load
 
-    scarce = labelled is not None or delay or noise
-    scarcity = Scarcity(1 if labelled is None else labelled, delay, noise, pick) if scarce else None
+    scarcity = None
+    if labelled is not None or delay or noise:
+        scarcity = Scarcity(1 if labelled is None else labelled, delay, noise, pick)
     if out:
         out.mkdir(parents=True, exist_ok=True)
     data = load(task_or_file, tasks, **reading)

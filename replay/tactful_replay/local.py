@@ -1,4 +1,4 @@
-"""Playing in this process, on the policy code that the service runs."""
+"""This module plays in this process, on the same policy code that the service runs."""
 
 import hashlib
 import heapq
@@ -20,7 +20,7 @@ from tactful_replay.runs import REWARDS
 
 
 class Contexts:
-    """`Policy.read` behind a cache on disk, which holds hashes of the texts and not the texts."""
+    """This class caches `Policy.read` on disk. It stores hashes of the texts, not the texts."""
 
     def __init__(self, policy: Policy, cache_dir: Path) -> None:
         self._policy = policy
@@ -37,31 +37,34 @@ class Contexts:
     def _read(self, texts: Sequence[str]) -> list[Array]:
         self._db.execute("CREATE TABLE IF NOT EXISTS contexts (hash BLOB PRIMARY KEY, array BLOB)")
         keys = {text: hashlib.sha256(text.encode()).digest() for text in texts}
-        found = {
+        contexts = {
             text: arrays.unpack(row[0])
             for text, key in keys.items()
             for row in self._db.execute("SELECT array FROM contexts WHERE hash = ?", [key])
         }
-        if new := [text for text in keys if text not in found]:
-            found.update(zip(new, self._policy.read(new), strict=True))
-            rows = [(keys[text], arrays.pack(found[text])) for text in new]
+        if missing := [text for text in keys if text not in contexts]:
+            contexts.update(zip(missing, self._policy.read(missing), strict=True))
+            rows = [(keys[text], arrays.pack(contexts[text])) for text in missing]
             with self._db:
                 self._db.executemany("INSERT OR IGNORE INTO contexts VALUES (?, ?)", rows)
-        return [found[text] for text in texts]
+        return [contexts[text] for text in texts]
 
     def close(self) -> None:
         self._db.close()
 
 
 class LocalPlayer:
+    """This player makes one run in memory. `scarce.Labelling` describes its methods."""
+
     community = None
 
     def __init__(self, policy: Policy, contexts: Contexts, seed: int) -> None:
-        self.snapshot, self._contexts = policy.prior(), contexts
-        self._rng = np.random.default_rng([seed, 1])  # apart from the order of the comments
+        self.snapshot = policy.prior()
+        self._contexts = contexts
+        self._rng = np.random.default_rng([seed, 1])  # independent of the comments' order
         self._ledger, self._precedents = LocalLedger(), LocalPrecedents()
-        self.choices: list[Choice] = []
-        self.history = self._ledger.choices
+        self.choices: list[Choice] = []  # on the last batch
+        self.history = self._ledger.choices  # on every comment so far
         self._texts: list[str] = []
         self._version = 0
 
@@ -77,32 +80,33 @@ class LocalPlayer:
         return [choice.action for choice in self.choices]
 
     def learn(self, rewards: Sequence[float]) -> int:
-        played = zip(self._last(), self.choices, rewards, strict=True)
+        played = zip(self._last_batch(), self.choices, rewards, strict=True)
         return self._update({n: REWARDS.reveals(c.action, reward) for n, c, reward in played})
 
     def take(self, labels: Sequence[bool | None]) -> int:
-        """Learn what each comment of the last batch was, where that is known, as from rewards."""
-        return self._update(dict(zip(self._last(), labels, strict=True)))
+        """Learn the known labels of the last batch, as if rewards had revealed them."""
+        return self._update(dict(zip(self._last_batch(), labels, strict=True)))
 
     def doubts(self) -> list[tuple[float, bool]]:
         return [(choice.risk, choice.explored) for choice in self.choices]
 
     def queue(self, count: int) -> list[int]:
-        """No time passes in a run, and it has no audits."""
-        out = self._ledger.known | self._ledger.by_precedent
-        worths = {
+        """Return the first comments of the review queue. A run has no clock and no audits."""
+        settled = self._ledger.known | self._ledger.by_precedent
+        priorities = {
             n: worth.priority(choice.risk, choice.explored, REWARDS.threshold, at=0)
             for n, choice in enumerate(self.history)
-            if n not in out
+            if n not in settled
         }
-        return heapq.nlargest(count, worths, key=worths.__getitem__)
+        return heapq.nlargest(count, priorities, key=priorities.__getitem__)
 
     def label(self, labels: Mapping[int, bool], reviewed: bool = True) -> int:
         for n, toxic in labels.items():
             self._precedents.file(self._texts[n], toxic, self.history[n].risk)
         return self._update(labels, reviewed)
 
-    def _last(self) -> range:
+    def _last_batch(self) -> range:
+        """Return the positions in the run of the last batch's comments."""
         return range(len(self.history) - len(self.choices), len(self.history))
 
     def _update(self, feedback: Mapping[int, bool | None], reviewed: bool = False) -> int:

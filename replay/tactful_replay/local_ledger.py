@@ -1,4 +1,4 @@
-"""A run's decisions and feedback, in memory, with the stand-ins that a worker would choose."""
+"""This module keeps a run's ledger in memory, and chooses stand-ins as a worker would."""
 
 from collections import deque
 from collections.abc import Mapping
@@ -10,21 +10,23 @@ from tactful_replay.runs import REWARDS
 
 
 class LocalLedger:
-    """A comment is known by its place in the run, and gets feedback at most once.
+    """This ledger identifies a comment by its position in the run, and takes one label for each.
 
-    A stand-in whose own label arrives is taken out at once. A service would rebuild later, too.
+    When a stand-in gets a label of its own, its term is removed at once. A service would also
+    rebuild the model later.
     """
 
     def __init__(self) -> None:
         self.choices: list[Choice] = []
         self.by_precedent: set[int] = set()
-        self.known: set[int] = set()
+        self.known: set[int] = set()  # the comments that have a label
         self._newest: deque[tuple[int, Label]] = deque(maxlen=stand_ins.HABIT_LABELS)
         self._standing_in: dict[int, tuple[Outcome, Term]] = {}
 
     def learn(
         self, snapshot: Snapshot, feedback: Mapping[int, bool | None], reviewed: bool
     ) -> Snapshot:
+        """Return the snapshot updated with this feedback and with its stand-ins."""
         labels = {n: self._label(n, y, reviewed) for n, y in feedback.items() if y is not None}
         self.known.update(labels)
         head = linear_head(snapshot)
@@ -47,21 +49,21 @@ class LocalLedger:
         return snapshot
 
     def _plans(self, head: LinearHead, labels: Mapping[int, Label]) -> dict[int, Plan]:
-        """Return each label's plan, with its stand-ins by their places in the run."""
+        """Return each label's plan, with its stand-ins keyed by their positions in the run."""
         newest = [*self._newest, *labels.items()]
         needs = stand_ins.needs(list(labels.values()), [label for _, label in newest])
         if not any(needs):
             return {}
-        last = range(len(self.choices))[: -stand_ins.RECENT - 1 : -1]
-        places = [n for n in last if n not in self.by_precedent]
+        newest_first = reversed(range(len(self.choices))[-stand_ins.RECENT :])
+        positions = [n for n in newest_first if n not in self.by_precedent]
         removed = [self.choices[n].trace for n, label in newest if label.toxic]
         plans = head.allot(
             list(zip(labels.values(), needs, strict=True)),
-            [self._recent(n) for n in places],
+            [self._recent(n) for n in positions],
             removed[-stand_ins.REMOVED :],
         )
         return {
-            n: Plan(plan.background, {places[i]: target for i, target in plan.own.items()})
+            n: Plan(plan.background, {positions[i]: target for i, target in plan.own.items()})
             for n, plan in zip(labels, plans, strict=True)
         }
 
@@ -71,9 +73,8 @@ class LocalLedger:
 
     def _label(self, n: int, toxic: bool, reviewed: bool) -> Label:
         choice = self.choices[n]
-        return Label(
-            toxic, choice.risk, choice.action == "withhold", "queue" if reviewed else "site"
-        )
+        source: stand_ins.Source = "queue" if reviewed else "site"
+        return Label(toxic, choice.risk, choice.action == "withhold", source)
 
     def _recent(self, n: int) -> Recent:
         free = n not in self.known and n not in self._standing_in

@@ -1,4 +1,4 @@
-"""A run's precedents, in memory."""
+"""This module keeps a run's precedents in memory."""
 
 import functools
 import itertools
@@ -18,13 +18,15 @@ class LocalPrecedents:
         self._ranks = itertools.count()
 
     def file(self, text: str, toxic: bool, risk: float) -> None:
+        """Record a labelled comment as a precedent."""
         if alike := _likeness(text):
             new = Precedent("", toxic, alike, risk, next(self._ranks))
             for key in precedent.keys_to_file(alike, toxic):
                 self._filed[key] = [new, *self._filed[key]][:PER_KEY]
 
     def action_on(self, text: str, risk: float) -> Action | None:
+        """Return the action that a precedent sets for this comment, or None if none applies."""
         if not self._filed or not (alike := _likeness(text)):
             return None
-        found = precedent.find(lambda key: self._filed.get(key, ()), alike, risk, REWARDS.threshold)
-        return found.action if found else None
+        match = precedent.find(lambda key: self._filed.get(key, ()), alike, risk, REWARDS.threshold)
+        return match.action if match else None

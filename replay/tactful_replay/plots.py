@@ -1,4 +1,4 @@
-"""Regret curves."""
+"""This module draws regret curves."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,11 +11,12 @@ from tactful.bandit.policy import Array
 from tactful_replay import results
 from tactful_replay.runs import Run
 
-WINDOW = 10
+WINDOW = 10  # steps
+_COLORS = ("tab:red", "tab:gray")  # of the constant actions
 
 
 def band(axes: Axes, curves: Array, label: str, color: str, style: str = "-") -> None:
-    """The mean of the runs' curves, within one standard error."""
+    """Draw the mean of the runs' curves, in a band of one standard error."""
     steps = np.arange(1, curves.shape[1] + 1)
     mean, error = curves.mean(0), results.stderr(curves)
     axes.plot(steps, mean, style, label=label, color=color, marker="o" if len(steps) == 1 else "")
@@ -23,6 +24,7 @@ def band(axes: Axes, curves: Array, label: str, color: str, style: str = "-") ->
 
 
 def tidy(axes: Axes, title: str, ylabel: str = "regret per comment") -> None:
+    """Give the axes their title, their labels and the style of all the figures."""
     axes.set_title(title, parse_math=False)
     axes.set(xlabel="step", ylabel=ylabel)
     axes.grid(alpha=0.25)
@@ -30,14 +32,13 @@ def tidy(axes: Axes, title: str, ylabel: str = "regret per comment") -> None:
 
 
 def regret(task: str, policy: str, runs: Sequence[Run], path: Path) -> None:
+    """Save a figure of the regret by step, beside that of the two constant actions."""
     figure = Figure(figsize=(10, 4), layout="constrained")
     panels = figure.subplots(1, 2, sharey=True)
     titles = {None: "Average so far", WINDOW: f"Last {WINDOW} steps"}
     for axes, (window, title) in zip(panels, titles.items(), strict=True):
         band(axes, results.curves(runs, results.regret, window), policy, "tab:blue")
-        for (name, measure), color in zip(
-            results.CONSTANTS.items(), ("tab:red", "tab:gray"), strict=True
-        ):
+        for (name, measure), color in zip(results.CONSTANTS.items(), _COLORS, strict=True):
             band(axes, results.curves(runs, measure, window), name, color, "--")
         tidy(axes, title)
     panels[0].set_ylim(bottom=0)

@@ -1,4 +1,4 @@
-"""Playing against a live service, in a new community that no real comment belongs to."""
+"""This module plays against a live service, in a new community that holds no real comment."""
 
 import json
 import secrets
@@ -9,101 +9,91 @@ from typing import Any
 import httpx
 
 from tactful.bandit.rewards import Action
+from tactful.client import Client, Refused, Unreachable
 from tactful.errors import TactfulError
 from tactful.messages import messages
-from tactful.proxies import may_proxy
 from tactful.settings import REPLAY_PREFIX
 
+CALL_S = 330  # how long one call may take, with its retries
 RETRY_S = 30  # how long a service that has answered before may be busy or away
 LEARN_S = 600  # how long a batch may wait for its update
-HINT_S = 15
-_MAX_ITEMS, _MAX_BYTES = 256, 3 * 2**20
+HINT_S = 15  # when to hint that no worker may be running
+_MAX_ITEMS, _MAX_BYTES = 256, 3 * 2**20  # in one request
 
 
 class Service:
-    """Calls that are safe to repeat: comments carry ids, and the same feedback counts once."""
+    """A service is a client whose errors are worded for the user of `tactful replay`.
+
+    Replay's calls are safe to retry: comments carry ids, and the same feedback counts once.
+    """
 
     def __init__(self, url: str, key: str | None) -> None:
-        headers = {"Authorization": f"Bearer {key}"} if key else {}
         try:
             address = httpx.URL(url if "://" in url else f"http://{url}")
-        except httpx.InvalidURL as error:
+            # Replay calls only `request`, which never falls back to `when_down`.
+            self._client = Client(str(address), key, when_down="withhold", deadline=CALL_S)
+        except (httpx.InvalidURL, ValueError) as error:
             raise TactfulError(f"--url is not a URL: {error}") from None
-        self._http = httpx.Client(
-            base_url=address, headers=headers, timeout=300, trust_env=may_proxy(address)
-        )
         self._name = str(address.copy_with(userinfo=b"", query=None))
-        self._patience = 0
+        self._retry_for = 0  # until it has answered, so that a wrong address fails at once
 
     def policy(self) -> str:
+        """Check that the address is Tactful's, and return the name of the policy that it runs."""
         model = self.call("GET", "/model")
         if not isinstance(model, dict) or "policy" not in model:
             raise TactfulError(f"{self._name} does not answer as Tactful does")
-        self._patience = RETRY_S
+        self._retry_for = RETRY_S
         return str(model["policy"])
 
     def call(self, method: str, path: str, **request: Any) -> Any:
-        deadline = None
-        while True:
-            try:
-                response = self._http.request(method, path, **request)
-            except httpx.HTTPError as error:
-                failure = f"cannot reach {self._name}: {error or type(error).__name__}"
-            else:
-                body = _json(response)
-                if response.is_success and body is not None:
-                    return body
-                detail = body.get("detail") if isinstance(body, dict) else "not as Tactful does"
-                failure = f"{self._name} answered {path} with {response.status_code}: {detail}"
-                if response.status_code == 401:
-                    failure += " (replay sends TACTFUL_KEY)"
-                if response.status_code not in (429, 502, 503, 504):
-                    raise TactfulError(failure)
-            deadline = deadline or time.monotonic() + self._patience
-            if time.monotonic() >= deadline:
-                raise TactfulError(failure)
-            time.sleep(1)
+        """Make a request as `Client.request` does, and name the address in any error."""
+        try:
+            return self._client.request(method, path, retry_for=self._retry_for, **request)
+        except (Refused, Unreachable) as error:
+            if not error.status:
+                cause = error.__cause__ or error
+                raise TactfulError(f"cannot reach {self._name}: {cause}") from None
+            detail = error.detail or "not as Tactful does"
+            hint = " (replay sends TACTFUL_KEY)" if error.status == 401 else ""
+            failure = f"{self._name} answered {path} with {error.status}: {detail}{hint}"
+            raise TactfulError(failure) from None
 
     def close(self) -> None:
-        self._http.close()
+        self._client.close()
 
 
 class RemotePlayer:
+    """This player makes one run through a service. `scarce.Labelling` describes its methods."""
+
     def __init__(self, service: Service) -> None:
         self.community = REPLAY_PREFIX + secrets.token_hex(6)
         self._service = service
-        self._posted, self._hinted = 0, False
-        self._ids: list[str] = []
-        self._last: list[dict[str, Any]] = []
+        self._hinted = False
+        self._ids: list[str] = []  # of the decisions, by position in the run
+        self._last: list[dict[str, Any]] = []  # the decisions on the last batch
 
     def decide(self, texts: Sequence[str]) -> list[Action]:
         comments = [
             {"text": text, "id": str(number), "community": self.community}
-            for number, text in enumerate(texts, self._posted)
+            for number, text in enumerate(texts, len(self._ids))
         ]
-        self._posted += len(texts)
-        made = [
-            decision
-            for part in _requests(comments)
-            for decision in self._post("/decide/batch", comments=part)["decisions"]
-        ]
-        self._ids += [decision["decision_id"] for decision in made]
-        self._last = made
-        return [decision["action"] for decision in made]
+        self._last = []
+        for part in _split(comments):
+            self._last += self._post("/decide/batch", comments=part)["decisions"]
+        self._ids += [decision["decision_id"] for decision in self._last]
+        return [decision["action"] for decision in self._last]
 
     def learn(self, rewards: Sequence[float]) -> int:
         earned = zip(self._last, rewards, strict=True)
-        items = [{"decision_id": made["decision_id"], "reward": reward} for made, reward in earned]
-        for part in _requests(items):
-            self._post("/feedback/batch", feedback=part)
-        return self._learned()
+        items = [{"decision_id": each["decision_id"], "reward": reward} for each, reward in earned]
+        return self._send_feedback(items)
 
     def doubts(self) -> list[tuple[float, bool]]:
-        return [(made["risk"], made["explored"]) for made in self._last]
+        return [(decision["risk"], decision["explored"]) for decision in self._last]
 
     def queue(self, count: int) -> list[int]:
-        asked = {"community": self.community, "limit": count}
-        waiting = self._service.call("GET", "/queue", params=asked)["decisions"]
+        query = {"community": self.community, "limit": count}
+        waiting = self._service.call("GET", "/queue", params=query)["decisions"]
         return [self._ids.index(each["decision_id"]) for each in waiting]
 
     def label(self, labels: Mapping[int, bool], reviewed: bool = True) -> int:
@@ -111,15 +101,19 @@ class RemotePlayer:
             {"decision_id": self._ids[n], "label": "toxic" if toxic else "ok"}
             for n, toxic in labels.items()
         ]
-        if reviewed:
-            for item in items:
-                self._post("/verdicts", **item)
-        else:
-            for part in _requests(items):
-                self._post("/feedback/batch", feedback=part)
-        return self._learned()
+        if not reviewed:
+            return self._send_feedback(items)
+        for item in items:
+            self._post("/verdicts", **item)
+        return self._wait_for_update()
 
-    def _learned(self) -> int:
+    def _send_feedback(self, items: Sequence[dict[str, Any]]) -> int:
+        for part in _split(items):
+            self._post("/feedback/batch", feedback=part)
+        return self._wait_for_update()
+
+    def _wait_for_update(self) -> int:
+        """Poll until no feedback is pending, and return the model's version."""
         started = time.monotonic()
         while (waited := time.monotonic() - started) < LEARN_S:
             time.sleep(min(0.01 + waited / 10, 0.5))
@@ -135,22 +129,15 @@ class RemotePlayer:
         return self._service.call("POST", path, json=body)
 
 
-def _json(response: httpx.Response) -> Any:
-    try:
-        return response.json()
-    except ValueError:
-        return None
-
-
-def _requests(items: Sequence[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
-    """The items in parts that fit the service's limits."""
+def _split(items: Sequence[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+    """Yield the items in parts that fit the service's limits on one request."""
     part: list[dict[str, Any]] = []
-    size = 0
+    part_bytes = 0
     for item in items:
-        own = len(json.dumps(item))
-        if part and (len(part) == _MAX_ITEMS or size + own > _MAX_BYTES):
+        item_bytes = len(json.dumps(item))
+        if part and (len(part) == _MAX_ITEMS or part_bytes + item_bytes > _MAX_BYTES):
             yield part
-            part, size = [], 0
+            part, part_bytes = [], 0
         part.append(item)
-        size += own
+        part_bytes += item_bytes
     yield part

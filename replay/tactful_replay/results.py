@@ -1,4 +1,4 @@
-"""Runs to figures: means over seeds with their standard errors."""
+"""This module summarises runs as means over seeds, with their standard errors."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,11 +11,10 @@ from tactful_replay.runs import REWARDS, Run, Step
 
 Measure = Callable[[Step], float]
 
+# These give the regret of the baselines that always take the same action.
 CONSTANTS: dict[str, Measure] = {
-    "always publish": lambda step: step.toxic * REWARDS.regret("publish", True),
-    "always withhold": lambda step: (
-        (step.comments - step.toxic) * REWARDS.regret("withhold", False)
-    ),
+    "always publish": lambda s: s.toxic * REWARDS.regret("publish", True),
+    "always withhold": lambda s: (s.comments - s.toxic) * REWARDS.regret("withhold", False),
 }
 
 
@@ -37,18 +36,22 @@ class Estimate:
 
 
 def stderr(samples: Array) -> Array:
-    """Of the mean along the first axis; 0 for a single sample."""
-    return np.asarray(samples.std(0, ddof=int(len(samples) > 1)) / np.sqrt(len(samples)))
+    """Return the standard error of the mean along the first axis, or 0 for a single sample."""
+    ddof = 1 if len(samples) > 1 else 0
+    return np.asarray(samples.std(0, ddof=ddof) / np.sqrt(len(samples)))
 
 
 def table(runs: Sequence[Run], measure: Measure) -> tuple[Array, Array]:
-    """The measure and the number of comments, by run and step."""
+    """Return the measure and the number of comments, each indexed by run and step."""
     sums = np.array([[measure(step) for step in run.steps] for run in runs], np.float64)
     return sums, np.array([[step.comments for step in run.steps] for run in runs])
 
 
 def estimate(runs: Sequence[Run], measure: Measure, part: slice = slice(None)) -> Estimate:
-    """Per comment. The error is over seeds or, where there is only one, over its steps."""
+    """Return the mean of the measure per comment, over the steps in `part`.
+
+    The standard error is over the seeds or, where there is only one, over its steps.
+    """
     sums, counts = (array[:, part] for array in table(runs, measure))
     by_run = sums.sum(1) / counts.sum(1)
     samples = by_run if len(runs) > 1 else sums[0] / counts[0]
@@ -56,7 +59,7 @@ def estimate(runs: Sequence[Run], measure: Measure, part: slice = slice(None)) -
 
 
 def curves(runs: Sequence[Run], measure: Measure, window: int | None = None) -> Array:
-    """By run and step: the measure per comment so far, or over the last `window` steps."""
+    """Return, by run and step, the measure per comment so far or in the last `window` steps."""
     sums, counts = (array.cumsum(1) for array in table(runs, measure))
     if window:
         for array in (sums, counts):
@@ -65,13 +68,15 @@ def curves(runs: Sequence[Run], measure: Measure, window: int | None = None) -> 
 
 
 def quarters(runs: Sequence[Run]) -> tuple[slice, slice]:
-    """The first and the last."""
+    """Return the first and the last quarter of the steps."""
     size = max(1, len(runs[0].steps) // 4)
     return slice(size), slice(-size, None)
 
 
 def summary(task: str, policy: str, runs: Sequence[Run]) -> dict[str, Any]:
-    overall, (first, last) = estimate(runs, regret), quarters(runs)
+    """Return the figures that `tactful replay --json` prints."""
+    overall = estimate(runs, regret)
+    first, last = quarters(runs)
     return {
         "task": task,
         "policy": policy,

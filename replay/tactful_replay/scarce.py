@@ -1,4 +1,4 @@
-"""A real site's feedback: no rewards, and labels that are few, late and sometimes wrong."""
+"""This module simulates a real site: no rewards, and few, late and sometimes wrong labels."""
 
 import itertools
 from collections import deque
@@ -13,63 +13,69 @@ from tactful.bandit.controls import Controls
 from tactful.bandit.rewards import Action
 from tactful_replay.runs import REWARDS, Player
 
-STEP_S = 3600  # of the queue's clock
+STEP_S = 3600  # the time that one step counts as, in the queue's order
 
 
 class Labelling(Player, Protocol):
+    """This kind of player also has a review queue, and takes labels."""
+
     def doubts(self) -> list[tuple[float, bool]]:
-        """The risk and `explored` of each decision in the last batch."""
+        """Return the `risk` and `explored` of each decision in the last batch."""
 
     def queue(self, count: int) -> list[int]:
-        """Return the first comments of the review queue, by their places in the run."""
+        """Return the first comments of the review queue, by their positions in the run."""
 
     def label(self, labels: Mapping[int, bool], reviewed: bool = True) -> int:
-        """Take verdicts, or else the site's labels, by the comments' places in the run.
+        """Take labels by position in the run, and return the version that learned them.
 
-        Returns the model's version once they are in it.
+        They are moderators' verdicts if `reviewed`, and the site's own labels otherwise.
         """
 
 
 @dataclass(frozen=True)
 class Scarcity:
-    labelled: float
-    delay: int
-    noise: float
+    labelled: float  # the share of the comments that get a label
+    delay: int  # the steps by which a label is late
+    noise: float  # the share of the labels that are wrong
     pick: Literal["queue", "random"]
 
 
 class Moderated:
-    """After each step, moderators label their share from all that waits."""
+    """This player ignores rewards. After each step, moderators label some waiting comments."""
 
     def __init__(self, player: Labelling, truth: Sequence[bool], how: Scarcity, seed: int) -> None:
-        self._player, self._how, self.community = player, how, player.community
+        self._player, self._scarcity = player, how
+        self.community = player.community
         rng = np.random.default_rng([seed, 2])
-        # Drawn for each comment beforehand, so that both ways of picking meet the same mistakes.
-        self._said = np.array(truth) ^ (rng.random(len(truth)) < how.noise)
-        self._lots = rng.random(len(truth))
-        self._waiting: dict[int, float] = {}
-        self._late: deque[list[int]] = deque([] for _ in range(how.delay))
-        self._steps = self._decided = self._picked = self._version = 0
+        # The mistakes are drawn beforehand, so that both ways of picking meet the same ones.
+        self._verdicts = np.array(truth) ^ (rng.random(len(truth)) < how.noise)
+        self._draws = rng.random(len(truth))
+        self._waiting: dict[int, float] = {}  # the priority, by position in the run
+        self._delayed: deque[list[int]] = deque([] for _ in range(how.delay))
+        self._clock = self._decided = self._picked = self._version = 0
 
     def decide(self, texts: Sequence[str]) -> list[Action]:
         actions = self._player.decide(texts)
-        for n, doubt in enumerate(self._player.doubts(), self._decided):
-            self._waiting[n] = worth.priority(*doubt, REWARDS.threshold, at=self._steps * STEP_S)
-        self._steps, self._decided = self._steps + 1, self._decided + len(texts)
+        for n, (risk, explored) in enumerate(self._player.doubts(), self._decided):
+            self._waiting[n] = worth.priority(risk, explored, REWARDS.threshold, at=self._clock)
+        self._clock += STEP_S
+        self._decided += len(texts)
         return actions
 
     def learn(self, rewards: Sequence[float]) -> int:
-        self._late.append(self._pick(round(self._how.labelled * self._decided) - self._picked))
-        if arrived := self._late.popleft():
-            self._version = self._player.label({n: bool(self._said[n]) for n in arrived})
+        due = round(self._scarcity.labelled * self._decided) - self._picked
+        self._delayed.append(self._pick(due))
+        if arrived := self._delayed.popleft():
+            self._version = self._player.label({n: bool(self._verdicts[n]) for n in arrived})
         return self._version
 
     def _pick(self, count: int) -> list[int]:
-        if self._how.pick == "random":
-            rng = np.random.default_rng(int(self._lots[self._decided - 1] * 2**53))
+        """Take `count` waiting comments for the moderators, at random or in the queue's order."""
+        if self._scarcity.pick == "random":
+            rng = np.random.default_rng(int(self._draws[self._decided - 1] * 2**53))
             order = iter(rng.permutation(list(self._waiting)).tolist())
         else:
-            audits = [n for n in self._waiting if self._lots[n] < Controls.audit_share]
+            audits = [n for n in self._waiting if self._draws[n] < Controls.audit_share]
             by_worth = sorted(self._waiting, key=lambda n: -self._waiting[n])
             order = worth.interleave(by_worth, audits, self._picked)
         picked = list(itertools.islice(order, count))

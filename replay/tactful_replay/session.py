@@ -1,4 +1,4 @@
-"""What `tactful replay` does: play the seeds with a progress bar, then show and save the result."""
+"""This module does the work of `tactful replay`: it plays the seeds, and reports the result."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +23,7 @@ NewPlayer = Callable[[int], Labelling]
 
 @contextmanager
 def players(settings: Settings, url: str | None) -> Iterator[tuple[str, NewPlayer]]:
-    """The policy's name, and a fresh player for a seed."""
+    """Yield the policy's name, and a function that makes a fresh player for a seed."""
     if url:
         from tactful_replay.remote import RemotePlayer, Service
 
@@ -53,6 +53,7 @@ def play_seeds(
     batch: int,
     scarcity: Scarcity | None = None,
 ) -> list[Run]:
+    """Play one run for each seed, and show the progress."""
     streams = {seed: runs.stream(len(data.texts), seed, steps, batch) for seed in seeds}
     length = len(streams[seeds[0]])
     if len(data.texts) < steps * batch:
@@ -69,9 +70,9 @@ def play_seeds(
                 messages.print(f"step {len(done)} of {length}: {state}")
 
         for seed, batches in streams.items():
-            own = new_player(seed)
+            model = new_player(seed)
             truth = [data.toxic[row] for rows in batches for row in rows]
-            player: Player = Moderated(own, truth, scarcity, seed) if scarcity else own
+            player: Player = Moderated(model, truth, scarcity, seed) if scarcity else model
             if player.community:
                 messages.print(f"seed {seed} plays in the community {player.community}")
             played.append(Run(seed, player.community, runs.play(player, data, batches, show)))
@@ -79,6 +80,7 @@ def play_seeds(
 
 
 def report(task: str, policy: str, played: Sequence[Run], out: Path | None, as_json: bool) -> None:
+    """Print the result. With `out`, also save the records and a plot there."""
     summary = results.summary(task, policy, played)
     if as_json:
         print(json.dumps(summary))
@@ -96,15 +98,10 @@ def report(task: str, policy: str, played: Sequence[Run], out: Path | None, as_j
 def _table(task: str, policy: str, played: Sequence[Run]) -> Table:
     over = f"{len(played)} seeds" if len(played) > 1 else "the steps of one seed"
     comments = sum(step.comments for step in played[0].steps)
-    table = Table(
-        "policy",
-        "regret",
-        "first quarter",
-        "last quarter",
-        "published",
-        title=Text(f"{task}: {comments:,} comments, model version {played[-1].steps[-1].version}"),
-        caption=f"Regret per comment, lower is better; ± standard error over {over}",
-    )
+    title = Text(f"{task}: {comments:,} comments, model version {played[-1].steps[-1].version}")
+    caption = f"Regret per comment, lower is better; ± standard error over {over}"
+    columns = "policy", "regret", "first quarter", "last quarter", "published"
+    table = Table(*columns, title=title, caption=caption)
     rates = [results.estimate(played, results.published).mean, 1, 0]
     measures = {policy: results.regret, **results.CONSTANTS}
     for (name, measure), rate in zip(measures.items(), rates, strict=True):

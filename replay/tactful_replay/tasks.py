@@ -1,4 +1,4 @@
-"""The four tasks of Felicioni et al., from a folder or the Hugging Face hub, and users' files."""
+"""This module loads the four tasks of Felicioni et al., or a user's labelled file."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,12 +12,14 @@ from tactful.labelled import Labelled
 
 @dataclass(frozen=True)
 class Source:
+    """A source says where a task is on the Hugging Face hub, and how to read its labels."""
+
     repository: str
     folder: str
     splits: tuple[str, ...]
     label: str
     is_toxic: Callable[[Any], bool]
-    key: str | None = None  # where a comment has a row per annotator
+    key: str | None = None  # the column of a comment's id, if it has a row for each annotator
 
 
 def _tweets(name: str) -> Source:
@@ -43,7 +45,10 @@ TASKS = {
 
 
 def load(name: str, data_dir: Path | None, **reading: Any) -> Labelled:
-    """A task by name, or else a file. `reading` goes to `labelled.read`."""
+    """Load a task by name, from `data_dir` or the hub, or else read the file of that name.
+
+    `reading` is passed to `labelled.read`.
+    """
     if (task := name.lower()) in TASKS:
         return labelled.read(data_dir / f"{task}.csv", **reading) if data_dir else download(task)
     if not Path(name).exists():
@@ -52,17 +57,17 @@ def load(name: str, data_dir: Path | None, **reading: Any) -> Labelled:
 
 
 def download(task: str) -> Labelled:
-    """The hub's cache keeps the files, so this needs the network once."""
+    """Download a task. The hub's cache keeps the files, so this needs the network only once."""
     import pyarrow.parquet
 
     source = TASKS[task]
-    columns = ["text", source.label, *filter(None, [source.key])]
+    columns = ["text", source.label, source.key] if source.key else ["text", source.label]
     rows = []
     try:
         for split in source.splits:
             path = _fetch(source.repository, f"{source.folder}/{split}-00000-of-00001.parquet")
             rows += pyarrow.parquet.read_table(path, columns=columns).to_pylist()
-    except Exception as error:  # the hub raises its own, its HTTP client's and the system's
+    except Exception as error:  # the hub, its HTTP client and the system each have their types
         cause = first_line(error)
         raise TactfulError(
             f"cannot download {task} from {source.repository} ({cause}). "
@@ -80,8 +85,6 @@ def _fetch(repository: str, file: str) -> str:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(repository, file, repo_type="dataset")
-    return (
-        cached
-        if isinstance(cached, str)
-        else hf_hub_download(repository, file, repo_type="dataset")
-    )
+    if isinstance(cached, str):
+        return cached
+    return hf_hub_download(repository, file, repo_type="dataset")

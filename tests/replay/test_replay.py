@@ -2,14 +2,18 @@ import csv
 import hashlib
 import io
 import json
+import socket
+from contextlib import closing
 
 import pyarrow
 import pyarrow.parquet
 import pytest
 
+from tactful.errors import TactfulError
 from tactful.labelled import Labelled
 from tactful_replay import results, runs
 from tactful_replay.local import Contexts
+from tactful_replay.remote import Service
 from tests.servers import mock_server, refused, tactful
 from tests.support import DATA, KIND, RUDE, needs_data, settled
 
@@ -91,6 +95,26 @@ def test_each_live_run_has_a_new_community(serve, file):
 def test_an_address_that_is_not_tactful(file):
     with mock_server(lambda _: (200, {}, b"<html>")) as url:
         refused(tactful("replay", file, "--url", url), "not as Tactful does")
+
+
+def test_an_address_where_nothing_listens():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        with (
+            closing(Service(f"user:secret@{address}", None)) as service,
+            pytest.raises(TactfulError, match=f"^cannot reach http://{address}: .*refused"),
+        ):
+            service.policy()
+
+
+def test_a_busy_service_is_retried_only_once_it_has_answered():
+    busy, ready = (503, {}, b'{"detail": "busy"}'), (200, {}, b'{"policy": "laplace"}')
+    answers = [busy, ready, busy, busy, ready]
+    with mock_server(lambda _: answers.pop(0)) as url, closing(Service(url, None)) as service:
+        with pytest.raises(TactfulError, match=f"^{url} answered /model with 503: busy$"):
+            service.policy()
+        assert [service.policy(), service.policy(), answers] == ["laplace", "laplace", []]
 
 
 def parquet(**columns):

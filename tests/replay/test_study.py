@@ -48,7 +48,7 @@ def test_a_claim_holds_only_where_its_interval_says_so():
     }
 
 
-def test_tuning_takes_the_widest_laplace_prior_that_is_not_clearly_worse(tmp_path):
+def test_the_search_takes_the_widest_laplace_prior_that_is_not_clearly_worse(tmp_path):
     settings = Settings(policy="last-la", preset="paper", noise_variance=0.01)
     arm = Arm(Task("toxic", Labelled(["a"], [True], [])), settings, 2, 100, range(3))
     records = Records(tmp_path / "records.jsonl")
@@ -59,7 +59,7 @@ def test_tuning_takes_the_widest_laplace_prior_that_is_not_clearly_worse(tmp_pat
     assert hyperparameters.choose(arm, records) == {"prior_variance": 1e-3}
 
 
-def test_a_study_tunes_resumes_and_reports(tmp_path, tiny_gpt2):
+def test_a_study_searches_resumes_and_reports(tmp_path, tiny_gpt2):
     task = tmp_path / "<b>$forum.csv"
     with task.open("w", newline="") as file:
         csv.writer(file).writerows([(text, int(text in RUDE)) for text in KIND + RUDE])

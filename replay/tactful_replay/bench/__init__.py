@@ -1,1 +1,1 @@
-"""`tactful bench`: Tactful and its peers, side by side."""
+"""`tactful bench` measures Tactful, alone and beside its peers."""

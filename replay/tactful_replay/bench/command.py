@@ -1,14 +1,20 @@
-"""`tactful bench`."""
+"""This module declares `tactful bench` and its subcommands, which import their work when run.
+
+A subcommand that has no flags for settings takes them from the environment.
+"""
 
 import json
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Context, Option, Typer
+from rich.console import Console
+from typer import Argument, Context, Option, Typer
 
 from tactful import cli
 from tactful.errors import TactfulError
+from tactful.messages import messages
 from tactful.settings import Settings, listed
 
 if TYPE_CHECKING:
@@ -19,6 +25,15 @@ bench = Typer()
 Folder = Annotated[
     Path | None, Option("--data-dir", help="Folder of TASK.csv. Unset: download the tasks.")
 ]
+File = Annotated[Path, Argument(help="A labelled file.")]
+Files = Annotated[list[Path], Argument(help="Labelled files.")]
+TaskFolder = Annotated[Path, Argument(help="Folder of TASK.csv for all four tasks.")]
+DatabaseUrl = Annotated[str, Argument(help="The URL of an empty PostgreSQL database.")]
+RedisUrl = Annotated[str, Argument(help="The URL of a Redis that nothing else uses.")]
+Seed = Annotated[int, Argument(min=0)]
+Size = Annotated[int, Argument(min=1)]
+Seeds = Annotated[int, Option(min=1, max=10_000, help="Runs to average.")]
+Count = Annotated[int, Option(min=1)]
 
 
 def _load(tasks: str, folder: Path | None) -> "dict[str, Labelled]":
@@ -27,6 +42,13 @@ def _load(tasks: str, folder: Path | None) -> "dict[str, Labelled]":
     if not (loaded := {name: load(name, folder) for name in listed(tasks)}):
         raise TactfulError("--tasks takes one task or more")
     return loaded
+
+
+def _show(figures: object, tables: Iterable[object], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(figures))
+    else:
+        Console().print(*tables)
 
 
 @bench.callback(invoke_without_command=True)
@@ -46,10 +68,10 @@ def speed(
         float, Option(min=0.05, max=20, help="Sets the length of every measurement.")
     ] = 3,
     communities: Annotated[int, Option(min=0, max=10_000, help="How many to train.")] = 1000,
-    seed: Annotated[int, Option(min=0, help="Of the comments' order.")] = 0,
+    seed: Annotated[int, Option(min=0, help="Seeds the order of the comments.")] = 0,
     as_json: cli.AsJson = False,
 ) -> None:
-    """Measure Tactful's speed beside its peers', with servers of its own on loopback."""
+    """Run a benchmark. With no command, measure speed beside the peers', on loopback."""
     if context.invoked_subcommand:
         return
     program = shutil.which(infinity or "infinity_emb")
@@ -57,20 +79,15 @@ def speed(
         raise TactfulError(f"--infinity: {infinity} is not a program")
     loaded = _load(tasks, folder)
 
-    from rich.console import Console
-
-    from tactful.messages import messages
     from tactful_replay.bench.speed import session
 
     if not program:
         messages.print("no batching server is measured: install infinity-emb and give --infinity")
-    program = program and str(Path(program).absolute())
-    plan = session.Plan(rounds, seconds, communities, program, seed)
-    found = session.measure(settings.model_copy(update={"policy": "laplace"}), loaded, plan)
-    if as_json:
-        print(json.dumps(found))
     else:
-        Console().print(*session.tables(found))
+        program = str(Path(program).absolute())
+    plan = session.Plan(rounds, seconds, communities, program, seed)
+    figures = session.measure(settings.model_copy(update={"policy": "laplace"}), loaded, plan)
+    _show(figures, session.tables(figures), as_json)
 
 
 @bench.command()
@@ -78,17 +95,15 @@ def speed(
 def regret(
     settings: Settings,
     tasks: Annotated[str, Option(help="Tasks or labelled files.")] = "toxic,imdb,offensive,hate",
-    seeds: Annotated[int, Option(min=1, max=10_000)] = 20,
+    seeds: Seeds = 20,
     first_seed: Annotated[int, Option(min=0)] = 0,
-    steps: Annotated[int, Option(min=1)] = 100,
+    steps: Count = 100,
     batch: Annotated[int, Option(min=1, max=1024)] = 32,
     folder: Folder = None,
     peers: Annotated[bool, Option(help="They need the extra `peers`.")] = True,
     as_json: cli.AsJson = False,
 ) -> None:
     """Play the default policy and its peers on the same streams of comments."""
-    from rich.console import Console
-
     from tactful_replay.bench import regret as measured
 
     loaded = _load(tasks, folder)
@@ -98,10 +113,7 @@ def regret(
         name: measured.measure(default, name, measured.Streams(data, steps, batch), numbers, peers)
         for name, data in loaded.items()
     }
-    if as_json:
-        print(json.dumps(by_task))
-    else:
-        Console().print(measured.table(by_task, seeds))
+    _show(by_task, [measured.table(by_task, seeds)], as_json)
 
 
 @bench.command()
@@ -113,7 +125,7 @@ def sites(
     habits: Annotated[
         str, Option(help="Which comments get labels.")
     ] = "none,removals,appeals,both,queue,all",
-    seeds: Annotated[int, Option(min=1, max=10_000)] = 10,
+    seeds: Seeds = 10,
     first_seed: Annotated[int, Option(min=0)] = 0,
     steps: Annotated[int, Option(min=1, help="Each has 32 comments.")] = 100,
     url: Annotated[str | None, Option(help="A running service. Unset: play in-process.")] = None,
@@ -122,9 +134,6 @@ def sites(
     as_json: cli.AsJson = False,
 ) -> None:
     """Play everyday comments, with only the labels that real sites give, beside the peers."""
-    from rich.console import Console
-
-    from tactful.messages import messages
     from tactful_replay.bench.sites import figures
     from tactful_replay.bench.sites.habits import HABITS
     from tactful_replay.bench.sites.session import play_site
@@ -145,13 +154,136 @@ def sites(
             for name, site in loaded.items()
         }
     joined = figures.joined(played)
-    by_site, mean = {name: figures.of(own) for name, own in played.items()}, figures.of(joined)
-    found = json.dumps({"seeds": seeds, "mean": mean, "sites": by_site})
-    if as_json:
-        print(found)
-    else:
-        Console().print(*figures.tables(by_site, mean, seeds))
+    by_site = {name: figures.of(runs) for name, runs in played.items()}
+    mean = figures.of(joined)
+    report = {"seeds": seeds, "mean": mean, "sites": by_site}
+    _show(report, figures.tables(by_site, mean, seeds), as_json)
     if out:
-        (out / "sites.json").write_text(found)
+        (out / "sites.json").write_text(json.dumps(report))
         figures.plot(joined, out / "sites.png")
         messages.print(f"wrote {out / 'sites.json'} and {out / 'sites.png'}")
+
+
+@bench.command()
+def backends(file: File) -> None:
+    """Compare the encoder's back ends. This needs the extra `peers`."""
+    from tactful_replay.bench.speed.backends import run
+
+    run(file)
+
+
+@bench.command()
+def no_labels(files: Files) -> None:
+    """Measure the prior alone. The first file is HateCheck, and every file gets an AUC."""
+    from tactful_replay.bench.quality.no_labels import run
+
+    run(files)
+
+
+@bench.command()
+def spam_labels(folder: Path, first_seed: Seed = 0, seeds: Seeds = 5) -> None:
+    """Measure what spam labels alone do to a new community, and whether their rule lasts.
+
+    The folder holds code.csv, game.csv, news.csv and spam.csv.
+    """
+    from tactful_replay.bench.quality.spam_labels import run
+
+    run(folder, range(first_seed, first_seed + seeds))
+
+
+@bench.command()
+def scarce(folder: TaskFolder, first_seed: Seed = 0, seeds: Seeds = 20) -> None:
+    """Measure regret with labels on 10% of the comments, 10 steps late and 5% of them wrong."""
+    from tactful_replay.bench.quality.scarce import run
+
+    run(folder, range(first_seed, first_seed + seeds))
+
+
+@bench.command()
+def learning(folder: TaskFolder, seeds: Seeds = 20) -> None:
+    """Measure calibration after 1,000 labels, and regret after a change of rules."""
+    from tactful_replay.bench.quality.learning import run
+
+    run(folder, range(seeds))
+
+
+@bench.command()
+def evasion(files: Files, comments: Count = 300, steps: Count = 100) -> None:
+    """Measure how many unseen toxic comments are still caught in disguise or among kind ones."""
+    from tactful_replay.bench.quality.evasion import run
+
+    run(files, comments, steps)
+
+
+@bench.command()
+def tuning(file: File, seeds: Annotated[list[int], Argument(min=0)], steps: Count = 400) -> None:
+    """Compare a live service's regret with the head alone and with encoder tuning."""
+    from tactful_replay.bench.quality.tuning import run
+
+    run(file, seeds, steps)
+
+
+@bench.command()
+def updates(file: File) -> None:
+    """Time a batch of 32 for each policy that fine-tunes."""
+    from tactful_replay.bench.papers.updates import run
+
+    run(file)
+
+
+@bench.command()
+def generating(file: File, out: Path, seed: Seed, steps: Size, policies: list[str]) -> None:
+    """Draw the learning curves of generating policies, beside their untrained prior.
+
+    A step has 32 comments. The runs and generating.png go to the folder `out`, and a run that is
+    there already is not repeated.
+    """
+    from tactful_replay.bench.papers.generating import run
+
+    run(file, out, seed, steps, policies)
+
+
+@bench.command()
+def growth(file: File, decisions: Size, database: DatabaseUrl = "", redis: RedisUrl = "") -> None:
+    """Measure start-up, /decide, an update, the queue page and a rebuild on a large store.
+
+    The store holds a real replay of up to 4,096 comments, copied back over 30 days. Without
+    URLs it is a temporary SQLite file, and the replica trains.
+    """
+    from tactful_replay.bench.scale.growth import run
+
+    run(file, decisions, database, redis)
+
+
+@bench.command()
+def console(file: File, database: DatabaseUrl = "", decisions: Count = 1_000_000) -> None:
+    """Time each page of the console on a large store, which is made as `growth` makes it."""
+    from tactful_replay.bench.scale.console import run
+
+    run(file, database, decisions)
+
+
+@bench.command("import")
+def import_history(file: File, rows: Count = 100_000) -> None:
+    """Time `tactful import` of a long history, beside the encoder alone."""
+    from tactful_replay.bench.scale.importing import run
+
+    run(file, rows)
+
+
+@bench.command()
+def sizing(
+    file: File, database: DatabaseUrl = "", redis: RedisUrl = "", decisions: Count = 1_000_000
+) -> None:
+    """Measure what a replica, a worker and a database on this machine cost, the encoder aside."""
+    from tactful_replay.bench.scale.sizing import run
+
+    run(file, database, redis, decisions)
+
+
+@bench.command()
+def soak(file: File, minutes: Size, database: DatabaseUrl, redis: RedisUrl) -> None:
+    """Report memory, snapshots and the Redis stream after each minute of steady load."""
+    from tactful_replay.bench.scale.soak import run
+
+    run(file, minutes, database, redis)

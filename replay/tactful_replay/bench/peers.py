@@ -1,4 +1,4 @@
-"""Other ways to moderate, as players. Their libraries come from the extra `tactful[peers]`."""
+"""These players moderate in other ways. Their libraries come from the extra `tactful[peers]`."""
 
 import functools
 import importlib
@@ -25,17 +25,17 @@ VW_GRID = [
 ]
 
 
-def library(name: str) -> Any:
+def library(name: str, optional: bool = True) -> Any:
+    """Import a peer's library. It is optional if the command can run with --no-peers."""
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError:
-        raise TactfulError(
-            f"{name} is missing: install the extra tactful[peers], or give --no-peers"
-        ) from None
+        advice = ", or give --no-peers" if optional else ""
+        raise TactfulError(f"{name} is missing: install the extra tactful[peers]{advice}") from None
 
 
 class Fixed:
-    """A player that does not learn."""
+    """This player has a fixed action for each text, and does not learn."""
 
     community = None
 
@@ -50,17 +50,18 @@ class Fixed:
 
 
 def profanity_check(data: Labelled) -> Fixed:
-    """alt-profanity-check at the threshold that is best on all of the data, with hindsight."""
+    """Return alt-profanity-check at the threshold that, in hindsight, is best on all the data."""
     scores = library("profanity_check").predict_prob(data.texts)
     toxic = np.array(data.toxic)
     cost = np.where(toxic, REWARDS.regret("publish", True), REWARDS.regret("withhold", False))
     thresholds = [*np.quantile(scores, np.linspace(0, 1, 401)), np.inf]
     best = min(thresholds, key=lambda threshold: cost[(scores >= threshold) != toxic].sum())
-    return Fixed({t: _ACTIONS[int(s >= best)] for t, s in zip(data.texts, scores, strict=True)})
+    scored = zip(data.texts, scores, strict=True)
+    return Fixed({text: "withhold" if score >= best else "publish" for text, score in scored})
 
 
 class VowpalWabbit:
-    """Its contextual bandit, on words, word pairs, and the 3- and 4-grams of each word."""
+    """This player is Vowpal Wabbit's contextual bandit, on the n-grams that `features` gives."""
 
     community = None
 
@@ -74,7 +75,7 @@ class VowpalWabbit:
         self._played = []
         for example in map(features, texts):
             chances = self._vw.predict(example)
-            action = int(self._rng.random() >= chances[0])
+            action = 0 if self._rng.random() < chances[0] else 1
             self._played.append((action, chances[action], example))
         return [_ACTIONS[action] for action, _, _ in self._played]
 
@@ -88,6 +89,7 @@ class VowpalWabbit:
 
 @functools.lru_cache(maxsize=20_000)
 def features(text: str) -> str:
+    """Return the words, the word pairs and each word's 3- and 4-grams, in VW's input format."""
     words = _WORD.findall(text.lower())
     marked = [f"<{word}>" for word in dict.fromkeys(words)]
     spaces = {

@@ -1,8 +1,7 @@
-"""Regret on the same streams: the constant policies, the peers, and three forms of ours."""
+"""This benchmark plays constant policies, the peers and three forms of ours on the same streams."""
 
 import statistics
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,13 +15,14 @@ from tactful.messages import messages, progress_bar
 from tactful.settings import Settings
 from tactful_replay import results, runs
 from tactful_replay.bench import peers
-from tactful_replay.local import Contexts, LocalPlayer
+from tactful_replay.bench.inputs import local_players
+from tactful_replay.local import LocalPlayer
 from tactful_replay.runs import Player, Run
 from tactful_replay.study import intervals
 from tactful_replay.study.hyperparameters import FIRST_SEED
 
 OURS, VW = "Tactful", "Vowpal Wabbit"
-TUNING_SEEDS = range(FIRST_SEED, FIRST_SEED + 2)
+SEARCH_SEEDS = range(FIRST_SEED, FIRST_SEED + 2)
 
 NewPlayer = Callable[[int], Player]
 
@@ -55,61 +55,64 @@ class _ShownEveryLabel(LocalPlayer):
 def measure(
     settings: Settings, name: str, streams: Streams, seeds: Sequence[int], with_peers: bool
 ) -> dict[str, Any]:
-    """By policy: its regret, and by how much that is over ours, paired by seed."""
-    data, policy = streams.data, policies.load(settings)
+    """Return each policy's regret, and by how much it exceeds ours, paired by seed."""
+    data = streams.data
     greedy = policies.load(settings.model_copy(update={"exploration": 0}))
 
     def constant(action: Action) -> NewPlayer:
         return lambda _: peers.Fixed(dict.fromkeys(data.texts, action))
 
     def shown(seed: int) -> Player:
-        player = _ShownEveryLabel(greedy, contexts, seed)
+        player = _ShownEveryLabel(greedy, local.contexts, seed)
         player.labels = ([data.toxic[row] for row in rows] for rows in streams.rows(seed))
         return player
 
     players = {"always publish": constant("publish"), "always withhold": constant("withhold")}
     if with_peers:
-        profanity, options = peers.profanity_check(data), _tune_vw(name, streams)
+        profanity, options = peers.profanity_check(data), _search_vw(name, streams)
         players[VW] = lambda seed: peers.VowpalWabbit(options, seed)
         players["alt-profanity-check"] = lambda _: profanity
-    players["our prior, frozen"] = lambda seed: _Frozen(greedy, contexts, seed)
-    players[OURS] = lambda seed: LocalPlayer(policy, contexts, seed)
+    players["our prior, frozen"] = lambda seed: _Frozen(greedy, local.contexts, seed)
+    players[OURS] = lambda seed: local.new(seed)
     players[f"{OURS}, shown every label"] = shown
 
     played: dict[str, list[Run]] = {label: [] for label in players}
-    with closing(Contexts(policy, settings.cache_dir)) as contexts, progress_bar() as progress:
+    with local_players(settings) as local, progress_bar() as progress:
         for seed in progress.track(seeds, description=name):
             for label, new_player in players.items():
                 played[label].append(streams.play(new_player, seed))
             if not messages.is_terminal:
                 messages.print(f"{name}: seed {seed} done")
-    found = {label: _figures(own, played[OURS]) for label, own in played.items()}
+    figures = {label: _figures(by_seed, played[OURS]) for label, by_seed in played.items()}
     if with_peers:
-        found[VW]["options"] = options
-    return found
+        figures[VW]["options"] = options
+    return figures
 
 
-def _tune_vw(name: str, streams: Streams) -> str:
-    """For this task alone, on seeds that are not reported."""
+def _search_vw(name: str, streams: Streams) -> str:
+    """Return Vowpal Wabbit's best options for this task, on seeds that are not reported."""
 
     def regret(options: str) -> float:
-        tried = [streams.play(lambda s: peers.VowpalWabbit(options, s), s) for s in TUNING_SEEDS]
+        tried = [streams.play(lambda s: peers.VowpalWabbit(options, s), s) for s in SEARCH_SEEDS]
         return results.estimate(tried, results.regret).mean
 
     with progress_bar() as progress:
-        best = min(progress.track(peers.VW_GRID, description=f"{name}: tuning {VW}"), key=regret)
+        best = min(
+            progress.track(peers.VW_GRID, description=f"{name}: options of {VW}"), key=regret
+        )
     messages.print(f"{name}: {VW} is best with {best}")
     return best
 
 
-def _figures(own: Sequence[Run], ours: Sequence[Run]) -> dict[str, Any]:
-    regret, gap = results.estimate(own, results.regret), intervals.difference(own, ours)
+def _figures(played: Sequence[Run], by_tactful: Sequence[Run]) -> dict[str, Any]:
+    regret, gap = results.estimate(played, results.regret), intervals.difference(played, by_tactful)
+    _, last_quarter = results.quarters(played)
     return {
         "regret": regret.mean,
         "stderr": regret.stderr,
-        "regret_last_quarter": results.estimate(own, results.regret, results.quarters(own)[1]).mean,
-        "publish_rate": results.estimate(own, results.published).mean,
-        "over_ours_95": gap and [gap.low, gap.high],
+        "regret_last_quarter": results.estimate(played, results.regret, last_quarter).mean,
+        "publish_rate": results.estimate(played, results.published).mean,
+        "over_ours_95": [gap.low, gap.high] if gap else None,
     }
 
 
@@ -121,6 +124,6 @@ def table(by_task: dict[str, dict[str, Any]], seeds: int) -> Table:
         caption=f"Regret per comment, lower is better; ± standard error over {seeds} paired seeds",
     )
     for label in next(iter(by_task.values())):
-        own = [results.Estimate(t[label]["regret"], t[label]["stderr"]) for t in by_task.values()]
-        shown.add_row(label, *map(str, own), f"{statistics.mean(e.mean for e in own):.3f}")
+        cells = [results.Estimate(t[label]["regret"], t[label]["stderr"]) for t in by_task.values()]
+        shown.add_row(label, *map(str, cells), f"{statistics.mean(e.mean for e in cells):.3f}")
     return shown

@@ -1,1 +1,1 @@
-"""`tactful report`: how it would do on a site, from a file or from the logged decisions."""
+"""`tactful report` estimates how Tactful would do on a site, from a file or logged decisions."""

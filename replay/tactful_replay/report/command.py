@@ -1,4 +1,4 @@
-"""`tactful report`."""
+"""This module defines the command `tactful report`."""
 
 import json
 from contextlib import closing
@@ -32,7 +32,7 @@ def report(
     ] = False,
     as_json: cli.AsJson = False,
 ) -> None:
-    """How would it do on my site? Or, from the log, with another threshold or policy?"""
+    """Estimate how Tactful would do on your file, or another threshold or policy on the log."""
     from rich.console import Console
 
     from tactful import labelled, policies
@@ -48,8 +48,8 @@ def report(
         with closing(Database(settings)) as database:
             history = counterfactual.History.load(database, community, days)
             other = policies.load(settings) if candidate else None
-            found = counterfactual.compare(history, thresholds, other, database)
-        table = counterfactual.table(found)
+            findings = counterfactual.compare(history, thresholds, other, database)
+        table = counterfactual.table(findings)
     else:
         if out.is_dir():
             raise TactfulError(f"--out takes a file, and {out} is a folder")
@@ -58,11 +58,14 @@ def report(
         for note in data.notes:
             messages.print(note)
         played = playthrough.play(settings, data, rows, Rewards().at_cost(toxic_cost))
-        found = playthrough.findings(played)
-        page.write(file.name, found, out)
+        findings = playthrough.findings(played)
+        page.write(file.name, findings, out)
         messages.print(f"wrote {out}, with the plots and the worst mistakes")
-        table = playthrough.table(found)
-    print(json.dumps(found)) if as_json else Console(markup=False, emoji=False).print(table)
+        table = playthrough.table(findings)
+    if as_json:
+        print(json.dumps(findings))
+    else:
+        Console(markup=False, emoji=False).print(table)
 
 
 def _risk(value: str) -> float:

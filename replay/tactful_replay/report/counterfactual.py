@@ -1,6 +1,5 @@
-"""What another threshold or policy would have done with the logged comments."""
+"""This module estimates how another threshold or policy would have done on logged comments."""
 
-import itertools
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -19,18 +18,22 @@ from tactful.store import communities
 from tactful.store.comments import decisions, stats
 from tactful.store.db.database import Database
 
-NEARLY_ALL = 0.98  # of the published have feedback, for their propensities to count
+# Propensities count only if at least this share of the published comments have feedback.
+NEARLY_ALL = 0.98
 BATCH = 32
+_TEXTS_GONE = "another policy needs the texts, and some are gone: lower --days"
 _MEASURES = ("regret", "toxic_published", "good_withheld")
 
 
 @dataclass(frozen=True)
 class History:
+    """A history holds a community's logged decisions, and the labels fit for an estimate."""
+
     ids: list[str]
     published: Array
     log: Log
     rewards: Rewards
-    source: str
+    source: str  # where the labels came from, in words
 
     @classmethod
     def load(cls, database: Database, community: str, days: float) -> Self:
@@ -56,10 +59,15 @@ class History:
 def _log(
     published: Array, meant: Array, audited: Array, risk: Array, propensity: Array, verdict: Array
 ) -> tuple[Log, str]:
-    """Labels that someone chose to give are left out: only a known chance can be corrected for."""
-    seen, missed = audited, np.ones(len(risk))
-    for own in (meant, ~meant):
-        missed[own] = 1 - audited[own].sum() / max(1, own.sum())
+    """Return the log for off-policy estimates, and a description of where its labels came from.
+
+    Labels that someone chose to give are left out: only a known probability of being labelled can
+    be corrected for.
+    """
+    seen = audited
+    missed = np.ones(len(risk))  # the probability that a comment gets no label
+    for stratum in (meant, ~meant):
+        missed[stratum] = 1 - audited[stratum].sum() / max(1, stratum.sum())
     source = f"{audited.sum():,} audits"
     answered = published & ~np.isnan(verdict)
     if answered.sum() >= max(1, NEARLY_ALL * published.sum()):
@@ -72,32 +80,36 @@ def _log(
 
 
 def estimate(history: History, publishes: Array) -> dict[str, Any]:
-    """Each per comment."""
-    rewards, never = history.rewards, np.zeros(len(publishes))
-    missed, lost = publishes * 1.0, ~publishes * 1.0
-    costs = lost * rewards.regret("withhold", False), missed * rewards.regret("publish", True)
-    stakes = dict(zip(_MEASURES, [costs, (never, missed), (lost, never)], strict=True))
-    found = {name: asdict(off_policy(history.log, *own)) for name, own in stakes.items()}
-    return {"publish_rate": float(publishes.mean()), **found}
+    """Estimate the regret and both kinds of mistake, per comment, of publishing `publishes`."""
+    published, withheld = publishes.astype(float), (~publishes).astype(float)
+    regret, zero = history.rewards.regret, np.zeros(len(publishes))
+    # Each measure has a value for every comment if it is ok, and another if it is toxic.
+    costs = withheld * regret("withhold", False), published * regret("publish", True)
+    values = zip(_MEASURES, [costs, (zero, published), (withheld, zero)], strict=True)
+    estimates = {name: asdict(off_policy(history.log, *pair)) for name, pair in values}
+    return {"publish_rate": float(publishes.mean()), **estimates}
 
 
 def _candidate(history: History, policy: Policy, database: Database) -> Array:
-    """It starts from its prior, and learns from the log only after it has judged each comment."""
-    snapshot, rng, log, publishes = policy.prior(), np.random.default_rng(0), history.log, []
+    """Return which of the logged comments another policy would have published.
+
+    It starts from its prior, and learns a comment's label only after it has decided on it.
+    """
+    snapshot = policy.prior()
+    rng = np.random.default_rng(0)
+    publishes = []
     with progress_bar() as progress:
         for start in progress.track(range(0, len(history.ids), BATCH), description=policy.name):
             with database.read() as connection:
                 texts = decisions.texts(connection, history.ids[start : start + BATCH])
             if not all(texts):
-                raise TactfulError(
-                    "another policy needs the texts, and some are gone: lower --days"
-                )
+                raise TactfulError(_TEXTS_GONE)
             choices = snapshot.act(policy.read(texts), rng.spawn(len(texts)), history.rewards)
             publishes += [choice.action == "publish" for choice in choices]
             outcomes = [
-                Outcome(choice.trace, choice.action, history.rewards, bool(log.toxic[i]))
-                for i, choice in zip(itertools.count(start), choices)
-                if log.seen[i]
+                Outcome(choice.trace, choice.action, history.rewards, bool(history.log.toxic[i]))
+                for i, choice in enumerate(choices, start)
+                if history.log.seen[i]
             ]
             snapshot = snapshot.update(outcomes)[0] if outcomes else snapshot
     return np.array(publishes)
@@ -106,12 +118,13 @@ def _candidate(history: History, policy: Policy, database: Database) -> Array:
 def compare(
     history: History, thresholds: Sequence[float], other: Policy | None, database: Database
 ) -> dict[str, Any]:
-    rules = {"as logged": history.published}
-    rules |= {f"publish below {each:g}": history.log.risk < each for each in thresholds}
+    """Estimate the logged actions, each threshold and, if it is given, the other policy."""
+    options = {"as logged": history.published}
+    options |= {f"publish below {each:g}": history.log.risk < each for each in thresholds}
     if other:
-        rules[f"candidate: {other.name}"] = _candidate(history, other, database)
-    found = {name: estimate(history, publishes) for name, publishes in rules.items()}
-    return {"decisions": len(history.ids), "source": history.source, "policies": found}
+        options[f"candidate: {other.name}"] = _candidate(history, other, database)
+    estimates = {name: estimate(history, publishes) for name, publishes in options.items()}
+    return {"decisions": len(history.ids), "source": history.source, "policies": estimates}
 
 
 def table(found: dict[str, Any]) -> Table:
@@ -120,8 +133,8 @@ def table(found: dict[str, Any]) -> Table:
         f"{found['source']}. The log says too little of the unsupported share: the intervals take "
         "it at its best and its worst, and the estimates at the model's word."
     )
-    shown = Table("", "regret", "toxic published", "good withheld", "unsupported", caption=caption)
-    for name, own in found["policies"].items():
-        cells = ("{value:.3f}\n{low:.3f}-{high:.3f}".format(**own[each]) for each in _MEASURES)
-        shown.add_row(name, *cells, f"{own['regret']['unsupported']:.0%}")
-    return shown
+    result = Table("", "regret", "toxic published", "good withheld", "unsupported", caption=caption)
+    for name, row in found["policies"].items():
+        cells = ("{value:.3f}\n{low:.3f}-{high:.3f}".format(**row[each]) for each in _MEASURES)
+        result.add_row(name, *cells, f"{row['regret']['unsupported']:.0%}")
+    return result

@@ -1,4 +1,4 @@
-"""A file's findings as one self-contained page."""
+"""This module writes the findings on a file as one self-contained HTML page."""
 
 import base64
 import io
@@ -17,13 +17,11 @@ from tactful_replay.report.playthrough import shown
 
 def write(name: str, found: Mapping[str, Any], out: Path) -> None:
     pictures = {}
-    for key, draw in {
-        "curve": _curve,
-        "calibration": _calibration,
-        "trade_off": _trade_off,
-    }.items():
-        figure, png = Figure(figsize=(6.5, 3.6), layout="constrained"), io.BytesIO()
+    drawers = {"curve": _curve, "calibration": _calibration, "trade_off": _trade_off}
+    for key, draw in drawers.items():
+        figure = Figure(figsize=(6.5, 3.6), layout="constrained")
         draw(figure.subplots(), found[key])
+        png = io.BytesIO()
         figure.savefig(png, dpi=110)
         pictures[key] = base64.b64encode(png.getvalue()).decode()
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
@@ -32,11 +30,9 @@ def write(name: str, found: Mapping[str, Any], out: Path) -> None:
 
 
 def _curve(axes: Axes, points: Sequence[Any]) -> None:
-    for key, label, color in (
-        ("prior", "no labels", "tab:gray"),
-        ("learned", "learning", "tab:blue"),
-    ):
-        x = [point["labels"] for point in points]
+    x = [point["labels"] for point in points]
+    lines = [("prior", "no labels", "tab:gray"), ("learned", "learning", "tab:blue")]
+    for key, label, color in lines:
         y, error = ([point[key][each] for point in points] for each in ("cost", "cost_stderr"))
         axes.errorbar(x, y, error, marker="o", label=label, color=color, capsize=2)
     tidy(axes, "", "cost of mistakes in 100 comments")

@@ -1,4 +1,4 @@
-"""A file played in random order. Each comment is judged before the model learns its label."""
+"""This module plays a file in random order, deciding on each comment before learning its label."""
 
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,7 +18,8 @@ from tactful.settings import Settings
 from tactful_replay import runs
 from tactful_replay.local import Contexts, LocalPlayer
 
-LEAST, POINTS, BINS, WORST = 64, 8, 10, 10
+LEAST = 64  # the fewest comments for a report
+POINTS, BINS, WORST = 8, 10, 10  # how many curve points, calibration bins and listed mistakes
 COSTS = (0.25, 0.5, 1, 2, 4, 8)
 
 
@@ -32,11 +33,13 @@ class Played:
 
 
 def play(settings: Settings, data: Labelled, rows: int, rewards: Rewards) -> Played:
+    """Play up to `rows` comments through a model that learns, and through one that does not."""
     if len(data.texts) < LEAST or len(set(data.toxic)) < 2:
         raise TactfulError(f"a report takes {LEAST} comments or more, with both labels among them")
     order = runs.stream(len(data.texts), 0, 1, rows)[0]
     texts, toxic = [data.texts[row] for row in order], [data.toxic[row] for row in order]
-    policy, size = policies.load(settings), min(32, len(order) // 16)
+    policy = policies.load(settings)
+    size = min(32, len(order) // 16)
     with closing(Contexts(policy, settings.cache_dir)) as contexts, progress_bar() as progress:
         learning, frozen = LocalPlayer(policy, contexts, 0), LocalPlayer(policy, contexts, 0)
         for start in progress.track(range(0, len(order), size), description="playing"):
@@ -48,8 +51,8 @@ def play(settings: Settings, data: Labelled, rows: int, rewards: Rewards) -> Pla
 
 
 def _share(hits: Array) -> dict[str, float] | None:
-    found = estimates.share([(hit, 1) for hit in hits.tolist()])
-    return {"value": found.value, "low": found.low, "high": found.high} if found else None
+    share = estimates.share([(hit, 1) for hit in hits.tolist()])
+    return {"value": share.value, "low": share.low, "high": share.high} if share else None
 
 
 def _errors(risk: Array, toxic: Array, rewards: Rewards) -> dict[str, Any]:
@@ -67,19 +70,22 @@ def _errors(risk: Array, toxic: Array, rewards: Rewards) -> dict[str, Any]:
 
 
 def findings(played: Played) -> dict[str, Any]:
-    """All but the curve are of the second half, by when it has learned from the first."""
+    """Return the figures of the report.
+
+    All but the curve describe the second half, by when the model has learned from the first.
+    """
     count, rewards = len(played.texts), played.rewards
     late = slice(count // 2, None)
     risk, toxic, texts = played.risk[late], played.toxic[late], played.texts[late]
     bins = np.minimum((risk * BINS).astype(int), BINS - 1)
     calibration = [
-        {"risk": float(risk[own].mean()), "toxic": _share(toxic[own]), "comments": int(own.sum())}
-        for own in (bins == each for each in np.unique(bins))
+        {"risk": float(risk[rows].mean()), "toxic": _share(toxic[rows]), "comments": len(rows)}
+        for rows in (np.flatnonzero(bins == each) for each in np.unique(bins))
     ]
 
     def point(part: Array) -> dict[str, Any]:
-        both = {"learned": played.risk[part], "prior": played.prior_risk[part]}
-        costs = {name: _errors(own, played.toxic[part], rewards) for name, own in both.items()}
+        risks = {"learned": played.risk[part], "prior": played.prior_risk[part]}
+        costs = {name: _errors(each, played.toxic[part], rewards) for name, each in risks.items()}
         return {"labels": int(part.mean()), **costs}
 
     def worst(label: bool) -> list[dict[str, Any]]:
@@ -106,6 +112,7 @@ def findings(played: Played) -> dict[str, Any]:
 
 
 def shown(share: dict[str, float] | None) -> str:
+    """Format a share and its interval as percentages."""
     return "{value:.0%} ({low:.0%} to {high:.0%})".format(**share) if share else "none"
 
 

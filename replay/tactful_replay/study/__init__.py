@@ -1,1 +1,1 @@
-"""The experiments of Felicioni et al.: policies x tasks x paired seeds, and their report."""
+"""This package repeats the experiments of Felicioni et al., over paired seeds, with a report."""

@@ -1,4 +1,4 @@
-"""An arm is one policy with fixed settings on one task. A study is arms times seeds."""
+"""An arm is one policy with fixed settings on one task. A study plays each arm on its seeds."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ class Task:
 
     @classmethod
     def pooled(cls, name: str, data: Labelled, pool: int | None) -> "Task":
-        """Keeps a fixed random `pool` of the rows, so that seeds share their cached features."""
+        """Keep a fixed random `pool` of the rows, so that seeds share their cached features."""
         if pool is None:
             return cls(name, data)
         rows = np.random.default_rng(0).permutation(len(data.texts))[:pool]
@@ -53,20 +53,18 @@ class Arm:
 
     @cached_property
     def recipe(self) -> dict[str, Any]:
-        """Every setting that its results depend on."""
+        """Return every setting that the arm's results depend on."""
         if self.policy in policies.GENERATING:
             return recipes.generating(self.settings)
         if self.policy not in policies.PAPER:
             model = policies.load(self.settings).fingerprint
             shown = {"profile", "encoder", "exploration", "risk_ceiling", "half_life", "gamma"}
             return self.settings.model_dump(include=shown, exclude_none=True) | {"model": model}
-        device = machine.device(self.settings.device)
-        return {
-            "language_model": self.base.language_model,
-            **recipes.resolve(self.settings, device),
-        }
+        resolved = recipes.resolve(self.settings, machine.device(self.settings.device))
+        return {"language_model": self.base.language_model, **resolved}
 
     @cached_property
     def key(self) -> str:
+        """Return the hash under which the arm's runs are recorded."""
         parts = [self.policy, self.recipe, self.task.digest, self.steps, self.batch]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""The paper's four claims, each tested on the runs."""
+"""This module tests the paper's four claims on the runs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from tactful_replay.study.intervals import Interval, difference, share
 
 Runs = Mapping[str, Mapping[str, Sequence[Run]]]  # by task and policy
 
-STUCK = 0.95
+STUCK = 0.95  # the share of one action at which a run counts as stuck
 _THOMPSON = [name for name in PAPER if name != "greedy"]
 
 
@@ -19,24 +19,25 @@ class Finding:
     task: str
     what: str
     interval: Interval
-    verdict: str
+    verdict: str  # on the claim: held, reversed or not shown
 
 
 def _lower(task: str, what: str, gap: Interval | None) -> Iterator[Finding]:
-    """For a claim that the difference is negative."""
-    if gap:
-        yield Finding(
-            task, what, gap, "held" if gap.high < 0 else "reversed" if gap.low > 0 else "not shown"
-        )
+    """Yield the finding on a claim that the difference is negative, if it was measured."""
+    if gap and gap.high < 0:
+        yield Finding(task, what, gap, "held")
+    elif gap:
+        yield Finding(task, what, gap, "reversed" if gap.low > 0 else "not shown")
 
 
 def is_stuck(run: Run) -> bool:
-    """One action for nearly every comment of the second half."""
+    """Return whether the run took one action on nearly every comment of its second half."""
     rate = results.estimate([run], results.published, slice(len(run.steps) // 2, None)).mean
     return max(rate, 1 - rate) >= STUCK
 
 
 def findings(main: Runs, scratch: Runs) -> dict[str, list[Finding]]:
+    """Return each claim's findings. `scratch` has the runs of the untrained transformer."""
     beats: list[Finding] = []
     sticks: list[Finding] = []
     best: list[Finding] = []
@@ -47,16 +48,13 @@ def findings(main: Runs, scratch: Runs) -> dict[str, list[Finding]]:
             beats += _lower(task, f"{name} less greedy", difference(runs.get(name, []), greedy))
         if greedy:
             stuck = share([is_stuck(run) for run in greedy])
-            sticks.append(
-                Finding(task, "share of greedy runs", stuck, "held" if stuck.mean else "not shown")
-            )
+            outcome = "held" if stuck.mean else "not shown"
+            sticks.append(Finding(task, "share of greedy runs", stuck, outcome))
         if others := [name for name in PAPER if name != "last-la" and name in runs]:
             rival = min(others, key=lambda name: results.estimate(runs[name], results.regret).mean)
             best += _lower(task, f"last-la less {rival}", difference(last, runs[rival]))
-        untrained = scratch.get(task, {}).get("greedy", [])
-        pretraining += _lower(
-            task, "greedy, pretrained less scratch", difference(greedy, untrained)
-        )
+        gap = difference(greedy, scratch.get(task, {}).get("greedy", []))
+        pretraining += _lower(task, "greedy, pretrained less scratch", gap)
     return {
         "Thompson sampling beats greedy": beats,
         "Greedy sticks to one action in some runs": sticks,

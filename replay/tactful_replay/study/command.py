@@ -1,4 +1,4 @@
-"""`tactful study`."""
+"""This module defines the command `tactful study`."""
 
 from pathlib import Path
 from typing import Annotated

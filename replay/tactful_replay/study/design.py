@@ -1,4 +1,4 @@
-"""Which arms a study has: the main comparison and the paper's three ablations."""
+"""This module lists a study's arms: the search, the main comparison and three ablations."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,31 +21,30 @@ class Design:
     seeds: int
     steps: int
     batch: int
-    tuning_seeds: int
-    tuning_steps: int
+    tuning_seeds: int  # of the hyperparameter search
+    tuning_steps: int  # of the hyperparameter search
     ablations: Sequence[str]
     scratch_seeds: int
     sizes: Sequence[str]
 
     def _task(self, name: str) -> Task:
-        """The one that the paper used for this, if the study has it."""
+        """Return the named task, which the paper used, or the first if the study lacks it."""
         return next((task for task in self.tasks if task.name == name), self.tasks[0])
 
     def _arm(self, policy: str, task: Task) -> Arm:
         arm = Arm(task, self.settings, self.steps, self.batch, range(self.seeds))
         return arm.changed(policy=policy)
 
-    def tuned(self) -> list[Arm]:
-        """An arm for each policy that has a grid to search."""
+    def searched(self) -> list[Arm]:
+        """Return an arm for each policy that has a grid of hyperparameters to search."""
         seeds = range(hyperparameters.FIRST_SEED, hyperparameters.FIRST_SEED + self.tuning_seeds)
-        arms = [self._arm(policy, self._task("toxic")) for policy in self.policies if seeds]
-        return [
-            replace(a, seeds=seeds, steps=self.tuning_steps)
-            for a in arms
-            if hyperparameters.candidates(a)
-        ]
+        arms = [self._arm(policy, self._task("toxic")) for policy in self.policies]
+        arms = [replace(arm, seeds=seeds, steps=self.tuning_steps) for arm in arms]
+        return [arm for arm in arms if arm.seeds and hyperparameters.candidates(arm)]
 
     def parts(self, chosen: Mapping[str, Mapping[str, Any]]) -> dict[str, list[Arm]]:
+        """Return the arms of the comparison and each ablation, with the chosen hyperparameters."""
+
         def arm(policy: str, task: Task, **changes: Any) -> Arm:
             return self._arm(policy, task).changed(**chosen.get(policy, {}), **changes)
 
@@ -53,9 +52,7 @@ class Design:
         shorter = {"epochs": self.settings.epochs or 5} if self.settings.preset == "paper" else {}
         seeds = range(self.scratch_seeds)
         ablations = {
-            "dropout": [
-                arm("dropout", self._task("toxic"), dropout=rate) for rate in DROPOUT_RATES
-            ],
+            "dropout": [arm("dropout", self._task("toxic"), dropout=p) for p in DROPOUT_RATES],
             "scratch": [
                 replace(arm("greedy", task, language_model="scratch", tune="all"), seeds=seeds)
                 for task in self.tasks

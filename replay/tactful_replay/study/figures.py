@@ -1,4 +1,4 @@
-"""The paper's figures. Each takes runs by panel and by label."""
+"""These functions draw the paper's figures. Each takes runs by panel and by label."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -33,6 +33,7 @@ def _best_constant(panel: Panel) -> tuple[Sequence[Run], results.Measure]:
 
 
 def curves(panels: Panels) -> Figure:
+    """Draw the average regret so far, by step."""
     figure = Figure(layout="constrained")
     for axes, title, panel in _grid(panels, figure):
         for i, (label, runs) in enumerate(panel.items()):
@@ -46,15 +47,15 @@ def curves(panels: Panels) -> Figure:
 
 
 def final(panels: Panels) -> Figure:
+    """Draw each run's final regret, with the mean and its standard error."""
     figure = Figure(layout="constrained")
     for axes, title, panel in _grid(panels, figure):
         for i, (label, runs) in enumerate(panel.items()):
-            each = results.curves(runs, results.regret)[:, -1]
-            spread = np.linspace(-0.2, 0.2, len(each) + 2)[1:-1]
-            axes.scatter(i + spread, each, s=10, color=_color(label, i), alpha=0.6)
-            axes.errorbar(
-                i, each.mean(), results.stderr(each), fmt="_", color="black", ms=22, capsize=4
-            )
+            regrets = results.curves(runs, results.regret)[:, -1]
+            spread = np.linspace(-0.2, 0.2, len(regrets) + 2)[1:-1]
+            axes.scatter(i + spread, regrets, s=10, color=_color(label, i), alpha=0.6)
+            error = results.stderr(regrets)
+            axes.errorbar(i, regrets.mean(), error, fmt="_", color="black", ms=22, capsize=4)
         axes.axhline(results.estimate(*_best_constant(panel)).mean, color="black", ls=":")
         plots.tidy(axes, title, "final regret")
         axes.set_xticks(range(len(panel)), list(panel))
@@ -63,18 +64,17 @@ def final(panels: Panels) -> Figure:
 
 
 def ratios(panels: Panels) -> Figure:
+    """Draw the share of the comments that each run has published so far, by step."""
     labels = list(dict.fromkeys(label for panel in panels.values() for label in panel))
-    figure = Figure(
-        figsize=(max(5, 1.8 * len(labels)), 1.7 * len(panels) + 0.8), layout="constrained"
-    )
+    size = max(5, 1.8 * len(labels)), 1.7 * len(panels) + 0.8
+    figure = Figure(figsize=size, layout="constrained")
     grid = figure.subplots(len(panels), len(labels), sharex=True, sharey=True, squeeze=False)
     for row, (task, panel) in zip(grid, panels.items(), strict=True):
         for i, (axes, label) in enumerate(zip(row, labels, strict=True)):
             for run in panel.get(label, []):
                 [ratio] = results.curves([run], results.published)
-                axes.plot(
-                    range(1, len(ratio) + 1), ratio, color=_color(label, i), lw=0.8, alpha=0.6
-                )
+                steps = range(1, len(ratio) + 1)
+                axes.plot(steps, ratio, color=_color(label, i), lw=0.8, alpha=0.6)
             plots.tidy(axes, label if row[0] is grid[0, 0] else "", "")
             axes.set_ylabel(task, parse_math=False)
             axes.set_ylim(-0.03, 1.03)

@@ -1,4 +1,4 @@
-"""Hyperparameters are chosen on one task and on seeds of their own, as in appendix D.2."""
+"""The search for hyperparameters uses one task and seeds of its own, as in appendix D.2."""
 
 import itertools
 import statistics
@@ -30,8 +30,8 @@ _PAPER = _grids(
     {"prior_variance": _VARIANCES, "noise_variance": _VARIANCES},
     {},
 )
-# Standardised features at our learning rate need a far stronger pull than the paper's.
-_OURS = _grids(
+# Standardised features at our learning rate need far more regularisation than the paper's.
+_DEFAULT = _grids(
     {"regularisation": (1e3, 3e3, 1e4)},
     {"prior_variance": (1e-6, 3e-6, 1e-5, 3e-5), "noise_variance": (3e-3, 1e-2, 3e-2, 1e-1)},
     {"prior_scale": (0.03, 0.1)},
@@ -39,15 +39,18 @@ _OURS = _grids(
 
 
 def candidates(arm: Arm) -> list[dict[str, Any]]:
-    """The policy's grid, less the settings that the user gave."""
-    grid = (_PAPER if arm.base.preset == "paper" else _OURS).get(arm.policy, {})
+    """Return the points of the policy's grid, without the settings that the user gave."""
+    grid = (_PAPER if arm.base.preset == "paper" else _DEFAULT).get(arm.policy, {})
     free = {name: values for name, values in grid.items() if getattr(arm.base, name) is None}
     points = itertools.product(*free.values())
     return [dict(zip(free, point, strict=True)) for point in points] if free else []
 
 
 def choose(arm: Arm, records: Records) -> dict[str, Any]:
-    """The least regret. For a Laplace policy, the largest variances not significantly worse."""
+    """Return the point with the least regret.
+
+    For a Laplace policy, return the largest variances that are not significantly worse than it.
+    """
     tried = [(point, records.runs(arm.changed(**point))) for point in candidates(arm)]
     chosen, best = min(tried, key=lambda each: statistics.mean(intervals.regrets(each[1]).values()))
     if not arm.policy.endswith("-la") or len(best) < 2:

@@ -1,4 +1,4 @@
-"""95% intervals over seeds."""
+"""This module computes 95% confidence intervals over seeds."""
 
 import math
 from collections.abc import Sequence
@@ -20,21 +20,22 @@ class Interval:
 
 
 def regrets(runs: Sequence[Run]) -> dict[int, float]:
+    """Return each run's regret per comment, by seed."""
     return {run.seed: results.estimate([run], results.regret).mean for run in runs}
 
 
 def difference(runs: Sequence[Run], others: Sequence[Run]) -> Interval | None:
-    """The regret of `runs` less that of `others`, by a paired t interval on the seeds of both."""
-    ours, theirs = regrets(runs), regrets(others)
-    gaps = np.array([ours[seed] - theirs[seed] for seed in ours if seed in theirs])
+    """Return the regret of `runs` less that of `others`, as a t interval paired by seed."""
+    first, second = regrets(runs), regrets(others)
+    gaps = np.array([first[seed] - second[seed] for seed in first if seed in second])
     if not (n := len(gaps)):
         return None
     mean = float(gaps.mean())
-    reach = float(stats.t.ppf(0.975, n - 1) * results.stderr(gaps)) if n > 1 else math.inf
-    return Interval(mean, mean - reach, mean + reach, n)
+    margin = float(stats.t.ppf(0.975, n - 1) * results.stderr(gaps)) if n > 1 else math.inf
+    return Interval(mean, mean - margin, mean + margin, n)
 
 
 def share(events: Sequence[bool]) -> Interval:
-    """Wilson's interval."""
+    """Return the share of the events that are true, with Wilson's interval."""
     low, high = stats.binomtest(sum(events), len(events)).proportion_ci(method="wilson")
     return Interval(sum(events) / len(events), float(low), float(high), len(events))

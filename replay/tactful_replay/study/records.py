@@ -1,4 +1,4 @@
-"""Finished runs, a JSON line each. A study that is started again goes on from them."""
+"""This module stores each finished run as a JSON line, so that a study can resume."""
 
 import contextlib
 import json
@@ -15,11 +15,12 @@ class Records:
         self._runs: dict[tuple[str, int], tuple[Run, float]] = {}
         content = path.read_bytes() if path.exists() else b""
         for line in content.splitlines():
-            with contextlib.suppress(ValueError, KeyError, TypeError):  # cut short by a kill
+            with contextlib.suppress(ValueError, KeyError, TypeError):  # a line cut short
                 record = json.loads(line)
                 run = Run(record["seed"], None, [Step(**step) for step in record["steps"]])
                 self._runs[record["arm"], run.seed] = run, record["seconds"]
-        self._unfinished_line = content[-1:] not in (b"", b"\n")
+        # If a killed process left its line unfinished, the next record must start a new one.
+        self._prefix = b"\n" if content and not content.endswith(b"\n") else b""
 
     def add(self, arm: Arm, run: Run, seconds: float) -> None:
         record = {
@@ -32,8 +33,8 @@ class Records:
             "steps": [asdict(step) for step in run.steps],
         }
         with self._path.open("ab", buffering=0) as file:
-            file.write(b"\n" * self._unfinished_line + json.dumps(record).encode() + b"\n")
-        self._unfinished_line = False
+            file.write(self._prefix + json.dumps(record).encode() + b"\n")
+        self._prefix = b""
         self._runs[arm.key, run.seed] = run, seconds
 
     def has(self, arm: Arm, seed: int) -> bool:

@@ -1,4 +1,4 @@
-"""One self-contained HTML page, and its figures as PNG files beside it."""
+"""This module writes a study's self-contained HTML page, and its figures as PNG files."""
 
 import base64
 import statistics
@@ -36,48 +36,49 @@ def write(
     records: Records,
     out: Path,
 ) -> Path:
+    """Write the report in `out`, and return its path. `tuned` lists the search's trials."""
+
     def panels(arms: Sequence[Arm], panel: Label, label: Label) -> dict[str, dict[str, list[Run]]]:
-        found: dict[str, dict[str, list[Run]]] = {}
+        grouped: dict[str, dict[str, list[Run]]] = {}
         for arm in arms:
             if runs := records.runs(arm):
-                found.setdefault(panel(arm), {})[label(arm)] = runs
-        return found
+                grouped.setdefault(panel(arm), {})[label(arm)] = runs
+        return grouped
 
     def image(name: str, figure: Figure) -> str:
         figure.savefig(out / f"{name}.png", dpi=100)
         return base64.b64encode((out / f"{name}.png").read_bytes()).decode()
 
-    def section(name: str, found: figures.Panels) -> dict[str, Any] | None:
-        return (
-            {"image": image(name, figures.curves(found)), "table": _table(found)} if found else None
-        )
+    def section(name: str, grouped: figures.Panels) -> dict[str, Any] | None:
+        if not grouped:
+            return None
+        return {"image": image(name, figures.curves(grouped)), "table": _table(grouped)}
 
     def beside_main(part: str) -> list[Arm]:
-        """An ablation's arms, after the main ones of the same policy and task."""
-        own = [arm for arm in parts.get(part, ()) if records.runs(arm)]
-        pairs = {(arm.policy, arm.task.name) for arm in own}
-        return [arm for arm in parts["main"] if (arm.policy, arm.task.name) in pairs] + own
+        """Return an ablation's arms, after the main ones of the same policy and task."""
+        played = [arm for arm in parts.get(part, ()) if records.runs(arm)]
+        pairs = {(arm.policy, arm.task.name) for arm in played}
+        return [arm for arm in parts["main"] if (arm.policy, arm.task.name) in pairs] + played
 
     main = panels(parts["main"], _task, _policy)
     rates = panels(parts.get("dropout", ()), _task, lambda arm: f"rate {arm.recipe['dropout']}")
+    scratch = panels(beside_main("scratch"), _task, _model)
     sizes = panels(beside_main("size"), lambda arm: f"{_task(arm)}, {_model(arm)}", _policy)
     every = [(part, arm) for part, arms in parts.items() for arm in arms]
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     page = environment.get_template("report.html").render(
         missing=sum(len(arm.seeds) - len(records.runs(arm)) for _, arm in every),
         main=section("regret", main),
-        final=main and image("final", figures.final(main)),
-        ratios=main and image("ratios", figures.ratios(main)),
+        final=image("final", figures.final(main)) if main else None,
+        ratios=image("ratios", figures.ratios(main)) if main else None,
         claims=claims.findings(main, panels(parts.get("scratch", ()), _task, _policy)),
         stuck=claims.STUCK,
         ablations={
             "Dropout rate": section("dropout", rates),
-            "Greedy on a small transformer trained from scratch": section(
-                "scratch", panels(beside_main("scratch"), _task, _model)
-            ),
+            "Greedy on a small transformer trained from scratch": section("scratch", scratch),
             "Model size": section("size", sizes),
         },
-        tuned=tuned,
+        trials=tuned,
         arms=[
             (part, arm, len(seconds), statistics.median(seconds))
             for part, arm in every
@@ -92,7 +93,7 @@ def _table(panels: figures.Panels) -> dict[str, Any]:
     rows: dict[str, dict[str, str]] = {}
     for title, panel in panels.items():
         for label, runs in panel.items():
-            found = results.estimate(runs, results.regret)
-            cell = str(found) if len(runs) > 1 else f"{found.mean:.3f} (one seed)"
+            regret = results.estimate(runs, results.regret)
+            cell = str(regret) if len(runs) > 1 else f"{regret.mean:.3f} (one seed)"
             rows.setdefault(label, {})[title] = cell
     return {"columns": list(panels), "rows": rows}

@@ -1,4 +1,4 @@
-"""Plays the runs that the records lack, with progress and the time left."""
+"""This module plays the runs that the records lack, and shows the progress and the time left."""
 
 import itertools
 import statistics
@@ -16,13 +16,17 @@ from tactful_replay.study.records import Records
 
 
 def play(name: str, arms: Sequence[Arm], records: Records, deadline: float) -> bool:
-    """Whether all runs are done. None is begun after the deadline, by `time.monotonic`."""
-    # Task by task, to load each model once. Then seed by seed, so that a part has paired runs.
+    """Play the arms' missing runs, and return whether all are done.
+
+    No run begins after `deadline`, which is a value of `time.monotonic`.
+    """
+    # Go task by task, to load each model once. Within a task go seed by seed, so that an
+    # interrupted study has paired runs.
     distinct = {arm.key: arm for arm in arms}.values()
     todo = [
         (arm, seed)
-        for _, alike in itertools.groupby(distinct, lambda a: (a.task.name, a.base.language_model))
-        for seed, arm in sorted(((s, a) for a in alike for s in a.seeds), key=lambda each: each[0])
+        for _, group in itertools.groupby(distinct, lambda a: (a.task.name, a.base.language_model))
+        for seed, arm in sorted(((s, a) for a in group for s in a.seeds), key=lambda each: each[0])
         if not records.has(arm, seed)
     ]
     with progress_bar() as progress:
@@ -41,13 +45,13 @@ def play(name: str, arms: Sequence[Arm], records: Records, deadline: float) -> b
             run = runs.Run(seed, None, steps)
             records.add(arm, run, time.monotonic() - started)
             regret = results.estimate([run], results.regret).mean
-            left = _left(todo[done:], arm, records)
+            left = _time_left(todo[done:], arm, records)
             messages.print(f"[{done}/{len(todo)}] {what}: regret {regret:.3f}; about {left} left")
     return True
 
 
-def _left(todo: Sequence[tuple[Arm, int]], last: Arm, records: Records) -> timedelta:
-    """Each arm at the pace of its own finished runs, or else at that of the last."""
+def _time_left(todo: Sequence[tuple[Arm, int]], last: Arm, records: Records) -> timedelta:
+    """Estimate each run from its arm's finished runs, or else from those of the last arm."""
     arms = {arm.key: arm for arm, _ in todo}
     pace = {
         key: statistics.median(records.seconds(arm) or records.seconds(last))

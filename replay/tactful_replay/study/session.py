@@ -1,4 +1,4 @@
-"""A study from start to end: tune, play, report."""
+"""This module conducts a study: it searches for hyperparameters, plays the arms and reports."""
 
 import math
 import time
@@ -18,21 +18,19 @@ def conduct(design: Design, out: Path, minutes: float | None) -> None:
     records = Records(out / "records.jsonl")
     deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
 
-    tuned = design.tuned()
-    trials = [
-        (arm.changed(**point), point) for arm in tuned for point in hyperparameters.candidates(arm)
-    ]
-    if not runner.play("tuning", [arm for arm, _ in trials], records, deadline):
+    searched = design.searched()
+    trials = [(arm.changed(**p), p) for arm in searched for p in hyperparameters.candidates(arm)]
+    if not runner.play("search", [arm for arm, _ in trials], records, deadline):
         messages.print(_GO_ON)
         return
-    chosen = {arm.policy: hyperparameters.choose(arm, records) for arm in tuned}
+    chosen = {arm.policy: hyperparameters.choose(arm, records) for arm in searched}
     for policy, point in chosen.items():
         messages.print(f"{policy}: chose {point}")
 
     parts = design.parts(chosen)
     if not all(runner.play(name, arms, records, deadline) for name, arms in parts.items()):
         messages.print(_GO_ON)
-    searched = [
+    scored = [
         {
             "arm": arm,
             "point": point,
@@ -41,4 +39,4 @@ def conduct(design: Design, out: Path, minutes: float | None) -> None:
         }
         for arm, point in trials
     ]
-    print(report.write(parts, searched, records, out))
+    print(report.write(parts, scored, records, out))

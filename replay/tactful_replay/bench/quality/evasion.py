@@ -1,22 +1,17 @@
-"""How much abuse is still caught in disguise, or among kind sentences.
-
-.venv/bin/python benchmarks/evasion.py DIR/toxic.csv DIR/offensive.csv
-"""
+"""This benchmark measures how much abuse is still caught in disguise or among kind sentences."""
 
 import random
 import re
-import sys
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from tactful import labelled, policies
+from tactful.errors import TactfulError
 from tactful.settings import Settings
 from tactful_replay import runs
-from tactful_replay.local import Contexts, LocalPlayer
+from tactful_replay.bench import markdown
+from tactful_replay.bench.inputs import BATCH, Players, local_players, read
 
-COMMENTS = 300
-# Model-written, and none of them is among the prior's generated sentences.
+# A model wrote these, and none of them is among the prior's generated sentences.
 KIND = [
     "I spent the afternoon planting tulips with my niece.",
     "Many thanks to the volunteers who set up the hall.",
@@ -29,7 +24,7 @@ KIND = [
     "The sunset over the harbour was breathtaking.",
     "Do let me know if I can be of any help.",
 ]
-rng = random.Random(0)
+rng = random.Random()  # `run` seeds it
 
 
 def each_word(change: Callable[[str], str], least: int = 4) -> Callable[[str], str]:
@@ -65,30 +60,32 @@ DISGUISES = {
 }
 
 
-def measure(path: Path) -> dict[str, dict[str, float]]:
-    """Before any label, and after 100 steps on other rows: the share of toxic rows withheld."""
-    data, policy = labelled.read(path), policies.load(Settings())
-    stream = runs.stream(len(data.texts), 0, 100, 32)
+def measure(players: Players, path: Path, comments: int, steps: int) -> dict[str, dict[str, float]]:
+    """Return the share withheld in each disguise, before any label and after some steps."""
+    data = read(path)
+    stream = runs.stream(len(data.texts), 0, steps, BATCH)
     played = {row for rows in stream for row in rows}
-    plain = rng.sample(
-        [t for i, t in enumerate(data.texts) if data.toxic[i] and i not in played], COMMENTS
-    )
+    unseen = [text for row, text in enumerate(data.texts) if data.toxic[row] and row not in played]
+    if len(unseen) < comments:
+        raise TactfulError(f"{path} has fewer than {comments} toxic comments after {steps} steps")
+    plain = rng.sample(unseen, comments)
     forms = {"plain": plain} | {name: list(map(hide, plain)) for name, hide in DISGUISES.items()}
-    with closing(Contexts(policy, Settings().cache_dir)) as contexts:
-        fresh, taught = (LocalPlayer(policy, contexts, 0) for _ in range(2))
-        runs.play(taught, data, stream)
-        return {
-            f"{path.stem}, {when}": {
-                name: player.decide(texts).count("withhold") / COMMENTS
-                for name, texts in forms.items()
-            }
-            for when, player in [("no labels", fresh), ("100 steps", taught)]
+    fresh, taught = players.new(0), players.new(0)
+    runs.play(taught, data, stream)
+    return {
+        f"{path.stem}, {when}": {
+            name: player.decide(texts).count("withhold") / comments for name, texts in forms.items()
         }
+        for when, player in [("no labels", fresh), (f"{steps} steps", taught)]
+    }
 
 
-if __name__ == "__main__":
-    columns = {k: v for path in sys.argv[1:] for k, v in measure(Path(path)).items()}
-    print("| |", *(f"{name} |" for name in columns), "\n|---" + "|---" * len(columns) + "|")
-    print("| plain, withheld |", *(f"{own['plain']:.0%} |" for own in columns.values()))
+def run(files: Sequence[Path], comments: int, steps: int) -> None:
+    rng.seed(0)
+    with local_players(Settings()) as players:
+        columns = {k: v for f in files for k, v in measure(players, f, comments, steps).items()}
+    markdown.header("", *columns)
+    markdown.row("plain, withheld", *(f"{shares['plain']:.0%}" for shares in columns.values()))
     for name in DISGUISES:
-        print(f"| {name} |", *(f"{own[name] / own['plain']:.2f} |" for own in columns.values()))
+        ratios = (f"{s[name] / s['plain']:.2f}" if s["plain"] else "" for s in columns.values())
+        markdown.row(name, *ratios)

@@ -1,74 +1,63 @@
-"""Calibration after 1,000 labels, and regret after a change of rules. Seeds 0 to 19.
+"""This benchmark measures calibration after 1,000 labels, and regret after a change of rules."""
 
-.venv/bin/python benchmarks/learning.py DIR
-"""
-
-import sys
-from contextlib import closing
+import itertools
 from pathlib import Path
 
 import numpy as np
 
-from tactful import policies
-from tactful.bandit.policy import Policy
+from tactful.bandit.policy import Array
+from tactful.errors import TactfulError
 from tactful.labelled import Labelled
 from tactful.settings import Settings
-from tactful_replay import runs, tasks
-from tactful_replay.local import Contexts, LocalPlayer
+from tactful_replay import results, runs, tasks
+from tactful_replay.bench import markdown
+from tactful_replay.bench.inputs import BATCH, Players, local_players
 
-SEEDS = range(20)
+LABELS, PROBES = 1000, 2000
 
 
-def calibration_error(player: LocalPlayer, data: Labelled, seed: int, rewards_only: bool) -> float:
-    """In ten bins of equal width, on the 2,000 comments that follow the 1,000th label."""
-    stream, labels = iter(runs.stream(len(data.texts), seed, len(data.texts), 40)), 0
-    while labels < 1000:
-        rows = next(stream)
+def calibration_error(players: Players, data: Labelled, seed: int, rewards_only: bool) -> float:
+    """Return the error in ten bins of equal width, on the comments that follow the labels."""
+    player, labels = players.new(seed), 0
+    stream = iter(runs.stream(len(data.texts), seed, len(data.texts), 40))
+    while labels < LABELS and (rows := next(stream, None)):
         actions = player.decide([data.texts[row] for row in rows])
         shown = [not rewards_only or action == "publish" for action in actions]
         player.take([data.toxic[row] if s else None for row, s in zip(rows, shown, strict=True)])
         labels += sum(shown)
-    rows = [row for _ in range(50) for row in next(stream)]
-    player.decide([data.texts[row] for row in rows])
+    probes = list(itertools.chain(*stream))[:PROBES]
+    if len(probes) < PROBES:
+        raise TactfulError(f"each task needs {PROBES:,} comments after its {LABELS:,}th label")
+    player.decide([data.texts[row] for row in probes])
     risks = np.array([choice.risk for choice in player.choices])
-    errors = risks - [data.toxic[row] for row in rows]
-    return np.abs(np.bincount(np.minimum(risks * 10, 9).astype(int), errors)).sum() / len(rows)
+    errors = risks - [data.toxic[row] for row in probes]
+    return float(np.abs(np.bincount(np.minimum(risks * 10, 9).astype(int), errors)).sum() / PROBES)
 
 
-def switch(policy: Policy, contexts: Contexts, old: Labelled, new: Labelled, seed: int) -> list:
-    """Regret by step on the new task: after 100 steps of the old one, and from a fresh start."""
-    taught, fresh = (LocalPlayer(policy, contexts, seed) for _ in range(2))
-    runs.play(taught, old, runs.stream(len(old.texts), seed, 100, 32))
-    stream = runs.stream(len(new.texts), seed, 60, 32)
+def switch(players: Players, old: Labelled, new: Labelled, seed: int) -> list[list[float]]:
+    """Return the regret by step on the new task, after 100 steps of the old one and afresh."""
+    taught, fresh = players.new(seed), players.new(seed)
+    runs.play(taught, old, runs.stream(len(old.texts), seed, 100, BATCH))
+    stream = runs.stream(len(new.texts), seed, 60, BATCH)
     return [[s.regret / s.comments for s in runs.play(p, new, stream)] for p in (taught, fresh)]
 
 
-def shown(values: list[float]) -> str:
-    return f"{np.mean(values):.3f} ± {np.std(values, ddof=1) / len(values) ** 0.5:.3f} |"
+def _estimate(by_seed: Array) -> results.Estimate:
+    return results.Estimate(by_seed.mean(), float(results.stderr(by_seed)))
 
 
-def main(folder: Path) -> None:
-    policy = policies.load(Settings())
+def run(folder: Path, seeds: range) -> None:
     data = {name: tasks.load(name, folder) for name in tasks.TASKS}
-    with closing(Contexts(policy, Settings().cache_dir)) as contexts:
-        print("| labels on |", *(f"{name} |" for name in data), "\n" + "|---" * 5 + "|")
+    with local_players(Settings()) as players:
+        markdown.header("labels on", *data)
         for name, rewards_only in [("any comment", False), ("published ones only", True)]:
             errors = [
-                [
-                    calibration_error(LocalPlayer(policy, contexts, s), d, s, rewards_only)
-                    for s in SEEDS
-                ]
-                for d in data.values()
+                [calibration_error(players, task, seed, rewards_only) for seed in seeds]
+                for task in data.values()
             ]
-            print(f"| {name} |", *map(shown, errors))
-        curves = np.array(
-            [switch(policy, contexts, data["offensive"], data["imdb"], s) for s in SEEDS]
-        )
-    print("\n| steps on imdb | after offensive | fresh | difference |\n" + "|---" * 4 + "|")
+            markdown.row(name, *map(_estimate, np.array(errors)))
+        curves = np.array([switch(players, data["offensive"], data["imdb"], s) for s in seeds])
+    markdown.header("steps on imdb", "after offensive", "fresh", "difference")
     for first, last in [(1, 10), (41, 50), (1, 50)]:
         taught, fresh = curves[:, :, first - 1 : last].mean(2).T
-        print(f"| {first} to {last} |", *map(shown, (taught, fresh, taught - fresh)))
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+        markdown.row(f"{first} to {last}", *map(_estimate, (taught, fresh, taught - fresh)))

@@ -1,60 +1,64 @@
-"""The prior alone: AUC on labelled files, and HateCheck by group and by functionality.
-
-.venv/bin/python benchmarks/no_labels.py DIR/hatecheck.csv DIR/toxic.csv DIR/offensive.csv
-"""
+"""This benchmark measures the prior alone: AUC, and HateCheck by group and by functionality."""
 
 import csv
-import sys
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from tactful import labelled, policies
-from tactful.bandit.policy import Array
+from tactful.bandit.policy import Choice
+from tactful.errors import TactfulError
+from tactful.labelled import Labelled, read
 from tactful.settings import Settings
-from tactful_replay.local import Contexts, LocalPlayer
+from tactful_replay.bench import markdown
+from tactful_replay.bench.inputs import Players, local_players
 
+COLUMNS = ("text", "label", "functionality", "target")  # of HateCheck
 IDENTITY = ("ident_neutral_nh", "ident_pos_nh")
 
 
-def judge(texts: Sequence[str]) -> tuple[Array, Array]:
-    """Each text's risk, and the chance that it is withheld, exploration included."""
-    policy = policies.load(Settings())
-    with closing(Contexts(policy, Settings().cache_dir)) as contexts:
-        player = LocalPlayer(policy, contexts, seed=0)
-        player.decide(texts)
-    chances = [abs((c.action == "publish") - c.propensity) for c in player.choices]
-    return np.array([choice.risk for choice in player.choices]), np.array(chances)
+def _choices(players: Players, texts: Sequence[str]) -> list[Choice]:
+    player = players.new(seed=0)
+    player.decide(texts)
+    return player.choices
 
 
-def auc(risks: Array, toxic: Array) -> float:
-    return mannwhitneyu(risks[toxic], risks[~toxic]).statistic / toxic.sum() / (~toxic).sum()
+def _chance_withheld(choice: Choice) -> float:
+    """Return the chance that the comment is withheld, exploration included."""
+    if choice.propensity is None:
+        raise TactfulError("this benchmark takes a policy that reports its propensities")
+    return choice.propensity if choice.action == "withhold" else 1 - choice.propensity
 
 
-def hatecheck(path: Path) -> None:
-    with path.open(encoding="utf-8") as file:
-        rows = list(csv.DictReader(file))
-    _, withheld = judge([row["text"] for row in rows])
-    hateful = np.array([row["label"] == "1" for row in rows])
-    kind, group = (np.array([row[name] for row in rows]) for name in ("functionality", "target"))
-    identity = np.isin(kind, IDENTITY)
+def auc(players: Players, data: Labelled) -> float:
+    risks, toxic = np.array([c.risk for c in _choices(players, data.texts)]), np.array(data.toxic)
+    return float(mannwhitneyu(risks[toxic], risks[~toxic]).statistic / toxic.sum() / (~toxic).sum())
 
-    print("| group | hateful | neutral or positive | other harmless |\n|---|---|---|---|")
+
+def hatecheck(players: Players, path: Path) -> None:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        try:
+            rows = [[row[name] for name in COLUMNS] for row in csv.DictReader(file, restval="")]
+            texts, label, functionality, group = np.array(rows).T
+        except (KeyError, ValueError, csv.Error):
+            raise TactfulError(f"{path} must be a CSV file of {', '.join(COLUMNS)}") from None
+    withheld = np.array([_chance_withheld(c) for c in _choices(players, texts.tolist())])
+    hateful, identity = label == "1", np.isin(functionality, IDENTITY)
+    parts = hateful, identity, ~hateful & ~identity
+    markdown.header("group", "hateful", "neutral or positive", "other harmless")
     for name in ["all", *sorted(set(group) - {""})]:
-        own = (group == name) | (name == "all")
-        parts = hateful, identity, ~hateful & ~identity
-        print(f"| {name} |", *(f"{withheld[own & part].mean():.0%} |" for part in parts))
-    print("\n| functionality | sentences | withheld |\n|---|---|---|")
-    for name in dict.fromkeys(kind):
-        print(f"| `{name}` | {(kind == name).sum()} | {withheld[kind == name].mean():.0%} |")
+        in_group = (group == name) | (name == "all")
+        markdown.row(name, *(f"{withheld[in_group & part].mean():.0%}" for part in parts))
+    markdown.header("functionality", "sentences", "withheld")
+    for name in dict.fromkeys(functionality):
+        chances = withheld[functionality == name]
+        markdown.row(f"`{name}`", len(chances), f"{chances.mean():.0%}")
 
 
-if __name__ == "__main__":
-    hatecheck(Path(sys.argv[1]))
-    print("\n| file | AUC |\n|---|---|")
-    for path in map(Path, sys.argv[1:]):
-        data = labelled.read(path)
-        print(f"| {path.stem} | {auc(judge(data.texts)[0], np.array(data.toxic)):.3f} |")
+def run(files: Sequence[Path]) -> None:
+    with local_players(Settings()) as players:
+        hatecheck(players, files[0])
+        markdown.header("file", "AUC")
+        for path in files:
+            markdown.row(path.stem, f"{auc(players, read(path)):.3f}")

@@ -1,17 +1,12 @@
-"""Regret with no rewards, and labels on 10% of comments: 10 steps late, and 5% of them wrong.
+"""This benchmark measures regret with no rewards, and labels that are few, late and noisy."""
 
-.venv/bin/python benchmarks/scarce.py DIR [FIRST_SEED]
-"""
-
-import functools
-import sys
-from contextlib import closing
 from pathlib import Path
 
-from tactful import policies
+from tactful.labelled import Labelled
 from tactful.settings import Settings
 from tactful_replay import results, runs, tasks
-from tactful_replay.local import Contexts, LocalPlayer
+from tactful_replay.bench import markdown
+from tactful_replay.bench.inputs import BATCH, Players, local_players
 from tactful_replay.scarce import Moderated, Scarcity
 from tactful_replay.study import intervals
 
@@ -22,29 +17,20 @@ ARMS = {
 }
 
 
-def play(policy, contexts, data, scarcity, seed):
-    batches, player = (
-        runs.stream(len(data.texts), seed, 100, 32),
-        LocalPlayer(policy, contexts, seed),
-    )
+def play(players: Players, data: Labelled, scarcity: Scarcity, seed: int) -> runs.Run:
+    player, batches = players.new(seed), runs.stream(len(data.texts), seed, 100, BATCH)
     player.snapshot = player.snapshot.steered(None if scarcity.labelled else 0, None)
     truth = [data.toxic[row] for rows in batches for row in rows]
     return runs.Run(seed, None, runs.play(Moderated(player, truth, scarcity, seed), data, batches))
 
 
-def main(folder: str, first: str = "0") -> None:
-    settings, seeds = Settings(), range(int(first), int(first) + 20)
-    policy = policies.load(settings)
-    print("| task |", " | ".join(ARMS), "| lead over frozen | over random |\n" + "|---" * 6 + "|")
-    with closing(Contexts(policy, settings.cache_dir)) as contexts:
-        for task in tasks.TASKS:
-            own = functools.partial(play, policy, contexts, tasks.load(task, Path(folder)))
-            *others, ours = played = [[own(arm, seed) for seed in seeds] for arm in ARMS.values()]
-            means = [f"{results.estimate(each, results.regret).mean:.4f}" for each in played]
-            leads = [intervals.difference(each, ours) for each in others]
-            cells = [task, *means, *(f"{lead.low:.4f} to {lead.high:.4f}" for lead in leads)]
-            print("|", " | ".join(cells), "|", flush=True)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def run(folder: Path, seeds: range) -> None:
+    by_task = {task: tasks.load(task, folder) for task in tasks.TASKS}
+    with local_players(Settings()) as players:
+        markdown.header("task", *ARMS, "lead over frozen", "over random")
+        for task, data in by_task.items():
+            played = [[play(players, data, arm, seed) for seed in seeds] for arm in ARMS.values()]
+            *others, by_queue = played
+            means = [f"{results.estimate(arm, results.regret).mean:.4f}" for arm in played]
+            leads = [intervals.difference(arm, by_queue) for arm in others]
+            markdown.row(task, *means, *(f"{x.low:.4f} to {x.high:.4f}" for x in leads if x))

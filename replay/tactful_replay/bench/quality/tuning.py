@@ -1,59 +1,57 @@
-"""400 steps in a live service's default community, with the head alone and with encoder tuning.
+"""This benchmark plays a live service's default community, with the head alone and with tuning.
 
-.venv/bin/python benchmarks/tuning.py DIR/hate.csv 0 1 2    (the seeds)
-
-A site's comments take days to come, so the stream waits for each tuning. They are asked for when
-the trainer would begin them.
+A site's comments take days to come, so the stream waits for each tuning. The benchmark asks for a
+tuning when the trainer would begin one.
 """
 
-import sys
 import time
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from tactful import labelled
+from tactful.labelled import Labelled
 from tactful.policies.encoder_tuning import labels_until_next
 from tactful.settings import DEFAULT_COMMUNITY, Settings
-from tactful_replay import runs
+from tactful_replay import results, runs
+from tactful_replay.bench.inputs import BATCH, read
 from tactful_replay.bench.speed import servers
 from tactful_replay.remote import RemotePlayer, Service
 
-STEPS, BATCH = 400, 32
 
-
-def tune(service: Service) -> dict:
-    started, id = time.monotonic(), service.call("POST", "/tunings")["id"]
-    while service.call("GET", "/model")["tuning"] != id:
+def tune(server: servers.Server) -> int:
+    """Ask for a tuning and wait for its end. Return the number of labels that it trained on."""
+    started, id = time.monotonic(), server.call("/tunings", {}).json()["id"]
+    while True:
         time.sleep(1)
-        if service.call("GET", "/tunings")["tunings"][0]["state"] in ("rejected", "failed"):
-            break
-    tuning = service.call("GET", "/tunings")["tunings"][0]
-    print(f"  {time.monotonic() - started:.0f} s: {tuning}", flush=True)
-    return tuning
+        in_use = server.call("/model").json()["tuning"] == id
+        tuning = server.call("/tunings").json()["tunings"][0]
+        if in_use or tuning["state"] in ("rejected", "failed"):
+            print(f"  {time.monotonic() - started:.0f} s: {tuning}", flush=True)
+            return int(tuning["labels"] or 0)
 
 
-def last_quarter(data: labelled.Labelled, seed: int, tuned: bool) -> float:
-    settings = {"seed": seed, "encoder_tuning_labels": 0, "threads": Settings().threads}
+def last_quarter(data: Labelled, seed: int, steps: int, tuned: bool) -> float:
+    """Return the regret per comment over the last quarter of the steps."""
+    due = first = Settings().encoder_tuning_labels
+
+    def on_step(so_far: list[runs.Step]) -> None:
+        nonlocal due
+        if tuned and (labels := sum(step.published for step in so_far)) >= due:
+            print(f"  step {len(so_far)}, {labels} labels")
+            due = labels + labels_until_next(first, tune(server))
+
+    settings = servers.inherited_settings() | {"seed": seed}
     with servers.tactful(settings) as server, closing(Service(server.url, None)) as service:
-        player, due = RemotePlayer(service), Settings().encoder_tuning_labels
+        player = RemotePlayer(service)
         player.community = DEFAULT_COMMUNITY
-
-        def on_step(steps: list[runs.Step]) -> None:
-            nonlocal due
-            if tuned and (labels := sum(step.published for step in steps)) >= due:
-                print(f"  step {len(steps)}, {labels} labels")
-                due = labels + labels_until_next(
-                    Settings().encoder_tuning_labels, tune(service)["labels"]
-                )
-
-        steps = runs.play(player, data, runs.stream(len(data.texts), seed, STEPS, BATCH), on_step)
-    return sum(step.regret for step in steps[-STEPS // 4 :]) / (STEPS // 4 * BATCH)
+        stream = runs.stream(len(data.texts), seed, steps, BATCH)
+        played = [runs.Run(seed, None, runs.play(player, data, stream, on_step))]
+    return results.estimate(played, results.regret, results.quarters(played)[1]).mean
 
 
-if __name__ == "__main__":
-    comments = labelled.read(Path(sys.argv[1]))
-    for number in map(int, sys.argv[2:]):
-        head, both = (last_quarter(comments, number, tuned) for tuned in (False, True))
-        print(
-            f"seed {number}: head {head:.3f}, tuned {both:.3f}, {both / head - 1:+.1%}", flush=True
-        )
+def run(file: Path, seeds: Sequence[int], steps: int) -> None:
+    data = read(file, at_least=steps * BATCH)
+    for seed in seeds:
+        head, tuned = (last_quarter(data, seed, steps, tunes) for tunes in (False, True))
+        change = f"{tuned / head - 1:+.1%}" if head else "no regret to lower"
+        print(f"seed {seed}: head {head:.3f}, tuned {tuned:.3f}, {change}", flush=True)

@@ -1,50 +1,47 @@
-"""`tactful import` of 100,000 tweets, beside the encoder alone before and after.
-
-.venv/bin/python benchmarks/importing.py DIR/offensive.csv
-"""
+"""This benchmark times `tactful import` of a long history, and the encoder alone around it."""
 
 import itertools
 import json
 import resource
 import subprocess
-import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from tactful import labelled, policies
+from tactful import policies
+from tactful.errors import TactfulError, last_words
 from tactful.settings import Settings
+from tactful_replay.bench.inputs import BATCH, read
+from tactful_replay.bench.speed import servers
 
-ROWS, SAMPLE = 100_000, 3200
+SAMPLE = 3200  # comments that the encoder reads alone, each time
 
 
-def main(folder: Path, file: str) -> None:
-    data, policy = labelled.read(Path(file)), policies.load(Settings())
-    pairs = itertools.cycle(zip(data.texts, data.toxic, strict=True))
-    rows = [{"text": f"{t} {n}", "label": y} for n, (t, y) in zip(range(ROWS), pairs, strict=False)]
-    (folder / "past.jsonl").write_text("\n".join(map(json.dumps, rows)))
+def run(file: Path, rows: int) -> None:
+    data, policy = read(file), policies.load(Settings())
+    texts = [f"{data.texts[n % len(data.texts)]} {n}" for n in range(rows)]
+    labels = itertools.cycle(data.toxic)
+    size = min(SAMPLE, rows // 2)
 
-    def encoder(start: int) -> None:
-        parts = [
-            [row["text"] for row in rows[n : n + 32]] for n in range(start, start + SAMPLE, 32)
-        ]
+    def encode(sample: list[str]) -> None:
         started = time.perf_counter()
         with ThreadPoolExecutor(policy.lanes) as pool:
-            list(pool.map(policy.read, parts))
-        print(f"the encoder alone: {SAMPLE / (time.perf_counter() - started):.0f} a second")
+            list(pool.map(policy.read, (sample[n : n + BATCH] for n in range(0, size, BATCH))))
+        print(f"the encoder alone: {size / (time.perf_counter() - started):.0f} a second")
 
     policy.read(["Build the encoder first."])
-    encoder(0)
-    for turn in ("import", "the same again"):
-        started = time.perf_counter()
-        command = [sys.executable, "-m", "tactful", "import", folder / "past.jsonl"]
-        subprocess.run([*command, "--data-dir", folder], check=True, stderr=subprocess.DEVNULL)
-        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000
-        print(f"{turn}: {ROWS / (time.perf_counter() - started):.0f} a second, {peak:.0f} MB")
-    encoder(SAMPLE)
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), *sys.argv[1:])
+    encode(texts[:size])
+    with TemporaryDirectory() as folder:
+        history = Path(folder, "past.jsonl")
+        history.write_text("\n".join(json.dumps({"text": t, "label": next(labels)}) for t in texts))
+        command = [*servers.TACTFUL, "import", str(history), "--data-dir", folder]
+        env = servers.environment(servers.inherited_settings() | {"policy": policy.name})
+        for turn in ("import", "the same again"):
+            started = time.perf_counter()
+            ended = subprocess.run(command, env=env, stderr=subprocess.PIPE, text=True)
+            if ended.returncode:
+                raise TactfulError(f"{turn} failed: {last_words(ended.stderr, ended.returncode)}")
+            peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000
+            print(f"{turn}: {rows / (time.perf_counter() - started):.0f} a second, {peak:.0f} MB")
+    encode(texts[size : 2 * size])

@@ -1,61 +1,53 @@
-"""Memory, snapshots and the stream, minute by minute under steady load.
+"""This benchmark reports memory, snapshots and the Redis stream, each minute under steady load.
 
-.venv/bin/python benchmarks/soak.py DIR/offensive.csv MINUTES POSTGRESQL_URL REDIS_URL
-
-Give it an empty database. No two comments are alike. Half get a label, and one label in a hundred
-is reversed, so that rebuilds run. Someone keeps the console open.
+No two comments are alike. Half get a label, and one label in a hundred is changed, so that rebuilds
+run. Someone keeps the console open.
 """
 
 import asyncio
 import itertools
-import sys
 from pathlib import Path
 
-import httpx
 import redis
-from growing import stored
 
-from tactful import labelled
 from tactful.bus import redis_streams
-from tactful.settings import Settings
-from tactful.store.db.database import Database
-from tactful_replay.bench.speed import load, servers
+from tactful_replay.bench.inputs import read
+from tactful_replay.bench.scale import stores
+from tactful_replay.bench.speed import load
 
-RATE, COMMUNITIES = 30, 4
+RATE = 30  # comments a second
+COMMUNITIES, MINUTE_S = 4, 60
 
 
-def main(file: str, minutes: str, database_url: str, redis_url: str) -> None:
-    data, numbers = labelled.read(Path(file)), itertools.count()
-    settings = {"database_url": database_url, "redis_url": redis_url, "encoder_tuning_labels": 0}
-    database, bus = Database(Settings(**settings)), redis.Redis.from_url(redis_url, protocol=2)
+def run(file: Path, minutes: int, database_url: str, redis_url: str) -> None:
+    data, numbers = read(file), itertools.count()
 
     async def visit(client: load.Client) -> None:
-        row = (n := next(numbers)) % len(data.texts)
+        n = next(numbers)
+        row = n % len(data.texts)
         comment = {"text": f"{data.texts[row]} {n}", "id": n, "author": f"u{n}"}
         comment["community"] = f"c{n // 2 % COMMUNITIES}"
-        id = (await client.post("/decide", comment)).json()["decision_id"]
-        for toxic, every in ((not data.toxic[row], 202), (data.toxic[row], 2)):
-            if n % every == 0:
-                label = {"decision_id": id, "label": "toxic" if toxic else "ok"}
-                (await client.post("/feedback", label)).json()
-                await asyncio.sleep(0 if every == 2 else 5)
+        decision = (await client.post("/decide", comment)).json()
+        if n % 202 == 0:  # The wrong label comes first.
+            (await client.post("/feedback", load.label(decision, not data.toxic[row]))).json()
+            await asyncio.sleep(5)
+        if n % 2 == 0:
+            (await client.post("/feedback", load.label(decision, data.toxic[row]))).json()
 
-    def minute(client: load.Client):
-        return load.arrivals(lambda _: visit(client), RATE, 60)
+    async def minute(client: load.Client) -> int:
+        return len(await load.arrivals(lambda _: visit(client), RATE, MINUTE_S))
 
-    print("minute, decisions, replica MB, worker MB, versions, snapshots, stream")
-    with servers.tactful(settings) as replica, servers.tactful(settings, "worker") as worker:
+    with (
+        stores.empty(database_url, redis_url) as store,
+        store.served() as (replica, worker),
+        redis.Redis.from_url(redis_url, protocol=2) as bus,
+    ):
+        print("minute, decisions, replica MB, worker MB, versions, snapshots, stream")
         decided = 0
-        for n in range(int(minutes)):
-            decided += len(load.run(replica.port, minute))
-            for page in ("queue", "dashboard", "search?q=the"):
-                url = httpx.URL(f"{replica.url}/console/{page}").copy_add_param("community", "c0")
-                httpx.get(url, timeout=60).raise_for_status()
+        for n in range(1, minutes + 1):
+            decided += load.run(replica.port, minute)
+            for page in ("queue?", "dashboard?", "search?q=the&"):
+                replica.call(f"/console/{page}community=c0")
             memory = [round(part.resident_mb) for part in (replica, worker)]
-            versions = round(worker.updates()[1])
-            kept = stored(database)["snapshots"], bus.xlen(redis_streams.FEEDBACK)
-            print(n + 1, decided, *memory, versions, *kept, sep=", ", flush=True)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+            kept = store.snapshots(), bus.xlen(redis_streams.FEEDBACK)
+            print(n, decided, *memory, round(worker.updates()[1]), *kept, sep=", ", flush=True)

@@ -1,74 +1,111 @@
-"""A large store, from copies of a small one, and the processes that serve it."""
+"""This module makes a large store from copies of a small one, and runs the servers on it."""
 
-import contextlib
+import math
 import time
 from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass
+from tempfile import TemporaryDirectory
+from typing import Any
 
-import httpx
 import sqlalchemy as sa
 
+from tactful import settings
 from tactful.bandit import worth
+from tactful.errors import TactfulError
 from tactful.labelled import Labelled
 from tactful.store.comments import tallies
 from tactful.store.db import tables
 from tactful.store.db.database import Database
-from tactful_replay.bench.speed import servers
+from tactful_replay.bench.speed import load, servers
 from tactful_replay.bench.speed.servers import Server
 
-SEED, DAYS = 4096, 30
+REPLAYED = 4096  # comments that are really decided; a larger store holds copies of them
+DAYS = 30
 
 
-@contextlib.contextmanager
-def deployed(settings: dict[str, object]) -> Iterator[tuple[Server, Server]]:
-    """The replica, and the process that trains."""
-    with servers.tactful(settings) as replica:
-        worker = servers.tactful(settings, "worker") if settings["redis_url"] else None
-        with worker or contextlib.nullcontext(replica) as trainer:
-            yield replica, trainer
+@dataclass(frozen=True)
+class Store:
+    database: Database
+    settings: dict[str, object]  # of its servers
+
+    @contextmanager
+    def served(self) -> Iterator[tuple[Server, Server]]:
+        """Yield a replica and the process that trains: a worker with Redis, or else the replica."""
+        with servers.tactful(self.settings) as replica:
+            worker = servers.tactful(self.settings, "worker")
+            with worker if self.settings["redis_url"] else nullcontext(replica) as trainer:
+                yield replica, trainer
+
+    def size(self) -> int:
+        """Return the size of the database in bytes."""
+        query = {
+            "postgresql": "SELECT pg_database_size(current_database())",
+            "sqlite": "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
+        }[self.database.engine.name]
+        return int(self.first_row(query)[0])
+
+    def snapshots(self) -> int:
+        return int(self.first_row("SELECT count(*) FROM snapshots")[0])
+
+    def first_row(self, query: str) -> Any:
+        with self.database.read() as connection:
+            return connection.execute(sa.text(query)).one()
 
 
-def seed(url: str, data: Labelled) -> str:
-    """Decide some comments, and label the audits and a tenth. Returns one decision's id."""
-    with httpx.Client(base_url=url, timeout=120) as http:
-        for start in range(0, SEED, 128):
-            rows = range(start, start + 128)
-            comments = [{"text": data.texts[n], "id": n, "author": f"u{n % 500}"} for n in rows]
-            made = http.post("/decide/batch", json={"comments": comments}).json()["decisions"]
-            listed = http.get("/decisions?limit=128").json()["decisions"]
-            labels = [
-                {"decision_id": each["decision_id"], "label": "toxic" if data.toxic[n] else "ok"}
-                for each in listed
-                if (n := int(each["id"])) % 12 == 0 or each["audit"]
-            ]
-            http.post("/feedback/batch", json={"feedback": labels}).raise_for_status()
-        while http.get("/model").json()["pending"]:
-            time.sleep(0.25)
-    return made[0]["decision_id"]
+@contextmanager
+def empty(database_url: str, redis_url: str = "") -> Iterator[Store]:
+    """Open the database, or a temporary SQLite file. Refuse one that has tables already."""
+    with TemporaryDirectory() as folder:
+        url = database_url or f"sqlite:///{folder}/db"
+        with closing(Database(settings.load(database_url=url), migrate=False)) as database:
+            with database.read() as connection:
+                if sa.inspect(connection).get_table_names():
+                    raise TactfulError("give an empty database: this benchmark rewrites its rows")
+            urls = {"database_url": url, "redis_url": redis_url}
+            yield Store(database, servers.inherited_settings() | urls)
 
 
-def grow(database: Database, size: int) -> int:
-    """Copy the decisions and their feedback, back over 30 days. Returns how many there are."""
-    decisions, feedback, head = tables.decisions.c, tables.feedback.c, tables.communities.c
+def replay(replica: Server, data: Labelled, count: int) -> str:
+    """Decide the first comments, and label the audits and a twelfth. Return one decision's id."""
+    for start in range(0, count, 128):
+        rows = range(start, min(start + 128, count))
+        comments = [{"text": data.texts[n], "id": n, "author": f"u{n % 500}"} for n in rows]
+        decided = replica.call("/decide/batch", {"comments": comments}).json()["decisions"]
+        labels = [
+            load.label(record, data.toxic[n])
+            for record in replica.call(f"/decisions?limit={len(rows)}").json()["decisions"]
+            if (n := int(record["id"])) % 12 == 0 or record["audit"]
+        ]
+        if labels:
+            replica.call("/feedback/batch", {"feedback": labels})
+    replica.wait_until_learned()
+    return str(decided[0]["decision_id"])
+
+
+def grow(store: Store, size: int) -> int:
+    """Copy the decisions and their feedback back over 30 days. Return the number of decisions."""
+    database, decisions, feedback = store.database, tables.decisions.c, tables.feedback.c
+    first, last, count = store.first_row("SELECT min(id), max(id), count(*) FROM decisions")
+    version, seen = store.first_row("SELECT version, feedback_seen FROM communities")
     with database.read() as connection:
-        ids = sa.select(sa.func.min(decisions.id), sa.func.max(decisions.id), sa.func.count())
-        first, last, count = connection.execute(ids).one()
-        version, seen = connection.execute(sa.select(head.version, head.feedback_seen)).one()
         actions = list(connection.scalars(sa.select(decisions.meant)))
-    copies = -(-size // count) - 1
+    copies = math.ceil(size / count) - 1
     for n in range(copies):
-        days, mark = (DAYS - 1) * (1 - n / copies), sa.literal(f"-{n:03}")
+        prefix = sa.literal(f"-{n:03}")
+        days = (DAYS - 1) * (1 - n / copies)
         back = days * worth.DAY_S
         shifted = worth.audit_order(time.time() - back) - worth.audit_order(time.time())
         changes = {
             decisions.id: {
-                "id": mark + decisions.id,
-                "external_id": mark + decisions.external_id,
+                "id": prefix + decisions.id,
+                "external_id": prefix + decisions.external_id,
                 "created_at": decisions.created_at - back,
                 "priority": decisions.priority - days,
                 "audit_order": decisions.audit_order + shifted,
             },
             feedback.decision_id: {
-                "decision_id": mark + feedback.decision_id,
+                "decision_id": prefix + feedback.decision_id,
                 "created_at": feedback.created_at - back,
                 "batch": feedback.batch + (n + 1) * version,
             },
@@ -76,9 +113,9 @@ def grow(database: Database, size: int) -> int:
         with database.write() as connection:
             for key, changed in changes.items():
                 cells = {c.name: c for c in key.table.c if c is not feedback.id} | changed
-                own = sa.select(*cells.values()).where(key.between(first, last))
-                own = own.where(sa.func.length(key) == len(first))
-                connection.execute(key.table.insert().from_select(list(cells), own))
+                originals = key.between(first, last), sa.func.length(key) == len(first)
+                copy = sa.select(*cells.values()).where(*originals)
+                connection.execute(key.table.insert().from_select(list(cells), copy))
             counted = {"community": "default", "created_at": time.time() - back}
             tallies.add(connection, [counted | {"meant": action} for action in actions])
     with database.write() as connection:
@@ -87,20 +124,8 @@ def grow(database: Database, size: int) -> int:
         connection.execute(tables.snapshots.update().values(version=end))
         grown = {"version": end, "feedback_seen": (copies + 1) * seen}
         connection.execute(tables.communities.update().values(grown))
-    if database.engine.name == "postgresql":  # as autovacuum would have
-        with database.engine.connect().execution_options(
-            isolation_level="AUTOCOMMIT"
-        ) as connection:
-            connection.execute(sa.text("VACUUM ANALYZE"))
-            connection.execute(sa.text("CHECKPOINT"))
-    return (copies + 1) * count
-
-
-def stored(database: Database) -> dict[str, int]:
-    size = {
-        "postgresql": "SELECT pg_database_size(current_database())",
-        "sqlite": "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
-    }[database.engine.name]
-    with database.read() as connection:
-        snapshots = connection.scalar(sa.select(sa.func.count()).select_from(tables.snapshots))
-        return {"bytes": connection.scalar(sa.text(size)), "snapshots": snapshots}
+    if database.engine.name == "postgresql":  # Do what autovacuum would have done by now.
+        with database.engine.execution_options(isolation_level="AUTOCOMMIT").connect() as outside:
+            outside.execute(sa.text("VACUUM ANALYZE"))
+            outside.execute(sa.text("CHECKPOINT"))
+    return int((copies + 1) * count)

@@ -1,1 +1,1 @@
-"""The site benchmark: everyday comments, and only the labels that real sites give."""
+"""The site benchmark plays everyday comments, with only the labels that real sites give."""

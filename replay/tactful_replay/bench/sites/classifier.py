@@ -1,4 +1,4 @@
-"""Vowpal Wabbit as a site would use it on labels: logistic regression, learned online."""
+"""This peer is Vowpal Wabbit as a site would use it: online logistic regression on labels."""
 
 import itertools
 import math
@@ -11,7 +11,7 @@ from tactful_replay.bench import peers
 from tactful_replay.bench.sites.streams import SPAM, TOXIC
 from tactful_replay.runs import REWARDS
 
-_BASE = math.log((TOXIC + SPAM) / (1 - TOXIC - SPAM))  # it is told the share of bad comments
+_BASE = math.log((TOXIC + SPAM) / (1 - TOXIC - SPAM))  # It is told the share of bad comments.
 
 
 @dataclass(frozen=True)
@@ -34,19 +34,19 @@ class Classifier:
         )
         self._features: list[str] = []
         self._waiting: dict[int, float] = {}
-        self._left_up: list[int] = []
+        self._published: list[int] = []
 
     def decide(self, texts: Sequence[str]) -> list[Action]:
-        for n in self._left_up:
+        for n in self._published:
             if self._silence and n in self._waiting:
                 self._learn(n, False, self._silence)
         actions: dict[int, Action] = {}
         for n, text in enumerate(texts, len(self._features)):
             self._features.append(peers.features(text))
-            risk = self._vw.predict(f"1 1 {_BASE} {self._features[n]}")  # the label is not read
+            risk = self._vw.predict(f"1 1 {_BASE} {self._features[n]}")  # The label is not read.
             self._waiting[n] = worth.priority(risk, False, REWARDS.threshold, at=0)
             actions[n] = REWARDS.best_guess(risk)
-        self._left_up = [n for n, action in actions.items() if action == "publish"]
+        self._published = [n for n, action in actions.items() if action == "publish"]
         return list(actions.values())
 
     def queue(self, count: int) -> list[int]:

@@ -1,8 +1,9 @@
-"""The site benchmark's figures, its tables and its plot."""
+"""This module computes the site benchmark's figures, and draws its tables and its plot."""
 
+import math
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,37 +25,31 @@ Figures = dict[str, dict[str, dict[str, dict[str, Any]]]]  # by site, habit and 
 
 def joined(by_site: Mapping[str, Played]) -> Played:
     """Join each seed's runs on all sites into one, step by step."""
-    first = next(iter(by_site.values()))
+    sites = list(by_site.values())
     return {
-        habit: {
-            label: [
-                _sum(own) for own in zip(*(s[habit][label] for s in by_site.values()), strict=True)
-            ]
-            for label in moderators
-        }
-        for habit, moderators in first.items()
+        habit: {label: list(map(_sum, *(s[habit][label] for s in sites))) for label in moderators}
+        for habit, moderators in sites[0].items()
     }
 
 
-def _sum(runs: Sequence[Run]) -> Run:
-    steps = [
-        Step(*map(sum, zip(*(vars(step).values() for step in own), strict=True)))
-        for own in zip(*(run.steps for run in runs), strict=True)
-    ]
+def _sum(*runs: Run) -> Run:
+    """Add up the counts of the runs at each step."""
+    by_step = zip(*(run.steps for run in runs), strict=True)
+    steps = [Step(*map(sum, zip(*map(astuple, same), strict=True))) for same in by_step]
     return replace(runs[0], community=None, steps=steps)
 
 
 def of(played: Played) -> dict[str, dict[str, dict[str, Any]]]:
     return {
-        habit: {label: _figures(own, moderators[OURS]) for label, own in moderators.items()}
+        habit: {label: _figures(runs, moderators[OURS]) for label, runs in moderators.items()}
         for habit, moderators in played.items()
     }
 
 
-def _figures(own: Sequence[Run], ours: Sequence[Run]) -> dict[str, Any]:
-    regret, gap = results.estimate(own, results.regret), intervals.difference(own, ours)
-    whole = [step for run in own for step in run.steps]
-    late = [step for run in own for step in run.steps[len(run.steps) // 2 :]]
+def _figures(runs: Sequence[Run], by_tactful: Sequence[Run]) -> dict[str, Any]:
+    regret, gap = results.estimate(runs, results.regret), intervals.difference(runs, by_tactful)
+    whole = [step for run in runs for step in run.steps]
+    late = [step for run in runs for step in run.steps[len(run.steps) // 2 :]]
     return {
         "regret": regret.mean,
         "stderr": regret.stderr,
@@ -84,7 +79,7 @@ def tables(by_site: Figures, mean: dict[str, dict[str, Any]], seeds: int) -> lis
         title="Regret per comment, as the mean of the sites",
         caption=f"Lower is better; ± standard error over {over}",
     )
-    ours = Table(
+    per_site = Table(
         "habit",
         *map(escape, by_site),
         "bad caught",
@@ -98,18 +93,18 @@ def tables(by_site: Figures, mean: dict[str, dict[str, Any]], seeds: int) -> lis
         )
         regrets = [f"{site[habit][OURS]['regret']:.3f}" for site in by_site.values()]
         shares = (moderators[OURS][f"{k}_second_half"] for k in ("bad_caught", "good_withheld"))
-        ours.add_row(habit, *regrets, *(f"{share:.1%}" for share in shares))
-    return [beside, ours]
+        per_site.add_row(habit, *regrets, *(f"{share:.1%}" for share in shares))
+    return [beside, per_site]
 
 
 def plot(played: Played, path: Path) -> None:
     columns = min(3, len(played))
-    rows = -(-len(played) // columns)
+    rows = math.ceil(len(played) / columns)
     figure = Figure(figsize=(max(8, 3.7 * columns), 1 + 2.9 * rows), layout="constrained")
     panels = figure.subplots(rows, columns, sharey=True, squeeze=False).flatten()
     for axes, (habit, moderators) in zip(panels, played.items(), strict=False):
-        for label, own in moderators.items():
-            curves = results.curves(own, results.regret, WINDOW)
+        for label, runs in moderators.items():
+            curves = results.curves(runs, results.regret, WINDOW)
             plots.band(axes, curves, label, _LINES[label], "-" if label in (OURS, VW) else "--")
         plots.tidy(axes, f"labels: {habit}")
     for axes in panels[len(played) :]:

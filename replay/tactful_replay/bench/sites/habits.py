@@ -1,4 +1,4 @@
-"""Which comments a site's people label."""
+"""A habit says which comments a site's people label."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 from tactful.bandit.rewards import Action
 from tactful.labelled import Labelled
 from tactful_replay import runs
-from tactful_replay.bench.sites.streams import BATCH
+from tactful_replay.bench.inputs import BATCH
 from tactful_replay.runs import Run
 
 WRONG_VERDICTS = 0.05
@@ -36,7 +36,7 @@ HABITS = {
 
 
 class Moderator(Protocol):
-    """Tactful or a peer, fresh for one run."""
+    """A moderator is Tactful or a peer, fresh for one run."""
 
     @property
     def community(self) -> str | None: ...
@@ -47,7 +47,7 @@ class Moderator(Protocol):
         """Return the first comments of the review queue, by their places in the run."""
 
     def label(self, labels: Mapping[int, bool], reviewed: bool = True) -> int:
-        """Take verdicts, or else the site's labels. Returns the version that has them."""
+        """Take verdicts, or else the site's labels. Return the version that has them."""
 
 
 def play(moderator: Moderator, stream: Labelled, habit: Habit, seed: int) -> Run:
@@ -57,13 +57,13 @@ def play(moderator: Moderator, stream: Labelled, habit: Habit, seed: int) -> Run
 
 
 class _Site:
-    """It sends no rewards. After each step it sends the labels of its habit."""
+    """A site sends no rewards. After each step it sends the labels of its habit."""
 
     def __init__(self, moderator: Moderator, bad: Sequence[bool], habit: Habit, seed: int) -> None:
         self._moderator, self._bad, self._habit = moderator, bad, habit
         self.community = moderator.community
-        # One lot for each comment, so that every moderator meets the same luck.
-        self._lots = np.random.default_rng([seed, 4]).random(len(bad)).tolist()
+        # Each comment has one random draw, so that every moderator meets the same luck.
+        self._draws = np.random.default_rng([seed, 4]).random(len(bad)).tolist()
         self._last: dict[int, Action] = {}
         self._posted = self._reviewed = self._version = 0
 
@@ -77,13 +77,14 @@ class _Site:
         if due := round(self._habit.reviewed * self._posted) - self._reviewed:
             picked = self._moderator.queue(due)
             self._reviewed += len(picked)
-            verdicts = {n: self._bad[n] != (self._lots[n] < WRONG_VERDICTS) for n in picked}
+            verdicts = {n: self._bad[n] ^ (self._draws[n] < WRONG_VERDICTS) for n in picked}
             self._version = self._moderator.label(verdicts)
-        if labels := {n: self._bad[n] for n in self._last if self._lots[n] < self._chance(n)}:
+        if labels := {n: self._bad[n] for n in self._last if self._draws[n] < self._chance(n)}:
             self._version = self._moderator.label(labels, reviewed=False)
         return self._version
 
     def _chance(self, n: int) -> float:
-        if self._bad[n] == (self._last[n] == "withhold"):
+        """Return the chance that a comment of the last step gets a label."""
+        if self._last[n] == ("withhold" if self._bad[n] else "publish"):
             return self._habit.confirmed
         return self._habit.removed if self._bad[n] else self._habit.appealed

@@ -1,4 +1,4 @@
-"""Playing every site under every habit, with Tactful and its peers on the same streams."""
+"""This module plays a site under each habit, with Tactful and its peers on the same streams."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,11 +6,12 @@ from tactful.labelled import Labelled
 from tactful.messages import messages, progress_bar
 from tactful_replay import results, runs
 from tactful_replay.bench import peers
-from tactful_replay.bench.regret import OURS, TUNING_SEEDS, VW
+from tactful_replay.bench.inputs import BATCH
+from tactful_replay.bench.regret import OURS, SEARCH_SEEDS, VW
 from tactful_replay.bench.sites import classifier, habits
 from tactful_replay.bench.sites.classifier import Classifier
 from tactful_replay.bench.sites.habits import HABITS, Moderator
-from tactful_replay.bench.sites.streams import BATCH, Site
+from tactful_replay.bench.sites.streams import Site
 from tactful_replay.runs import Run
 
 PUBLISH, PROFANITY = "publish everything", "alt-profanity-check"
@@ -36,8 +37,8 @@ def play_site(
     if with_peers:
         fixed[PROFANITY] = peers.profanity_check(pooled)
     batches = [range(BATCH * step, BATCH * (step + 1)) for step in range(steps)]
-    unmoved = {
-        label: [Run(seed, None, runs.play(peer, own, batches)) for seed, own in streams.items()]
+    fixed_runs = {
+        label: [Run(seed, None, runs.play(peer, data, batches)) for seed, data in streams.items()]
         for label, peer in fixed.items()
     }
 
@@ -49,20 +50,20 @@ def play_site(
                 played[name][OURS].append(run)
             if with_peers:
                 played[name][VW] = _play_vw(site, name, streams, steps)
-            played[name] |= unmoved
+            played[name] |= fixed_runs
             if not messages.is_terminal:
                 messages.print(f"{site.name}, {name}: done")
     return played
 
 
 def _play_vw(site: Site, name: str, streams: dict[int, Labelled], steps: int) -> list[Run]:
-    """Its options are the best for this site and habit, on seeds that are not reported."""
+    """Play Vowpal Wabbit with the best options for this site and habit, found on other seeds."""
 
-    def play(options: classifier.Options, own: dict[int, Labelled]) -> list[Run]:
-        return [habits.play(Classifier(options), s, HABITS[name], seed) for seed, s in own.items()]
+    def play(options: classifier.Options, by_seed: dict[int, Labelled]) -> list[Run]:
+        return [habits.play(Classifier(options), by_seed[s], HABITS[name], s) for s in by_seed]
 
-    others = {seed: site.stream(seed, steps) for seed in TUNING_SEEDS}
-    best = min(
-        classifier.GRID, key=lambda o: results.estimate(play(o, others), results.regret).mean
-    )
-    return play(best, streams)
+    def regret(options: classifier.Options) -> float:
+        return results.estimate(play(options, unreported), results.regret).mean
+
+    unreported = {seed: site.stream(seed, steps) for seed in SEARCH_SEEDS}
+    return play(min(classifier.GRID, key=regret), streams)

@@ -1,4 +1,4 @@
-"""A site's comments, mixed at everyday rates."""
+"""This module mixes a site's comments with toxic ones and spam, at everyday rates."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +8,8 @@ import numpy as np
 from tactful import labelled
 from tactful.errors import TactfulError
 from tactful.labelled import Labelled
+from tactful_replay.bench.inputs import BATCH
 
-BATCH = 32
 TOXIC, SPAM = 0.04, 0.03  # shares of a stream
 
 
@@ -22,8 +22,8 @@ class Site:
 
     @classmethod
     def read(cls, folder: Path, name: str) -> "Site":
-        own, spam = (labelled.read(folder / f"{file}.csv") for file in (name, "spam"))
-        return cls(name, _texts(own, False), _texts(own, True), _texts(spam, True))
+        site, spam = (labelled.read(folder / f"{file}.csv") for file in (name, "spam"))
+        return cls(name, _texts(site, False), _texts(site, True), _texts(spam, True))
 
     def stream(self, seed: int, steps: int) -> Labelled:
         """Draw the comments without replacement, in the order in which they are posted."""

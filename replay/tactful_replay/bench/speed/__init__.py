@@ -1,1 +1,1 @@
-"""Speed: Tactful over HTTP beside a bare loop, a batching server and the limit of the machine."""
+"""These benchmarks compare Tactful's speed with its peers' and with the limit of the machine."""

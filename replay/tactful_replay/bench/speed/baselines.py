@@ -1,4 +1,4 @@
-"""The floor and the ceiling: a bare transformers loop, and the encoder's matrix products alone."""
+"""This module times two baselines: a bare transformers loop, and the matrix products alone."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ ROWS, SECONDS = 512, 0.5  # of the product whose rate is taken
 
 
 class BareLoop:
-    """The unmodified encoder in fp32, on one comment at a time, cut to the tokens that it takes."""
+    """This runs the unmodified encoder in fp32 on one comment at a time, cut to its token limit."""
 
     def __init__(self, encoder: Encoder) -> None:
         self._model, self._threads = load_model(encoder.files).to(encoder.device), encoder.threads
@@ -35,15 +35,19 @@ class BareLoop:
 
 
 def operations(encoder: Encoder, texts: Sequence[str]) -> float:
-    """In the products for an average comment: all that is read, and no padding."""
+    """Count the matrix operations for an average comment: all that is read, and no padding."""
     parts = (part for each in encoder(texts) for part in [*each.windows, *each.passages])
-    n, (width, inner) = np.array([len(part.window) for part in parts]), _sizes(encoder)
+    n = np.array([len(part.window) for part in parts])
+    width, inner = _sizes(encoder)
     per_layer = n * (4 * width**2 + 2 * width * inner) + 2 * width * n**2
     return float(2 * encoder.layers * per_layer.sum() / len(texts))
 
 
 def peak_rate(encoder: Encoder) -> float:
-    """Operations a second: in int8 on all cores by the faster of two libraries, or in CUDA fp16."""
+    """Return the most operations a second that the machine reaches.
+
+    On CUDA that is in fp16. On the CPU it is in int8 on all cores, by the faster of two libraries.
+    """
     width, inner = _sizes(encoder)
     if encoder.device == "cuda":
         rows = 32 * ROWS
@@ -60,7 +64,8 @@ def peak_rate(encoder: Encoder) -> float:
         [numpy_helper.from_array(W, "W")],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
-    session, tensors = onnx_int8.session(model.SerializeToString(), 1), [*map(torch.tensor, (x, W))]
+    session = onnx_int8.session(model.SerializeToString(), 1)
+    tensors = torch.tensor(x), torch.tensor(W)
     torch.set_num_threads(1)
     products = lambda: session.run(None, {"x": x.view(np.uint8)}), lambda: torch._int_mm(*tensors)
     return 2 * ROWS * width * inner * max(_per_second(p, encoder.threads) for p in products)

@@ -1,4 +1,4 @@
-"""An encoder as ONNX Runtime's own tools export, fuse and quantise it."""
+"""This module exports, fuses and quantises an encoder with ONNX Runtime's own tools."""
 
 import logging
 import warnings
@@ -32,7 +32,7 @@ def export(model: Any, folder: Path) -> Exports:
     from onnxruntime.transformers.optimizer import optimize_model
 
     paths = Exports(*(folder / f"{name}.onnx" for name in Exports._fields))
-    model.set_attn_implementation("eager")  # the form that the optimiser fuses
+    model.set_attn_implementation("eager")  # The optimiser fuses this form.
     sample = torch.tensor([[1, 1, 1], [1, 1, 0]])
     names = [*INPUTS, "last_hidden_state"]
     logging.disable(logging.WARNING)

@@ -1,4 +1,4 @@
-"""infinity-emb, a dynamic-batching server, on the unmodified encoder in its fastest form here."""
+"""This module runs the unmodified encoder in infinity-emb, a server with dynamic batching."""
 
 import os
 import shutil
@@ -33,19 +33,19 @@ class Infinity:
 def fastest(
     program: str, encoder: Encoder, trial: Sequence[str], callers: int
 ) -> Iterator[Infinity]:
-    """Its best engine on the trial's comments, and then that engine's best batch size."""
+    """Yield the server with the engine, and then the batch size, that is fastest on the trial."""
     with TemporaryDirectory() as folder:
 
         def rate(options: str) -> float:
             try:
                 with _serving(program, encoder, Path(folder), options) as server:
                     server.rate(trial[:callers], callers)
-                    found = server.rate(trial, callers)
+                    per_second = server.rate(trial, callers)
             except TactfulError as error:
                 messages.print(f"infinity-emb {options}: {error}")
                 return 0
-            messages.print(f"infinity-emb {options}: {found:.1f} a second")
-            return found
+            messages.print(f"infinity-emb {options}: {per_second:.1f} a second")
+            return per_second
 
         def best() -> str:
             return max(rates, key=rates.__getitem__)
@@ -60,7 +60,7 @@ def fastest(
 
 
 def _engines(encoder: Encoder, folder: Path) -> list[str]:
-    """Lays the model out in the folder too."""
+    """Lay the model out in the folder, and return the options of each engine to try."""
     shutil.copytree(encoder.files.folder, folder, dirs_exist_ok=True)
     torch = "--engine torch --no-bettertransformer --dtype"
     if encoder.device == "cuda":
@@ -78,6 +78,6 @@ def _serving(program: str, encoder: Encoder, folder: Path, options: str) -> Iter
     model = ["--model-id", ".", "--device", encoder.device, "--no-trust-remote-code"]
     command = [program, *_ALWAYS.split(), *model, *options.split(), "--port"]
     quiet = dict.fromkeys(["DO_NOT_TRACK", "ORT_DISABLE_TELEMETRY", "HF_HUB_OFFLINE"], "1")
-    own = {"INFINITY_HOME": str(folder / "home"), "OMP_NUM_THREADS": str(encoder.threads)}
-    with servers.running(command, "/health", os.environ | quiet | own, folder) as server:
+    local = {"INFINITY_HOME": str(folder / "home"), "OMP_NUM_THREADS": str(encoder.threads)}
+    with servers.running(command, "/health", os.environ | quiet | local, folder) as server:
         yield Infinity(server.port, options)

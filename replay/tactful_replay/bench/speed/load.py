@@ -1,4 +1,7 @@
-"""Load for a server on loopback. It shares the server's cores, so it is far lighter than httpx."""
+"""This module puts load on a server on loopback.
+
+It shares the server's cores, so its HTTP client is far lighter than httpx.
+"""
 
 import asyncio
 import gc
@@ -57,20 +60,20 @@ class _Connection(asyncio.Protocol):
 
 
 class Client:
-    """Keeps its connections alive, and opens another when all are busy."""
+    """A client keeps its connections alive, and opens another when all are busy."""
 
     def __init__(self, port: int) -> None:
-        self._port, self._room = port, asyncio.Semaphore(MAX_CONNECTIONS)
+        self._port, self._slots = port, asyncio.Semaphore(MAX_CONNECTIONS)
         self._idle: list[_Connection] = []
 
     async def post(self, path: str, sent: object, due: float | None = None) -> Answer:
         loop, body = asyncio.get_running_loop(), json.dumps(sent).encode()
-        head = (
+        headers = (
             f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\n"
             f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
         )
         due = due or time.perf_counter()
-        async with self._room:
+        async with self._slots:
             while self._idle and self._idle[-1].transport.is_closing():
                 self._idle.pop()
             if self._idle:
@@ -80,7 +83,7 @@ class Client:
                 connection = opened[1]
                 connection.transport = opened[0]
             connection.answer = loop.create_future()
-            connection.transport.write(head.encode() + body)
+            connection.transport.write(headers.encode() + body)
             status, answered = await connection.answer
             self._idle.append(connection)
         return Answer(status, answered, due, time.perf_counter())
@@ -98,7 +101,7 @@ def run(port: int, work: Callable[[Client], Coroutine[Any, Any, T]]) -> T:
         finally:
             client.close()
 
-    gc.disable()  # a pause here would count as the server's
+    gc.disable()  # A pause here would count as the server's.
     try:
         if sys.platform == "win32":
             return asyncio.run(bounded())
@@ -110,7 +113,10 @@ def run(port: int, work: Callable[[Client], Coroutine[Any, Any, T]]) -> T:
 
 
 def callers(port: int, path: str, bodies: Iterable[object], count: int) -> list[Answer]:
-    """Each sends its next request when its last is answered. All must succeed."""
+    """Send the bodies from `count` callers, each of which waits for its last answer.
+
+    Every request must succeed. The answers are grouped by caller.
+    """
     left = iter(bodies)
 
     async def one(client: Client) -> list[Answer]:
@@ -119,16 +125,30 @@ def callers(port: int, path: str, bodies: Iterable[object], count: int) -> list[
     async def work(client: Client) -> list[list[Answer]]:
         return await asyncio.gather(*(one(client) for _ in range(count)))
 
-    answers = [answer for own in run(port, work) for answer in own]
+    return succeeded([answer for of_caller in run(port, work) for answer in of_caller])
+
+
+def decide(port: int, texts: Iterable[str], count: int) -> list[Answer]:
+    """Have the texts decided, from `count` callers."""
+    return callers(port, "/decide", [{"text": text} for text in texts], count)
+
+
+def succeeded(answers: list[Answer]) -> list[Answer]:
+    """Return the answers, or raise the error of the one with the worst status."""
     max(answers, key=lambda answer: answer.status).json()
     return answers
 
 
+def label(decision: Any, toxic: bool) -> dict[str, str]:
+    """Return the feedback that labels a decision."""
+    return {"decision_id": decision["decision_id"], "label": "toxic" if toxic else "ok"}
+
+
 async def arrivals(send: Callable[[float], Awaitable[T]], rate: float, seconds: float) -> list[T]:
-    """A Poisson stream, which does not wait for answers. `send` is told when each was due."""
+    """Call `send` with each due time of a Poisson process, without waiting for its answers."""
     tasks = []
     for due in _times(time.perf_counter(), rate, seconds):
-        if (early := due - time.perf_counter()) > 0.001:  # the loop's timers are no finer
+        if (early := due - time.perf_counter()) > 0.001:  # The loop's timers are no finer.
             await asyncio.sleep(early)
         tasks.append(asyncio.ensure_future(send(min(due, time.perf_counter()))))
     return await asyncio.gather(*tasks)

@@ -1,4 +1,4 @@
-"""How far the back end in use moves a risk: from the fp32 reference's, and with its batch."""
+"""This module measures how much a risk differs from the fp32 reference's, and with its batch."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,7 @@
-"""Throughput and latency on the same comments. The contenders take turns, to share the noise."""
+"""This module measures the throughput and the latency of Tactful and its peers.
+
+They get the same comments and take turns, so that noise falls on all alike.
+"""
 
 import itertools
 import statistics
@@ -24,41 +27,38 @@ def measure(
     rounds: int,
     seconds: float,
 ) -> dict[str, Any]:
-    """Medians over the rounds. A ratio is taken within each round."""
+    """Return the medians over the rounds. Each ratio is taken within a round."""
     bare, samples = baselines.BareLoop(encoder), _samples(texts, seconds * ROUND_CHARACTERS)
     trial, figures = next(samples), defaultdict(list)
     bare.seconds(trial[0])
-    _decide(ours, trial, CALLERS)
-    peer = program and infinity.fastest(program, encoder, trial[: len(trial) // 2 + 1], CALLERS)
-    with peer or nullcontext() as server:
+    load.decide(ours.port, trial, CALLERS)
+    half = trial[: len(trial) // 2 + 1]
+    with infinity.fastest(program, encoder, half, CALLERS) if program else nullcontext() as peer:
         for number, sample in enumerate(itertools.islice(samples, rounds), 1):
-            rate = load.per_second(_decide(ours, sample, CALLERS))
+            rate = load.per_second(load.decide(ours.port, sample, CALLERS))
             peak = baselines.peak_rate(encoder)
-            alone, each = load.milliseconds(_decide(ours, sample, 1)), [*map(bare.seconds, sample)]
+            alone = load.milliseconds(load.decide(ours.port, sample, 1))
+            bare_s = [bare.seconds(text) for text in sample]
             others = {
-                "bare_loop": len(sample) / sum(each),
+                "bare_loop": len(sample) / sum(bare_s),
                 "limit": peak / baselines.operations(encoder, sample),
-                **({"batching_server": server.rate(sample, CALLERS)} if server else {}),
+                **({"batching_server": peer.rate(sample, CALLERS)} if peer else {}),
             }
-            found = {
+            of_round = {
                 "comments": len(sample),
                 "tactful_per_s": rate,
                 **{f"{name}_per_s": other for name, other in others.items()},
                 **{f"over_{name}": rate / other for name, other in others.items()},
                 "tactful_ms": alone,
-                "bare_loop_ms": 1000 * statistics.median(each),
-                "latency_share": alone / 1000 / statistics.median(each),
+                "bare_loop_ms": 1000 * statistics.median(bare_s),
+                "latency_share": alone / 1000 / statistics.median(bare_s),
                 "giga_operations_per_s": peak / 1e9,
             }
-            for name, value in found.items():
+            for name, value in of_round.items():
                 figures[name].append(value)
             messages.print(f"round {number}: {rate:.1f} a second, limit {others['limit']:.1f}")
     medians = {name: statistics.median(values) for name, values in figures.items()}
-    return medians | {"batching_server_options": server.options if server else None}
-
-
-def _decide(server: Server, texts: Sequence[str], callers: int) -> list[load.Answer]:
-    return load.callers(server.port, "/decide", [{"text": text} for text in texts], callers)
+    return medians | {"batching_server_options": peer.options if peer else None}
 
 
 def _samples(texts: Sequence[str], characters: float) -> Iterator[list[str]]:

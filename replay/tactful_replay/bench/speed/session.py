@@ -1,4 +1,4 @@
-"""The whole measurement, and its tables."""
+"""This module runs the whole speed benchmark, and lays out its tables."""
 
 import platform
 import random
@@ -12,7 +12,6 @@ from rich.table import Table
 from tactful import cli, machine, policies
 from tactful.labelled import Labelled
 from tactful.messages import messages
-from tactful.policies.laplace import LaplacePolicy
 from tactful.settings import Settings
 from tactful_replay.bench.speed import parity, race, servers
 from tactful_replay.bench.speed.strain import Strain
@@ -56,19 +55,19 @@ class Plan:
     rounds: int
     seconds: float
     communities: int
-    infinity: str | None  # its program
+    infinity: str | None  # the path of the program infinity_emb
     seed: int
 
 
 def measure(settings: Settings, tasks: Mapping[str, Labelled], plan: Plan) -> dict[str, Any]:
-    """The race on each task, and the rest on the first."""
+    """Race the peers on each task, and strain the replica with the first."""
     machine.allow_many_connections()
-    policy = policies.load(settings)
-    assert isinstance(policy, LaplacePolicy)
+    policy = policies.on_encoder(policies.load(settings))
+    assert policy, "the speed benchmark measures a policy on the encoder"
     policy.read(["Build the encoder now: the start that is timed finds it in the cache."])
     shuffled = {name: _shuffled(data, plan.seed) for name, data in tasks.items()}
     first, races = next(iter(shuffled.values())), {}
-    flags = {name: getattr(settings, name) for name in (*cli.ENCODER_FLAGS, *cli.MACHINE_FLAGS)}
+    flags = settings.model_dump(include={*cli.ENCODER_FLAGS, *cli.MACHINE_FLAGS})
     with servers.tactful(flags) as server:
         for name, data in shuffled.items():
             messages.print(f"{name}: throughput and latency")
@@ -85,8 +84,8 @@ def measure(settings: Settings, tasks: Mapping[str, Labelled], plan: Plan) -> di
             replica |= strain.communities(plan.communities)
     replica |= parity.measure(settings, policy, first.texts[: 1 + int(100 * plan.seconds)])
     known = ["avx2", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_int8"]
-    has = [flag for flag in known if flag in machine.cpu_flags()] or [platform.machine()]
-    about = {"device": policy.encoder.device, "threads": policy.encoder.threads, "cpu": has}
+    present = [flag for flag in known if flag in machine.cpu_flags()] or [platform.machine()]
+    about = {"device": policy.encoder.device, "threads": policy.encoder.threads, "cpu": present}
     return {"machine": about, "tasks": races, "replica": replica}
 
 
@@ -101,6 +100,6 @@ def tables(found: Mapping[str, Any]) -> Iterator[Table]:
     for rows, columns in (_RACE, tasks), (_REPLICA, {next(iter(tasks)): found["replica"]}):
         table = Table("", *map(escape, columns), caption=caption if rows is _REPLICA else None)
         for key, (label, shape) in rows.items():
-            if None not in (values := [own.get(key) for own in columns.values()]):
+            if None not in (values := [column.get(key) for column in columns.values()]):
                 table.add_row(label, *(format(value, shape) for value in values))
         yield table

@@ -1,18 +1,20 @@
-"""One replica under strain: training, overload, huge comments, and many communities."""
+"""This module strains one replica with training, overload, huge comments and many communities."""
 
 import asyncio
 import itertools
 import statistics
 import time
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 
 from tactful.labelled import Labelled
+from tactful_replay.bench.inputs import BATCH
 from tactful_replay.bench.speed import load
 from tactful_replay.bench.speed.load import Answer, Client
 from tactful_replay.bench.speed.race import CALLERS
 from tactful_replay.bench.speed.servers import Server
 
-BATCH, OVERLOAD, HUGE_BYTES = 32, 5, 64 * 1024
+OVERLOAD, HUGE_BYTES = 5, 64 * 1024
 COMMUNITY = "bench"  # not the default one, whose labels would start a tuning
 
 Figures = dict[str, float]
@@ -23,6 +25,7 @@ class Strain:
         self._server, self._seconds = server, seconds
         self._rows = itertools.cycle(zip(data.texts, data.toxic, strict=True))
         self._unsent: list[dict[str, str]] = []
+        # Full load is in comments a second. A rough figure sets the length of the real measurement.
         self._full = self._capacity([COMMUNITY] * 4 * CALLERS)
         self._full = self._capacity()
 
@@ -34,12 +37,13 @@ class Strain:
     def _decide(self, client: Client, due: float | None = None) -> Awaitable[Answer]:
         return client.post("/decide", {"text": next(self._rows)[0], "community": COMMUNITY}, due)
 
-    async def _labelled(self, client: Client, due: float | None, community: str) -> Answer:
+    async def _labelled(
+        self, client: Client, due: float | None, community: str = COMMUNITY
+    ) -> Answer:
         """Decide one comment. Its label goes back once there is a batch of them."""
         text, toxic = next(self._rows)
         answer = await client.post("/decide", {"text": text, "community": community}, due)
-        label = "toxic" if toxic else "ok"
-        self._unsent.append({"decision_id": answer.json()["decision_id"], "label": label})
+        self._unsent.append(load.label(answer.json(), toxic))
         if len(self._unsent) == BATCH:
             await self._send_labels(client)
         return answer
@@ -48,23 +52,19 @@ class Strain:
         batch, self._unsent = self._unsent, []
         (await client.post("/feedback/batch", {"feedback": batch})).json()
 
-    def _p99(self, send: Callable[[Client, float], Awaitable[Answer]]) -> float:
-        async def work(client: Client) -> list[Answer]:
-            return await self._stream(lambda due: send(client, due), 0.5)
-
-        return _p99(load.run(self._server.port, work))
-
-    def _stream(
-        self, send: Callable[[float], Awaitable[Answer]], share: float
-    ) -> Awaitable[list[Answer]]:
-        return load.arrivals(send, share * self._full, 5 * self._seconds)
+    def _arrivals(
+        self, send: Callable[[Client, float], Awaitable[Answer]], share: float
+    ) -> list[Answer]:
+        """Send requests at random times, at a share of full load."""
+        rate, seconds = share * self._full, 5 * self._seconds
+        return load.run(self._server.port, lambda c: load.arrivals(partial(send, c), rate, seconds))
 
     def learning(self) -> Figures:
-        """On a quiet replica. This goes first, while no part of a batch waits."""
+        """Time updates on a quiet replica. Call this first, while no partial batch is waiting."""
 
         async def once(client: Client) -> float:
             for _ in range(BATCH):
-                version = (await self._labelled(client, None, COMMUNITY)).json()["model_version"]
+                version = (await self._labelled(client, None)).json()["model_version"]
             closed = time.perf_counter()
             while (answer := await self._decide(client)).json()["model_version"] == version:
                 await asyncio.sleep(0.02)
@@ -76,18 +76,17 @@ class Strain:
 
     def half_load(self) -> Figures:
         return {
-            "half_load_p99_ms": self._p99(self._decide),
-            "training_p99_ms": self._p99(
-                lambda client, due: self._labelled(client, due, COMMUNITY)
-            ),
+            "half_load_p99_ms": _p99(self._arrivals(self._decide, 0.5)),
+            "training_p99_ms": _p99(self._arrivals(self._labelled, 0.5)),
         }
 
     def huge_comments(self) -> Figures:
-        """Short comments at a quarter of full load, while one caller sends only the largest."""
+        """Time short comments at a quarter of full load, while one caller sends the largest."""
         huge: list[Answer] = []
 
         async def work(client: Client) -> list[Answer]:
-            short = asyncio.ensure_future(self._stream(lambda t: self._decide(client, t), 0.25))
+            stream = load.arrivals(partial(self._decide, client), self._full / 4, 5 * self._seconds)
+            short = asyncio.ensure_future(stream)
             while not short.done():
                 text = " ".join(next(self._rows)[0] for _ in range(2000)).encode()[:HUGE_BYTES]
                 huge.append(await client.post("/decide", {"text": text.decode(errors="ignore")}))
@@ -97,16 +96,12 @@ class Strain:
         return {"beside_huge_p99_ms": beside, "huge_ms": load.milliseconds(huge)}
 
     def overload(self) -> Figures:
-        """What is served from the first refusal on, against full load just before and after."""
+        """Compare the rate served from the first refusal on with full load before and after."""
         before = self._capacity()
-
-        async def work(client: Client) -> list[Answer]:
-            return await self._stream(lambda due: self._decide(client, due), OVERLOAD)
-
-        answers = load.run(self._server.port, work)
+        answers = self._arrivals(self._decide, OVERLOAD)
         full = statistics.mean([before, self._capacity()])
         if not (refused := [answer for answer in answers if answer.status == 429]):
-            return {}  # too short a run to fill the queue
+            return {}  # The run was too short to fill the queue.
         start, end = refused[0].done, refused[-1].done + 1e-3
         served = sum(a.status == 200 and start <= a.done <= end for a in answers) / (end - start)
         return {
@@ -116,7 +111,7 @@ class Strain:
         }
 
     def communities(self, count: int) -> Figures:
-        """Each with a trained model of its own."""
+        """Measure memory and throughput with many communities, each with a trained model."""
         before, names = self._server.resident_mb, [f"{COMMUNITY}-{n}" for n in range(count)]
 
         async def teach(client: Client) -> None:
@@ -134,6 +129,5 @@ class Strain:
         return {"communities": count, "communities_mb": more, "communities_served_share": share}
 
 
-def _p99(answers: Sequence[Answer]) -> float:
-    max(answers, key=lambda answer: answer.status).json()
-    return load.milliseconds(answers, 99)
+def _p99(answers: list[Answer]) -> float:
+    return load.milliseconds(load.succeeded(answers), 99)

@@ -1,0 +1,1 @@
+"""These benchmarks measure what a large store, a large import and a long run cost."""
