@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: serve install test lint
+.PHONY: serve install test quick lint
 
 serve: .venv/.server
 	$(BIN)/tactful serve $(ARGS)
@@ -14,6 +14,10 @@ test: export OMP_WAIT_POLICY = PASSIVE
 test: .venv/.dev
 	tests/get-servers
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+quick: .venv/.dev
+	$(BIN)/pytest -q tests/cleaning tests/bandit/test_posterior.py tests/bandit/test_laplace.py \
+		tests/bandit/test_fading.py tests/store/test_givers.py -k 'not postgresql'
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
