@@ -63,7 +63,11 @@ def _pieces(path: Path, encoding: str) -> Iterator[str]:
 
 
 def _objects(path: Path, encoding: str) -> Iterator[dict[str, object]]:
-    """Yield the file's JSON objects, which follow one another or are in an array."""
+    """Yield the file's JSON objects, which follow one another or are in an array.
+
+    ijson cannot take this job: it refuses the NaN that Python writes for a missing value, and it
+    has no limit on the size of a record.
+    """
     decoder = json.JSONDecoder()
     text, count = "", 0
     for piece in itertools.chain(_pieces(path, encoding), [""]):
@@ -122,7 +126,11 @@ def _delimited(
 
 
 def _dialect(path: Path, encoding: str) -> tuple[str, bool]:
-    """Return the separator that gives the most even rows, and whether cells are quoted."""
+    """Return the separator that gives the most even rows, and whether cells are quoted.
+
+    Quoting is judged on the whole file. CleverCSV judges a sample, so it would misread a file
+    whose first quoted cell comes late.
+    """
 
     def evenness(separator: str, quoted: bool, limit: int | None = SAMPLE_ROWS) -> float:
         """Return the share of rows that have the commonest width of two cells or more."""
