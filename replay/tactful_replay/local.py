@@ -3,16 +3,20 @@
 import hashlib
 import heapq
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from tactful import policies
 from tactful.bandit import worth
 from tactful.bandit.controls import Controls, overrule
 from tactful.bandit.policy import Array, Choice, Policy
 from tactful.bandit.rewards import Action
 from tactful.errors import TactfulError
+from tactful.settings import Settings
 from tactful.store.db import arrays
 from tactful_replay.local_ledger import LocalLedger
 from tactful_replay.local_precedents import LocalPrecedents
@@ -113,3 +117,22 @@ class LocalPlayer:
         self.snapshot = self._ledger.learn(self.snapshot, feedback, reviewed)
         self._version += 1
         return self._version
+
+
+@dataclass(frozen=True)
+class Players:
+    """This makes players in this process, which share one policy and its cache of contexts."""
+
+    policy: Policy
+    contexts: Contexts
+
+    def new(self, seed: int) -> LocalPlayer:
+        return LocalPlayer(self.policy, self.contexts, seed)
+
+
+@contextmanager
+def local_players(settings: Settings) -> Iterator[Players]:
+    """Load the policy of the settings, and keep its cache of contexts open for the block."""
+    policy = policies.load(settings)
+    with closing(Contexts(policy, settings.cache_dir)) as contexts:
+        yield Players(policy, contexts)

@@ -10,6 +10,7 @@ from tactful.bandit.rewards import Action, Rewards
 from tactful.labelled import Labelled
 
 REWARDS = Rewards()
+BATCH = 32  # comments in a step, as in the paper
 
 
 class Player(Protocol):

@@ -37,12 +37,10 @@ def players(settings: Settings, url: str | None) -> Iterator[tuple[str, NewPlaye
                 )
             yield policy, lambda _: RemotePlayer(service)
     else:
-        from tactful import policies
-        from tactful_replay.local import Contexts, LocalPlayer
+        from tactful_replay.local import local_players
 
-        local = policies.load(settings)
-        with closing(Contexts(local, settings.cache_dir)) as contexts:
-            yield local.name, lambda seed: LocalPlayer(local, contexts, seed)
+        with local_players(settings) as local:
+            yield local.policy.name, local.new
 
 
 def play_seeds(

@@ -56,6 +56,14 @@ def load(name: str, data_dir: Path | None, **reading: Any) -> Labelled:
     return labelled.read(Path(name), **reading)
 
 
+def read(path: Path, at_least: int = 1) -> Labelled:
+    """Read a labelled file for a benchmark, and refuse one with too few comments."""
+    data = labelled.read(path)
+    if len(data.texts) < at_least:
+        raise TactfulError(f"this takes {at_least:,} comments, and {path} has {len(data.texts):,}")
+    return data
+
+
 def download(task: str) -> Labelled:
     """Download a task. The hub's cache keeps the files, so this needs the network only once."""
     import pyarrow.parquet

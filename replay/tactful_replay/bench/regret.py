@@ -15,8 +15,7 @@ from tactful.messages import messages, progress_bar
 from tactful.settings import Settings
 from tactful_replay import results, runs
 from tactful_replay.bench import peers
-from tactful_replay.bench.inputs import local_players
-from tactful_replay.local import LocalPlayer
+from tactful_replay.local import LocalPlayer, local_players
 from tactful_replay.runs import Player, Run
 from tactful_replay.study import intervals
 from tactful_replay.study.hyperparameters import FIRST_SEED
@@ -97,9 +96,8 @@ def _search_vw(name: str, streams: Streams) -> str:
         return results.estimate(tried, results.regret).mean
 
     with progress_bar() as progress:
-        best = min(
-            progress.track(peers.VW_GRID, description=f"{name}: options of {VW}"), key=regret
-        )
+        grid = progress.track(peers.VW_GRID, description=f"{name}: options of {VW}")
+        best = min(grid, key=regret)
     messages.print(f"{name}: {VW} is best with {best}")
     return best
 

@@ -17,10 +17,10 @@ from tactful.messages import progress_bar
 from tactful.store import communities
 from tactful.store.comments import decisions, stats
 from tactful.store.db.database import Database
+from tactful_replay.runs import BATCH
 
 # Propensities count only if at least this share of the published comments have feedback.
 NEARLY_ALL = 0.98
-BATCH = 32
 _TEXTS_GONE = "another policy needs the texts, and some are gone: lower --days"
 _MEASURES = ("regret", "toxic_published", "good_withheld")
 

@@ -1,13 +1,11 @@
 """This module plays a file in random order, deciding on each comment before learning its label."""
 
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from rich.table import Table
 
-from tactful import policies
 from tactful.bandit import estimates
 from tactful.bandit.policy import Array
 from tactful.bandit.rewards import Rewards
@@ -16,7 +14,7 @@ from tactful.labelled import Labelled
 from tactful.messages import progress_bar
 from tactful.settings import Settings
 from tactful_replay import runs
-from tactful_replay.local import Contexts, LocalPlayer
+from tactful_replay.local import local_players
 
 LEAST = 64  # the fewest comments for a report
 POINTS, BINS, WORST = 8, 10, 10  # how many curve points, calibration bins and listed mistakes
@@ -38,10 +36,9 @@ def play(settings: Settings, data: Labelled, rows: int, rewards: Rewards) -> Pla
         raise TactfulError(f"a report takes {LEAST} comments or more, with both labels among them")
     order = runs.stream(len(data.texts), 0, 1, rows)[0]
     texts, toxic = [data.texts[row] for row in order], [data.toxic[row] for row in order]
-    policy = policies.load(settings)
     size = min(32, len(order) // 16)
-    with closing(Contexts(policy, settings.cache_dir)) as contexts, progress_bar() as progress:
-        learning, frozen = LocalPlayer(policy, contexts, 0), LocalPlayer(policy, contexts, 0)
+    with local_players(settings) as players, progress_bar() as progress:
+        learning, frozen = players.new(0), players.new(0)
         for start in progress.track(range(0, len(order), size), description="playing"):
             for player in (learning, frozen):
                 player.decide(texts[start : start + size])

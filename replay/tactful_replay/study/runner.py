@@ -4,13 +4,11 @@ import itertools
 import statistics
 import time
 from collections.abc import Sequence
-from contextlib import closing
 from datetime import timedelta
 
-from tactful import policies
 from tactful.messages import messages, progress_bar
 from tactful_replay import results, runs
-from tactful_replay.local import Contexts, LocalPlayer
+from tactful_replay.local import local_players
 from tactful_replay.study.arms import Arm
 from tactful_replay.study.records import Records
 
@@ -37,10 +35,9 @@ def play(name: str, arms: Sequence[Arm], records: Records, deadline: float) -> b
                 return False
             what = f"{name}: {arm.policy} on {arm.task.name}, seed {seed}"
             progress.update(bar, description=what)
-            policy = policies.load(arm.settings)
             batches = runs.stream(len(arm.task.data.texts), seed, arm.steps, arm.batch)
-            with closing(Contexts(policy, arm.settings.cache_dir)) as contexts:
-                player = LocalPlayer(policy, contexts, seed)
+            with local_players(arm.settings) as players:
+                player = players.new(seed)
                 steps = runs.play(player, arm.task.data, batches, lambda _: progress.advance(bar))
             run = runs.Run(seed, None, steps)
             records.add(arm, run, time.monotonic() - started)

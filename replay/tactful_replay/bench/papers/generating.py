@@ -17,9 +17,9 @@ from tactful.errors import TactfulError
 from tactful.labelled import Labelled
 from tactful.messages import messages
 from tactful_replay import plots, runs
-from tactful_replay.bench.inputs import BATCH, read
 from tactful_replay.bench.papers.updates import TimedPolicy
-from tactful_replay.runs import REWARDS
+from tactful_replay.runs import BATCH, REWARDS
+from tactful_replay.tasks import read
 
 WINDOW = 8  # steps
 

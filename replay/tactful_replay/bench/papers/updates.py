@@ -11,8 +11,8 @@ from tactful.bandit.policy import Choice, Outcome
 from tactful.labelled import Labelled
 from tactful.settings import Settings
 from tactful_replay.bench import markdown
-from tactful_replay.bench.inputs import BATCH, read
-from tactful_replay.runs import REWARDS
+from tactful_replay.runs import BATCH, REWARDS
+from tactful_replay.tasks import read
 
 ROUNDS = 3
 

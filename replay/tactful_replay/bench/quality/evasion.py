@@ -9,7 +9,9 @@ from tactful.errors import TactfulError
 from tactful.settings import Settings
 from tactful_replay import runs
 from tactful_replay.bench import markdown
-from tactful_replay.bench.inputs import BATCH, Players, local_players, read
+from tactful_replay.local import Players, local_players
+from tactful_replay.runs import BATCH
+from tactful_replay.tasks import read
 
 # A model wrote these, and none of them is among the prior's generated sentences.
 KIND = [

@@ -11,7 +11,8 @@ from tactful.labelled import Labelled
 from tactful.settings import Settings
 from tactful_replay import results, runs, tasks
 from tactful_replay.bench import markdown
-from tactful_replay.bench.inputs import BATCH, Players, local_players
+from tactful_replay.local import Players, local_players
+from tactful_replay.runs import BATCH
 
 LABELS, PROBES = 1000, 2000
 

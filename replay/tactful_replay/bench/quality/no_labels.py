@@ -12,7 +12,7 @@ from tactful.errors import TactfulError
 from tactful.labelled import Labelled, read
 from tactful.settings import Settings
 from tactful_replay.bench import markdown
-from tactful_replay.bench.inputs import Players, local_players
+from tactful_replay.local import Players, local_players
 
 COLUMNS = ("text", "label", "functionality", "target")  # of HateCheck
 IDENTITY = ("ident_neutral_nh", "ident_pos_nh")

@@ -6,7 +6,8 @@ from tactful.labelled import Labelled
 from tactful.settings import Settings
 from tactful_replay import results, runs, tasks
 from tactful_replay.bench import markdown
-from tactful_replay.bench.inputs import BATCH, Players, local_players
+from tactful_replay.local import Players, local_players
+from tactful_replay.runs import BATCH
 from tactful_replay.scarce import Moderated, Scarcity
 from tactful_replay.study import intervals
 

@@ -8,9 +8,9 @@ import numpy as np
 from tactful.errors import TactfulError
 from tactful.settings import Settings
 from tactful_replay.bench import markdown
-from tactful_replay.bench.inputs import BATCH, Players, local_players
 from tactful_replay.bench.sites.streams import Site
-from tactful_replay.runs import REWARDS
+from tactful_replay.local import Players, local_players
+from tactful_replay.runs import BATCH, REWARDS
 
 SITES = ("code", "game", "news")
 PROBES, OTHER_SPAM = 1000, 60  # comments that are never labelled or posted

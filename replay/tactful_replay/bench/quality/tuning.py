@@ -13,9 +13,10 @@ from tactful.labelled import Labelled
 from tactful.policies.encoder_tuning import labels_until_next
 from tactful.settings import DEFAULT_COMMUNITY, Settings
 from tactful_replay import results, runs
-from tactful_replay.bench.inputs import BATCH, read
 from tactful_replay.bench.speed import servers
 from tactful_replay.remote import RemotePlayer, Service
+from tactful_replay.runs import BATCH
+from tactful_replay.tasks import read
 
 
 def tune(server: servers.Server) -> int:

@@ -3,8 +3,8 @@
 import statistics
 from pathlib import Path
 
-from tactful_replay.bench.inputs import read
 from tactful_replay.bench.scale import stores
+from tactful_replay.tasks import read
 
 PAGES = ["queue", "search", "search?q=zebra+crossing", "search?q=u17", "search?label=toxic"]
 PAGES += ["decision?id={id}", "try", "dashboard", "history", "settings", "keys"]

@@ -6,10 +6,11 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from tactful_replay.bench.inputs import BATCH, read
 from tactful_replay.bench.scale import stores
 from tactful_replay.bench.speed import load
 from tactful_replay.bench.speed.servers import Server
+from tactful_replay.runs import BATCH
+from tactful_replay.tasks import read
 
 ALONE, TOGETHER = 640, 2000  # new comments from one caller, and then from 32
 REBUILD_S = 1800  # the longest wait for a rebuild

@@ -12,8 +12,9 @@ from tempfile import TemporaryDirectory
 from tactful import policies
 from tactful.errors import TactfulError, last_words
 from tactful.settings import Settings
-from tactful_replay.bench.inputs import BATCH, read
 from tactful_replay.bench.speed import servers
+from tactful_replay.runs import BATCH
+from tactful_replay.tasks import read
 
 SAMPLE = 3200  # comments that the encoder reads alone, each time
 

@@ -19,10 +19,10 @@ from tactful.encoder.backends.torch_fp32 import load_model
 from tactful.encoder.model_files import locate
 from tactful.errors import TactfulError
 from tactful.settings import PROFILES
-from tactful_replay.bench.inputs import read
 from tactful_replay.bench.scale import stores
 from tactful_replay.bench.speed import load
 from tactful_replay.bench.speed.servers import Server
+from tactful_replay.tasks import read
 
 COMMENTS = 8192
 

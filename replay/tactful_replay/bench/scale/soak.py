@@ -11,9 +11,9 @@ from pathlib import Path
 import redis
 
 from tactful.bus import redis_streams
-from tactful_replay.bench.inputs import read
 from tactful_replay.bench.scale import stores
 from tactful_replay.bench.speed import load
+from tactful_replay.tasks import read
 
 RATE = 30  # comments a second
 COMMUNITIES, MINUTE_S = 4, 60

@@ -88,9 +88,8 @@ def tables(by_site: Figures, mean: dict[str, dict[str, Any]], seeds: int) -> lis
         caption="The shares are of the second half, over all sites",
     )
     for habit, moderators in mean.items():
-        beside.add_row(
-            habit, *(f"{f['regret']:.3f} ± {f['stderr']:.3f}" for f in moderators.values())
-        )
+        cells = [results.Estimate(f["regret"], f["stderr"]) for f in moderators.values()]
+        beside.add_row(habit, *map(str, cells))
         regrets = [f"{site[habit][OURS]['regret']:.3f}" for site in by_site.values()]
         shares = (moderators[OURS][f"{k}_second_half"] for k in ("bad_caught", "good_withheld"))
         per_site.add_row(habit, *regrets, *(f"{share:.1%}" for share in shares))
@@ -112,7 +111,6 @@ def plot(played: Played, path: Path) -> None:
     panels[0].set_ylim(bottom=0)
     handles, labels = panels[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False)
-    figure.suptitle(
-        f"Regret over the last {WINDOW} steps, as the mean of the sites; lower is better"
-    )
+    title = f"Regret over the last {WINDOW} steps, as the mean of the sites; lower is better"
+    figure.suptitle(title)
     figure.savefig(path, dpi=110)

@@ -9,8 +9,7 @@ import numpy as np
 from tactful.bandit.rewards import Action
 from tactful.labelled import Labelled
 from tactful_replay import runs
-from tactful_replay.bench.inputs import BATCH
-from tactful_replay.runs import Run
+from tactful_replay.runs import BATCH, Run
 
 WRONG_VERDICTS = 0.05
 

@@ -6,13 +6,12 @@ from tactful.labelled import Labelled
 from tactful.messages import messages, progress_bar
 from tactful_replay import results, runs
 from tactful_replay.bench import peers
-from tactful_replay.bench.inputs import BATCH
 from tactful_replay.bench.regret import OURS, SEARCH_SEEDS, VW
 from tactful_replay.bench.sites import classifier, habits
 from tactful_replay.bench.sites.classifier import Classifier
 from tactful_replay.bench.sites.habits import HABITS, Moderator
 from tactful_replay.bench.sites.streams import Site
-from tactful_replay.runs import Run
+from tactful_replay.runs import BATCH, Run
 
 PUBLISH, PROFANITY = "publish everything", "alt-profanity-check"
 
@@ -28,14 +27,11 @@ def play_site(
     with_peers: bool,
 ) -> Played:
     streams = {seed: site.stream(seed, steps) for seed in seeds}
-    pooled = Labelled(
-        [text for stream in streams.values() for text in stream.texts],
-        [bad for stream in streams.values() for bad in stream.toxic],
-        [],
-    )
-    fixed = {PUBLISH: peers.Fixed(dict.fromkeys(pooled.texts, "publish"))}
+    texts = [text for stream in streams.values() for text in stream.texts]
+    toxic = [bad for stream in streams.values() for bad in stream.toxic]
+    fixed = {PUBLISH: peers.Fixed(dict.fromkeys(texts, "publish"))}
     if with_peers:
-        fixed[PROFANITY] = peers.profanity_check(pooled)
+        fixed[PROFANITY] = peers.profanity_check(Labelled(texts, toxic, []))
     batches = [range(BATCH * step, BATCH * (step + 1)) for step in range(steps)]
     fixed_runs = {
         label: [Run(seed, None, runs.play(peer, data, batches)) for seed, data in streams.items()]

@@ -8,7 +8,7 @@ import numpy as np
 from tactful import labelled
 from tactful.errors import TactfulError
 from tactful.labelled import Labelled
-from tactful_replay.bench.inputs import BATCH
+from tactful_replay.runs import BATCH
 
 TOXIC, SPAM = 0.04, 0.03  # shares of a stream
 

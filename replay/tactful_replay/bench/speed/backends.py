@@ -20,8 +20,8 @@ from tactful.encoder.windowing import calibration
 from tactful.policies.laplace import LaplacePolicy
 from tactful.settings import Settings
 from tactful_replay.bench import markdown, peers
-from tactful_replay.bench.inputs import read
 from tactful_replay.bench.speed import exports
+from tactful_replay.tasks import read
 
 COMMENTS, ROUNDS, TOKENS = 256, 5, 256
 
@@ -36,9 +36,8 @@ def on_onnx(graph: Path, threads: int) -> Backend:
 
 
 def backends(encoder: Encoder, folder: Path) -> dict[str, Backend]:
-    os.environ["CI"] = (
-        "true"  # This turns OpenVINO's telemetry off, if it is set before the import.
-    )
+    # This turns OpenVINO's telemetry off, if it is set before the import.
+    os.environ["CI"] = "true"
     openvino, nncf = (peers.library(name, optional=False) for name in ("openvino", "nncf"))
     threads = encoder.threads
 

@@ -8,11 +8,11 @@ from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
 from tactful.labelled import Labelled
-from tactful_replay.bench.inputs import BATCH
 from tactful_replay.bench.speed import load
 from tactful_replay.bench.speed.load import Answer, Client
 from tactful_replay.bench.speed.race import CALLERS
 from tactful_replay.bench.speed.servers import Server
+from tactful_replay.runs import BATCH
 
 OVERLOAD, HUGE_BYTES = 5, 64 * 1024
 COMMUNITY = "bench"  # not the default one, whose labels would start a tuning
