@@ -14,7 +14,7 @@ class IgwPolicy(LaplacePolicy):
     It takes the same settings as `LaplacePolicy`, and `gamma`, and raises the same errors.
 
     >>> from tactful.settings import Settings
-    >>> IgwPolicy(Settings(device="cpu", gamma=4)).prior().gamma
+    >>> IgwPolicy(Settings(device="cpu", gamma=4)).prior().scale
     4.0
     """
 
