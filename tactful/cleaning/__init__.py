@@ -4,8 +4,9 @@
 Each pattern here must run in linear time, because a comment may be 64 KiB of anything.
 """
 
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -24,7 +25,7 @@ _HASHTAG = re.compile(r"(?<!\w)#[A-Za-z]\w*")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=[a-z]{3})(?=\d\d)|_")
 _REPEATS = re.compile(r"([^\w\s])\1{3,}")
 
-_cleaned: ContextVar[dict[str, str] | None] = ContextVar("cleaned", default=None)
+_cleaner: ContextVar[Callable[[str], str]] = ContextVar("cleaner")
 
 
 @contextmanager
@@ -37,11 +38,11 @@ def remembering() -> Iterator[None]:
     ...     clean("Hello <b>there</b>") is clean("Hello <b>there</b>")
     True
     """
-    token = _cleaned.set({})
+    token = _cleaner.set(functools.cache(_clean))
     try:
         yield
     finally:
-        _cleaned.reset(token)
+        _cleaner.reset(token)
 
 
 def clean(text: str) -> str:
@@ -56,11 +57,8 @@ def clean(text: str) -> str:
     >>> clean("<b>You</b> are  **SO** right &amp; kind!!!!!")
     'you are so right & kind!!!'
     """
-    if (cache := _cleaned.get()) is None:
-        return _clean(text)
-    if text not in cache:
-        cache[text] = _clean(text)
-    return cache[text]
+    cleaner = _cleaner.get(_clean)
+    return cleaner(text)
 
 
 def _clean(text: str) -> str:

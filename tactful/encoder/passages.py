@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tactful.encoder.adapter import Array
+from tactful.bandit.policy import Array
 from tactful.encoder.windowing import WINDOW_TOKENS
 
 # These are logits of abuse. There is a passage only if the worst sentence reaches SUSPECT. A nearby

@@ -10,11 +10,12 @@ import safetensors.numpy
 import torch
 
 from tactful.bandit.laplace import Laplace, Rules
+from tactful.bandit.policy import Array
 from tactful.bandit.posterior import Posterior
 from tactful.bandit.rewards import Rewards
 from tactful.cleaning import Speller
 from tactful.encoder import features, windowing
-from tactful.encoder.adapter import Adapter, Array, Example, Recipe
+from tactful.encoder.adapter import Adapter, Example, Recipe
 from tactful.encoder.backends.torch_fp32 import load_model
 from tactful.encoder.fingerprints import fingerprint
 from tactful.encoder.frozen import Encoder

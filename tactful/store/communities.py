@@ -114,11 +114,8 @@ def set_controls(connection: sa.Connection, name: str, changes: Mapping[str, Any
     community = lock(connection, name)
     if changes.get("silence_hours") is not None and community.controls.silence_hours is None:
         changes = {**changes, "silence_until": time.time()}  # earlier comments are not approved
-    if (
-        changes.get("retention_days") is not None
-        and community.next_tuning
-        and community.fingerprint
-    ):
+    limits_retention = changes.get("retention_days") is not None
+    if limits_retention and community.next_tuning and community.fingerprint:
         # Leaving a tuned encoder needs the texts, so it must happen before they expire.
         rebuilds.change_encoder(connection, table.c.name == name, None)
     _edit(connection, name, changes)

@@ -17,7 +17,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from tactful.encoder.adapter import Array
+from tactful.bandit.policy import Array
 
 SMOOTHING = {7: 0.75, 8: 0.85}  # by bits: the share of a channel's range that the weights take
 RANGE_FLOOR = 0.9  # a quantile: a channel that was quiet in calibration still gets room

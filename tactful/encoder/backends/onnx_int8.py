@@ -14,7 +14,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import numpy as np
 import onnxruntime
 
-from tactful.encoder.adapter import Array
+from tactful.bandit.policy import Array
 from tactful.encoder.backends import batches
 from tactful.encoder.backends.batches import States, Vectors
 from tactful.encoder.windowing import Window

@@ -9,10 +9,10 @@ from tactful.bandit.policy import Array
 from tactful.errors import NotFound
 from tactful.store.comments import traces as stored_traces
 from tactful.store.db import tables
-from tactful.store.db.database import AnyRow, Database
+from tactful.store.db.database import AnyRow, Database, update_by_id
 from tactful.store.db.tables import decisions as table
 
-Reach = Collection[str] | None  # the communities that a caller may touch; None: all
+Reach = Collection[str] | None  # A caller may touch these communities, or all if it is None.
 Row = dict[str, Any]
 
 
@@ -64,17 +64,15 @@ def traces(connection: sa.Connection, ids: Sequence[str], fingerprint: str) -> d
 
 def retrace(connection: sa.Connection, traces: Mapping[str, Array], fingerprint: str) -> None:
     """Store traces that were computed again, so that it is done only once."""
-    connection.execute(
-        table.update().where(table.c.id == sa.bindparam("decision")),
-        [
-            {"decision": id, "trace": stored_traces.pack(trace), "fingerprint": fingerprint}
-            for id, trace in sorted(traces.items())
-        ],
-    )
+    changes = {
+        id: {"trace": stored_traces.pack(trace), "fingerprint": fingerprint}
+        for id, trace in sorted(traces.items())
+    }
+    update_by_id(connection, table, changes)
 
 
 def in_order(database: Database, community: str, since: float = 0) -> Iterator[AnyRow]:
-    """Yield the oldest first, a part at a time, so that no long read holds up the database."""
+    """Yield a community's decisions, oldest first. They are read in parts, to hold up nothing."""
     query = sa.select(*READABLE).where(table.c.community == community)
     query, id = query.order_by(table.c.created_at, table.c.id).limit(1000), ""
     while True:

@@ -1,4 +1,4 @@
-"""Of the texts that a site has posted under one id, the last is current.
+"""This module tracks edits: of the texts that a site posts under one id, the last is current.
 
 The others are superseded: the site no longer shows them, so nothing is said to it about them.
 """
@@ -9,10 +9,11 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from tactful.moderation.records import Comment
-from tactful.store.db.database import AnyRow
+from tactful.store.db.database import AnyRow, update_by_id
 from tactful.store.db.tables import decisions, reversals
 
-_LOCKS, _LOCK_CLASS = 4096, 0x65646974  # fewer than PostgreSQL has room for; "edit"
+# PostgreSQL has room for more locks than this. The number of their class spells "edit".
+_LOCKS, _LOCK_CLASS = 4096, 0x65646974
 _TAKE_LOCKS = sa.text(
     f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, n) FROM unnest(CAST(:locks AS int[])) AS n"
 )
@@ -25,7 +26,7 @@ _CURRENT = sa.select(*decisions.c["id", "community", "external_id"]).where(
 
 
 def take_turns(connection: sa.Connection, comments: Sequence[Comment]) -> None:
-    """Make two replicas that got texts for one id store them one after the other."""
+    """Lock the comments' ids, so that two replicas store texts for one id one after the other."""
     names = {
         (c.community, c.external_id) for c in comments if c.external_id and c.origin == "decide"
     }
@@ -35,7 +36,10 @@ def take_turns(connection: sa.Connection, comments: Sequence[Comment]) -> None:
 
 
 def make_current(connection: sa.Connection, stored: Sequence[AnyRow]) -> None:
-    """Take the decisions that have just been posted, in order. One may be an edit back."""
+    """Make the last of these decisions under each id current, and supersede that id's others.
+
+    `stored` is in the order of posting. A superseded text that is posted again becomes current.
+    """
     if not (last := {(r.community, r.external_id): r for r in stored if r.origin == "decide"}):
         return
     asked = {"communities": list({name for name, _ in last}), "ids": [id for _, id in last]}
@@ -45,11 +49,7 @@ def make_current(connection: sa.Connection, stored: Sequence[AnyRow]) -> None:
         if (posted := last.get((row.community, row.external_id))) and posted.id != row.id
     ]
     back = [row.id for row in last.values() if row.superseded]
-    if older or back:
-        update = decisions.update().where(decisions.c.id == sa.bindparam("decision"))
-        in_lock_order = sorted(older + back)
-        connection.execute(
-            update, [{"decision": id, "superseded": id not in back} for id in in_lock_order]
-        )
-    if back:  # the answer says what stands, which these may no longer do
+    in_lock_order = {id: {"superseded": id not in back} for id in sorted(older + back)}
+    update_by_id(connection, decisions, in_lock_order)
+    if back:  # The answer tells the site what stands, so earlier reversals may be out of date.
         connection.execute(reversals.delete().where(reversals.c.decision_id.in_(back)))

@@ -12,7 +12,7 @@ from tactful.store import communities
 from tactful.store.comments import precedents, review
 from tactful.store.comments.decisions import find as find_decisions
 from tactful.store.db import tables
-from tactful.store.db.database import Database
+from tactful.store.db.database import Database, update_by_id
 from tactful.store.db.tables import HAS_TEXT, HISTORY_TABLES, decisions, other_authors
 from tactful.store.feedback import history, stand_ins
 from tactful.store.models import rebuilds
@@ -144,9 +144,9 @@ def _expire(database: Database, name: str, days: float, has_expired_before: bool
     with database.write() as connection:
         update = tables.communities.update().where(tables.communities.c.name == name)
         connection.execute(update.values(expired_until=until))
-        for id in sorted(ids):  # every transaction locks decisions in this order
-            blank = decisions.update().where(decisions.c.id == id)
-            connection.execute(blank.values(text="", reason=None, likeness=None, waiting=False))
+        blank = {"text": "", "reason": None, "likeness": None, "waiting": False}
+        # Every transaction locks decisions in the order of their ids.
+        update_by_id(connection, decisions, dict.fromkeys(sorted(ids), blank))
         precedents.remove(connection, ids)
         reports = tables.reports.update().where(tables.reports.c.decision_id.in_(ids))
         connection.execute(reports.values(reason=None))

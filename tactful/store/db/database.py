@@ -63,9 +63,8 @@ class Database:
         with self.write() as connection:
             row = {"name": name, "value": proposal or secrets.token_hex(32)}
             connection.execute(insert_new(connection, table), row)
-            value: str = connection.execute(
-                sa.select(table.c.value).where(table.c.name == name)
-            ).scalar_one()
+            stored = sa.select(table.c.value).where(table.c.name == name)
+            value: str = connection.execute(stored).scalar_one()
         return value
 
     def scrub(self) -> None:
