@@ -1,1 +1,1 @@
-"""What happens to one comment beside the model: precedent."""
+"""This package takes a comment through precedent, model and controls, and explains the result."""

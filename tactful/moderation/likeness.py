@@ -1,7 +1,7 @@
-"""What a text has in common with its copies and near-copies, in a form that can be indexed.
+"""This module hashes a text into keys that it shares with its copies and near-copies.
 
-Likenesses are stored, so the hashes here must never change. That is why this is no library's
-MinHash. A change to them or to the cleaning needs a migration that clears the stored ones.
+Likenesses are stored, so the hashes here must never change. That is why no library's MinHash is
+used. A change to them or to the cleaning needs a migration that clears the stored ones.
 """
 
 import hashlib
@@ -14,9 +14,9 @@ import numpy as np
 
 from tactful.cleaning import clean
 
-SHORT = 15  # letters and digits; a text with fewer means too many things to be a precedent
-LOOSE = 32  # different runs of four letters; with fewer, only a text in disguise is a near-copy
-NEAR = 0.6  # the share of their four-letter runs that near-copies have in common
+SHORT = 15  # A text with fewer letters and digits means too many things to be a precedent.
+LOOSE = 32  # With fewer different four-letter runs, only the same text in disguise is a near-copy.
+NEAR = 0.6  # Near-copies have at least this share of their four-letter runs in common.
 HASHES, BAND, BANDS = 128, 4, 24
 
 _SEEDS = np.frombuffer(hashlib.shake_128(b"likeness").digest(8 * HASHES), "<u8") | np.uint64(1)
@@ -25,19 +25,26 @@ _LEET = str.maketrans("013457@$", "oieastas")
 _NUMBER = re.compile(r"[@$]?\b\d++\b")
 _NOT_LETTER = re.compile(r"[\W\d_]+")
 _RUN = re.compile(r"(.)\1++")
-# What the cleaning leaves out, and a reader may still see or follow.
+# This matches what the cleaning leaves out, and a reader may still see or follow.
 _UNCLEANED = re.compile(r"""(?:https?://|www\.|```)[^\s<>"]++|\b\w++\s?=\s?[^\s<>\]]++""")
 
 
 @dataclass(frozen=True)
 class Likeness:
-    toxic_key: int  # of the cleaned text
-    ok_key: int  # of that, and of its links and attributes, so that nothing can be added
-    sketch: bytes  # one byte of each of its minimum hashes; empty if it has too few letters
+    """A likeness holds the hashes by which a text's copies and near-copies are found.
+
+    `toxic_key` hashes the cleaned text. `ok_key` also hashes its links and attributes, so that
+    nothing can be added to an approved text. `sketch` has one byte of each minimum hash, and is
+    empty if the text has too few letters.
+    """
+
+    toxic_key: int
+    ok_key: int
+    sketch: bytes
 
     @property
     def near_keys(self) -> list[int]:
-        """Near-copies share one of these, all but certainly."""
+        """Return the sketch's keys. A near-copy almost certainly shares at least one of them."""
         bands = (self.sketch[BAND * n : BAND * (n + 1)] for n in range(BANDS))
         return [n << 8 * BAND | int.from_bytes(band) for n, band in enumerate(bands) if band]
 
@@ -55,16 +62,16 @@ class Likeness:
 
 
 def of(text: str) -> Likeness | None:
-    """Return None for a text that is too short."""
+    """Return a text's likeness, or None if the text is too short to have one."""
     cleaned = " ".join(clean(text).split())
-    if _is_short(cleaned) or _is_short(text):  # the cleaning spells emoji out
+    if _is_short(cleaned) or _is_short(text):  # The cleaning spells emoji out.
         return None
     left_out = _UNCLEANED.findall(text.lower())
     return Likeness(_key("toxic", cleaned), _key("ok", cleaned, *left_out), _sketch(cleaned))
 
 
 def _is_short(text: str) -> bool:
-    """A Chinese, Japanese or Korean character counts as two letters."""
+    """Return whether a text is below `SHORT`. A wide (CJK) character counts as two letters."""
     size = 0
     for character in filter(str.isalnum, text):
         size += 2 if unicodedata.east_asian_width(character) == "W" else 1

@@ -30,6 +30,8 @@ _AUTOMATED = ("decide", "trial", "score")
 
 
 class Community(Protocol):
+    """This protocol names what the pipeline reads of a stored community."""
+
     @property
     def version(self) -> int: ...
 
@@ -47,7 +49,7 @@ class Pipeline:
     community: Community
     policy: Policy
     snapshot: Snapshot
-    secret: str  # seeds the draws
+    secret: str  # It seeds the draws.
     open_precedents: Callable[[Sequence[Likeness]], AbstractContextManager[Index]]
 
     def decide(self, comments: Sequence[Comment], contexts: Sequence[Array]) -> list[NewDecision]:

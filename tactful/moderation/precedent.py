@@ -6,28 +6,33 @@ from dataclasses import dataclass
 from tactful.bandit.rewards import Action
 from tactful.moderation.likeness import Likeness
 
-PER_KEY = 3  # the newest precedents under one key that are looked at
+PER_KEY = 3  # Only this many of the newest precedents under one key are examined.
 
 
 @dataclass(frozen=True)
 class Precedent:
+    """A precedent is a labelled decision, whose label also holds for copies of its text."""
+
     decision_id: str
     toxic: bool
     likeness: Likeness
-    risk: float  # at its own decision
-    rank: int  # of two labels on one text, the higher holds
+    risk: float  # This was the risk at its own decision.
+    rank: int  # Of two labels on one text, the one with the higher rank holds.
 
     @property
     def action(self) -> Action:
         return "withhold" if self.toxic else "publish"
 
 
-# From a key to the precedents that are filed under it, the highest rank first.
+# An index returns the precedents that are filed under a key, the highest rank first.
 Index = Callable[[int], Sequence[Precedent]]
 
 
 def keys_to_file(likeness: Likeness, toxic: bool) -> list[int]:
-    """Only a toxic label covers near-copies: a word that is added can make any text abusive."""
+    """Return the keys under which a label is filed.
+
+    Only a toxic label covers near-copies, because one added word can make any text abusive.
+    """
     return [likeness.toxic_key, *likeness.near_keys] if toxic else [likeness.ok_key]
 
 

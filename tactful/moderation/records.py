@@ -15,16 +15,22 @@ DecidedBy = Literal["model", "precedent", "moderator"]
 
 @dataclass(frozen=True)
 class Comment:
+    """A comment is a text that was sent for a decision. `external_id` is the site's id for it."""
+
     text: str
     community: str
-    external_id: str | None = None  # the site's own id
+    external_id: str | None = None
     author: str | None = None
     origin: Origin = "decide"
 
 
 @dataclass(frozen=True)
 class Decision:
-    """A decision is what the caller is told."""
+    """A decision is what the caller is told.
+
+    `meant` is the action that would be taken if shadow mode were off, or None where a person
+    decided. `precedent` is the id of the labelled decision that settled this one, if any did.
+    """
 
     id: str
     action: Action
@@ -36,8 +42,8 @@ class Decision:
     policy: str
     model_version: int
     ground: str
-    meant: Action | None  # the action but for shadow mode; None where a person decided
-    precedent: str | None = None  # the labelled decision that decided this one
+    meant: Action | None
+    precedent: str | None = None
 
     @property
     def decided_by(self) -> DecidedBy:
@@ -61,11 +67,11 @@ class NewDecision:
     decision: Decision
     created_at: float
     trace: Array
-    fingerprint: str  # of the policy that made the trace
+    fingerprint: str  # It identifies the policy that made the trace.
     rewards: Rewards
-    rule: str | None  # what a statement of reasons cites
+    rule: str | None  # A statement of reasons cites this rule.
     keeps_text: bool
     likeness: Likeness | None
-    audit_share: float | None  # the chance with which it was drawn for audit, if it was
-    priority: float  # in the review queue
-    waiting: bool  # for review
+    audit_share: float | None  # If it was drawn for audit, this was the chance of that.
+    priority: float  # It orders the review queue.
+    waiting: bool  # This says whether it waits for review.

@@ -1,4 +1,4 @@
-"""This module stores new decisions, and answers a repeated comment with its first."""
+"""This module stores new decisions, and answers a repeated comment with its first decision."""
 
 import hashlib
 from collections.abc import Sequence
@@ -14,7 +14,8 @@ from tactful.store.db.database import AnyRow, insert_new
 from tactful.store.db.tables import decisions as table
 from tactful.store.db.tables import other_authors
 
-_Identity = tuple[str, str | None, bytes]  # the community, the site's id, and the text's hash
+# A comment is identified by its community, the site's id and the text's hash.
+_Identity = tuple[str, str | None, bytes]
 
 _ANSWER = [field.name for field in fields(Decision)]
 _IDENTITY = ("community", "external_id", "text_hash")
@@ -54,7 +55,7 @@ def record(connection: sa.Connection, rows: Sequence[NewDecision]) -> list[Decis
 
 
 def identified(connection: sa.Connection, comments: Sequence[Comment]) -> list[str | None]:
-    """Return the id of each comment's decision, where its own id and text have one."""
+    """Return the id of each comment's decision, or None if its site's id and text are new."""
     return [row.id if row else None for row in _find(connection, comments)]
 
 
@@ -103,7 +104,7 @@ def _answer(new: NewDecision, first: AnyRow | None) -> Decision:
 def _note_repeats(
     connection: sa.Connection, repeats: Sequence[tuple[Comment, AnyRow, Decision]]
 ) -> None:
-    """Keep who else sent the text, and what the site is now told of it."""
+    """Record the further authors of repeated comments, and the action that the site is told."""
     if authors := [
         {"decision_id": first.id, "author": comment.author, "community": comment.community}
         for comment, first, _ in repeats

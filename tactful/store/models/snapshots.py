@@ -24,9 +24,11 @@ MAX_IN_SQL = 8 * 2**20
 
 @dataclass(frozen=True)
 class Model:
+    """A model joins a community, its snapshot, and the policy on that snapshot's encoder."""
+
     community: Community
     snapshot: Snapshot
-    policy: Policy  # on the encoder that the snapshot was built on
+    policy: Policy
 
     @property
     def head(self) -> Community:
@@ -64,15 +66,14 @@ class Snapshots:
             "weights": b"" if file else weights,
             "file": file,
         }
-        kept = 1 if rebuilt else KEPT  # those before a rebuild may hold what was erased
+        kept = 1 if rebuilt else KEPT  # Versions before a rebuild may hold what was erased.
         old = table.c.community == head.name, table.c.version <= head.version + 1 - kept
         unused = [file]
         with self.database.write() as connection:
             if won := communities.advance(connection, head, fingerprint, tuning, seen):
                 # The old one goes first, so that SQLite writes the new one over its pages.
-                unused = list(
-                    connection.scalars(table.delete().where(*old).returning(table.c.file))
-                )
+                prune = table.delete().where(*old).returning(table.c.file)
+                unused = list(connection.scalars(prune))
                 connection.execute(table.insert(), row)
                 versions.record(connection, head, seen, rebuilt)
                 also(connection)
@@ -93,7 +94,7 @@ class Snapshots:
             if policy and (snapshot := self._load(community, policy)):
                 return Model(community, snapshot, policy)
             tried, community = community, self._community(name)
-            if community.version == tried.version:  # else it may have been pruned meanwhile
+            if community.version == tried.version:  # Otherwise it may have been pruned meanwhile.
                 break
         fits = community.fits(self.policy.fingerprint)
         with self.database.write() as connection:
@@ -106,7 +107,7 @@ class Snapshots:
             "a trainer with these settings will rebuild it from the feedback"
         )
 
-    load_head = load_newest  # its name in 0.1.0
+    load_head = load_newest  # This was its name in 0.1.0.
 
     def _community(self, name: str) -> Community:
         with self.database.read() as connection:
