@@ -1,4 +1,4 @@
-# Prometheus alert rules. docs/deploy.md has the metrics.
+# These are the alerts for Prometheus. docs/deploy.md describes the metrics.
 groups:
   - name: tactful
     rules:

@@ -1,4 +1,4 @@
-# For docker-compose.yml. A DNS look-up finds every replica and every worker.
+# docker-compose.yml uses this file. A DNS look-up finds every replica and every worker.
 global:
   scrape_interval: 15s
 

@@ -1,3 +1,3 @@
-"""The HTTP service."""
+"""This package is the HTTP service: the API, the console and their commands."""
 
-import tactful  # noqa: F401  (it makes the old import paths work)
+import tactful  # noqa: F401  (Importing it makes the old import paths work.)

@@ -1,4 +1,4 @@
-"""The ASGI application around one replica."""
+"""This module builds the ASGI application around one replica."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -18,7 +18,7 @@ from tactful_service.routes.decide_shortcut import DecideShortcut
 
 def create_app(replica: Replica) -> FastAPI:
     @asynccontextmanager
-    async def running(_: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         replica.start()
         yield
         await asyncio.to_thread(replica.stop)
@@ -27,7 +27,7 @@ def create_app(replica: Replica) -> FastAPI:
         title="Tactful",
         summary="Comment moderation that learns each community's rules from its feedback.",
         version=metadata.version("tactful"),
-        lifespan=running,
+        lifespan=lifespan,
         redoc_url=None,
         swagger_ui_oauth2_redirect_url=None,
     )

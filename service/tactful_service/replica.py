@@ -1,4 +1,4 @@
-"""One running copy of the service: all that the routes call."""
+"""A replica is one running copy of the service. It holds everything that the routes call."""
 
 import contextlib
 import gc
@@ -39,15 +39,15 @@ Query = Callable[Concatenate[sa.Connection, P], T]
 
 @dataclass(frozen=True)
 class Owed:
-    """What a served model lacks."""
+    """This record counts what a served model does not include yet."""
 
-    feedback: int  # decisions
+    feedback: int  # This is the number of decisions whose feedback it has not learned from.
     erasures: int
     rebuild: bool
 
 
 class Replica:
-    """Once made, it has its database and its language model. `start` sets its threads going."""
+    """The constructor opens the database and loads the model, and `start` starts the threads."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -64,10 +64,13 @@ class Replica:
         decider = Decider(database, self.models, secret, self.languages, metrics)
         self.batcher = Batcher(decider, settings.queue_size, policy.lanes)
         self.keyring = Keyring(database, settings.admin_key)
-        self._stop, self._trimmed = threading.Event(), time.monotonic()
-        self._swapper = Loop("swap", self._swap, self._stop, metrics.errors.labels("swap").inc)
-        # Apart from the swaps, which can take minutes where an encoder has to be built.
-        self._keys = Loop("keys", self._read_keys, self._stop, metrics.errors.labels("keys").inc)
+        self._stop = threading.Event()
+        self._trimmed_at = time.monotonic()
+        # Keys have their own loop, because a swap can take minutes if it must build an encoder.
+        self._loops = [
+            Loop("swap", self._swap, self._stop, metrics.errors.labels("swap").inc),
+            Loop("keys", self._read_keys, self._stop, metrics.errors.labels("keys").inc),
+        ]
         self._trainer = (
             None if settings.redis_url else Trainer(snapshots, self.bus, settings, metrics)
         )
@@ -78,7 +81,10 @@ class Replica:
         self._open_communities()
 
     def _open_communities(self) -> None:
-        """Have models from other settings rebuilt: here and now, if the trainer is here."""
+        """Request a rebuild of each model that was made with other settings.
+
+        If this process has the trainer, run the rebuilds before returning.
+        """
         fingerprint = self.policy.fingerprint
         with self.database.write() as connection:
             communities.create(connection, DEFAULT_COMMUNITY)
@@ -90,15 +96,15 @@ class Replica:
                 rebuilds.ask_for_model(connection, name, fingerprint)
             rebuilds.keep_model(connection, fingerprint)
         if self._trainer and misfits:
-            gc.enable()  # this may take long
+            gc.enable()  # A rebuild may take long, so garbage must be collected meanwhile.
             self._trainer.rebuild()
-        with contextlib.suppress(Unavailable):  # a rebuild is on its way
+        with contextlib.suppress(Unavailable):  # This fails while a rebuild is pending.
             self.models.get(DEFAULT_COMMUNITY)
 
     def start(self) -> None:
         self.batcher.start()
-        self._swapper.start()
-        self._keys.start()
+        for loop in self._loops:
+            loop.start()
         if self._trainer:
             self._trainer.start()
 
@@ -107,8 +113,8 @@ class Replica:
         self.batcher.stop()
         if self._trainer:
             self._trainer.stop()
-        self._swapper.join()
-        self._keys.join()
+        for loop in self._loops:
+            loop.join()
         self.database.close()
 
     def _read_keys(self) -> None:
@@ -118,24 +124,25 @@ class Replica:
     def _swap(self) -> None:
         self.bus.await_version(POLL_S)
         self.models.refresh()
-        if not self._trainer:  # whose housekeeping does it otherwise
+        if not self._trainer:  # Otherwise the trainer's housekeeping does this.
             self.database.finish_scrub()
-        if time.monotonic() > self._trimmed + TRIM_S:
+        if time.monotonic() > self._trimmed_at + TRIM_S:
             machine.return_memory()
-            self._trimmed = time.monotonic()
+            self._trimmed_at = time.monotonic()
 
     def read(self, query: Query[P, T], *arguments: P.args, **named: P.kwargs) -> T:
-        """Call a function of the store with a connection."""
+        """Call a function of the store with a read connection as its first argument."""
         with self.database.read() as connection:
             return query(connection, *arguments, **named)
 
     def write(self, change: Query[P, T], *arguments: P.args, **named: P.kwargs) -> T:
-        """Call a function of the store in a transaction."""
+        """Call a function of the store in a transaction, with the connection as first argument."""
         with self.database.write() as connection:
             return change(connection, *arguments, **named)
 
     def check_alive(self) -> None:
-        loops = [self._swapper, self._keys, *(self._trainer.loops if self._trainer else ())]
+        """Raise `Unavailable` if any of the replica's threads has stopped."""
+        loops = [*self._loops, *(self._trainer.loops if self._trainer else ())]
         threads = {"deciding": self.batcher.alive} | {loop.name: loop.alive for loop in loops}
         for name, alive in threads.items():
             if not alive:

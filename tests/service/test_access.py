@@ -1,4 +1,4 @@
-"""The door stays shut, and a limit counts all the work that a call makes."""
+"""These tests check that keys stay required, and that a rate limit counts all of a call's work."""
 
 import threading
 

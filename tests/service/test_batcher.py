@@ -12,7 +12,7 @@ HUGE = " ".join(KIND * 12)
 
 @pytest.fixture
 def held(policy, monkeypatch):
-    """Long comments are not read until this is set."""
+    """Yield an event. The policy does not read long comments until it is set."""
     go, read = threading.Event(), policy.read
 
     def reading(texts):

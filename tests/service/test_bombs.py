@@ -16,7 +16,7 @@ import pytest
 from tests.servers import command, refused
 from tests.support import decide
 
-CAP = 2**30  # bytes of data that the system gives the process, and each of its children
+CAP = 2**30  # The process, and each of its children, may have this many bytes of data.
 
 
 def workbook(path, parts):

@@ -1,4 +1,4 @@
-"""What goes wrong at the command line is one clear line."""
+"""These tests check that a command reports each failure in one clear line."""
 
 import socket
 import subprocess

@@ -1,4 +1,4 @@
-"""The console in Chromium. With SCREENSHOTS set to a folder, each page is saved there."""
+"""These tests use the console in Chromium. If SCREENSHOTS names a folder, pages are saved there."""
 
 import os
 import shutil
@@ -47,7 +47,7 @@ def site(serve):
 
 @pytest.fixture
 def visit(browser, site):
-    """Opens a page by way of the sign-in. Any error in it, or call elsewhere, fails the test."""
+    """Open a page by signing in. An error in it, or a call elsewhere, fails the test."""
     faults, contexts = [], []
 
     def opened(path, **device):
@@ -138,7 +138,7 @@ def test_settings_keys_and_history_change_what_they_say(site, visit):
         with page.expect_navigation():
             page.get_by_role("button", name=name, exact=True).click()
 
-    control(site, audit_share=0.5)  # by someone else, meanwhile
+    control(site, audit_share=0.5)  # Someone else changes it meanwhile.
     page.get_by_label("One toxic comment").fill("4")
     page.get_by_label("Shadow mode").check()
     press("Save")
@@ -209,7 +209,8 @@ def test_of_two_moderators_the_second_is_told_of_the_first_and_overwrites_nothin
     assert label(site, first) == "toxic"
     shoot(details, "conflict")
 
-    details.get_by_role("button", name="OK, publish").click()  # now it has seen the other's
+    # By now the page has seen the other moderator's verdict.
+    details.get_by_role("button", name="OK, publish").click()
     expect(details.get_by_text("labelled ok")).to_be_visible()
     details.get_by_role("button", name="Undo").last.click()
     expect(details.get_by_text("taken back by TACTFUL_ADMIN_KEY")).to_be_visible()

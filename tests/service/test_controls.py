@@ -1,4 +1,4 @@
-"""A community's controls, on a live service."""
+"""These tests change a community's controls on a live service."""
 
 import time
 
@@ -66,7 +66,7 @@ def test_scale_ceiling_review_and_switch(http):
     assert {(d["action"], d["propensity"]) for d in held} == {("withhold", 1)}
     first = ok(http.get("/queue?community=bold"))["decisions"][0]
     assert first["ground"] == "review"
-    judge(http, first, "toxic")  # the site waits for the verdict, whatever it is
+    judge(http, first, "toxic")  # The site waits for the verdict, whatever it is.
     assert [r["action"] for r in ok(http.get("/reversals?community=bold"))["reversals"]] == [
         "withhold"
     ]

@@ -28,7 +28,7 @@ def test_with_postgresql_frozen_every_route_answers(serve, postgres, postgres_ur
         ("POST", "/feedback", {"decision_id": made["decision_id"], "label": "ok"}, 503),
         *(("GET", path, None, 503) for path in ("/readyz", "/model", "/console/queue")),
         *(("GET", path, None, 200) for path in ("/metrics", "/healthz")),
-    ] * 12  # more than there are connections, and threads for the routes
+    ] * 12  # That is more than there are connections, or threads for the routes.
     with paused([postgres.pid]), ThreadPoolExecutor(len(calls)) as pool:
         answers = pool.map(lambda call: http.request(*call[:2], json=call[2]), calls)
         assert [answer.status_code for answer in answers] == [call[3] for call in calls]

@@ -17,7 +17,7 @@ LABEL = ONE | {"label": "ok"}
 TABLE = {"published_ok": 1, "published_toxic": -1, "withheld": 0}
 SCORED, SCORES = {"comment": {"text": "hi"}}, {"TOXICITY": {"summaryScore": {"value": 0}}}
 
-# Who may call, what a key for another community gets, and a body.
+# Each route has the scopes that may call it, the status for another community's key, and a body.
 ROUTES = {
     "POST /decide": (DECIDE, 403, TEXT),
     "POST /decide/batch": (DECIDE, 403, {"comments": [TEXT]}),
@@ -66,7 +66,8 @@ ROUTES = {
     "POST /v1/moderations": (DECIDE, 403, {"input": "hi"}),
     "GET /console/keys": (ADMIN, 403, None),
 }
-OPERATORS = re.compile("/(webhook|tunings|keys|metrics)")  # also for a key's own community
+# These routes need a key for all communities, even for the key's own community.
+OPERATORS = re.compile("/(webhook|tunings|keys|metrics)")
 
 
 @pytest.fixture(scope="module")

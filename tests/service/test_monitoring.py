@@ -1,4 +1,4 @@
-"""The alert rules and the dashboard, against promtool and the metrics that are really exposed."""
+"""These tests check the alerts and the dashboard against promtool and the exposed metrics."""
 
 import json
 import re

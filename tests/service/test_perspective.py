@@ -1,4 +1,4 @@
-"""Perspective and OpenAI, by their own clients and in the shapes that Coral and Discourse send."""
+"""These tests call Perspective and OpenAI by their own clients, and as Coral and Discourse do."""
 
 import json
 
@@ -31,7 +31,7 @@ def site(policy, tmp_path_factory):
 
 @pytest.fixture
 def own(site, request):
-    """A community of this test's, and the secret of a key for it."""
+    """Make a community for this test, and return it with the secret of a key for it."""
     name = request.node.name[:100]
     control(site, name)
     return name, new_key(site, "decide", "feedback", communities=[name])[1]["Authorization"][7:]

@@ -1,4 +1,4 @@
-"""Bad input, overload, failing parts and callers who are not let in."""
+"""These tests cover bad input, overload, failing components and callers who are refused."""
 
 import json
 import threading
@@ -173,7 +173,8 @@ def test_with_a_key_every_route_but_probes_and_descriptions_takes_it(serve):
         for method in methods:
             for sent in [b"x", b"Bearer wrong", b"Basic sesame", b"Bearer s\xe9same"]:
                 answer = http.request(method, path, headers={"Authorization": sent})
-                refusals = (400, 403) if "alpha" in path else (401,)  # Google's
+                # Perspective's routes refuse with Google's statuses.
+                refusals = (400, 403) if "alpha" in path else (401,)
                 assert answer.status_code in ((200,) if path in open_paths else refusals)
     proxied = {"Authorization": "bearer sesame", "Host": "forum.example", "Via": "proxy"}
     assert http.get("/metrics", headers=proxied).is_success

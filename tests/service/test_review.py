@@ -1,4 +1,4 @@
-"""The queue, reports, search, statements, and the estimates from audits."""
+"""These tests cover the queue, reports, search, statements, and the estimates from audits."""
 
 import numpy as np
 import pytest
@@ -75,7 +75,7 @@ def test_a_statement_of_reasons_follows_the_verdict(site):
 
 def test_error_rates_come_from_audits_in_their_order(site):
     control(site, learning=False)
-    for made in decide(site, ORDINARY[:8]):  # labels that are no random sample
+    for made in decide(site, ORDINARY[:8]):  # These labels are not a random sample.
         judge(site, made, "toxic")
     control(site, audit_share=1)
     audits = [decide(site, [text])[0] for text in [*KIND[:6], *RUDE[:2]]]

@@ -1,4 +1,4 @@
-"""Schemathesis over the OpenAPI document: no server error, and no answer outside the schema."""
+"""Schemathesis must find no server error, and no answer outside the OpenAPI document."""
 
 import json
 import os
@@ -10,7 +10,8 @@ import pytest
 
 from tests.support import ok, teach
 
-EXAMPLES = os.environ.get("SCHEMA_EXAMPLES", "5")  # for each operation, after its edge cases
+# Each operation gets this many examples, after its edge cases.
+EXAMPLES = os.environ.get("SCHEMA_EXAMPLES", "5")
 CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"
     "response_headers_conformance,response_schema_conformance"
@@ -42,7 +43,8 @@ def test_every_answer_is_in_the_schema(serve, small, redis_server, tmp_path, req
     command += ["--checks", CHECKS, "--max-examples", EXAMPLES, "--seed", "0", "--no-color"]
     command += ["--generation-database", "none", "--suppress-health-check", "all"]
     command += {
-        "keyless": ["--exclude-name", "POST /keys", "--phases", "fuzzing"],  # a key would lock it
+        # Creating a key would lock the service.
+        "keyless": ["--exclude-name", "POST /keys", "--phases", "fuzzing"],
         "with its key": [
             "--header",
             "Authorization: Bearer sesame",

@@ -1,4 +1,4 @@
-"""The routes, as a site uses them."""
+"""These tests call the routes as a site does."""
 
 import json
 import logging
@@ -35,7 +35,7 @@ def one(http, action, community="default"):
 
 def send(http, decision_id, **verdict):
     answer = http.post("/feedback", json={"decision_id": decision_id, **verdict})
-    return answer.json()["status"]  # of the receipt, or of the problem
+    return answer.json()["status"]  # Both a receipt and a problem have a status.
 
 
 def test_a_decision_is_committed_before_it_is_answered(serve, database_url):
@@ -77,7 +77,7 @@ def test_posting_again_buys_no_second_draw(serve, small_encoder):
 
 def test_each_community_learns_its_own_rules(http):
     teach(http, "polite")
-    for _ in range(3):  # these labels also go against the background
+    for _ in range(3):  # These labels also contradict the background data.
         teach(http, "contrary", ok=RUDE, toxic=KIND)
     assert settled(http, "polite") | {"version": 1} == {
         "community": "polite",

@@ -1,4 +1,4 @@
-"""What the site is told: nothing of a text that it has replaced, and all the rest on request."""
+"""A site is told nothing about a text that it has replaced, and all the rest on request."""
 
 import shutil
 import sqlite3
@@ -54,7 +54,7 @@ def test_a_reversal_that_the_site_has_not_fetched_ends_with_its_text(admin):
     judge(admin, old, "toxic")
     assert feed(admin) == []
 
-    assert post(admin, RUDE[0], id=7)["action"] == "withhold"  # an edit back
+    assert post(admin, RUDE[0], id=7)["action"] == "withhold"  # The author edits it back.
     assert (superseded(admin, old, new), feed(admin)) == ([False, True], [])
     judge(admin, old, "ok")
     assert feed(admin) == [("7", "publish")]
@@ -102,5 +102,5 @@ def test_what_a_quiet_retraction_changed_is_shown_and_can_be_sent_later(admin):
             judge(admin, post(admin, KIND[n], id=n), "toxic", headers=rogue)
 
     ok(admin.post("/retractions", json={"key": id}))
-    assert post(admin, KIND[0], id=0)["action"] == "publish"  # an answer tells the site too
+    assert post(admin, KIND[0], id=0)["action"] == "publish"  # An answer tells the site too.
     assert [each[0] for each in unsent(admin)] == ["1", "2"]

@@ -1,4 +1,4 @@
-"""Past moderation into the ledger, and from there into the model."""
+"""This module imports past moderation into the ledger, and trains the model on it."""
 
 import itertools
 import time
@@ -34,7 +34,7 @@ from tactful_worker.learning.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
 
 CHUNK = 256
-SAY_S = 10  # between lines of progress, where there is no terminal
+SAY_S = 10  # Without a terminal, a line of progress is printed this often.
 _OUTCOMES = {"accepted": "new", "replaced": "changed", "unchanged": "known", "ignored": "known"}
 
 Labelled = tuple[Comment, bool]
@@ -43,7 +43,7 @@ Labelled = tuple[Comment, bool]
 def run(
     settings: Settings, file: Path, options: dict[str, Any], community: str, dry_run: bool
 ) -> dict[str, int]:
-    """The whole file is read before anything is stored."""
+    """Import a labelled file and return counts. Read all of it before storing anything."""
     reading = Reading(file, **options)
     with closing(Spool(reading)) as spool:
         for note in reading.notes:
@@ -65,41 +65,44 @@ class _Importer:
         self._database, self._community = database, community
         with database.write() as connection:
             communities.create(connection, community)
-            head = communities.get(connection, community)
+            stored = communities.get(connection, community)
         self._policy = policy = policies.load(settings)
-        if not head.fits(policy.fingerprint):
+        if not stored.fits(policy.fingerprint):
             raise TactfulError(
                 f"the model of {community!r} is of another policy, prior or encoder: "
                 "give this command the service's settings"
             )
-        if not head.controls.learning:
+        if not stored.controls.learning:
             messages.print(f"learning is stopped in {community!r}: the labels will wait")
         self._snapshots = Snapshots(database, policy, settings.data_dir)
-        if settings.policy == "laplace":  # a larger batch costs it less, and is no worse
+        # A larger batch costs the Laplace policy less time, and it learns no worse.
+        if settings.policy == "laplace":
             settings = settings.model_copy(update={"train_batch": CHUNK})
-        bus, metrics = open_bus(settings, lambda: None), TrainerMetrics(ProcessMetrics())
-        self._learner = Learner(self._snapshots, bus, settings, metrics)
+        bus = open_bus(settings, lambda: None)
+        self._learner = Learner(self._snapshots, bus, settings, TrainerMetrics(ProcessMetrics()))
 
     def take(self, rows: Iterator[Labelled], total: int) -> dict[str, int]:
-        counts, said = Counter(dict.fromkeys(_OUTCOMES.values(), 0)), time.monotonic()
+        counts = Counter(new=0, changed=0, known=0)
+        printed_at = time.monotonic()
         with progress_bar() as progress, ThreadPoolExecutor(self._policy.lanes + 1) as pool:
-            bar, stored = progress.add_task("importing", total=total), pool.submit(list[str])
+            bar = progress.add_task("importing", total=total)
+            stored = pool.submit(list[str])  # No chunk comes before the first: this yields [].
             # While one chunk is read, the one before it is stored and learned.
             while chunk := list(itertools.islice(rows, CHUNK)):
                 ids, new = self._read(chunk, pool)
                 counts.update(stored.result())
                 stored = pool.submit(self._store, chunk, ids, new)
                 progress.update(bar, completed=counts.total())
-                if not messages.is_terminal and time.monotonic() > said + SAY_S:
+                if not messages.is_terminal and time.monotonic() > printed_at + SAY_S:
                     messages.print(f"{counts.total():,} of {total:,}")
-                    said = time.monotonic()
+                    printed_at = time.monotonic()
             counts.update(stored.result())
         return dict(counts)
 
     def _read(
         self, chunk: Sequence[Labelled], pool: ThreadPoolExecutor
     ) -> tuple[list[str | None], list[NewDecision]]:
-        """The ids of the rows that are stored already, and decisions for the others."""
+        """Return each row's decision id, or None if it is new, and decisions for the new rows."""
         with self._database.read() as connection:
             ids = recording.identified(connection, [comment for comment, _ in chunk])
         if not (new := [pair for pair, id in zip(chunk, ids, strict=True) if id is None]):
@@ -126,14 +129,15 @@ class _Importer:
 
 @remembering()
 def _rows(model: Model, labelled: Sequence[Labelled]) -> list[NewDecision]:
+    """Make a decision for each comment, with the model's risk and the action of its label."""
     contexts = model.policy.read([comment.text for comment, _ in labelled])
     rngs = np.random.default_rng(0).spawn(len(labelled))
     rows = []
-    for (comment, toxic), choice in zip(
-        labelled, model.snapshot.act(contexts, rngs, model.community.rewards), strict=True
-    ):
+    choices = model.snapshot.act(contexts, rngs, model.community.rewards)
+    for (comment, toxic), choice in zip(labelled, choices, strict=True):
         action: Action = "withhold" if toxic else "publish"
-        theirs = replace(choice, action=action, propensity=None, explored=False)
-        ruling, alike = Ruling(theirs, action, "risk"), likeness.of(comment.text)
+        as_labelled = replace(choice, action=action, propensity=None, explored=False)
+        ruling = Ruling(as_labelled, action, "risk")
+        alike = likeness.of(comment.text)
         rows.append(pipeline.record(comment, ruling, model.community, model.policy, alike))
     return rows

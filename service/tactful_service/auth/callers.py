@@ -1,4 +1,7 @@
-"""Who is calling, and what they may do. Where there is no key, a direct local caller may do all."""
+"""This module says what a caller may do.
+
+Until the first key exists, a caller that connects directly from this machine may do everything.
+"""
 
 import ipaddress
 from dataclasses import dataclass
@@ -35,10 +38,10 @@ def is_loopback(host: str | None) -> bool:
 @dataclass(frozen=True)
 class Caller:
     key: Key
-    session: str | None = None  # its token, for one who has signed in to the console
+    session: str | None = None  # This is the session token, if they signed in to the console.
 
     def may(self, *scopes: Scope) -> bool:
-        """With any one of them. `admin` takes in the rest."""
+        """Return whether the key has any of these scopes. `admin` includes all the others."""
         return not {"admin", *scopes}.isdisjoint(self.key.scopes)
 
     def need(self, *scopes: Scope) -> None:
@@ -50,6 +53,10 @@ class Caller:
             raise Forbidden("this takes a key that is not limited to some communities")
 
     def community(self, named: str | None) -> str:
+        """Return the community that a request is for, and check that the key covers it.
+
+        If none is named, that is the key's only community, or else the default one.
+        """
         reach = self.key.communities
         name = named or (reach[0] if reach and len(reach) == 1 else DEFAULT_COMMUNITY)
         if reach is not None and name not in reach:
@@ -61,7 +68,10 @@ class Caller:
 
 
 def not_local(request: Request) -> str | None:
-    """A proxy or a web page on this machine would also connect from loopback."""
+    """Return why the request is not from a direct local caller, or None if it is.
+
+    The address is not enough: a proxy or a web page on this machine also connects from loopback.
+    """
     headers = request.headers
     if not is_loopback(request.client.host if request.client else None):
         return "this one is on another machine"
@@ -71,7 +81,7 @@ def not_local(request: Request) -> str | None:
         return "the request has a forwarding header"
     if "origin" in headers and not _names_loopback(headers["origin"]):
         return "the Origin header is foreign"
-    # A link on another site is followed across sites. A proxy's own page is not.
+    # A link followed from another site is marked cross-site. A request from a proxy's page is not.
     by_link = headers.get("sec-fetch-site") == "cross-site"
     if "referer" in headers and not (by_link or _names_loopback(headers["referer"])):
         return "the Referer header is foreign"

@@ -1,4 +1,4 @@
-"""From a request's key or session cookie to its caller. The keys are held in memory."""
+"""This module identifies a caller by their key or session cookie. It holds the keys in memory."""
 
 import asyncio
 import hmac
@@ -28,34 +28,30 @@ def csrf_token(session: str) -> str:
 
 class Keyring:
     def __init__(self, database: Database, admin_key: SecretStr | None) -> None:
-        self._database, self.limits = database, Limits()
-        self._fixed = [
-            Key(ADMIN, "TACTFUL_ADMIN_KEY", ["admin"], digest=keys.digest(key.get_secret_value()))
-            for key in [admin_key]
-            if key
-        ]
-        self._live: dict[str, Key] = {}
-        self._locked, self._refreshing = False, threading.Lock()
+        self._database = database
+        self.limits = Limits()
+        self.locked = False  # Once there has been a key, every caller needs one for good.
+        self._from_settings: list[Key] = []
+        self._live: dict[str, Key] = {}  # It maps each digest to its key, unless that is revoked.
+        self._refreshing = threading.Lock()
         if admin_key:
+            digest = keys.digest(admin_key.get_secret_value())
+            self._from_settings.append(Key(ADMIN, "TACTFUL_ADMIN_KEY", ["admin"], digest=digest))
             with database.write() as connection:
                 keys.lock_for_good(connection)
         self.refresh()
 
     @property
-    def locked(self) -> bool:
-        """Once there has been a key, it stays so."""
-        return self._locked
-
-    @property
     def locked_out(self) -> bool:
-        return self._locked and not any(key.manages_keys for key in self._live.values())
+        """Return whether a key is required, but none is left that can create keys."""
+        return self.locked and not any(key.manages_keys for key in self._live.values())
 
     def refresh(self) -> None:
         with self._refreshing, self._database.read() as connection:
-            locked = self._locked or keys.ever_any(connection)
-            every = [*self._fixed, *keys.listed(connection)]
+            locked = self.locked or keys.ever_any(connection)
+            every = [*self._from_settings, *keys.listed(connection)]
             self._live = {key.digest: key for key in every if not key.revoked_at}
-            self._locked = locked
+            self.locked = locked
 
     async def identify(self, request: Request) -> Caller:
         if not self.locked:
@@ -67,32 +63,31 @@ class Keyring:
             return _LOCAL
         scheme, _, sent = request.headers.get("authorization", "").partition(" ")
         if request.scope["path"].startswith(PERSPECTIVE):
-            return self._as_google(request, sent if scheme.lower() == "bearer" else "")
+            return self._perspective_caller(request, sent if scheme.lower() == "bearer" else "")
         if scheme.lower() == "bearer":
             if key := self._live.get(keys.digest(sent.strip())):
                 return Caller(key)
         elif (token := request.cookies.get(COOKIE)) and (
-            key := await asyncio.to_thread(self._signed_in, token)
+            key := await asyncio.to_thread(self._key_of_session, token)
         ):
             proof = request.headers.get(CSRF_HEADER, "").encode()
-            if request.method != "GET" and not hmac.compare_digest(
-                proof, csrf_token(token).encode()
-            ):
+            expected = csrf_token(token).encode()
+            if request.method != "GET" and not hmac.compare_digest(proof, expected):
                 raise Forbidden("the CSRF token is missing or wrong; load the page again")
             return Caller(key, token)
         cause = "the key is missing or wrong; send it as `Authorization: Bearer KEY`"
         raise Unidentified(f"{cause}. {WAY_BACK}" if self.locked_out else cause)
 
-    def _as_google(self, request: Request, bearer: str) -> Caller:
+    def _perspective_caller(self, request: Request, bearer: str) -> Caller:
         sent = request.query_params.get("key") or request.headers.get("x-goog-api-key") or bearer
         if not sent:
             raise Forbidden("The request has no API key: send it as ?key=KEY.")
-        # A + that the caller did not escape comes as a space.
+        # A + that the caller did not escape in the query arrives as a space.
         if key := self._live.get(keys.digest(sent.strip().replace(" ", "+"))):
             return Caller(key)
         raise Unidentified("API key not valid.")
 
-    def _signed_in(self, token: str) -> Key | None:
+    def _key_of_session(self, token: str) -> Key | None:
         with self._database.read() as connection:
             found = keys.session(connection, token)
         return next((k for k in self._live.values() if found == (k.id, keys.seal(token, k))), None)
@@ -112,10 +107,10 @@ class Keyring:
             return keys.listed(connection)
 
     def names(self) -> dict[str, str]:
-        return {key.id: key.name for key in [_LOCAL.key, *self._fixed, *self.listed()]}
+        return {key.id: key.name for key in [_LOCAL.key, *self._from_settings, *self.listed()]}
 
     def names_within(self, community: str) -> dict[str, str]:
-        """Return those that an admin of only some communities may see in one of them."""
+        """Return the names of the keys that an admin of this community may see, by id."""
         with self._database.read() as connection:
             known = keys.givers(connection, community)
         known |= {key.id for key in self.listed() if community in (key.communities or ())}

@@ -1,4 +1,4 @@
-"""`tactful serve`, `tactful doctor` and `tactful export`."""
+"""This module defines `tactful serve`, `tactful doctor` and `tactful export`."""
 
 import gc
 import json
@@ -34,7 +34,8 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
 ) -> None:
     """Decide on comments over HTTP, and learn from feedback."""
-    gc.disable()  # until it is ready: loading makes many objects, and little garbage
+    # Loading makes many objects and little garbage, so collection is off until it is done.
+    gc.disable()
     from tactful_service.cli.serving import run
 
     run(settings, host, port)
@@ -73,7 +74,8 @@ def export(
     if file.suffix.lower() not in writers:
         raise TactfulError(f"the name {file.name!r} must end in .csv or .jsonl")
     write, encoding = writers[file.suffix.lower()]
-    part = file.with_name(f"{file.name}.part")  # a failure leaves any earlier export whole
+    # The export is written under another name, so that a failure leaves an earlier one whole.
+    part = file.with_name(f"{file.name}.part")
     with closing(Database(settings)) as database:
         found = exporting.records(database, community, labelled)
         with part.open("w", encoding=encoding, newline="") as out:

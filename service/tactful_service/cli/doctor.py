@@ -1,4 +1,4 @@
-"""What `tactful doctor` looks at. It changes nothing in the database, and shows no secret."""
+"""This module has the checks of `tactful doctor`. They write no data and show no secret."""
 
 import difflib
 import itertools
@@ -10,8 +10,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
 import psutil
+from numpy.random import default_rng
 
 from tactful import machine, policies
 from tactful.bandit.policy import Policy
@@ -31,9 +31,9 @@ State = Literal["ok", "warning", "failed"]
 Found = Iterator[tuple[State, str]]
 
 LOW_DISK = 2**30
-MOST_NAMED = 20  # damaged decisions
-LATE_S = 60  # feedback that has waited so much longer than it should has no trainer
-_COMPOSE = ("TACTFUL_PORTS",)  # read by docker-compose.yml
+MOST_NAMED = 20  # At most this many damaged decisions are listed.
+LATE_S = 60  # If feedback is overdue by this much, no trainer seems to be running.
+_COMPOSE = ("TACTFUL_PORTS",)  # Only docker-compose.yml reads these variables.
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,12 @@ class Doctor:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._policy: Policy | None = None
-        self._keys: tuple[bool, list[keys.Key]] | None = None  # whether it is locked, and by which
+        self._keys: list[keys.Key] = []
+        # This says whether a key is required. It stays None if the database cannot tell.
+        self._locked: bool | None = None
 
     def examine(self) -> Iterator[Finding]:
-        """One check's failure does not stop the others."""
+        """Run every check and yield its findings. A failed check does not stop the others."""
         checks: dict[str, Callable[[], Found]] = {
             "settings": self._variables,
             "device": self._device,
@@ -66,25 +68,28 @@ class Doctor:
                 yield Finding(name, "failed", str(error))
 
     def _variables(self) -> Found:
-        settings, known = self._settings, [f"TACTFUL_{n.upper()}" for n in Settings.model_fields]
+        settings = self._settings
+        known = [f"TACTFUL_{name.upper()}" for name in Settings.model_fields]
         policies.check(settings.policy)
         trains = "`tactful worker` trains" if settings.redis_url else "`tactful serve` trains"
         yield "ok", f"policy {settings.policy}, profile {settings.profile}; {trains}"
         for name in sorted(map(str.upper, os.environ)):
             if name.startswith("TACTFUL_") and name not in (*known, *_COMPOSE):
                 close = difflib.get_close_matches(name, known, 1, 0.85)
-                yield "warning", f"{name} is no setting" + "".join(f": {c}?" for c in close)
+                yield "warning", f"{name} is no setting" + (f": {close[0]}?" if close else "")
 
     def _device(self) -> Found:
-        device, memory = machine.device(self._settings.device), psutil.virtual_memory().available
+        device = machine.device(self._settings.device)
+        memory = psutil.virtual_memory().available
         yield "ok", f"{device}; {machine.cores()} cores, {memory / 1e9:.1f} GB of memory free"
 
     def _model(self) -> Found:
         policy = policies.load(self._settings)
         for text in ("The first comment loads the model.", "Thanks, that fixed it!"):
-            started, rngs = time.perf_counter(), [np.random.default_rng(0)]
-            [choice] = policy.prior().act(policy.read([text]), rngs, Rewards())
-        self._policy, spent = policy, 1000 * (time.perf_counter() - started)
+            started = time.perf_counter()
+            [choice] = policy.prior().act(policy.read([text]), [default_rng(0)], Rewards())
+        spent = 1000 * (time.perf_counter() - started)
+        self._policy = policy
         yield "ok", f"its prior gives {text!r} a risk of {choice.risk:.2f}, in {spent:.0f} ms"
 
     def _database(self) -> Found:
@@ -97,15 +102,15 @@ class Doctor:
                 yield "warning", f"only {free / 1e6:,.0f} MB are free in {folder}"
             if not file.exists():
                 yield "ok", f"there is none yet: `tactful serve` will make {file}"
-                self._keys = False, []
+                self._locked = False
                 return
         with closing(Database(url, migrate=False)) as database:
             with database.read() as connection:
                 found = schema.found(connection)
                 if found is None:
-                    self._keys = False, []
+                    self._locked = False
                 elif found >= "0004":
-                    self._keys = keys.ever_any(connection), keys.listed(connection)
+                    self._locked, self._keys = keys.ever_any(connection), keys.listed(connection)
                 if file and (fault := connection.exec_driver_sql(engines.CHECK).scalar()) != "ok":
                     raise TactfulError(f"{file} is damaged: restore a backup ({fault!r:.200})")
             where = f"SQLite in {file}" if file else f"PostgreSQL, database {url.database}"
@@ -118,14 +123,13 @@ class Doctor:
                 yield "ok", f"{where} is empty"
 
     def _stored(self, database: Database) -> Found:
-        settings = self._settings
+        settings, policy = self._settings, self._policy
         with database.read() as connection:
             backlogs = ledger.backlogs(connection)
-            other = (
-                communities.misfits(connection, self._policy.fingerprint) if self._policy else []
-            )
-            lost = {name: labels.without_text(connection, name) for name in other}
-            alerts, behind = guard.open_ones(connection), reversals.behind(connection)
+            misfits = communities.misfits(connection, policy.fingerprint) if policy else []
+            lost = {name: labels.without_text(connection, name) for name in misfits}
+            alerts = guard.open_ones(connection)
+            behind = reversals.behind(connection)
             erasures = communities.owed_erasures(connection)
         for feed in behind:
             if feed.error:
@@ -150,14 +154,10 @@ class Doctor:
             yield "warning", f"decision {id} of {name!r} has damaged features: {fate}"
 
     def _access(self) -> Found:
-        if self._settings.admin_key:
+        if self._settings.admin_key or any(key.manages_keys for key in self._keys):
             yield "ok", "every caller needs a key"
-        elif self._keys:
-            locked, stored = self._keys
-            if any(key.manages_keys for key in stored):
-                yield "ok", "every caller needs a key"
-            else:
-                yield "warning", WAY_BACK if locked else UNLOCKED
+        elif self._locked is not None:
+            yield "warning", WAY_BACK if self._locked else UNLOCKED
 
     def _redis(self) -> Found:
         if url := self._settings.redis_url:

@@ -1,4 +1,4 @@
-"""A community's decisions and labels as a file."""
+"""This module writes a community's decisions and labels to a file."""
 
 import csv
 import re
@@ -10,8 +10,8 @@ from tactful.store.comments import decisions
 from tactful.store.db.database import Database
 from tactful_service.schemas.records import Record
 
-# A spreadsheet runs a cell that starts so, also after spaces. One that splits at other separators
-# finds such a start after each of them.
+# A spreadsheet runs a cell as a formula if it starts with =, +, - or @, even after spaces. One that
+# splits at semicolons, tabs or line breaks also starts a cell after each of those.
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
 
 
@@ -23,13 +23,21 @@ def records(database: Database, community: str, labelled: bool) -> Iterator[Reco
 
 
 def write_csv(found: Iterable[Record], out: TextIO) -> int:
-    writer, count = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC), 0
+    """Write the records as CSV with formulas disarmed, and return how many there were."""
+    writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(Record.model_fields)
-    for count, record in enumerate(found, 1):  # noqa: B007
+    count = 0
+    for record in found:
         cells = record.model_dump(mode="json").values()
         writer.writerow(_FORMULA.sub("'", c) if isinstance(c, str) else c for c in cells)
+        count += 1
     return count
 
 
 def write_lines(found: Iterable[Record], out: TextIO) -> int:
-    return sum(out.write(record.model_dump_json() + "\n") > 0 for record in found)
+    """Write the records as JSON Lines, and return how many there were."""
+    count = 0
+    for record in found:
+        out.write(record.model_dump_json() + "\n")
+        count += 1
+    return count

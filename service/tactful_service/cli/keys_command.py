@@ -1,4 +1,4 @@
-"""`tactful keys`. It works on the database, so it needs no key and no running service."""
+"""`tactful keys` works on the database, so it needs no key and no running service."""
 
 import json
 import sys
@@ -56,7 +56,7 @@ def create(
 @keys.command("list")
 @_STORE
 def show(settings: Settings, as_json: cli.AsJson = False) -> None:
-    """All but TACTFUL_ADMIN_KEY."""
+    """List all keys except TACTFUL_ADMIN_KEY."""
     from rich.console import Console
     from rich.table import Table
 
@@ -79,7 +79,7 @@ def show(settings: Settings, as_json: cli.AsJson = False) -> None:
 @keys.command()
 @_STORE
 def revoke(settings: Settings, id: Annotated[str, typer.Argument(help="From the list.")]) -> None:
-    """Replicas refuse it within a second."""
+    """Revoke a key. Replicas refuse it within a second."""
     from tactful.store import keys
 
     with _transaction(settings) as connection:

@@ -1,4 +1,4 @@
-"""Take the port, start a replica, and serve it."""
+"""This module binds the port, starts a replica and serves it."""
 
 import gc
 import logging
@@ -29,14 +29,17 @@ def run(settings: Settings, host: str, port: int) -> None:
             f"set TACTFUL_ADMIN_KEY, or run `tactful keys create`, to listen on {host}, "
             "which others can reach"
         )
-    # The port first: one that is in use should not cost a download.
+    # Bind the port first, so that one which is in use fails before any model is downloaded.
     with _bind(host, port) as listener:
-        config = configure(replica := Replica(settings))
+        replica = Replica(settings)
+        config = configure(replica)
         if replica.keyring.locked_out or not replica.keyring.locked:
             log.warning(WAY_BACK if replica.keyring.locked else UNLOCKED)
-        gc.freeze()  # a full collection would walk every module's objects, while callers wait
+        # Without this, a full collection would walk every module's objects while callers wait.
+        gc.freeze()
         gc.enable()
-        sys.setswitchinterval(0.001)  # a huge comment is cleaned in Python, holding the GIL
+        # Cleaning a huge comment holds the GIL, so let the other threads take it sooner.
+        sys.setswitchinterval(0.001)
         listener.listen(config.backlog)
         shown = f"[{host}]" if ":" in host else host
         log.info("ready", extra={"url": f"http://{shown}:{listener.getsockname()[1]}"})
@@ -52,7 +55,8 @@ def configure(replica: Replica) -> uvicorn.Config:
         proxy_headers=False,
         server_header=False,
         ws="none",
-        timeout_keep_alive=75,  # past that of proxies and clients, so that they close first
+        # This is longer than the timeouts of proxies and clients, so that they close first.
+        timeout_keep_alive=75,
         timeout_graceful_shutdown=30,
     )
 

@@ -1,1 +1,1 @@
-"""The APIs that sites already call: Perspective, and the moderations of OpenAI."""
+"""This package serves two APIs that sites already call: Perspective and OpenAI's moderations."""

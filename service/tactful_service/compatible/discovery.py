@@ -1,4 +1,4 @@
-"""The document from which Google's clients build themselves."""
+"""This module makes the discovery document, from which Google's libraries build a client."""
 
 from typing import Any
 
@@ -17,12 +17,16 @@ _PARAMETERS = {"prettyPrint": "boolean"} | dict.fromkeys(
 
 
 def root_url(request: Request, public_url: str | None) -> str:
-    """Where this caller reached the service. It is told to nobody else."""
+    """Return the address at which this caller reached the service.
+
+    It may come from the caller's own headers, so it must never be sent to another caller.
+    """
 
     def forwarded(name: str) -> str:
         return request.headers.get(f"x-forwarded-{name}", "").partition(",")[0].strip()
 
-    scheme, host = forwarded("proto") or "http", forwarded("host") or request.headers.get("host")
+    scheme = forwarded("proto") or "http"
+    host = forwarded("host") or request.headers.get("host")
     return (public_url or f"{scheme}://{host}{forwarded('prefix')}").rstrip("/") + "/"
 
 
@@ -52,18 +56,18 @@ def document(root: str) -> dict[str, Any]:
         "baseUrl": root,
         "servicePath": "",
         "parameters": {n: {"type": kind, "location": "query"} for n, kind in _PARAMETERS.items()},
-        "schemas": {name: {"id": name, **_plain(own)} for name, own in found["$defs"].items()},
+        "schemas": {name: {"id": name, **_plain(each)} for name, each in found["$defs"].items()},
         "resources": {"comments": {"methods": methods}},
     }
 
 
 def _plain(schema: dict[str, Any]) -> dict[str, Any]:
-    """A JSON schema in the older dialect, which has no unions."""
+    """Convert a JSON schema to the discovery format's older dialect, which has no unions."""
     schema = schema | schema.get("anyOf", [{}])[0]
     plain = {
         name: schema[name] for name in ("$ref", "type", "enum", "description") if name in schema
     }
     plain |= {n: _plain(schema[n]) for n in ("items", "additionalProperties") if n in schema}
     if "properties" in schema:
-        plain["properties"] = {name: _plain(own) for name, own in schema["properties"].items()}
+        plain["properties"] = {name: _plain(field) for name, field in schema["properties"].items()}
     return plain

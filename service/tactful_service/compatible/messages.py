@@ -1,4 +1,7 @@
-"""Perspective's requests and responses. Either spelling of a field is taken, and null is unset."""
+"""These models describe Perspective's requests and responses.
+
+A field may be spelled in camelCase or snake_case, and null means that it is unset.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -35,7 +38,7 @@ class ArticleAndParentComment(_Message):
 
 
 class Context(_Message):
-    """It is checked, and neither read nor stored."""
+    """The context is validated, but the model does not read it and it is not stored."""
 
     entries: list[TextEntry] = Field([], max_length=1000)
     article_and_parent_comment: ArticleAndParentComment | None = None
@@ -59,7 +62,7 @@ class AttributeParameters(_Message):
 
 
 class Score(_Message):
-    value: Probability = 0  # protocol buffers leave a zero out
+    value: Probability = 0  # Protocol buffers omit a field that is zero.
     type: ScoreType = "PROBABILITY"
 
 

@@ -1,4 +1,7 @@
-"""`/v1/moderations`. `flagged` is the decision; no category is modelled, so none is ever true."""
+"""This module serves OpenAI's `/v1/moderations`.
+
+`flagged` carries the decision. No category is modelled, so every category is false.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -25,9 +28,11 @@ class TextPart(BaseModel):
 
 
 def _texts(given: Any) -> Any:
-    """A list of parts is one comment."""
+    """Turn the input into a list of texts. A list of parts is joined into one comment."""
+    if isinstance(given, str):
+        return [given]
     if not (isinstance(given, list) and given and all(isinstance(part, dict) for part in given)):
-        return [given] if isinstance(given, str) else given
+        return given
     if not all(part.get("type") == "text" and isinstance(part.get("text"), str) for part in given):
         raise PydanticCustomError("part", "takes parts of the type text only: images are not read")
     return ["\n".join(part["text"] for part in given)]
@@ -61,7 +66,7 @@ class ModerationOut(BaseModel):
 async def moderate(
     body: ModerationIn, replica: ThisReplica, community: Community, caller: ThisCaller
 ) -> ModerationOut:
-    """Each input is a decision, as from /decide."""
+    """Decide on each input, as /decide does."""
     replica.keyring.limits.owe(caller.key, len(body.input) - 1)
     made = await replica.batcher.submit([Comment(text, community) for text in body.input])
     results = [

@@ -1,4 +1,4 @@
-"""Perspective's routes. A score is the community's risk, and a suggestion is a label."""
+"""This module serves Perspective's API. A score is the risk, and a suggestion is a label."""
 
 import asyncio
 from collections.abc import Collection, Iterable
@@ -41,7 +41,7 @@ Asked = AnalyzeCommentRequest | SuggestCommentScoreRequest
 async def discover(
     request: Request, response: Response, replica: ThisReplica, version: str = "v1alpha1"
 ) -> dict[str, Any]:
-    """For Google's client libraries."""
+    """Return the discovery document that Google's client libraries need."""
     if version != "v1alpha1":
         raise NotFound("the only version is v1alpha1")
     response.headers["Cache-Control"] = "no-store"
@@ -72,9 +72,9 @@ async def analyze(
             for (begin, end, _), decision in zip(parts, rest or [whole], strict=True)
         ]
         for name in names:
-            least = body.requested_attributes[name].score_threshold
-            summary = Score(value=_score(whole)) if _score(whole) >= least else None
-            if (shown := [span for span in scored if span.score.value >= least]) or summary:
+            threshold = body.requested_attributes[name].score_threshold
+            summary = Score(value=_score(whole)) if _score(whole) >= threshold else None
+            if (shown := [span for span in scored if span.score.value >= threshold]) or summary:
                 scores[name] = AttributeScores(summary_score=summary, span_scores=shown or None)
     detected = [replica.languages.guess(text)]
     return AnalyzeCommentResponse(
@@ -93,7 +93,10 @@ async def analyze(
 async def suggest(
     body: SuggestCommentScoreRequest, replica: ThisReplica, community: Community, caller: ThisCaller
 ) -> SuggestCommentScoreResponse:
-    """Label a text: toxic from 0.5 up. A text has one label, so a repeat counts once."""
+    """Label a text, as toxic if its score is 0.5 or more.
+
+    A text has one label, so a repeated suggestion counts once.
+    """
     text = _text(body)
     names = _attributes(replica, body, body.attribute_scores, drop=False)
     values = _suggested(text, [body.attribute_scores[name] for name in names])
@@ -114,7 +117,7 @@ async def suggest(
 
 
 def _score(decision: Decision) -> float:
-    """A caller sees nothing but the score, so that must carry a label that holds for the text."""
+    """Return the risk, or 0 or 1 if a label holds for the text: callers see only the score."""
     return decision.risk if decision.decided_by == "model" else float(decision.action == "withhold")
 
 
@@ -129,51 +132,53 @@ def _text(body: Asked) -> str:
 
 
 def _attributes(replica: Replica, body: Asked, names: Collection[str], drop: bool) -> list[str]:
-    """Those that are served, in the request's languages."""
+    """Return the requested attributes that are served in the request's languages.
+
+    Any other attribute is left out if `drop` is set, and refused otherwise.
+    """
     if not names:
-        kind = "NO_REQUESTED_ATTRIBUTES" if hasattr(body, "do_not_store") else "INVALID_REQUEST"
+        analyzing = isinstance(body, AnalyzeCommentRequest)
+        kind = "NO_REQUESTED_ATTRIBUTES" if analyzing else "INVALID_REQUEST"
         raise Refused(kind, "The request names no attribute.")
     served = {*SERVED, *listed(replica.settings.perspective_attributes.upper())}
-    if (
-        not drop
-        and (other := next((name for name in names if name not in served), None)) is not None
-    ):
+    unknown = [name[:60] for name in names if name not in served]
+    if unknown and not drop:
         raise Invalid(
-            f"Unknown requested attribute: {other[:60]}. No model stands behind it here. Ask for "
+            f"Unknown requested attribute: {unknown[0]}. No model stands behind it here. Ask for "
             "TOXICITY, or have it answered with the same risk by TACTFUL_PERSPECTIVE_ATTRIBUTES."
         )
     if replica.languages.reads(body.languages):
         return [name for name in names if name in served]
     if drop:
         return []
-    name, languages = next(iter(names)), body.languages
+    name = next(iter(names))
     raise Refused(
         "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
-        f"Attribute {name} does not support request languages: {', '.join(languages)}. "
+        f"Attribute {name} does not support request languages: {', '.join(body.languages)}. "
         "TACTFUL_PROFILE=multilingual reads more than English.",
         languageNotSupportedByAttributeError={
             "attribute": name,
-            "detectedLanguages": languages,
-            "requestedLanguages": languages,
+            "detectedLanguages": body.languages,
+            "requestedLanguages": body.languages,
         },
     )
 
 
 def _comment(text: str, community: str, body: Asked, origin: Origin) -> Comment:
-    """Its id is its text's, so that a score and a suggestion meet in one decision."""
+    """Make a comment with its text's hash as id, so a score and a suggestion share a decision."""
     session = body.session_id or ""
     author = session if 0 < len(session) <= 256 and session.isprintable() else None
     return Comment(text, community, f"text:{text_hash(text).hex()}", author, origin)
 
 
 def _suggested(text: str, entries: Iterable[AttributeScores]) -> dict[str, float]:
-    """By text, the highest value. Spans teach only where there is no summary."""
+    """Return the highest suggested score for each text. Spans count only without a summary."""
     values: dict[str, float] = {}
     for entry in entries:
-        own = [(spans.cut(text, s.begin, s.end), s.score.value) for s in entry.span_scores or ()]
-        if not (own or entry.summary_score):
+        parts = [(spans.cut(text, s.begin, s.end), s.score.value) for s in entry.span_scores or ()]
+        if not (parts or entry.summary_score):
             raise Invalid("An entry of attributeScores has neither summaryScore nor spanScores.")
-        for part, value in [(text, entry.summary_score.value)] if entry.summary_score else own:
+        for part, value in [(text, entry.summary_score.value)] if entry.summary_score else parts:
             values[part] = max(value, values.get(part, 0))
         if sum(map(len, values)) > 4 * MAX_BYTES:
             raise Invalid("The spans overlap too much: together they are over four comments long.")

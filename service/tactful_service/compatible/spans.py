@@ -1,4 +1,4 @@
-"""Parts of a text, by offsets in UTF-16 units."""
+"""This module finds parts of a text by offsets in UTF-16 code units, as Perspective counts them."""
 
 import itertools
 import math
@@ -16,7 +16,11 @@ def units(text: str) -> int:
 
 
 def sentences(text: str) -> list[tuple[int, int, str]]:
-    """They cover the text, and none is blank. Past 64, neighbours are joined."""
+    """Split a text into sentences, and return the begin, end and text of each.
+
+    The sentences cover the text, and none is blank. If there are more than `MAX_SPANS`, neighbours
+    are joined.
+    """
     first = len(text) - len(text.lstrip())
     starts = [0, *(end.end() for end in _END.finditer(text, first) if end.end() < len(text))]
     starts = starts[:: math.ceil(len(starts) / MAX_SPANS)]

@@ -1,4 +1,4 @@
-"""The moderators' web console. Pages only read; every change goes through the JSON API."""
+"""This package is the moderators' console. Pages only read: changes go through the JSON API."""
 
 from tactful_service.console.pages import install
 

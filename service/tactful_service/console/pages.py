@@ -1,6 +1,5 @@
-"""The console's routes."""
+"""This module has the routes of the console's pages, and of signing in and out."""
 
-from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -8,19 +7,17 @@ from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
-from tactful.errors import NotFound
 from tactful.store import communities
 from tactful.store.comments import reversals, stats
 from tactful.store.communities import Community
 from tactful.store.feedback import floods
 from tactful.store.keys import SESSION_S
 from tactful.store.models import guard
-from tactful_service.auth.callers import UNLOCKED, WAY_BACK, Caller
+from tactful_service.auth.callers import UNLOCKED, WAY_BACK
 from tactful_service.auth.keyring import COOKIE, csrf_token
 from tactful_service.console import plots
 from tactful_service.console.rendering import PageRoute, render
 from tactful_service.operations import administration, moderation
-from tactful_service.replica import Replica
 from tactful_service.routes.common import MODERATE, OPERATOR, Asked, Days, ThisCaller, ThisReplica
 from tactful_service.schemas.records import CaseOut
 from tactful_service.schemas.settings import ControlsBody, VersionOut, WebhookOut
@@ -39,16 +36,14 @@ def install(app: FastAPI) -> None:
 
 
 class _Frame:
-    """What surrounds every page."""
+    """A frame holds what every page shows: the caller, the community and its alerts."""
 
     def __init__(
         self, replica: ThisReplica, caller: ThisCaller, community: CommunityName | None = None
     ) -> None:
-        self.replica: Replica = replica
-        self.caller: Caller = caller
-        self.community = caller.community(
-            community or next(iter(caller.key.communities or ()), None)
-        )
+        self.replica, self.caller = replica, caller
+        first = caller.key.communities[0] if caller.key.communities else None
+        self.community = caller.community(community or first)
 
     def render(self, name: str, **values: Any) -> Response:
         replica, caller = self.replica, self.caller
@@ -69,10 +64,9 @@ class _Frame:
         return render(name, 200, **around, **values)
 
     def stored(self) -> Community | None:
-        """A key may be for a community that has had no comment yet."""
-        with suppress(NotFound):
-            return self.replica.read(communities.get, self.community)
-        return None
+        """Return the community, or None if the key is for one that has had no comment yet."""
+        found = self.replica.read(communities.find, [self.community])
+        return found[0] if found else None
 
 
 Frame = Annotated[_Frame, Depends()]
@@ -91,11 +85,9 @@ async def sign_in_page(replica: ThisReplica) -> Response:
 
 @doors.post("/console/session", status_code=204, dependencies=MODERATE)
 def sign_in(request: Request, response: Response, replica: ThisReplica, caller: ThisCaller) -> None:
-    """The key comes as a header, which no other site's form can send."""
-    token, secure = (
-        replica.keyring.sign_in(caller),
-        request.headers.get("origin", "")[:6] == "https:",
-    )
+    """Open a session. The key comes in a header, which another site's form cannot send."""
+    token = replica.keyring.sign_in(caller)
+    secure = request.headers.get("origin", "").startswith("https:")
     response.set_cookie(COOKIE, token, SESSION_S, secure=secure, httponly=True, samesite="lax")
 
 
@@ -141,8 +133,8 @@ def history(frame: Frame, before: datetime | None = None) -> Response:
     replica, name = frame.replica, frame.community
     found = replica.read(administration.model_versions, name, before) if frame.stored() else []
     versions = [VersionOut(**vars(each)) for each in found]
-    keyring, everywhere = replica.keyring, frame.caller.key.communities is None
-    names = keyring.names() if everywhere else keyring.names_within(name)
+    everywhere = frame.caller.key.communities is None
+    names = replica.keyring.names() if everywhere else replica.keyring.names_within(name)
     differing = replica.read(moderation.unsent, name, UNSENT_SHOWN).decisions
     return frame.render("history", versions=versions, retractable=names, differing=differing)
 

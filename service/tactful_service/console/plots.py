@@ -1,4 +1,4 @@
-"""The geometry of the dashboard's plots. The template draws them as SVG."""
+"""This module computes the geometry of the dashboard's plots. A template draws them as SVG."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -11,14 +11,15 @@ LEFT, RIGHT, TOP, BOTTOM = 48, 392, 10, 150
 
 Measure = Callable[[Figures], float | Share | None]
 
-# The title, the measure, and whether it is a count.
+
+def _share_published(day: Figures) -> float | None:
+    return day.published / day.decisions if day.decisions else None
+
+
+# Each entry has a plot's title, its measure, and whether that is a count.
 _PLOTS: list[tuple[str, Measure, bool]] = [
     ("Comments decided", lambda day: day.decisions, True),
-    (
-        "Share published",
-        lambda day: day.published / day.decisions if day.decisions else None,
-        False,
-    ),
+    ("Share published", _share_published, False),
     ("Toxic, of the published", lambda day: day.toxic_published, False),
     ("Clean, of the withheld", lambda day: day.clean_withheld, False),
     ("Learning: feedback in the model", lambda day: day.feedback_seen, True),
@@ -48,7 +49,8 @@ def of(days: Sequence[Figures]) -> list[Plot]:
 
 
 def _plot(days: Sequence[Figures], title: str, measure: Measure, is_count: bool) -> Plot:
-    shape, width = ",.0f" if is_count else ".0%", (RIGHT - LEFT) / len(days)
+    number_format = ",.0f" if is_count else ".0%"
+    width = (RIGHT - LEFT) / len(days)
     values = {i: value for i, day in enumerate(days) if (value := measure(day)) is not None}
     highest = max((v.high if isinstance(v, Share) else v for v in values.values()), default=0)
     step = _step(max(highest, 4 if is_count else 0.04))
@@ -62,30 +64,28 @@ def _plot(days: Sequence[Figures], title: str, measure: Measure, is_count: bool)
 
     def mark(i: int, v: float | Share) -> Mark:
         if not isinstance(v, Share):
-            return Mark(x(i), y(v), None, f"{days[i].day}: {v:{shape}}")
+            return Mark(x(i), y(v), None, f"{days[i].day}: {v:{number_format}}")
         note = f"{v.value:.0%} ({v.low:.0%} to {v.high:.0%}), from {v.audits} audits"
         return Mark(x(i), y(v.value), (y(v.low), y(v.high)), f"{days[i].day}: {note}")
 
-    labelled = range(len(days) - 1, -1, -math.ceil(len(days) / 5))
+    levels = [n * step for n in range(steps + 1)]
+    dated = range(len(days) - 1, -1, -math.ceil(len(days) / 5))
     return Plot(
         title,
-        round(0.8 * width, 1) if is_count else None,
-        [mark(*each) for each in values.items()],
-        [
-            (y(n * step), _short(n * step) if is_count else f"{n * step:.0%}")
-            for n in range(steps + 1)
-        ],
-        [(x(i), f"{days[i].day.day} {days[i].day:%b}") for i in labelled],
+        bar_width=round(0.8 * width, 1) if is_count else None,
+        marks=[mark(*each) for each in values.items()],
+        y_ticks=[(y(level), _short(level) if is_count else f"{level:.0%}") for level in levels],
+        x_ticks=[(x(i), f"{days[i].day.day} {days[i].day:%b}") for i in dated],
     )
 
 
 def _step(highest: float) -> float:
-    """A round one, of which at most five reach the top."""
+    """Return a round distance between ticks, such that at most five steps reach `highest`."""
     power = 10.0 ** math.floor(math.log10(highest / 5))
     return next(power * n for n in (1, 2, 5, 10) if 5 * power * n >= highest * (1 - 1e-9))
 
 
 def _short(count: float) -> str:
-    return next(
-        (f"{count / n:g}{s}" for n, s in ((1e6, "M"), (1e3, "k")) if count >= n), f"{count:g}"
-    )
+    if count >= 1e6:
+        return f"{count / 1e6:g}M"
+    return f"{count / 1e3:g}k" if count >= 1e3 else f"{count:g}"

@@ -1,4 +1,4 @@
-"""Templates to responses, escaped, under a policy that lets no other script run."""
+"""This module renders templates with escaping, and with headers that let only our scripts run."""
 
 from collections.abc import Callable, Coroutine
 from datetime import UTC, datetime
@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 from markupsafe import Markup
 
-from tactful.errors import Invalid, TactfulError
+from tactful.errors import TactfulError
 from tactful_service.http import problems
 
 HEADERS = {
@@ -31,7 +31,7 @@ def _when(moment: datetime | float) -> str:
 
 
 def _code(sentence: str) -> Markup:
-    """Set what stands between backticks as code."""
+    """Mark up the text between backticks as code."""
     parts = enumerate(sentence.split("`"))
     return Markup().join(Markup("<code>%s</code>") % part if n % 2 else part for n, part in parts)
 
@@ -54,17 +54,16 @@ def render(name: str, status: int = 200, **values: Any) -> HTMLResponse:
 
 
 class PageRoute(APIRoute):
-    """A refusal is a page too."""
+    """This kind of route answers an error with a page, and not with a problem document."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
         async def as_page(request: Request) -> Response:
             try:
-                try:
-                    return await handle(request)
-                except RequestValidationError as error:
-                    raise Invalid(problems.causes(error)) from None
+                return await handle(request)
+            except RequestValidationError as error:
+                return render("refusal", 422, cause=problems.causes(error))
             except TactfulError as error:
                 return render("refusal", problems.of(error).status_code, cause=str(error))
 

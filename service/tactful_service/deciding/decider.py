@@ -41,7 +41,8 @@ class Decider:
                 comments[comment.community].append(comment)
         decided: dict[str, Iterator[NewDecision]] = {}
         failures: dict[str, Exception] = {}
-        names, at_once = list(comments), self._models.capacity  # more might not fit in memory
+        names = list(comments)
+        at_once = self._models.capacity  # More models than this might not fit in memory.
         for start in range(0, len(names), at_once):
             by_policy: dict[Policy, list[Model]] = defaultdict(list)
             for name in names[start : start + at_once]:
@@ -92,7 +93,8 @@ class Decider:
             self._metrics.batch_size.observe(len(stored))
             for new, answer in zip(stored, recorded, strict=True):
                 answers[new.decision.id] = answer
-                if answer.id == new.decision.id and answer.meant:  # it is automated, and no repeat
+                # Count only automated decisions, and not the repeat of an earlier one.
+                if answer.id == new.decision.id and answer.meant:
                     self._metrics.decisions.labels(answer.action).inc()
                     self._metrics.explored.labels(answer.action).inc(answer.explored)
         return [[answers.get(n.decision.id, n.decision) for n in request] for request in requests]

@@ -1,4 +1,4 @@
-"""Why a comment has its risk: how far that falls when each part is left out."""
+"""This module explains a comment's risk by how far it falls when each part is left out."""
 
 import math
 import re
@@ -8,29 +8,29 @@ from tactful.moderation.records import Comment, Decision
 from tactful_service.deciding.batcher import Batcher
 
 MAX_PARTS = 40
-BUDGET = 24_000  # characters read for one explanation
+BUDGET = 24_000  # One explanation reads about this many characters at most.
 
 
 @dataclass(frozen=True)
 class Part:
     text: str
-    effect: float  # the risk with it, less the risk without
+    effect: float  # This is the risk with the part, minus the risk without it.
 
 
 def split(text: str) -> list[str]:
-    """Words, or runs of them in a longer text. Joined, they are the text."""
+    """Split a text into words, or runs of words if it is long. Joined, they are the text."""
     words = re.findall(r"\s*\S+\s*", text)
     size = math.ceil(len(words) / max(1, min(MAX_PARTS, BUDGET // len(text))))
     return ["".join(words[start : start + size]) for start in range(0, len(words), size)]
 
 
 def parts_of(text: str) -> list[str]:
-    """Return those that an explanation leaves out in turn. A text of one part has none."""
+    """Return the parts that an explanation leaves out in turn, or none if there is only one."""
     return parts if len(parts := split(text)) > 1 else []
 
 
 async def explain(batcher: Batcher, text: str, community: str) -> tuple[Decision, list[Part]]:
-    """By today's model. Nothing is stored."""
+    """Return the current model's decision and each part's effect on it. Store nothing."""
     parts = parts_of(text)
     without = ["".join(parts[:i] + parts[i + 1 :]) for i in range(len(parts))]
     trials = [Comment(each, community, origin="trial") for each in [text, *without]]

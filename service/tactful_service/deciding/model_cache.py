@@ -1,4 +1,4 @@
-"""The models that a replica serves. A swap replaces one reference, so no request waits for it."""
+"""This module caches the served models. A swap replaces one reference, so no request waits."""
 
 import logging
 import threading
@@ -16,11 +16,12 @@ from tactful_service.metrics import ServiceMetrics
 
 log = logging.getLogger(__name__)
 
-UPGRADE_S = 60  # how long another deployment's model must have been left alone
+# A replica asks for its own model back once another deployment's has been idle this long.
+UPGRADE_S = 60
 
 
 class ModelCache:
-    """Keeps the most recently used communities in memory: as many as fit, and at least one."""
+    """The cache keeps the most recently used models: as many as fit, and at least one."""
 
     def __init__(self, snapshots: Snapshots, memory: int, metrics: ServiceMetrics) -> None:
         self._snapshots, self._database, self._metrics = snapshots, snapshots.database, metrics
@@ -37,13 +38,13 @@ class ModelCache:
                 self._models.move_to_end(name)
                 return self._models[name]
         try:
-            return self._load(name)
+            return self._keep(self._read(name))
         except NotFound:
             if not create:
                 raise
         with self._database.write() as connection:
             communities.create(connection, name)
-        return self._load(name)
+        return self._keep(self._read(name))
 
     def communities(self, names: Iterable[str]) -> list[Community]:
         """Return the named communities whose models are cached."""
@@ -51,7 +52,7 @@ class ModelCache:
             return [self._models[name].community for name in names if name in self._models]
 
     def refresh(self) -> None:
-        """Take up new versions, and changed rewards and controls."""
+        """Load the new versions of the cached models, and their changed rewards and controls."""
         with self._swapping:
             with self._lock:
                 served = dict(self._models)
@@ -85,19 +86,17 @@ class ModelCache:
                 self._metrics.swaps.inc()
 
     def _ask_back(self, stored: Community) -> None:
-        """A model of other settings has replaced the one that is served, which serves on.
+        """Request a rebuild with our settings, after a model with others has replaced ours.
 
-        During an upgrade that is as it should be. If this replica outlasts it, it is the other that
-        is out of date, and without a request nothing would ever reach the served model again.
+        The cached model goes on serving. That is expected during an upgrade. If this replica
+        outlasts the upgrade, the other deployment is the outdated one, and without this request no
+        feedback would ever reach the served model again.
         """
         fingerprint = self._snapshots.policy.fingerprint
         if stored.rebuild_for != fingerprint and time.time() > stored.trained_at + UPGRADE_S:
             log.warning("the model is of other settings", extra={"community": stored.name})
             with self._database.write() as connection:
                 rebuilds.ask_for_model(connection, stored.name, fingerprint)
-
-    def _load(self, name: str) -> Model:
-        return self._keep(self._read(name))
 
     def _read(self, name: str) -> Model:
         model = self._snapshots.load_newest(name)

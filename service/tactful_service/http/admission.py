@@ -1,4 +1,4 @@
-"""What every request passes: who is calling, their rate limit, and the metrics."""
+"""Every request passes this middleware, which checks its key and rate limit, and counts it."""
 
 import logging
 import time
@@ -16,6 +16,7 @@ from tactful_service.schemas.envelopes import DISCOVERY
 
 log = logging.getLogger(__name__)
 
+# These paths need no key.
 _OPEN = (
     "/",
     "/healthz",
@@ -36,23 +37,25 @@ class Admission:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        started, status = time.perf_counter(), 0
+        started = time.perf_counter()
+        status = 0  # It stays 0 until an answer has begun.
 
-        async def noting(message: Message) -> None:
+        async def send_and_note(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
             await send(message)
 
         try:
             await self._admit(Request(scope))
-            await self._app(scope, receive, noting)
+            await self._app(scope, receive, send_and_note)
         except TactfulError as error:
-            await _refusal(Request(scope), error)(scope, receive, noting)
+            await _refusal(Request(scope), error)(scope, receive, send_and_note)
         except Exception:
             log.exception("request failed")
             if not status:
                 fault = "a fault in Tactful; its log has the place"
-                await problems.problem(500, fault, path=scope["path"])(scope, receive, noting)
+                answer = problems.problem(500, fault, path=scope["path"])
+                await answer(scope, receive, send_and_note)
         self._count(getattr(scope.get("route"), "path", "other"), status, started)
 
     async def _admit(self, request: Request) -> None:
@@ -72,12 +75,11 @@ class Admission:
 
 
 def _refusal(request: Request, error: TactfulError) -> Response:
+    """Answer an error, or send a console visitor who has not signed in to the sign-in page."""
     path = request.scope["path"]
     if isinstance(error, Unidentified) and request.method == "GET" and path.startswith("/console/"):
-        wanted = (
-            f"{path.removeprefix('/console/')}?{request.scope['query_string'].decode('latin1')}"
-        )
-        return RedirectResponse(
-            "../" * (path.count("/") - 2) + f"sign-in?{urlencode({'to': wanted})}", 303
-        )
+        query = request.scope["query_string"].decode("latin1")
+        wanted = f"{path.removeprefix('/console/')}?{query}"
+        up_to_console = "../" * (path.count("/") - 2)
+        return RedirectResponse(f"{up_to_console}sign-in?{urlencode({'to': wanted})}", 303)
     return problems.of(error, path)

@@ -1,4 +1,4 @@
-"""Request bodies: limited while they stream, and read as JSON whatever their Content-Type."""
+"""This module limits a body's size as it arrives, and reads it as JSON whatever its type."""
 
 import codecs
 from collections.abc import Callable, Coroutine
@@ -10,11 +10,12 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 MAX_BODY_BYTES = 4 * 1024 * 1024
-MAX_VALUES = 20_000  # each takes a hundred times its size, and far more where it is a mistake
+# A parsed value takes a hundred times its size in memory, and an invalid one far more.
+MAX_VALUES = 20_000
 
 
 def _too_many_values(body: bytes) -> bool:
-    """Counted before any is made, by the punctuation outside the strings."""
+    """Count the values without parsing any, by the punctuation outside the strings."""
     parts = body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * MAX_VALUES)
     outside = b"".join(parts[::2])
     return sum(map(outside.count, (b",", b"]", b"}"))) > MAX_VALUES
@@ -31,11 +32,11 @@ class _JsonRequest(Request):
                         raise HTTPException(413, "the request is over the limit of 4 MiB")
                 self._body = bytes(body)
             finally:
-                body.clear()  # a traceback would keep it until the next full collection
+                body.clear()  # A traceback would keep it until the next full collection.
         return self._body
 
     async def json(self) -> Any:
-        """Unlike `json.loads`, this parser refuses lone surrogates and deep nesting."""
+        """Parse the body. Unlike `json.loads`, refuse lone surrogates and deep nesting."""
         if _too_many_values(body := await self.body()):
             cause = f"the body has over {MAX_VALUES:,} values, nested or in a row"
             raise HTTPException(422, f"{cause}; a batch takes up to 256 items")
@@ -43,9 +44,8 @@ class _JsonRequest(Request):
             return pydantic_core.from_json(body.removeprefix(codecs.BOM_UTF8))
         except ValueError as error:
             hint = " (a lone surrogate?)" if "hex escape" in str(error) else ""
-            raise HTTPException(
-                422, f"the body is not valid JSON in UTF-8: {error}{hint}"
-            ) from None
+            cause = f"the body is not valid JSON in UTF-8: {error}{hint}"
+            raise HTTPException(422, cause) from None
 
 
 class JsonRoute(APIRoute):
@@ -53,7 +53,7 @@ class JsonRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def as_json(request: Request) -> Response:
-            # `curl -d` says that it sends a form.
+            # Override the Content-Type, because `curl -d` declares that it sends a form.
             headers = [pair for pair in request.scope["headers"] if pair[0] != b"content-type"]
             request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
             return await handle(_JsonRequest(request.scope, request.receive))

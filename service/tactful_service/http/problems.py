@@ -1,4 +1,7 @@
-"""Every failure as an RFC 9457 problem document, or in another API's form. None echoes a text."""
+"""This module answers each failure with an RFC 9457 problem document.
+
+On the routes of another API it uses that API's form. No answer echoes a comment's text.
+"""
 
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -41,9 +44,11 @@ def problem(
     path: str = "",
     error: Exception | None = None,
 ) -> JSONResponse:
-    headers = {**({"Retry-After": "1"} if status in (429, 503) else {}), **(headers or {})}
+    if status in (429, 503):
+        headers = {"Retry-After": "1", **(headers or {})}
     if foreign := envelopes.wrap(path, status, detail, error):
-        return JSONResponse(foreign[1], foreign[0], headers)
+        foreign_status, envelope = foreign
+        return JSONResponse(envelope, foreign_status, headers)
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
     return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
 
@@ -72,9 +77,12 @@ def install(app: FastAPI) -> None:
 
 
 def causes(error: RequestValidationError) -> str:
+    """Describe the first few validation errors, starting with those of size."""
     found = sorted(error.errors(), key=lambda each: each["type"] != TOO_LARGE)
     named = [f"{_place(each['loc'])}: {each['msg']}" for each in found[:_SHOWN]]
-    return "; ".join(named + [f"and {len(found) - _SHOWN} more"] * (len(found) > _SHOWN))
+    if len(found) > _SHOWN:
+        named.append(f"and {len(found) - _SHOWN} more")
+    return "; ".join(named)
 
 
 def _place(location: tuple[str | int, ...]) -> str:

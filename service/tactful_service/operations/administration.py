@@ -20,7 +20,7 @@ from tactful_service.replica import Replica
 
 @dataclass(frozen=True)
 class Extent:
-    """The communities that a retraction or an erasure covers, among those of the caller's key."""
+    """An extent says which of a key's communities a retraction or an erasure covers."""
 
     community: str
     reach: Reach
@@ -39,7 +39,7 @@ def seconds(moment: datetime) -> float:
 
 
 def community_names(connection: sa.Connection, reach: Reach) -> list[str]:
-    """Return those that a key is for, with replays last."""
+    """Return the names of the communities that a key is for, with those of replays last."""
     names = communities.names(connection) if reach is None else reach
     return sorted(names, key=lambda name: name.startswith(REPLAY_PREFIX))
 
@@ -54,18 +54,26 @@ def model_versions(
 def retract(
     replica: Replica, what: Undo, extent: Extent, tell_site: bool, dry_run: bool, key: str
 ) -> Counter[str]:
-    """Return how many decisions it changes in each community, or would if it were covered."""
+    """Retract feedback, and return the number of changed decisions in each community.
+
+    In a dry run, and in the key's communities that the extent does not cover, only count them.
+    """
     changed: Counter[str] = Counter()
     for name in filter(extent.reaches, replica.read(undo.communities_of, what)):
-        there, only_count = replace(what, community=name), dry_run or not extent.covers(name)
-        changed[name] = undo.carry_out(replica.database, there, tell_site, only_count, key)
-    return Counter({name: count for name, count in changed.items() if count})
+        there = replace(what, community=name)
+        only_count = dry_run or not extent.covers(name)
+        if count := undo.carry_out(replica.database, there, tell_site, only_count, key):
+            changed[name] = count
+    return changed
 
 
 def erase(
     replica: Replica, extent: Extent, field: str, value: str, dry_run: bool
 ) -> tuple[Counter[str], Counter[str]]:
-    """Return, by community, the decisions and the reports that it erases, or would."""
+    """Erase the matching decisions and reports, and return the counts of each by community.
+
+    In a dry run, and in the key's communities that the extent does not cover, only count them.
+    """
     found = replica.read(privacy.find, field, value)
     counts = Counter({name: n for name, n in found.decisions.items() if extent.reaches(name)})
     reports = [(name, id) for name, id in found.reports if extent.reaches(name)]

@@ -14,7 +14,7 @@ from tactful_service.schemas.records import Case, Found, Record, Records, Unsent
 
 
 def take_feedback(replica: Replica, items: Sequence[Feedback], giver: Giver) -> list[Receipt]:
-    """Commit feedback, wake a trainer, and count it."""
+    """Commit feedback, wake a trainer, and update the metrics."""
     receipts, last_ids = replica.write(intake.append, items, giver)
     replica.bus.send_feedback(last_ids)
     for receipt in receipts:
@@ -47,7 +47,7 @@ def unsent(connection: sa.Connection, community: str, limit: int) -> UnsentOut:
 
 
 def send_unsent(replica: Replica, community: str) -> int:
-    """Send a reversal wherever the site has not heard what stands. Return how many."""
+    """Send a reversal wherever the site has not heard what stands, and return the count."""
     sent = 0
     while True:
         with replica.database.write() as connection:

@@ -1,1 +1,1 @@
-"""The routes: parse, one call, answer. Those that touch SQL run in threads."""
+"""Each route parses a request, makes one call and answers. Those that use SQL run in threads."""

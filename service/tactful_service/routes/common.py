@@ -1,6 +1,6 @@
-"""What routes depend on: the replica, the caller, its scopes and its community."""
+"""These dependencies give routes the replica, the caller, its scopes and its community."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from fastapi import APIRouter, Depends, Query, Request, params
 from fastapi.security import HTTPBearer
@@ -18,13 +18,11 @@ from tactful_service.schemas.site import CommunityName
 
 
 async def _replica(request: Request) -> Replica:
-    replica: Replica = request.app.state.replica
-    return replica
+    return cast(Replica, request.app.state.replica)
 
 
 async def _caller(request: Request) -> Caller:
-    caller: Caller = request.scope["caller"]
-    return caller
+    return cast(Caller, request.scope["caller"])
 
 
 ThisReplica = Annotated[Replica, Depends(_replica)]
@@ -58,7 +56,7 @@ ALL_COMMUNITIES = params.Depends(_all_communities)
 
 
 def needs(*scopes: Scope) -> list[params.Depends]:
-    """Any one of them."""
+    """Return the dependencies of a route that needs a key with any one of these scopes."""
 
     async def check(caller: ThisCaller) -> None:
         caller.need(*scopes)
@@ -71,14 +69,14 @@ OPERATOR = [*ADMIN, ALL_COMMUNITIES]
 
 
 def router(tag: str, errors: dict[int | str, dict[str, Any]] = problems.DOCUMENTED) -> APIRouter:
-    # The gate checks the key. This only describes it, so that /docs offers to send one.
+    # `Admission` checks the key. This only describes it, so that /docs offers to send one.
     key = Depends(HTTPBearer(auto_error=False))
     return APIRouter(route_class=JsonRoute, responses=errors, dependencies=[key], tags=[tag])
 
 
 Limit = Annotated[int, Query(ge=1, le=200)]
 Days = Annotated[int, Query(ge=1, le=366)]
-_OR_BLANK = BeforeValidator(lambda value: value or None)  # as a form sends it
+_OR_BLANK = BeforeValidator(lambda value: value or None)  # A form sends "" for an unset field.
 
 
 async def _search(

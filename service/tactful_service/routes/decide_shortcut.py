@@ -18,7 +18,7 @@ from tactful_service.replica import Replica
 from tactful_service.routes.deciding import decide
 from tactful_service.schemas.site import CommentIn
 
-_ROUTE = SimpleNamespace(path="/decide")  # for the gate's metrics
+_ROUTE = SimpleNamespace(path="/decide")  # `Admission` labels its metrics with this path.
 
 
 class DecideShortcut:
@@ -32,15 +32,16 @@ class DecideShortcut:
             return
         unread = [await receive()]
 
-        async def again() -> Message:
+        async def receive_again() -> Message:
             return unread.pop() if unread else await receive()
 
         if answer := await self._answer(unread[0], scope["caller"], scope["query_string"]):
             scope["route"] = _ROUTE
-        await (answer or self._app)(scope, again, send)
+        await (answer or self._app)(scope, receive_again, send)
 
     async def _answer(self, message: Message, caller: Caller, query: bytes) -> Response | None:
-        if self._replica.batcher.full:  # refusals must not take the time that deciding needs
+        # Refuse before parsing, so that refusals do not take the time that deciding needs.
+        if self._replica.batcher.full:
             return self._refusal
         if query or message.get("more_body"):
             return None

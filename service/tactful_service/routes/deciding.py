@@ -1,4 +1,4 @@
-"""What a site calls."""
+"""This module has the routes that a site calls, and the probes."""
 
 from typing import Annotated
 
@@ -55,7 +55,7 @@ async def decide(
 async def decide_batch(
     body: site.CommentsIn, replica: ThisReplica, caller: ThisCaller, community: NamedCommunity
 ) -> site.DecisionsOut:
-    """Decide up to 256 comments, answered in order."""
+    """Decide on up to 256 comments. The answers come in the same order."""
     replica.keyring.limits.owe(caller.key, len(body.comments) - 1)
     made = await replica.batcher.submit([each.comment(caller, community) for each in body.comments])
     return site.DecisionsOut(decisions=[site.DecisionOut.of(each) for each in made])
@@ -63,7 +63,7 @@ async def decide_batch(
 
 @api.post("/feedback", status_code=202, dependencies=needs("feedback"))
 def feedback(body: site.FeedbackIn, replica: ThisReplica, caller: ThisCaller) -> site.ReceiptOut:
-    """A label or a reward for a decision. It is kept, also where another's stands over it."""
+    """Give a label or a reward for a decision. It is kept even if other feedback outranks it."""
     [receipt] = moderation.take_feedback(replica, [body.feedback()], caller.giver())
     return site.ReceiptOut(**vars(receipt))
 
@@ -72,7 +72,7 @@ def feedback(body: site.FeedbackIn, replica: ThisReplica, caller: ThisCaller) ->
 def feedback_batch(
     body: site.FeedbacksIn, replica: ThisReplica, caller: ThisCaller
 ) -> site.ReceiptsOut:
-    """Up to 256 feedbacks, all or nothing."""
+    """Give up to 256 labels or rewards. Either all are stored, or none is."""
     replica.keyring.limits.owe(caller.key, len(body.feedback) - 1)
     items = [each.feedback() for each in body.feedback]
     receipts = moderation.take_feedback(replica, items, caller.giver())
@@ -81,7 +81,7 @@ def feedback_batch(
 
 @api.post("/reports", status_code=202, dependencies=needs("feedback"))
 def report(body: ReportIn, replica: ThisReplica, caller: ThisCaller) -> ReportOut:
-    """A reader's report. It raises the comment in the review queue, and never trains."""
+    """Record a reader's report. It moves the comment up the review queue, and never trains."""
     with replica.database.write() as connection:
         locked = decisions.get(connection, body.decision_id, caller.key.communities, lock=True)
         return ReportOut(reports=review.report(connection, locked, body.reporter, body.reason))
@@ -94,14 +94,14 @@ def reversals(
     after: Annotated[int, Query(ge=0, lt=2**62)] = 0,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> ReversalsOut:
-    """Comments that a moderator has published or withheld after all, oldest first."""
+    """List the comments that a moderator has published or withheld after all, oldest first."""
     found = replica.read(feed.after, community, after, limit)
     return ReversalsOut(reversals=found, next=found[-1].number if found else after)
 
 
 @api.get("/model")
 def model(replica: ThisReplica, community: Community) -> site.ModelOut:
-    """The model that this replica serves for a community."""
+    """Describe the model that this replica serves for a community."""
     served, owed = replica.owed(community)
     alerts = [alert.message for alert in replica.read(guard.open_ones, community)]
     return site.ModelOut(
@@ -119,19 +119,19 @@ def model(replica: ThisReplica, community: Community) -> site.ModelOut:
 
 @api.get("/metrics", response_class=Response, dependencies=[ALL_COMMUNITIES])
 async def metrics(replica: ThisReplica) -> Response:
-    """For Prometheus. It needs no database."""
+    """Return the metrics for Prometheus. This route needs no database."""
     return Response(generate_latest(replica.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 
 @probes.get("/healthz")
 async def healthz(replica: ThisReplica) -> site.Health:
-    """The process and its threads are alive."""
+    """Check that the process and its threads are alive."""
     replica.check_alive()
     return site.Health()
 
 
 @probes.get("/readyz")
 def readyz(replica: ThisReplica) -> site.Health:
-    """It can decide: it is alive, and the database answers."""
+    """Check that this replica can decide: it is alive, and the database answers."""
     replica.check_ready()
     return site.Health()

@@ -1,4 +1,4 @@
-"""Keys."""
+"""These routes list, create and revoke keys."""
 
 from typing import Annotated
 
@@ -13,18 +13,18 @@ api = router("keys")
 
 @api.get("/keys", dependencies=OPERATOR)
 def keys(replica: ThisReplica) -> KeysOut:
-    """All but TACTFUL_ADMIN_KEY."""
+    """List all keys except TACTFUL_ADMIN_KEY."""
     return KeysOut(keys=[KeyOut(**vars(key)) for key in replica.keyring.listed()])
 
 
 @api.post("/keys", status_code=201, dependencies=OPERATOR)
 def create_key(body: KeyIn, replica: ThisReplica) -> NewKey:
-    """Other replicas take it up within a second."""
+    """Create a key. Other replicas accept it within a second."""
     key, secret = replica.keyring.create(body.name, body.scopes, body.communities, body.per_minute)
     return NewKey(secret=secret, **vars(key))
 
 
 @api.delete("/keys/{id}", status_code=204, dependencies=OPERATOR)
 def revoke_key(id: Annotated[Name, Path()], replica: ThisReplica) -> None:
-    """Its console sessions end too. Its labels stay until they are retracted."""
+    """Revoke a key and end its console sessions. Its labels stay until they are retracted."""
     replica.keyring.revoke(id)

@@ -1,4 +1,4 @@
-"""What moderators call, from the console or from a tool of their own."""
+"""Moderators call these routes, from the console or from a tool of their own."""
 
 from typing import Annotated
 
@@ -76,31 +76,31 @@ class AlertsOut(BaseModel):
 
 @api.get("/queue", dependencies=MODERATE)
 def queue(replica: ThisReplica, community: Community, limit: Limit = 25) -> Records:
-    """The comments whose labels are worth most, with random audits between them."""
+    """List the comments whose labels are worth most, with random audits between them."""
     return replica.read(moderation.queue, community, limit)
 
 
 @api.get("/decisions", dependencies=MODERATE)
 def search(replica: ThisReplica, community: Community, asked: Asked) -> Found:
-    """Newest first. One call reads the texts of up to 20,000 decisions."""
+    """Search the decisions, newest first. One call reads the texts of up to 20,000."""
     return replica.read(moderation.search, community, asked)
 
 
 @api.get("/decisions/{id}", dependencies=MODERATE)
 def decision(id: Id, replica: ThisReplica, caller: ThisCaller) -> CaseOut:
-    """One decision, with the history of its feedback."""
+    """Return one decision, with the history of its feedback."""
     return CaseOut.of(replica.read(moderation.case, id, caller.key.communities))
 
 
 @api.get("/decisions/{id}/statement", dependencies=needs("decide", "moderate"))
 def statement(id: Id, replica: ThisReplica, caller: ThisCaller) -> Statement:
-    """The facts for a statement of reasons."""
+    """Return the facts for a statement of reasons."""
     return Statement.of(replica.read(moderation.case, id, caller.key.communities))
 
 
 @api.post("/verdicts", status_code=202, dependencies=MODERATE)
 def verdict(body: VerdictIn, replica: ThisReplica, caller: ThisCaller) -> VerdictOut:
-    """A moderator's label. Where it changes what the site should show, the site is told."""
+    """Give a moderator's label. If it changes what the site should show, send a reversal."""
     item = Feedback(body.decision_id, body.label, revision=body.revision)
     [receipt] = moderation.take_feedback(replica, [item], caller.giver(moderator=True))
     return VerdictOut(revision=receipt.number, **vars(receipt))
@@ -120,7 +120,7 @@ def undo(body: UndoIn, replica: ThisReplica, caller: ThisCaller) -> None:
 async def trial(
     body: TrialIn, replica: ThisReplica, community: Community, caller: ThisCaller
 ) -> TrialOut:
-    """What today's model makes of a text, and of each of its parts. Nothing is stored."""
+    """Show what the current model makes of a text and of each part. Nothing is stored."""
     replica.keyring.limits.owe(caller.key, len(explaining.parts_of(body.text)))
     whole, parts = await explaining.explain(replica.batcher, body.text, community)
     return TrialOut(**vars(whole), decided_by=whole.decided_by, parts=parts)
@@ -128,13 +128,13 @@ async def trial(
 
 @api.get("/stats", dependencies=MODERATE)
 def stats(replica: ThisReplica, community: Community, days: Days = 30) -> Stats:
-    """Volume by UTC day, and the error rates that the audits show, with 95% intervals."""
+    """Return the volume by UTC day, and the error rates from audits with 95% intervals."""
     return replica.read(figures.recent, community, days)
 
 
 @api.get("/alerts", dependencies=MODERATE)
 def alerts(replica: ThisReplica, community: Community) -> AlertsOut:
-    """Floods of labels that went against the model, and withheld shares that need a look."""
+    """List the open alerts: floods of labels against the model, and unusual withheld shares."""
     of_floods = map(AlertOut.of_flood, replica.read(floods.open_ones, community))
     of_guard = map(AlertOut.of, replica.read(guard.open_ones, community))
     return AlertsOut(alerts=[*of_floods, *of_guard])
@@ -142,7 +142,7 @@ def alerts(replica: ThisReplica, community: Community) -> AlertsOut:
 
 @api.delete("/alerts", status_code=204, dependencies=ADMIN)
 def dismiss(replica: ThisReplica, community: Community) -> None:
-    """Dismiss them."""
+    """Dismiss a community's open alerts."""
     with replica.database.write() as connection:
         guard.dismiss(connection, community)
         floods.dismiss(connection, community)

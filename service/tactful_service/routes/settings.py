@@ -1,4 +1,4 @@
-"""A community's settings."""
+"""These routes read and change a community's settings."""
 
 from dataclasses import asdict
 
@@ -28,20 +28,20 @@ api = router("settings")
 
 @api.get("/communities")
 def communities(replica: ThisReplica, caller: ThisCaller) -> CommunitiesOut:
-    """Those that the key is for."""
+    """List the communities that the key is for."""
     names = replica.read(administration.community_names, caller.key.communities)
     return CommunitiesOut(communities=names)
 
 
 @api.get("/rewards")
 def rewards(replica: ThisReplica, community: Community) -> RewardTable:
-    """What each outcome earns in a community."""
+    """Return the reward that each outcome earns in a community."""
     return RewardTable.model_construct(**asdict(replica.read(stored.get, community).rewards))
 
 
 @api.put("/rewards", dependencies=ADMIN)
 def set_rewards(body: RewardTable, replica: ThisReplica, community: Community) -> RewardTable:
-    """Set them for the decisions to come. Earlier decisions keep the table that they had."""
+    """Set the rewards for future decisions. Earlier decisions keep the table that they had."""
     replica.write(stored.set_rewards, community, Rewards(**body.model_dump()))
     replica.models.refresh()
     return body
@@ -49,13 +49,13 @@ def set_rewards(body: RewardTable, replica: ThisReplica, community: Community) -
 
 @api.get("/controls", dependencies=MODERATE)
 def controls(replica: ThisReplica, community: Community) -> ControlsBody:
-    """A community's settings."""
+    """Return a community's controls."""
     return ControlsBody.of(replica.read(stored.get, community))
 
 
 @api.patch("/controls", dependencies=ADMIN)
 def set_controls(body: ControlsBody, replica: ThisReplica, community: Community) -> ControlsBody:
-    """Change those that are named."""
+    """Change the controls that the body names, and leave the others as they are."""
     changes = body.model_dump(exclude_unset=True)
     toxic_cost = changes.pop("toxic_cost", None)
     with replica.database.write() as connection:
@@ -69,13 +69,16 @@ def set_controls(body: ControlsBody, replica: ThisReplica, community: Community)
 
 @api.get("/webhook", dependencies=OPERATOR)
 def webhook(replica: ThisReplica, community: Community) -> WebhookOut:
-    """Where a community's reversals are sent."""
+    """Return the webhook to which a community's reversals are sent."""
     return WebhookOut.of(replica.read(reversals.feed, community))
 
 
 @api.put("/webhook", dependencies=OPERATOR)
 def set_webhook(body: WebhookIn, replica: ThisReplica, community: Community) -> WebhookOut:
-    """A null address stops deliveries. The secret stays, and reversals wait for the next one."""
+    """Set the webhook.
+
+    A null address stops deliveries. The secret is kept, and reversals wait for the next address.
+    """
     url = str(body.url) if body.url else None
     with replica.database.write() as connection:
         stored.create(connection, community)

@@ -1,4 +1,4 @@
-"""Tuning the encoder that all communities share."""
+"""These routes control the tunings of the encoder, which all communities share."""
 
 from datetime import datetime
 
@@ -49,7 +49,7 @@ class TuningsOut(BaseModel):
 
 @api.get("/sharing", dependencies=MODERATE)
 def sharing(replica: ThisReplica, community: Community) -> Sharing:
-    """Whether the encoder that all communities share learns from this one."""
+    """Return whether the encoder that all communities share learns from this one's labels."""
     return Sharing(tunes_encoder=replica.read(communities.get, community).tunes_encoder)
 
 
@@ -62,7 +62,7 @@ def set_sharing(body: Sharing, replica: ThisReplica, community: Community) -> Sh
 
 @api.get("/tunings", dependencies=OPERATOR)
 def tunings(replica: ThisReplica) -> TuningsOut:
-    """The last 20 tunings of the encoder, newest first."""
+    """List the last 20 tunings of the encoder, newest first."""
     newest = replica.read(stored.find, limit=20)
     return TuningsOut(tunings=[TuningOut(**vars(each)) for each in newest])
 

@@ -1,4 +1,4 @@
-"""Undoing a community's past: versions, rollback, retraction and erasure."""
+"""These routes list a model's versions, and undo the past by rollback, retraction or erasure."""
 
 from collections import Counter
 from datetime import datetime
@@ -18,6 +18,7 @@ from tactful_service.routes.common import (
     ADMIN,
     MODERATE,
     Community,
+    Limit,
     NamedCommunity,
     ThisCaller,
     ThisReplica,
@@ -47,7 +48,7 @@ class _WideIn(_CountableIn):
     def extent(self, replica: Replica, caller: Caller, named: str | None) -> Extent:
         community = caller.community(named) if named or not self.all_communities else ""
         if not self.all_communities:
-            replica.read(communities.get, community)  # it must exist
+            replica.read(communities.get, community)  # This fails if there is no such community.
         return Extent(community, caller.key.communities, self.all_communities)
 
 
@@ -73,11 +74,12 @@ class ErasureIn(_WideIn):
         return self
 
     def _named(self) -> dict[str, str]:
-        return self.model_dump(include={"decision_id", "id", "author"}, exclude_none=True)
+        by_column = {"id": self.decision_id, "external_id": self.id, "author": self.author}
+        return {column: value for column, value in by_column.items() if value is not None}
 
     def which(self) -> tuple[str, str]:
-        [(name, value)] = self._named().items()
-        return {"decision_id": "id", "id": "external_id"}.get(name, name), value
+        """Return the column and the value that select the decisions to erase."""
+        return self._named().popitem()
 
 
 class Affected(BaseModel):
@@ -85,7 +87,7 @@ class Affected(BaseModel):
 
 
 class AffectedWithin(Affected):
-    """A field with nothing to say is left out."""
+    """The answer counts what was affected. A field with nothing to report is left out."""
 
     reports: int | None = Field(None, description="Those that the erased author had made.")
     communities: dict[str, int] | None = Field(
@@ -113,7 +115,7 @@ def versions(
     before: datetime | None = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
 ) -> VersionsOut:
-    """The model's versions, newest first."""
+    """List the model's versions, newest first."""
     found = replica.read(administration.model_versions, community, before, limit)
     return VersionsOut(versions=[VersionOut(**vars(each)) for each in found])
 
@@ -153,14 +155,12 @@ def erase(
 
 
 @api.get("/reversals/unsent", dependencies=MODERATE)
-def unsent(
-    replica: ThisReplica, community: Community, limit: Annotated[int, Query(ge=1, le=200)] = 50
-) -> UnsentOut:
-    """The comments of which the site last heard, or said, something else than what stands."""
+def unsent(replica: ThisReplica, community: Community, limit: Limit = 50) -> UnsentOut:
+    """List the comments whose standing action differs from what the site last heard or said."""
     return replica.read(moderation.unsent, community, limit)
 
 
 @api.post("/reversals/unsent", dependencies=ADMIN)
 def send(replica: ThisReplica, community: Community) -> Affected:
-    """Send a reversal for each of them."""
+    """Send a reversal for each comment that `GET /reversals/unsent` counts."""
     return Affected(decisions=moderation.send_unsent(replica, community))

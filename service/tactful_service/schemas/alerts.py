@@ -1,4 +1,4 @@
-"""An alert, as `GET /alerts` shows it."""
+"""This model describes an alert, as `GET /alerts` shows it."""
 
 from datetime import datetime
 from typing import Literal, Self

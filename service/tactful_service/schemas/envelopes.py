@@ -1,4 +1,4 @@
-"""A refusal in the form that each API's clients parse."""
+"""This module puts an error in the form that Perspective's or OpenAI's clients parse."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from tactful.errors import Invalid
 
 PERSPECTIVE, DISCOVERY, OPENAI = "/v1alpha1/", "/$discovery/rest", "/v1/"
 
+_GOOGLE_CODES = {401: 400, 405: 404, 413: 400, 422: 400}  # These map our statuses to Google's.
 _GOOGLE_STATUS = {
     400: "INVALID_ARGUMENT",
     403: "PERMISSION_DENIED",
@@ -18,7 +19,7 @@ _OPENAI_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
 
 
 class Refused(Invalid):
-    """With one of Perspective's error types."""
+    """This error carries one of Perspective's error types."""
 
     def __init__(self, kind: str, message: str, **more: Any) -> None:
         super().__init__(message)
@@ -28,14 +29,14 @@ class Refused(Invalid):
 def wrap(
     path: str, status: int, message: str, error: Exception | None
 ) -> tuple[int, dict[str, Any]] | None:
-    """The status and the body. None for a path of our own."""
+    """Return the status and body of an error in another API's form, or None on our own paths."""
     if path.startswith(OPENAI):
         kind = "server_error" if status >= 500 else "invalid_request_error"
         body = {"message": message, "type": kind, "param": None, "code": _OPENAI_CODES.get(status)}
-        return 400 if status in (413, 422) else status, {"error": body}
+        return (400 if status in (413, 422) else status), {"error": body}
     if not path.startswith((PERSPECTIVE, DISCOVERY)):
         return None
-    code = 400 if status in (401, 413, 422) else 404 if status == 405 else status
+    code = _GOOGLE_CODES.get(status, status)
     name = _GOOGLE_STATUS.get(code, "INTERNAL")
     detail: dict[str, Any]
     if code == 400 and status != 401:

@@ -1,4 +1,4 @@
-"""A key, as it is asked for and as it is shown."""
+"""These models describe a key, as it is requested and as it is shown."""
 
 from datetime import datetime
 

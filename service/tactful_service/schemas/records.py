@@ -1,4 +1,4 @@
-"""A stored decision, as moderators and statements of reasons show it."""
+"""These models describe a stored decision, for moderators and for statements of reasons."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -19,16 +19,18 @@ from tactful_service.schemas.site import Label
 
 @dataclass(frozen=True)
 class Case:
-    """A case is a decision with all that was said of it."""
+    """A case is a decision with all its feedback and reports."""
 
     decision: AnyRow
-    history: list[Row]  # what has stood, in turn
+    history: list[Row]  # This is the feedback that has stood, oldest first.
     report_reasons: list[str]
-    whole: History | None = None  # with all that did not stand
+    whole: History | None = None  # This also has the feedback that never stood.
 
 
 def label_of(toxic: bool | None) -> Label | None:
-    return None if toxic is None else "toxic" if toxic else "ok"
+    if toxic is None:
+        return None
+    return "toxic" if toxic else "ok"
 
 
 class Record(BaseModel):
@@ -62,7 +64,8 @@ class Record(BaseModel):
 
     @classmethod
     def of(cls, row: AnyRow) -> Self:
-        by_precedent, generated = row.precedent is not None, row.policy in GENERATING
+        by_precedent = row.precedent is not None
+        generated = row.policy in GENERATING
         grounds = row.ground, row.meant, row.risk, rewards_of(row), by_precedent, generated
         shown = {
             "decision_id": row.id,
@@ -113,15 +116,16 @@ class Revision(BaseModel):
     @classmethod
     def all_of(cls, history: History) -> list[Self]:
         stood = [entry for entry in history.entries if not entry.reserve]
-        withdrawals, found = history.last_withdrawals(), []
+        withdrawals = history.last_withdrawals()
+        found = []
         for place, entry in enumerate(history.entries, 1):
-            withdrawn = entry.given is not None and entry.given.withdrawn
-            by = withdrawals.get(entry.given.number) if entry.given and withdrawn else None
+            given = entry.given
+            withdrawal = withdrawals.get(given.number) if given and given.withdrawn else None
             more = {
                 "revision": place,
-                "stands": entry is stood[-1] and entry.given is not None,
+                "stands": entry is stood[-1] and given is not None,
                 "reserve": entry.reserve,
-                "withdrawn_by": by and by["key"],
+                "withdrawn_by": withdrawal["key"] if withdrawal else None,
             }
             found.append(cls.of(entry.row | more))
         return found
@@ -153,13 +157,13 @@ class Statement(BaseModel):
 
     @classmethod
     def of(cls, case: Case) -> Self:
-        row, record = case.decision, Record.of(case.decision)
-        told = {"action": row.action, "ground": row.ground, "explanation": record.why}
-        told |= {"decided_at": row.created_at, "automated": row.meant is not None}
+        row = case.decision
+        facts = {"action": row.action, "ground": row.ground, "explanation": Record.of(row).why}
+        facts |= {"decided_at": row.created_at, "automated": row.meant is not None}
         if row.standing == "label":
             finding = "against" if row.verdict else "within"
-            told = {"action": "withhold" if row.verdict else "publish", "ground": "label"}
-            told["explanation"] = f"A person found it to be {finding} the community's rules."
-            told |= {"decided_at": case.history[-1]["created_at"], "automated": False}
+            facts = {"action": "withhold" if row.verdict else "publish", "ground": "label"}
+            facts["explanation"] = f"A person found it to be {finding} the community's rules."
+            facts |= {"decided_at": case.history[-1]["created_at"], "automated": False}
         model = {"policy": row.policy, "model_version": row.model_version}
-        return cls(decision_id=row.id, rule=row.rule, reported=row.reports > 0, **model, **told)
+        return cls(decision_id=row.id, rule=row.rule, reported=row.reports > 0, **model, **facts)

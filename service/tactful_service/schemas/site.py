@@ -1,4 +1,4 @@
-"""What a site sends and gets, and the fields that all routes share."""
+"""These models describe what a site sends and receives, and the fields that all routes share."""
 
 import re
 from typing import Annotated, Any, Literal, Self
@@ -40,7 +40,7 @@ def _name(name: str) -> str:
 
 
 def _optional_key(value: Any) -> Any:
-    """Sites number their comments and users, and forms send an empty string for none."""
+    """Accept an integer, as sites number comments and users, and a form's "" for none."""
     if type(value) is int:
         return str(value)
     return None if value == "" else value
@@ -57,7 +57,7 @@ Reward = Annotated[float, Field(ge=-1e6, le=1e6, allow_inf_nan=False)]
 
 
 class Body(BaseModel):
-    # A misspelt `community` must not teach the default one.
+    # Unknown fields are refused, so that a misspelt `community` cannot train the default one.
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
@@ -153,7 +153,7 @@ class Health(BaseModel):
 
 
 class Problem(BaseModel):
-    """RFC 9457."""
+    """A problem document describes an error, as RFC 9457 specifies."""
 
     type: str = "about:blank"
     title: str

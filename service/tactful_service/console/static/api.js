@@ -1,4 +1,4 @@
-// Calls to the JSON API, and the line that reports on them.
+// This module calls the JSON API, and reports the outcome in the status line.
 
 export const community = new URLSearchParams({ community: document.body.dataset.community });
 

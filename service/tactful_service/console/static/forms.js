@@ -1,4 +1,4 @@
-// Sends a form with data-call="METHOD path" as JSON, and then shows the page anew.
+// This module sends a form with data-call="METHOD path" as JSON, and then reloads the page.
 import { call, community, fail, say } from "./api.js";
 
 function value(field, earlier) {
@@ -20,7 +20,7 @@ function elsewhere(trial) {
   return left.length ? `\n\nThis leaves ${left.slice(0, 10).join(", ")}${left.length > 10 ? " and more" : ""}.` : "";
 }
 
-// The page is out of date, so the cause is shown on a fresh one.
+// A 409 means that the page is out of date, so the cause is shown after a reload.
 function refuse(error) {
   if (error.status !== 409) return fail(error);
   sessionStorage.refused = error.message;

@@ -1,5 +1,5 @@
-// The queue by keyboard or touch. A card goes at once, and comes back if its verdict fails,
-// unless somebody else has labelled it meanwhile.
+// This module works the queue by keyboard or touch. A labelled card is hidden at once. It returns
+// if its verdict fails, unless somebody else has labelled it meanwhile.
 import { call, community, fail, say } from "./api.js";
 
 const undoButton = document.getElementById("undo");
@@ -8,7 +8,7 @@ const given = JSON.parse(sessionStorage.getItem(store) ?? "[]");
 const cards = () => [...document.querySelectorAll("article:not([hidden])")];
 let turn = Promise.resolve();
 
-// One call after another, so that an undo follows the verdict that it undoes.
+// Make one call at a time, so that an undo follows the verdict that it undoes.
 function inTurn(work) {
   turn = turn.then(work).catch(fail).then(remember);
 }
@@ -54,7 +54,7 @@ function undo() {
     remember();
     const card = document.querySelector(`article[data-id="${decision_id}"]`);
     const { decision } = await call("GET", `decisions/${decision_id}`);
-    if (!card || decision.label) return location.assign(`decision?id=${decision_id}`); // another's stands
+    if (!card || decision.label) return location.assign(`decision?id=${decision_id}`); // Another's label stands.
     card.dataset.revision = decision.revision;
     show(card);
     say("Undone.");
@@ -65,7 +65,7 @@ document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select")) return;
   const card = event.target.closest("article:not([hidden])");
   const move = (by) => (card ? cards()[cards().indexOf(card) + by] : cards()[0])?.focus();
-  const once = (work) => () => event.repeat || work(); // a key held down labels one comment
+  const once = (work) => () => event.repeat || work(); // A key that is held down labels only one comment.
   const act = {
     j: () => move(1),
     k: () => move(-1),

@@ -4,7 +4,7 @@ document.getElementById("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
   const key = document.getElementById("key").value.trim();
   const wanted = new URLSearchParams(location.search).get("to") ?? "";
-  const page = /^[a-z]+\?/.test(wanted) ? wanted : "queue"; // never another site
+  const page = /^[a-z]+\?/.test(wanted) ? wanted : "queue"; // Never go to another site.
   call("POST", "console/session", undefined, { Authorization: `Bearer ${key}` })
     .then(() => location.assign(page))
     .catch((error) => fail(/missing or wrong/.test(error.message) ? new Error("That key is wrong, or revoked.") : error));

@@ -1,4 +1,4 @@
-// Shows what today's model makes of a text, with the parts that move its risk.
+// This module shows what the current model makes of a text, and which parts move its risk.
 import { call, fail } from "./api.js";
 
 const place = document.getElementById("explanation");
