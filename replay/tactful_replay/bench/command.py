@@ -3,12 +3,12 @@
 A subcommand that has no flags for settings takes them from the environment.
 """
 
-import json
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+from pydantic_core import to_json
 from rich.console import Console
 from typer import Argument, Context, Option, Typer
 
@@ -46,7 +46,7 @@ def _load(tasks: str, folder: Path | None) -> "dict[str, Labelled]":
 
 def _show(figures: object, tables: Iterable[object], as_json: bool) -> None:
     if as_json:
-        print(json.dumps(figures))
+        print(to_json(figures, inf_nan_mode="null").decode())  # one seed has no finite interval
     else:
         Console().print(*tables)
 
@@ -159,7 +159,7 @@ def sites(
     report = {"seeds": seeds, "mean": mean, "sites": by_site}
     _show(report, figures.tables(by_site, mean, seeds), as_json)
     if out:
-        (out / "sites.json").write_text(json.dumps(report))
+        (out / "sites.json").write_bytes(to_json(report, inf_nan_mode="null"))
         figures.plot(joined, out / "sites.png")
         messages.print(f"wrote {out / 'sites.json'} and {out / 'sites.png'}")
 
