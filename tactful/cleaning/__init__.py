@@ -1,6 +1,8 @@
 """This package turns text as people write it into the words that a reader sees.
 
-`clean` removes markup and look-alike characters. A `Speller` then repairs disguised words.
+`clean` removes markup and look-alike characters. A `Speller` then repairs disguised words. A
+`Reader` does both, and leaves code, hosts and model numbers as they are. Priors that were fitted
+without a reader must go on without one, so `clean` and `Speller` keep their results.
 Each pattern here must run in linear time, because a comment may be 64 KiB of anything.
 """
 
@@ -12,9 +14,10 @@ from contextvars import ContextVar
 
 from tactful.cleaning import characters, markup
 from tactful.cleaning.lexicon import Lexicon
+from tactful.cleaning.reader import Reader
 from tactful.cleaning.spelling import Speller
 
-__all__ = ["VERSION", "Lexicon", "Speller", "clean", "remembering"]
+__all__ = ["VERSION", "Lexicon", "Reader", "Speller", "clean", "remembering"]
 
 # This is part of the encoder's fingerprint. Raise it when the same text would give other words.
 VERSION = 2

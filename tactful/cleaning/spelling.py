@@ -48,8 +48,7 @@ class Speller:
     def __call__(self, text: str) -> str:
         text = _SPACED.sub(self._join, text)
         unknown = [token for token in _TOKEN.findall(text) if token not in self._cost]
-        # Alone, "4n" or "15" is what it seems. Among leet words it is "an" or "is".
-        leet = sum(self._is_leet(token) for token in set(unknown)) >= 2
+        leet = self._is_in_leet({token for token in set(unknown) if self._is_leet(token)})
 
         def repair(match: re.Match[str]) -> str:
             token = match[0]
@@ -71,6 +70,10 @@ class Speller:
     def _is_intended(self, words: list[str]) -> bool:
         """Return whether a word is long or rude. Short ones occur by chance, as in "p.s. i"."""
         return any(len(word) > 3 or word in self._rude for word in words)
+
+    def _is_in_leet(self, leet_words: set[str]) -> bool:
+        """Alone, "4n" or "15" is what it seems. Among leet words it is "an" or "is"."""
+        return len(leet_words) >= 2
 
     def _is_leet(self, token: str) -> bool:
         if token.isalpha() or _NUMBER.fullmatch(token) or token[0] == "@" or len(token) < 3:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tactful import cleaning, machine
+from tactful import machine
 from tactful.encoder import passages, windowing
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.backends import batches
@@ -63,7 +63,7 @@ class Encoder:
         self.threads = settings.threads or machine.cores()
         self._settings, self._prefix = settings, label
         self._loading = threading.Lock()
-        versions = cleaning.VERSION, windowing.VERSION, windowing.calibration()
+        versions = split.cleaning_version, windowing.VERSION, windowing.calibration()
         self.fingerprint = fingerprint(files.digest, layers, adapter.digest, *versions)
 
     def adapted(self, adapter: Adapter, label: str = "") -> "Encoder":

@@ -7,7 +7,8 @@ from importlib import resources
 
 from tokenizers import Tokenizer
 
-from tactful.cleaning import Speller, clean
+from tactful import cleaning
+from tactful.cleaning import Reader, Speller, clean
 
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")  # the cores are the encoder's
 
@@ -47,7 +48,7 @@ def cuts(text: str, offsets: Sequence[tuple[int, int]]) -> Iterator[tuple[int, i
 class Splitter:
     """A splitter turns texts into windows. Its tokenizer never changes, so threads can share it."""
 
-    def __init__(self, tokenizer: Tokenizer, speller: Speller) -> None:
+    def __init__(self, tokenizer: Tokenizer, speller: Speller | Reader) -> None:
         tokenizer.no_padding()
         tokenizer.no_truncation()
         tokenizer.encode_special_tokens = True  # "[SEP]" in a comment is text
@@ -56,6 +57,7 @@ class Splitter:
         last = len(sample.ids) - sample.special_tokens_mask[::-1].index(0)
         self._open, self._close = sample.ids[:first], sample.ids[last:]
         self._tokenizer, self._speller = tokenizer, speller
+        self.cleaning_version = Reader.VERSION if isinstance(speller, Reader) else cleaning.VERSION
         self.ends_sentence = functools.cache(self._ends_sentence)
         self.inside = slice(len(self._open), -len(self._close) or None)  # a window's own tokens
 
@@ -66,8 +68,12 @@ class Splitter:
         """Return the tokens between the encoder's special tokens."""
         return [*self._open, *ids, *self._close]
 
+    def words(self, text: str) -> str:
+        """Return a comment as the tokenizer gets it."""
+        return self._speller(text if isinstance(self._speller, Reader) else clean(text))
+
     def __call__(self, text: str) -> list[Window]:
-        text = self._speller(clean(text))
+        text = self.words(text)
         # Unlike `encode`, `encode_batch` releases the GIL.
         [tokens] = self._tokenizer.encode_batch([text], add_special_tokens=False)
         ids = tokens.ids
@@ -79,7 +85,7 @@ class Splitter:
 
     def opening(self, text: str) -> Window:
         """Return the first tokens of a text as one window, across any paragraphs."""
-        return self.window(self.whole(self._speller(clean(text)))[self.inside][:WINDOW_TOKENS])
+        return self.window(self.whole(self.words(text))[self.inside][:WINDOW_TOKENS])
 
     def all(self, texts: Iterable[str]) -> list[Window]:
         return [window for text in texts for window in self(text)]
