@@ -35,7 +35,7 @@ MOVES = {
     "tactful.store.arrays": "tactful.store.db.arrays",
     "tactful.store.bus": "tactful.bus.notices",
     "tactful.store.checkpoints": "tactful.store.models.checkpoints",
-    "tactful.store.command": "tactful.store.backups.command",
+    "tactful.store.command": "tactful.store.backup_commands",
     "tactful.store.connect": "tactful.bus.connect",
     "tactful.store.database": "tactful.store.db.database",
     "tactful.store.decisions": "tactful.store.comments.decisions",
