@@ -132,7 +132,12 @@ class Lexicon:
 
 def words(text: str) -> list[str]:
     """Return the words of a cleaned text, without its mentions, hashtags and hosts."""
-    return WORD.findall(_UNCOUNTED.sub(" ", text))
+    return WORD.findall(without_names(text))
+
+
+def without_names(text: str) -> str:
+    """Return a cleaned text without its mentions, hashtags and hosts."""
+    return _UNCOUNTED.sub(" ", text)
 
 
 def _rude_words(ok: Counter[str], toxic: Counter[str]) -> set[str]:

@@ -91,7 +91,7 @@ class Reader:
 
     def _break_up(self, run: re.Match[str]) -> str:
         """Cut a long run of characters into known words, and into short pieces between them."""
-        words = self._words(run[0]) if run[0].isalpha() else [run[0]]
+        words = " ".join(self._words(run[0])).split() if run[0].isalpha() else [run[0]]
         pieces = (w[i : i + LONGEST_RUN] for w in words for i in range(0, len(w), LONGEST_RUN))
         return " ".join(pieces)
 
@@ -110,7 +110,7 @@ class Reader:
             backwards.append(letters[best[end][1] : end])
             end = best[end][1]
         for known, pieces in itertools.groupby(reversed(backwards), cost.__contains__):
-            yield from pieces if known else ["".join(pieces)]
+            yield (" " if known else "").join(pieces)
 
 
 def _is_code(span: str, marked: bool) -> bool:

@@ -13,7 +13,8 @@ from tactful_service.deciding.languages import ADVICE, Languages
 from tactful_service.metrics import ServiceMetrics
 from tests.support import DATA, needs_data
 
-ENGLISH, PORTUGUESE = "i think the referee got that one wrong", "eu acho que o juiz errou no lance"
+ENGLISH = "i think the referee got that one wrong"
+PORTUGUESE = "eu acho que o juiz errou naquele lance"
 
 
 @pytest.fixture(scope="module")

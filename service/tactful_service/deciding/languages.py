@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import unicodedata
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -73,8 +74,11 @@ class Languages:
     def guess(self, text: str) -> str:
         """Return the code of the text's language, such as `ru`, or `und` if that is uncertain."""
         # Emoji go first, because `clean` would spell them out in English.
-        words = lexicon.words(clean(emoji.replace_emoji(text[:MAX_CHARACTERS], " ")))
-        line = " ".join(words)
+        cleaned = lexicon.without_names(clean(emoji.replace_emoji(text[:MAX_CHARACTERS], " ")))
+        words = lexicon.words(cleaned)
+        # Indic scripts write their vowels as marks, which are not letters.
+        spelt = (c if unicodedata.category(c)[0] in "LM" or c == "'" else " " for c in cleaned)
+        line = " ".join("".join(spelt).split())
         [best] = self._detector.detect(line)
         if best["lang"] == "en" or not line.isascii():
             sure = best["score"] >= MIN_PROBABILITY
