@@ -20,7 +20,8 @@ SAMPLE_ROWS = 500
 
 Row = list[str]
 
-_SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
+# The first wins a tie. Comments have commas far more often than semicolons.
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 _BETWEEN_RECORDS = re.compile(r"[\s,\[\]]*")
 
 
