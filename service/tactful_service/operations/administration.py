@@ -61,8 +61,11 @@ def retract(
     changed: Counter[str] = Counter()
     for name in filter(extent.reaches, replica.read(undo.communities_of, what)):
         there = replace(what, community=name)
-        only_count = dry_run or not extent.covers(name)
-        if count := undo.carry_out(replica.database, there, tell_site, only_count, key):
+        if extent.covers(name):
+            count = undo.carry_out(replica.database, there, tell_site, dry_run, key)
+        else:
+            count = undo.undone_by(replica.database, there)
+        if count:
             changed[name] = count
     return changed
 

@@ -83,7 +83,7 @@ class ErasureIn(_WideIn):
 
 
 class Affected(BaseModel):
-    decisions: int
+    decisions: int = Field(description="Of an undo: those on which other feedback now stands.")
 
 
 class AffectedWithin(Affected):

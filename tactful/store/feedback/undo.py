@@ -165,23 +165,37 @@ def last(
 def carry_out(
     database: Database, undo: Undo, tell_site: bool, dry_run: bool, key: str = LOCAL
 ) -> int:
-    """Carry out an undo, and return how many decisions it changes.
+    """Carry out an undo, and return for how many decisions it changes the feedback that stands.
 
     The model is then rebuilt at once. With `tell_site`, the site gets a reversal for each decision
     concerned where what it knows differs from what stands, even if an earlier call made the change.
     """
+    changed = 0
+    for ids in _concerned(database, undo):
+        with database.read() if dry_run else database.write() as connection:
+            changed += _chunk(connection, undo, ids, tell_site, None if dry_run else key)
+    return changed
+
+
+def undone_by(database: Database, undo: Undo) -> int:
+    """Count the decisions with any feedback that an undo would take back, standing or not."""
+    count = 0
+    for ids in _concerned(database, undo):
+        with database.read() as connection:
+            histories = history.load(connection, ids).values()
+        count += sum(undo.plan(past).changes(past) for past in histories)
+    return count
+
+
+def _concerned(database: Database, undo: Undo) -> list[list[str]]:
+    """Return the ids of the decisions that an undo concerns, in chunks."""
     queries = (
         sa.select(table.c.decision_id).where(table.c.community == undo.community, rows)
         for table, rows in undo.rows.items()
     )
     with database.read() as connection:
-        concerned = list(connection.scalars(sa.union(*queries)))
-    changed = 0
-    for start in range(0, len(concerned), CHUNK):
-        ids = concerned[start : start + CHUNK]
-        with database.read() if dry_run else database.write() as connection:
-            changed += _chunk(connection, undo, ids, tell_site, None if dry_run else key)
-    return changed
+        ids = list(connection.scalars(sa.union(*queries)))
+    return [ids[start : start + CHUNK] for start in range(0, len(ids), CHUNK)]
 
 
 def _chunk(
@@ -192,7 +206,7 @@ def _chunk(
         communities.lock(connection, undo.community)
         decisions.find(connection, ids, lock=True)
     plans = [(past, undo.plan(past)) for past in history.load(connection, ids).values()]
-    changed = sum(plan.changes(past) for past, plan in plans)
+    changed = sum(plan.standing is not past.standing for past, plan in plans)
     if key and _apply(connection, plans, key, undo.how):
         rebuilds.owe(connection, undo.community)
     if key and tell_site:
