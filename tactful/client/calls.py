@@ -6,7 +6,7 @@ import random
 import secrets
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Generic, Literal, TypeVar
 
 import httpx
@@ -21,15 +21,7 @@ Id = str | int
 FIRST_WAIT_S, LONGEST_WAIT_S = 0.05, 1.0
 
 
-class _CallError(TactfulError):
-    """This base class holds what the last answer to a failed call said."""
-
-    def __init__(self, message: str, status: int = 0, detail: str | None = None) -> None:
-        super().__init__(message)
-        self.status, self.detail = status, detail
-
-
-class Unreachable(_CallError):
+class Unreachable(TactfulError):
     """No usable answer came before the deadline. The call may still have taken effect.
 
     Attributes:
@@ -37,8 +29,11 @@ class Unreachable(_CallError):
         detail: The cause that the service gave in that answer, or None.
     """
 
+    status: int = 0
+    detail: str | None = None
 
-class Refused(_CallError):
+
+class Refused(TactfulError):
     """The service rejected the call, and repeating it will not help.
 
     Attributes:
@@ -53,6 +48,10 @@ class Refused(_CallError):
     ...         print(error.status)
     422
     """
+
+    def __init__(self, message: str, status: int = 0, detail: str | None = None) -> None:
+        super().__init__(message)
+        self.status, self.detail = status, detail
 
 
 @dataclass(frozen=True)
@@ -91,6 +90,9 @@ class Decision:
         reason: The explanation, from a policy that generates one.
         fallback: Whether the service was not reached. If so, only `action` is set.
         decided_by: "model", "precedent" or "moderator".
+        scores: A score from 0 to 1 for each kind of harm, or None if the model has none.
+        category: The score that best explains a withheld comment, or None.
+        urgent: Whether a person should look now, at a threat or at self-harm.
 
     >>> Decision("withhold", fallback=True).publish
     False
@@ -109,6 +111,9 @@ class Decision:
     reason: str | None = None
     fallback: bool = False
     decided_by: str | None = None
+    scores: dict[str, float] | None = field(default=None, hash=False)
+    category: str | None = None
+    urgent: bool = False
 
     @property
     def publish(self) -> bool:
@@ -165,8 +170,11 @@ class Call(Generic[T]):
             cause = f"the service answered {status}: {detail}"
         except (ValueError, TypeError, KeyError):
             cause = f"the answer, {status}, is not Tactful's"
-        is_final = 300 <= status < 500 and status not in (408, 429)
-        raise (Refused if is_final else Unreachable)(cause, status, detail)
+        if 300 <= status < 500 and status not in (408, 429):
+            raise Refused(cause, status, detail)
+        failure = Unreachable(cause)
+        failure.status, failure.detail = status, detail
+        raise failure
 
 
 def decide(comments: Sequence[Comment], community: str | None) -> Call[list[Decision]]:
