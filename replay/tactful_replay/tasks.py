@@ -27,6 +27,11 @@ def _tweets(name: str) -> Source:
     return Source("cardiffnlp/tweet_eval", name, splits, "label", lambda label: label == 1)
 
 
+REVISIONS = {
+    "cardiffnlp/tweet_eval": "b3a375baf0f409c77e6bc7aa35102b7b3534f8be",
+    "stanfordnlp/imdb": "e6281661ce1c48d982bc483cf8a173c1bbeb5d31",
+    "ucberkeley-dlab/measuring-hate-speech": "5468f6e118396646b02a2f691e771f6b6d9502ea",
+}
 TASKS = {
     "toxic": Source(
         "ucberkeley-dlab/measuring-hate-speech",
@@ -92,7 +97,8 @@ def download(task: str) -> Labelled:
 def _fetch(repository: str, file: str) -> str:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    cached = try_to_load_from_cache(repository, file, repo_type="dataset")
+    revision = REVISIONS[repository]
+    cached = try_to_load_from_cache(repository, file, repo_type="dataset", revision=revision)
     if isinstance(cached, str):
         return cached
-    return hf_hub_download(repository, file, repo_type="dataset")
+    return hf_hub_download(repository, file, repo_type="dataset", revision=revision)

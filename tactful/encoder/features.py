@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tactful.bandit.features import GAP, WHOLE, Layout
+from tactful.bandit.features import GAP, WHOLE, Layout, feature_of
 from tactful.bandit.policy import Array
 from tactful.encoder.frozen import Part, Reading
 
@@ -31,6 +31,5 @@ def _row(parts: Sequence[Part]) -> Array:
     length = sum(len(part.window) for part in parts) / USUAL_TOKENS
     vector = sum(len(part.window) * part.vector for part in parts)
     vector *= math.sqrt(length) / (np.linalg.norm(vector) + 1e-9)
-    # Far from 0, a logit says more of the prior's data than of the comment.
-    scores = np.arcsinh(np.max([part.scores for part in parts], axis=0)) / 2
+    scores = feature_of(np.max([part.scores for part in parts], axis=0))
     return Layout(len(vector), len(scores)).row(vector, math.log(length), scores)

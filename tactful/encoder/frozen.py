@@ -92,15 +92,17 @@ class Encoder:
         return [self.split.window(ids[span]) for span in spans]
 
     def _read(self, by_text: Sequence[Sequence[windowing.Window]]) -> list[list[Part]]:
+        in_order = iter(self.parts([window for of_text in by_text for window in of_text]))
+        return [[next(in_order) for _ in of_text] for of_text in by_text]
+
+    def parts(self, windows: Sequence[windowing.Window]) -> list[Part]:
         with self._loading:
             centre, spread = self._standardisation
-        windows = [window for of_text in by_text for window in of_text]
         parts = {
             i: Part(windows[i], (states.mean(0) - centre) / spread, self.adapter.logits(states))
             for i, states in self.backend(windows)
         }
-        in_order = (parts[i] for i in range(len(windows)))
-        return [[next(in_order) for _ in of_text] for of_text in by_text]
+        return [parts[i] for i in range(len(windows))]
 
     @cached_property
     def _standardisation(self) -> tuple[Vectors, Vectors]:

@@ -16,6 +16,16 @@ from tactful.errors import TactfulError, first_line
 
 log = logging.getLogger(__name__)
 
+TIMEOUT_S = 20
+# The models that Tactful names are pinned, so that a change upstream cannot stop an install.
+REVISIONS = {
+    "intfloat/e5-small-v2": "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": (
+        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+    ),
+    "openai-community/gpt2": "607a30d783dfa663caf39e06633721c8d4cfcd7e",
+    "HuggingFaceTB/SmolLM2-135M-Instruct": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+}
 _DOWNLOADED = [
     "config.json",
     "model*.safetensors",
@@ -114,25 +124,45 @@ def locate(name: str) -> ModelFiles:
 
 
 def _from_hub(name: str) -> ModelFiles:
-    from huggingface_hub import hf_hub_download, model_info, snapshot_download
-
-    try:
-        cached = snapshot_download(name, allow_patterns=_DOWNLOADED, local_files_only=True)
-        if not (files := ModelFiles(Path(cached))).missing:
-            return files
-    except (OSError, ValueError):
-        pass
+    revision = REVISIONS.get(name)
+    if files := _cached(name, revision):
+        return files
     log.info("downloading the model", extra={"model": name})
     try:
-        # Fetch file by file, as transformers does: some mirrors cannot list a revision's tree.
-        listed = [file.rfilename for file in model_info(name).siblings or ()]
-        wanted = [file for file in listed if any(fnmatch(file, each) for each in _DOWNLOADED)]
-        # The weights come last, because a folder that has them counts as complete.
-        wanted.sort(key=lambda file: file.endswith(".safetensors"))
-        fetched = [hf_hub_download(name, file) for file in dict.fromkeys(["config.json", *wanted])]
-        return ModelFiles(Path(fetched[0]).parent)
+        return _download(name, revision)
     except Exception as error:  # the hub raises its own, its HTTP client's and the system's
+        if files := _cached(name, None):  # a release that did not pin may have left this
+            return files
         raise TactfulError(
             f"cannot download the model {name} ({first_line(error)}). "
             "Check the name and the network, or give a local folder instead of the name."
         ) from None
+
+
+def _cached(name: str, revision: str | None) -> ModelFiles | None:
+    from huggingface_hub import snapshot_download
+
+    try:
+        folder = snapshot_download(
+            name, revision=revision, allow_patterns=_DOWNLOADED, local_files_only=True
+        )
+    except (OSError, ValueError):
+        return None
+    return None if (files := ModelFiles(Path(folder))).missing else files
+
+
+def _download(name: str, revision: str | None) -> ModelFiles:
+    """Fetch file by file, as transformers does: some mirrors cannot list a revision's tree.
+
+    The hub's client has timeouts for files, but none for the list of them.
+    """
+    from huggingface_hub import hf_hub_download, model_info
+
+    siblings = model_info(name, revision=revision, timeout=TIMEOUT_S).siblings or ()
+    listed = [file.rfilename for file in siblings]
+    wanted = [file for file in listed if any(fnmatch(file, each) for each in _DOWNLOADED)]
+    # The weights come last, because a folder that has them counts as complete.
+    wanted.sort(key=lambda file: file.endswith(".safetensors"))
+    files = dict.fromkeys(["config.json", *wanted])
+    fetched = [hf_hub_download(name, file, revision=revision) for file in files]
+    return ModelFiles(Path(fetched[0]).parent)

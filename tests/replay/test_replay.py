@@ -14,6 +14,7 @@ from tactful.labelled import Labelled
 from tactful_replay import results, runs
 from tactful_replay.local import Contexts
 from tactful_replay.remote import Service
+from tactful_replay.tasks import REVISIONS
 from tests.servers import mock_server, refused, tactful
 from tests.support import DATA, KIND, RUDE, needs_data, settled
 
@@ -138,14 +139,12 @@ HUB = {
 
 
 def hub(path):
-    name = (
-        path.removeprefix("/datasets/")
-        .replace("/resolve/main", "")
-        .removesuffix("-00000-of-00001.parquet")
-    )
-    if name not in HUB:
+    repository, _, rest = path.removeprefix("/datasets/").partition("/resolve/")
+    revision, _, file = rest.partition("/")
+    name = f"{repository}/{file}".removesuffix("-00000-of-00001.parquet")
+    if name not in HUB or revision != REVISIONS[repository]:
         return 404, {}, b""
-    return 200, {"ETag": hashlib.sha1(HUB[name]).hexdigest(), "X-Repo-Commit": "a" * 40}, HUB[name]
+    return 200, {"ETag": hashlib.sha1(HUB[name]).hexdigest(), "X-Repo-Commit": revision}, HUB[name]
 
 
 @pytest.mark.parametrize(

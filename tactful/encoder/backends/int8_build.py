@@ -1,17 +1,19 @@
-"""This module calibrates the int8 graph, checks it against torch, and writes it to the cache."""
+"""This module calibrates the int8 graph, checks it against fp32, and writes it to the cache."""
 
-from collections import defaultdict
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
-import torch
 
+from tactful.bandit.policy import Array
 from tactful.cleaning import Lexicon, Speller
+from tactful.encoder import packed
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.backends import int8_cache, int8_graph
 from tactful.encoder.backends.batches import distance, embed
+from tactful.encoder.backends.numpy_bert import Bert
 from tactful.encoder.backends.onnx_int8 import OnnxBackend
-from tactful.encoder.backends.torch_fp32 import TorchBackend
 from tactful.encoder.model_files import ModelFiles
 from tactful.encoder.windowing import Splitter, calibration
 
@@ -19,20 +21,15 @@ TOLERANCE = 0.25
 
 
 def build(files: ModelFiles, layers: int, adapter: Adapter, path: Path) -> None:
-    """Write the graph to `path`, or a `.refused` file beside it if it is too far from torch."""
-    # Use one thread: on a busy machine, torch's threads wait for each other at each small product.
-    backend = TorchBackend(files, layers, adapter, "cpu", threads=1)
+    """Write the graph to `path`, or a `.refused` file beside it if it is too far from fp32."""
+    config, weights = _load(files, layers)
+    for layer, change in adapter.changes():
+        weights[f"{layer}.weight"] += change
     windows = Splitter(files.tokenizer(), Speller(Lexicon([], []))).all(calibration())
-    recorded = defaultdict(list)
-    for name, module in backend.model.named_modules():
-        if isinstance(module, torch.nn.Linear):
-            module.register_forward_pre_hook(lambda _, x, name=name: recorded[name].append(x[0][0]))
-    # Embed one window at a time, so that no padding enters the calibration.
-    reference = np.concatenate([embed(backend, [window]) for window in windows])
+    exact = Bert(config, weights)
+    reference = np.array([vectors.mean(0) for vectors in exact(windows)])
 
-    weights = {name: value.numpy() for name, value in backend.model.state_dict().items()}
-    inputs = {name: torch.cat(rows).numpy() for name, rows in recorded.items()}
-    graph = int8_graph.bert(backend.model.config, weights, inputs, int8_cache.weight_bits())
+    graph = int8_graph.bert(config, weights, exact.inputs, int8_cache.weight_bits())
     words = weights["embeddings.word_embeddings.weight"]
     error = distance(embed(OnnxBackend(graph, words, threads=1), windows), reference)
     if error <= TOLERANCE:
@@ -46,3 +43,14 @@ def build(files: ModelFiles, layers: int, adapter: Adapter, path: Path) -> None:
         path.with_suffix(".refused").write_text(
             f"in int8 this encoder is {error:.2f} from its reference, over the limit {TOLERANCE}"
         )
+
+
+def _load(files: ModelFiles, layers: int) -> tuple[Any, dict[str, Array]]:
+    """Return the configuration and the weights. Only our own format is read without torch."""
+    if packed.is_packed(files):
+        config = SimpleNamespace(**files.config | {"num_hidden_layers": layers})
+        return config, packed.weights(files)
+    from tactful.encoder.backends.torch_fp32 import load_model
+
+    model = load_model(files, num_hidden_layers=layers)
+    return model.config, {name: value.numpy() for name, value in model.state_dict().items()}

@@ -67,13 +67,13 @@ def drop(cache: Path, prefix: str, but: Collection[str]) -> None:
 
 
 def _build(files: ModelFiles, layers: int, adapter: Adapter, path: Path) -> None:
-    """Build the graph in a child process, so that torch's memory does not stay in this one."""
+    """Build the graph in a child process, so that its memory does not stay in this one."""
     log.info("building the int8 encoder, once", extra={"weight_bits": weight_bits()})
     call = partial(_build_in_child, files, layers, adapter, path)
     child_process.run(call, error_prefix="cannot build the int8 encoder: ")
 
 
 def _build_in_child(files: ModelFiles, layers: int, adapter: Adapter, path: Path) -> None:
-    from tactful.encoder.backends import int8_build  # this imports torch
+    from tactful.encoder.backends import int8_build
 
     int8_build.build(files, layers, adapter, path)

@@ -7,6 +7,7 @@ from typing import Any, cast
 import torch
 import transformers
 
+from tactful.encoder import packed
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.backends import batches
 from tactful.encoder.backends.batches import Ints, States, Vectors
@@ -19,6 +20,14 @@ def load_model(files: ModelFiles, kind: Any = None, **config: Any) -> Any:
     """Load the model in fp32, without its task's output layer unless the class `kind` has one."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    if packed.is_packed(files):
+        settings = transformers.BertConfig(**files.config | config)
+        model = transformers.BertModel(settings, add_pooling_layer=False)
+        weights = packed.weights(files)
+        model.load_state_dict(
+            {name: torch.from_numpy(weights[name]) for name in model.state_dict()}
+        )
+        return model.eval()
     kind = kind or transformers.AutoModel
     safely = {"use_safetensors": True, "trust_remote_code": False}
     try:

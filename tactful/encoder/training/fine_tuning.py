@@ -41,7 +41,7 @@ class _Trainable(nn.Module):
         super().__init__()
         self.model = model.requires_grad_(False)
         generator = torch.Generator().manual_seed(seed)
-        self.in_bf16 = _has_bf16(model.device)
+        self.in_bf16 = has_bf16(model.device)
         model.set_attn_implementation("eager")  # on short rows, its backward pass is the faster
         self.layers = {
             name: _LowRank(module, generator).to(model.device)
@@ -57,7 +57,7 @@ class _Trainable(nn.Module):
         with torch.no_grad():
             states, real = self.states([example.window for example in sample])
         self.centre, self.spread = states[real].mean(0), states[real].std(0) + 1e-6
-        self.pooled_spread = _mean(states, real).std(0, correction=0) + 1e-6
+        self.pooled_spread = mean_vectors(states, real).std(0, correction=0) + 1e-6
         self.weight = nn.Parameter(states.new_zeros(states.shape[-1], len(sample[0].targets)))
         self.bias = nn.Parameter(self.weight[0].detach() - real.sum(1).float().log().mean())
         kept = start.score_count
@@ -89,14 +89,14 @@ class _Trainable(nn.Module):
         )
         if not anchor:
             return log_loss / BATCH
-        moved = _mean(states, real)[:ANCHORED] - self._initial_vectors(windows[:ANCHORED])
+        moved = mean_vectors(states, real)[:ANCHORED] - self._initial_vectors(windows[:ANCHORED])
         return log_loss / BATCH + anchor * (moved / self.pooled_spread).square().mean()
 
     @torch.no_grad()
     def _initial_vectors(self, windows: Sequence[Window]) -> Tensor:
         for layer, initial in zip(self.layers.values(), self.initial, strict=True):
             layer.override = initial
-        pooled = _mean(*self.states(windows))
+        pooled = mean_vectors(*self.states(windows))
         for layer in self.layers.values():
             layer.override = None
         return pooled
@@ -113,21 +113,23 @@ class _Trainable(nn.Module):
         return Adapter(factors, scorer.cpu().numpy())
 
 
-def _has_bf16(device: torch.device) -> bool:
+def has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return machine.has_bf16()
 
 
-def _mean(states: Tensor, real: Tensor) -> Tensor:
+def mean_vectors(states: Tensor, real: Tensor) -> Tensor:
     return (states * real[..., None]).sum(1) / real.sum(1, keepdim=True)
 
 
-def _batches(examples: Sequence[Example], rng: np.random.Generator) -> list[list[Example]]:
+def shuffled_batches(
+    examples: Sequence[Example], rng: np.random.Generator, size: int = BATCH
+) -> list[list[Example]]:
     """Return shuffled batches, each of about one length so that little is padding."""
     lengths = np.array([len(example.window) for example in examples])
     order = np.argsort(lengths + 2 * rng.random(len(lengths)))
-    groups = np.array_split(order, math.ceil(len(order) / BATCH))
+    groups = np.array_split(order, math.ceil(len(order) / size))
     return [[examples[i] for i in rng.permutation(groups[n])] for n in rng.permutation(len(groups))]
 
 
@@ -145,7 +147,7 @@ def tune(
     rng = np.random.default_rng(recipe.seed)
     sample = [examples[i] for i in rng.permutation(len(examples))[:128]]
     trainable = _Trainable(model, start, sample, recipe.seed)
-    batches = [batch for _ in range(recipe.epochs) for batch in _batches(examples, rng)]
+    batches = [batch for _ in range(recipe.epochs) for batch in shuffled_batches(examples, rng)]
     trained = [parameter for parameter in trainable.parameters() if parameter.requires_grad]
     adam = torch.optim.Adam(trained, recipe.learning_rate, betas=(0.9, 0.99), fused=True)
     total = len(batches)

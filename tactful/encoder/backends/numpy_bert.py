@@ -1,0 +1,59 @@
+"""This module runs BERT in NumPy, slowly, so that the int8 graph can be built without torch."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.special import erf, softmax
+
+from tactful.bandit.policy import Array
+from tactful.encoder.windowing import Window
+
+
+class Bert:
+    """This encoder takes many windows end to end, and records what each linear layer sees."""
+
+    def __init__(self, config: Any, weights: Mapping[str, Array]) -> None:
+        self._config, self._weights = config, weights
+        self.inputs: dict[str, Array] = {}
+
+    def __call__(self, windows: list[Window]) -> list[Array]:
+        """Return the token vectors of each window."""
+        tables = {
+            name: self._weights[f"embeddings.{name}_embeddings.weight"]
+            for name in ("word", "position", "token_type")
+        }
+        positions = np.concatenate([np.arange(len(window)) for window in windows])
+        x = tables["word"][np.concatenate(windows)] + tables["position"][positions]
+        x = self._norm(x + tables["token_type"][0], "embeddings")
+        starts = np.cumsum([len(window) for window in windows])[:-1]
+        for layer in range(self._config.num_hidden_layers):
+            module = f"encoder.layer.{layer}"
+            y = self._attention(x, starts, f"{module}.attention.self")
+            x = self._add_norm(x, y, f"{module}.attention.output")
+            y = self._linear(x, f"{module}.intermediate.dense")
+            x = self._add_norm(x, y * (1 + erf(y / math.sqrt(2))) / 2, f"{module}.output")
+        return np.split(x, starts)
+
+    def _attention(self, x: Array, starts: Array, module: str) -> Array:
+        shape = len(x), self._config.num_attention_heads, -1
+        parts = (self._linear(x, f"{module}.{part}") for part in ("query", "key", "value"))
+        by_window = (np.split(part.reshape(shape).swapaxes(0, 1), starts, 1) for part in parts)
+        mixed = [
+            softmax(q @ k.swapaxes(1, 2) / math.sqrt(q.shape[-1]), axis=-1) @ v
+            for q, k, v in zip(*by_window, strict=True)
+        ]
+        return np.concatenate(mixed, 1).swapaxes(0, 1).reshape(x.shape)
+
+    def _linear(self, x: Array, module: str) -> Array:
+        self.inputs[module] = x
+        return np.asarray(x @ self._weights[f"{module}.weight"].T + self._weights[f"{module}.bias"])
+
+    def _add_norm(self, x: Array, y: Array, module: str) -> Array:
+        return self._norm(x + self._linear(y, f"{module}.dense"), module)
+
+    def _norm(self, x: Array, module: str) -> Array:
+        scale, shift = (self._weights[f"{module}.LayerNorm.{part}"] for part in ("weight", "bias"))
+        spread = np.sqrt(x.var(1, keepdims=True) + self._config.layer_norm_eps)
+        return np.asarray((x - x.mean(1, keepdims=True)) / spread * scale + shift)

@@ -1,0 +1,76 @@
+"""This module stores an encoder in a quarter of its size, and reads it again without torch.
+
+Each row of a large matrix is held as bytes with one scale. The encoder's weights are the product of
+the two, for every back end and for tuning.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from tokenizers import Regex, Tokenizer, pre_tokenizers
+
+from tactful.bandit.policy import Array
+from tactful.encoder.model_files import ModelFiles
+from tactful.encoder.windowing import WINDOW_TOKENS
+from tactful.errors import TactfulError, first_line
+
+MARK = "tactful_packed"  # a key of config.json
+POSITIONS = WINDOW_TOKENS + 32
+_KEPT_SETTINGS = re.compile(r"model_type|hidden_(?:size|act)|\w+_(?:size|heads|layers|eps)")
+_SCALE = ".scale"
+
+
+def is_packed(files: ModelFiles) -> bool:
+    return bool(files.config.get(MARK))
+
+
+def with_isolated_unknowns(tokenizer: Tokenizer) -> Tokenizer:
+    """Return a WordPiece tokenizer in which an unknown character does not take its word along."""
+    tokenizer = Tokenizer.from_str(tokenizer.to_str())
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    inner = sorted(t[2] for t in tokenizer.get_vocab() if len(t) == 3 and t.startswith("##"))
+    unknown = Regex("[^" + "".join(f"\\x{{{ord(each):x}}}" for each in inner) + "]")
+    steps = [tokenizer.pre_tokenizer, pre_tokenizers.Split(unknown, "isolated")]
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
+    return tokenizer
+
+
+def save(
+    folder: Path, config: Mapping[str, Any], weights: Mapping[str, Array], tokenizer: Tokenizer
+) -> ModelFiles:
+    tensors = {}
+    for name, values in weights.items():
+        if "position_embeddings" in name:
+            tensors[name] = values[:POSITIONS]
+        elif values.ndim == 2 and "token_type" not in name:
+            scale = tensors[name + _SCALE] = np.abs(values).max(1, keepdims=True) / 127 + 1e-12
+            tensors[name] = np.round(values / scale).astype(np.int8)
+        else:
+            tensors[name] = values
+    folder.mkdir(parents=True, exist_ok=True)
+    contiguous = {name: np.ascontiguousarray(values) for name, values in tensors.items()}
+    (folder / "model.safetensors").write_bytes(safetensors.numpy.save(contiguous))
+    kept = {key: value for key, value in config.items() if _KEPT_SETTINGS.fullmatch(key)}
+    kept |= {"max_position_embeddings": POSITIONS, MARK: 1}
+    (folder / "config.json").write_text(json.dumps(kept, indent=2, sort_keys=True) + "\n")
+    tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+    return ModelFiles(folder)
+
+
+def weights(files: ModelFiles) -> dict[str, Array]:
+    """Return the weights in fp32, under the names that transformers gives them."""
+    try:
+        tensors = safetensors.numpy.load_file(files.weights[0])
+    except (OSError, safetensors.SafetensorError) as error:
+        raise TactfulError(f"cannot read {files.weights[0]}: {first_line(error)}") from None
+    return {
+        name: values * tensors[name + _SCALE] if values.dtype == np.int8 else values
+        for name, values in tensors.items()
+        if not name.endswith(_SCALE)
+    }
