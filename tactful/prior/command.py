@@ -1,5 +1,7 @@
 """This module defines the command `tactful prior`."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,8 +26,6 @@ def fit(
     seed: Annotated[int, Option(min=0)] = 0,
 ) -> None:
     """Fine-tune the encoder for abuse, and fit the head that every community starts from."""
-    from rich.progress import Progress
-
     from tactful import labelled
     from tactful.messages import messages
     from tactful.prior import fitting
@@ -38,6 +38,37 @@ def fit(
     for file in data:
         for note in file.notes:
             messages.print(note)
+    with _progress() as on_step:
+        fitted, report = fitting.fit(settings, data, rows, seed, on_step)
+    fitted.save(out)
+    print(f"wrote {out}: {report}")
+
+
+@prior.command()
+@cli.with_settings("profile", *cli.MACHINE_FLAGS)
+def train(
+    settings: Settings,
+    data: Annotated[Path, Argument(help="The folder with corpus/ and prior/.")],
+    out: Annotated[Path, Option(help="The folder to write the model into.")] = Path("model"),
+    scale: Annotated[float, Option(min=0.001, max=1, help="The share of the rows to use.")] = 1,
+) -> None:
+    """Make a profile's shipped model again. If it is cut short, run it again to go on."""
+    from tactful.prior.training import making
+
+    if out.is_file():
+        raise TactfulError(f"--out takes a folder, and {out} is a file")
+    out.mkdir(parents=True, exist_ok=True)
+    with _progress() as on_step:
+        path = making.make(settings, data, out, scale, on_step)
+    print(f"wrote {path}, for TACTFUL_PRIOR")
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[int, int], None]]:
+    from rich.progress import Progress
+
+    from tactful.messages import messages
+
     with Progress(console=messages, transient=True, disable=not messages.is_terminal) as progress:
         bar = progress.add_task("fine-tuning the encoder")
 
@@ -46,6 +77,4 @@ def fit(
             if not messages.is_terminal and step % 50 == 0:
                 messages.print(f"step {step} of {total}")
 
-        fitted, report = fitting.fit(settings, data, rows, seed, on_step)
-    fitted.save(out)
-    print(f"wrote {out}: {report}")
+        yield on_step

@@ -63,7 +63,7 @@ def build(files: Sequence[Labelled], limit: int, seed: int) -> tuple[list[Row], 
     for texts, labels in cleaned:
         unique = list(dict.fromkeys(map(Row, (_RETWEET.sub("", text) for text in texts), labels)))
         if all(labels):
-            unique += _mild_sentences(texts, lexicon)
+            unique += mild_sentences(texts, lexicon)
         for toxic in (False, True):
             rows += _choose([row for row in unique if row.toxic == toxic], limit, rng)
     rows = [_misspell(row, rng) for row in [*(_regroup(row, rng) for row in rows), *synthetic]]
@@ -84,7 +84,7 @@ def generated(count: float, rng: random.Random) -> list[Row]:
     return rows
 
 
-def _mild_sentences(texts: Sequence[str], lexicon: Lexicon) -> Iterator[Row]:
+def mild_sentences(texts: Sequence[str], lexicon: Lexicon) -> Iterator[Row]:
     """Yield harmless rows for a file that has none, so that its topics are not taken for abuse.
 
     Where one sentence of a comment has a rude word, that explains the label. The sentences without

@@ -3,14 +3,14 @@
 import json
 import logging
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from importlib import resources
 from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
 
+from tactful.bandit.policy import Array
 from tactful.bandit.posterior import Posterior
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.fingerprints import fingerprint
@@ -21,14 +21,21 @@ from tactful.settings import PROFILES, Settings
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2  # a prior without named outputs is still written as format 1
+EARLIER = "0.1.0"  # as a setting, it names the priors that this release shipped
+BESIDE = "./"  # begins the name of an encoder whose folder is beside the prior's file
+SHIPPED = Path(__file__).parent / "shipped"
 MAX_BYTES = 256 * 2**20
 _ABOUT = ("encoder", "encoder_digest", "layers", "words")
 
 
 @dataclass(frozen=True)
 class Prior:
-    """A prior is an adapter for one encoder, a lexicon, and a Gaussian over the head's weights."""
+    """A prior is an adapter for one encoder, a lexicon, and a Gaussian over the head's weights.
+
+    One from `tactful prior train` also names its outputs, calibrates the scores among them, and
+    takes its texts from a `Reader`.
+    """
 
     encoder: str
     encoder_digest: str  # of the weights that the adapter changes
@@ -36,18 +43,26 @@ class Prior:
     words: str  # `Lexicon.dumps`
     adapter: Adapter
     head: Posterior
+    outputs: tuple[str, ...] = ()
+    calibration: Array = field(default_factory=lambda: np.zeros((2, 0)))  # as `Scorer` takes it
 
     @cached_property
     def digest(self) -> str:
         numbers = self.head.mean.tobytes() + self.head.covariance.tobytes()
         about = [getattr(self, name) for name in _ABOUT if name != "encoder"]
+        if self.outputs:
+            about += [self.outputs, self.calibration.tobytes().hex()]
         return fingerprint(about, self.adapter.digest, numbers.hex())
 
     def save(self, path: Path) -> None:
         about = {name: getattr(self, name) for name in _ABOUT}
-        text = json.dumps(about | {"format": FORMAT, "digest": self.digest}).encode()
+        about |= {"format": 1, "digest": self.digest}
         gaussian = {"mean": self.head.mean, "covariance": self.head.covariance}
-        tensors = self.adapter.tensors() | gaussian | {"about": np.frombuffer(text, np.uint8)}
+        tensors = self.adapter.tensors() | gaussian
+        if self.outputs:
+            about |= {"format": FORMAT, "outputs": self.outputs}
+            tensors["calibration"] = self.calibration
+        tensors["about"] = np.frombuffer(json.dumps(about).encode(), np.uint8)
         contiguous = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
         partial = path.with_name(path.name + ".partial")
         partial.write_bytes(safetensors.numpy.save(contiguous))
@@ -64,6 +79,13 @@ class Prior:
                 raise ValueError("it is from a newer Tactful")
             gaussian = Posterior(tensors["mean"], tensors["covariance"])
             fields = {name: about[name] for name in _ABOUT}
+            if about["format"] > 1:
+                fields |= {
+                    "outputs": tuple(about["outputs"]),
+                    "calibration": tensors["calibration"],
+                }
+                if about["encoder"].startswith(BESIDE):
+                    fields["encoder"] = str(path.absolute().parent / about["encoder"])
             prior = cls(**fields, adapter=Adapter.of(tensors), head=gaussian)
             if prior.digest != about["digest"]:
                 raise ValueError("it does not match its checksum")
@@ -75,9 +97,11 @@ class Prior:
 
 
 def shipped(profile: str) -> Prior:
-    resource = resources.files(__package__) / "shipped" / f"{profile}.safetensors"
-    with resources.as_file(resource) as path:
-        return Prior.load(path)
+    return Prior.load(SHIPPED / f"{profile}.safetensors")
+
+
+def earlier(profile: str) -> Prior:
+    return Prior.load(SHIPPED / EARLIER / f"{profile}.safetensors")
 
 
 def layers_of(files: ModelFiles) -> int:
@@ -91,22 +115,41 @@ def resolve(settings: Settings) -> tuple[Prior, ModelFiles]:
     An encoder of the operator's choice gets a blank prior, unless one was fitted on its weights.
     """
     wanted = (settings.prior or "").strip()
-    custom = wanted.lower() not in ("", "none")
-    prior = Prior.load(Path(wanted).expanduser()) if custom else shipped(settings.profile)
+    if not wanted:
+        return _default(settings)
+    if wanted.lower() == "none":
+        return _blank(settings, settings.encoder or PROFILES[settings.profile])
+    prior = (
+        earlier(settings.profile) if wanted == EARLIER else Prior.load(Path(wanted).expanduser())
+    )
     name = settings.encoder or prior.encoder
-    files = locate(name)
-    if wanted.lower() != "none":
-        if files.weights_digest == prior.encoder_digest:
-            return prior, files
-        if custom or name in PROFILES.values():
-            raise TactfulError(
-                f"the prior was fitted on other weights than those of {name}: it needs "
-                f"{prior.encoder}. Check TACTFUL_PROFILE and TACTFUL_ENCODER, "
-                "or set TACTFUL_PRIOR=none."
-            )
-        log.warning(
-            "no prior for this encoder: `tactful prior fit` makes one", extra={"model": name}
-        )
+    if (files := locate(name)).weights_digest != prior.encoder_digest:
+        raise _mismatch(prior, name)
+    return prior, files
+
+
+def _default(settings: Settings) -> tuple[Prior, ModelFiles]:
+    prior = shipped(settings.profile)
+    name = settings.encoder or prior.encoder
+    if (files := locate(name)).weights_digest == prior.encoder_digest:
+        return prior, files
+    if files.weights_digest == earlier(settings.profile).encoder_digest:
+        # This copy of the profile's download is for the communities that are on the earlier model.
+        return prior, locate(prior.encoder)
+    if name == prior.encoder or name in PROFILES.values():
+        raise _mismatch(prior, name)
+    log.warning("no prior for this encoder: `tactful prior fit` makes one", extra={"model": name})
+    return _blank(settings, name)
+
+
+def _blank(settings: Settings, name: str) -> tuple[Prior, ModelFiles]:
+    files, words = locate(name), earlier(settings.profile).words
     adapter, gaussian = Adapter.none(files.width), head.blank(files.width)
-    blank = Prior(name, files.weights_digest, layers_of(files), prior.words, adapter, gaussian)
-    return blank, files
+    return Prior(name, files.weights_digest, layers_of(files), words, adapter, gaussian), files
+
+
+def _mismatch(prior: Prior, name: str) -> TactfulError:
+    return TactfulError(
+        f"the prior was fitted on other weights than those of {name}: it needs "
+        f"{prior.encoder}. Check TACTFUL_PROFILE and TACTFUL_ENCODER, or set TACTFUL_PRIOR=none."
+    )

@@ -50,7 +50,7 @@ def fit(
     count = min(MAX_HELD_OUT, int(HELD_OUT * len(rows)))
     examples = [Example(split.whole(row.text), row.targets) for row in rows[count:]]
     examples = [each for each in examples if len(each.window) <= windowing.WINDOW_TOKENS + 2]
-    adapter = _adapter(plain, examples, Recipe(seed=seed), settings.cache_dir, on_step)
+    adapter = tuned_adapter(plain, examples, Recipe(seed=seed), settings.cache_dir, on_step)
 
     encoder = plain.adapted(adapter)
 
@@ -66,7 +66,7 @@ def fit(
     return prior, f"tuned on {len(examples):,} rows; {_report(gaussian, *abuse)}"
 
 
-def _adapter(
+def tuned_adapter(
     plain: Encoder,
     examples: Sequence[Example],
     recipe: Recipe,

@@ -53,14 +53,12 @@ def fit(abuse: Examples, plain: Examples, other_rules: Sequence[Examples], width
     contexts, _ = abuse
     layout = Layout(width, len(contexts[0][WHOLE]) - Layout(width).size)
     prior = with_scores(_start(width, TEXT_VARIANCE), layout.score_count, SCORE_VARIANCE)
-    variances = np.zeros(layout.size)
-    variances[layout.vector], variances[layout.bias] = FITTED_TEXT_VARIANCE, BIAS_VARIANCE
     for rule in other_rules:
-        direction = _mode(rule, variances)[layout.vector]
-        direction /= np.linalg.norm(direction) + 1e-9
+        direction = direction_of(rule, layout)
         spread = RULE_VARIANCE * np.outer(direction, direction)
         prior.covariance[layout.vector, layout.vector] += spread
     # Fit only the first score: the other scores and the length reveal which file a row is from.
+    variances = _text_variances(layout)
     variances[layout.scores.start] = 4
     prior.mean[:] += TRUST * _mode(abuse, variances)
     prior.mean[layout.scores] += GRAVITY
@@ -68,6 +66,18 @@ def fit(abuse: Examples, plain: Examples, other_rules: Sequence[Examples], width
     rows = _rows(contexts)
     typical = [rows[toxic].mean(0), rows[~toxic].mean(0)]
     return prior.update(np.repeat(typical, PLAIN_LABELS, 0), np.repeat([1.0, 0.0], PLAIN_LABELS))
+
+
+def direction_of(rule: Examples, layout: Layout) -> Array:
+    """Return the unit vector along which the texts that break a rule differ from the others."""
+    direction = _mode(rule, _text_variances(layout))[layout.vector]
+    return np.asarray(direction / (np.linalg.norm(direction) + 1e-9))
+
+
+def _text_variances(layout: Layout) -> Array:
+    variances = np.zeros(layout.size)
+    variances[layout.vector], variances[layout.bias] = FITTED_TEXT_VARIANCE, BIAS_VARIANCE
+    return variances
 
 
 def _rows(contexts: Sequence[Array]) -> Array:

@@ -95,9 +95,9 @@ def test_no_sentence_that_a_prior_is_fitted_on_is_one_of_hatecheck():
     assert [row.text for row in made if tuple(words(row.text)) in checks] == []
 
 
-def test_what_ships_is_small_and_is_for_its_profile():
-    assert sum(p.stat().st_size for p in (ROOT / "tactful/prior/shipped").iterdir()) < 10**7
-    assert {name: file.shipped(name).encoder for name in PROFILES} == PROFILES
+def test_what_ships_is_for_its_profile():
+    assert {name: file.earlier(name).encoder for name in PROFILES} == PROFILES
+    assert file.shipped("multilingual").encoder == PROFILES["multilingual"]
 
 
 @pytest.fixture

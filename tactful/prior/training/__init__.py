@@ -1,0 +1,1 @@
+"""This package trains the shipped models, from public data and from written comments."""

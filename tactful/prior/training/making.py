@@ -1,0 +1,56 @@
+"""This module makes a profile's shipped prior: first the encoder, then the scores and the head."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from tactful.bandit.policy import Array
+from tactful.cleaning import Lexicon, Reader, clean
+from tactful.encoder import features
+from tactful.encoder.adapter import Adapter, Recipe
+from tactful.encoder.frozen import Encoder
+from tactful.encoder.model_files import locate
+from tactful.encoder.windowing import Splitter
+from tactful.prior import file, fitting
+from tactful.prior.file import Prior
+from tactful.prior.training import english, start
+from tactful.prior.training.mixtures import Data
+from tactful.prior.training.rows import OUTPUTS
+from tactful.settings import PROFILES, Settings
+
+ENGLISH_ENCODER = "english-encoder"
+# The multilingual adapter sees this share of the written comments, and so many generated ones.
+WRITTEN_SHARE, GENERATED = 0.6, 2500
+MULTILINGUAL = Recipe(anchor=1.0, learning_rate=1.5e-3)
+
+
+def make(
+    settings: Settings, folder: Path, out: Path, scale: float, on_step: Callable[[int, int], None]
+) -> Path:
+    """Train on the data in `folder`, write the prior into the folder `out`, and return its path."""
+    name, words = PROFILES[settings.profile], file.earlier(settings.profile).words
+    lexicon = Lexicon.loads(words)
+    reader, data = Reader(lexicon, clean), Data(folder, settings.profile, lexicon)
+    files = locate(name)
+    layers = file.layers_of(files)
+    if settings.profile == "english":
+        name = file.BESIDE + ENGLISH_ENCODER
+        files, adapter = english.train(settings, files, reader, data, scale, out / name, on_step)
+    else:
+        split = Splitter(files.tokenizer(), reader)
+        plain = Encoder(settings, files, layers, Adapter.none(files.width), split)
+        rows = data.draw(scale, scale * WRITTEN_SHARE, round(scale * GENERATED), seed=1)
+        examples = english.examples(rows, split)
+        adapter = fitting.tuned_adapter(plain, examples, MULTILINGUAL, settings.cache_dir, on_step)
+    adapter = start.at_everyday_rates(adapter)
+    encoder = Encoder(settings, files, layers, adapter, Splitter(files.tokenizer(), reader))
+
+    def read(texts: Sequence[str]) -> list[Array]:
+        return list(map(features.context, encoder(texts)))
+
+    held_out = data.held_out[:: max(1, round(1 / scale))]
+    contexts = read([row.text for row in held_out])
+    head = start.fit(held_out, contexts, files.width, read)
+    calibration = start.calibration(held_out, contexts, files.width)
+    path = out / f"{settings.profile}.safetensors"
+    Prior(name, files.weights_digest, layers, words, adapter, head, OUTPUTS, calibration).save(path)
+    return path

@@ -1,0 +1,108 @@
+"""The written comments, and the command that makes the shipped models."""
+
+import csv
+import gzip
+import json
+import shutil
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from tactful import policies
+from tactful.bandit.scores import NAMES
+from tactful.cleaning import Lexicon
+from tactful.errors import TactfulError
+from tactful.prior import command, file
+from tactful.prior.training import making, public, written
+from tactful.prior.training.mixtures import Data
+from tactful.prior.training.rows import is_held_out
+from tactful.settings import Settings
+from tests.support import DATA, KIND, ORDINARY, RUDE, needs_data
+
+LEXICON = Lexicon(["you", "idiot"], rude=["idiot"])
+
+
+def letters(text):
+    return "".join(filter(str.isalnum, text.lower()))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Every source, with made-up rows."""
+    folder = tmp_path_factory.mktemp("data")
+    for source in public.SOURCES:
+        (path := folder / source.file).parent.mkdir(exist_ok=True)
+        with (gzip.open if path.suffix == ".gz" else open)(path, "wt") as table:
+            rows = [(text, int(text in RUDE), 2 - 2 * (text in RUDE)) for text in ORDINARY + RUDE]
+            csv.writer(table).writerows([("text", "label", "class"), *rows])
+    return folder
+
+
+def test_the_written_comments_have_hundreds_of_each_kind():
+    rows = written.comments()
+    assert all(sum(row.targets.get(name) == 1 for row in rows) > 300 for name in NAMES)
+    assert len({row.text for row in rows}) == len(rows)
+
+
+@needs_data
+def test_no_written_comment_is_in_a_task_a_site_or_a_check():
+    ours = {letters(row.text) for row in written.comments()} - {""}
+    for path in (p for kind in ("tasks", "sites", "checks") for p in (DATA / kind).glob("*.csv*")):
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as table:
+            assert not ours & {letters(row["text"]) for row in csv.DictReader(table)}, path
+
+
+def test_a_hate_sets_zero_does_not_clear_an_insult(tmp_path):
+    source = next(each for each in public.SOURCES if "dynahate" in each.file)
+    (tmp_path / "corpus").mkdir()
+    (tmp_path / source.file).write_bytes(gzip.compress(b"text,label\nyou idiot,0\nhello you,0\n"))
+    rude, kind = (row.targets for row in public.read(tmp_path, source, LEXICON))
+    assert rude["identity_attack"] == 0
+    assert rude.keys().isdisjoint({"harm", "insult"})
+    assert kind["harm"] < 0.1
+
+
+@pytest.mark.parametrize("content", [None, b"not packed", gzip.compress(b"comment\nhello\n")])
+def test_a_bad_source_is_named(tmp_path, content):
+    (tmp_path / "corpus").mkdir()
+    if content:
+        (tmp_path / public.SOURCES[0].file).write_bytes(content)
+    with pytest.raises(TactfulError, match="dynahate"):
+        Data(tmp_path, "english", LEXICON)
+
+
+def test_held_out_rows_are_a_twentieth_whatever_their_case_and_punctuation():
+    texts = [row.text for row in written.comments() if row.text.isascii()]
+    assert 0.04 < np.mean([is_held_out(text) for text in texts]) < 0.06
+    assert all(is_held_out(text) == is_held_out(f"{text.upper()}!") for text in texts[::20])
+
+
+@pytest.mark.parametrize("profile", ["english", "multilingual"])
+def test_one_command_makes_a_model_that_serves_and_a_second_run_resumes(
+    profile, folder, small_encoder, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(making.PROFILES, profile, str(small_encoder))
+    flags = ["--profile", profile, "--backend", "torch", "--cache-dir", tmp_path / "cache"]
+    steps = []
+    for out in "ab":
+        arguments = ["train", folder, "--scale", 0.02, "--out", tmp_path / out, *flags]
+        result = CliRunner().invoke(
+            command.prior, list(map(str, arguments)), catch_exceptions=False
+        )
+        steps.append(sorted((p, p.stat().st_mtime_ns) for p in (tmp_path / "cache").rglob("*.*")))
+        assert "wrote" in result.stdout
+    assert steps[0] == steps[1] != []
+    name = f"{profile}.safetensors"
+    assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
+    shutil.move(tmp_path / "a", tmp_path / "elsewhere")
+    policy = policies.load(Settings(prior=str(tmp_path / "elsewhere" / name), backend="torch"))
+    assert all(0 <= score <= 1 for score in policy.scorer(policy.read(KIND)[0]).values())
+
+
+def test_the_english_model_is_whole_in_the_package_and_names_its_outputs():
+    prior, folder = file.shipped("english"), file.SHIPPED / making.ENGLISH_ENCODER
+    assert prior.encoder == str(folder)
+    assert set(NAMES) < set(prior.outputs)
+    assert json.loads((folder / "config.json").read_text())["num_hidden_layers"] == prior.layers
+    assert sum(path.stat().st_size for path in file.SHIPPED.rglob("*.*")) < 40 * 10**6
