@@ -16,6 +16,28 @@ GAP = -1
 BEFORE_GAP = slice(None, GAP)
 
 
+def feature_of(logits: Array) -> Array:
+    """Return the columns for some scores. Far from 0, a logit says little more of the comment.
+
+    Parameters
+    ----------
+    logits
+        The encoder's outputs.
+    """
+    return np.asarray(np.arcsinh(logits) / 2)
+
+
+def logit_of(features: Array) -> Array:
+    """Return the logits that gave some columns.
+
+    Parameters
+    ----------
+    features
+        What `feature_of` returned.
+    """
+    return np.asarray(np.sinh(2 * features))
+
+
 @dataclass(frozen=True)
 class Layout:
     """A layout names a row's columns: the text's vector, the bias, the length, the scores, the gap.

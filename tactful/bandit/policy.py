@@ -267,3 +267,17 @@ def tunable(policy: Policy) -> Tunable | None:
         Any policy.
     """
     return getattr(policy, "tunable", None)
+
+
+def earlier_model(policy: Policy, fingerprint: str | None) -> Policy | None:
+    """Return the policy as an earlier release shipped it, if it then had this fingerprint.
+
+    Parameters
+    ----------
+    policy
+        Any policy. One that has earlier models finds them with a method `earlier`.
+    fingerprint
+        That of a stored model.
+    """
+    find = getattr(policy, "earlier", None)
+    return find(fingerprint) if find and fingerprint else None

@@ -8,8 +8,9 @@ from typing import TypeVar
 T = TypeVar("T")
 
 DAY_S = 24 * 3600
-# A report, and being held for review, add these to a priority. Each outranks any worth and any age.
-REPORT, REVIEW = 1e5, 1e6
+# A report, being held for review and being urgent add these to a priority. Each outranks any worth
+# and any age.
+REPORT, REVIEW, URGENT = 1e5, 1e6, 1e7
 MAX_REPORTS = 20  # Further reports do not raise a comment's priority.
 AUDIT_EVERY = 5  # One place in this many goes to an audit.
 

@@ -11,10 +11,10 @@ import secrets
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
-from tactful.bandit import draws, worth
+from tactful.bandit import draws, scores, worth
 from tactful.bandit.controls import Controls, Ruling, overrule
 from tactful.bandit.policy import Array, Choice, Policy, Snapshot
 from tactful.bandit.rewards import Rewards
@@ -58,12 +58,16 @@ class Pipeline:
         likenesses = [likeness.of(comment.text) for comment in comments]
         precedents = self._find_precedents(likenesses, choices)
         decided = []
-        for comment, choice, alike, earlier in zip(
-            comments, choices, likenesses, precedents, strict=True
+        for comment, context, choice, alike, earlier in zip(
+            comments, contexts, choices, likenesses, precedents, strict=True
         ):
             controls = self.community.controls if comment.origin == "decide" else _BEST_GUESS
+            scored = scores.of(self.policy, context)
+            if scores.is_urgent(scored):  # A likely threat is never published just to learn.
+                controls = replace(controls, exploring=False)
             ruling = overrule(choice, controls, earlier.action if earlier else None)
-            decided.append(record(comment, ruling, self.community, self.policy, alike, earlier))
+            about = self.community, self.policy, alike, earlier, scored
+            decided.append(record(comment, ruling, *about))
         return decided
 
     def _ask_the_model(
@@ -95,6 +99,7 @@ def record(
     policy: Policy,
     alike: Likeness | None = None,
     earlier: Precedent | None = None,
+    scored: dict[scores.Category, float] | None = None,
 ) -> NewDecision:
     """Draw for an audit, rank the comment for review, and return the record to store."""
     now, choice, controls = time.time(), ruling.choice, community.controls
@@ -104,6 +109,8 @@ def record(
     priority = worth.priority(choice.risk, choice.explored, community.rewards.threshold, now)
     if ruling.ground == "review":
         priority += worth.REVIEW
+    if urgent := scores.is_urgent(scored):
+        priority += worth.URGENT
     decision = Decision(
         # The time comes first, so that new rows land at the end of the index.
         id=f"{int(now * 1000):012x}{secrets.token_hex(10)}",
@@ -118,7 +125,11 @@ def record(
         ground=ruling.ground if comment.origin == "decide" else comment.origin,
         meant=ruling.meant if automated else None,
         precedent=earlier.decision_id if earlier else None,
+        scores=scored,
+        urgent=urgent,
     )
+    # A label on a copy settles a threat, but another writer in distress needs a look of their own.
+    needs_a_person = urgent and scores.category(scored) == "self_harm"
     return NewDecision(
         comment,
         decision,
@@ -131,5 +142,5 @@ def record(
         likeness=alike,
         audit_share=controls.audit_share if audited else None,
         priority=priority,
-        waiting=automated and keeps_text and (audited or earlier is None),
+        waiting=automated and keeps_text and (audited or needs_a_person or earlier is None),
     )

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from tactful.bandit.policy import Array
 from tactful.bandit.rewards import Action, Rewards
+from tactful.bandit.scores import Category, category
 from tactful.moderation.likeness import Likeness
 
 # A trial is answered and not stored. With a score, the site decides for itself. The last two come
@@ -44,6 +45,14 @@ class Decision:
     ground: str
     meant: Action | None
     precedent: str | None = None
+    scores: dict[Category, float] | None = None
+    urgent: bool = False
+
+    @property
+    def category(self) -> Category | None:
+        """Return the score that best explains it, if it is withheld or would be in shadow mode."""
+        action = self.meant if self.ground == "shadow" else self.action
+        return category(self.scores) if action == "withhold" else None
 
     @property
     def decided_by(self) -> DecidedBy:

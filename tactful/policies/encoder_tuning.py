@@ -3,21 +3,23 @@
 import itertools
 import math
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tactful.bandit.policy import Array, Choice, Outcome, Policy, Tensors
+from tactful.bandit.posterior import sigmoid
 from tactful.bandit.rewards import Rewards
 from tactful.encoder.adapter import Example, Recipe
 from tactful.encoder.training import tuning_process
 from tactful.policies.laplace import LaplacePolicy
 from tactful.prior import corpus
+from tactful.prior.training import written
 
 MAX_COMMUNITIES = 8  # each adds a score, which is a feature of every head
 HELD_OUT = 0.15
-REHEARSED = 0.1  # generated sentences per label, which preserve the meaning of the prior's scores
+REHEARSED = 0.1  # built-in sentences per label, which preserve the meaning of the prior's scores
 RECIPE = Recipe(epochs=2, learning_rate=7e-4, anchor=0.1)
 BATCH = 32
 
@@ -62,13 +64,32 @@ def train(
             targets = [math.nan] * (prior_scores + len(communities))
             targets[score] = float(toxic)
             examples.append(Example(encoder.split.opening(text), targets))
-    if prior_scores:
-        unknown = [math.nan] * len(communities)
+    unknown = [math.nan] * len(communities)
+    if policy.scorer:
+        written_rows = written.comments()
+        count = min(len(written_rows), round(REHEARSED * len(examples)))
+        rows = random.Random(0).sample(written_rows, count)
+        examples += [Example(encoder.split.opening(r.text), [*r.vector, *unknown]) for r in rows]
+        examples = list(_holding_scores(policy, examples, on_progress))
+    elif prior_scores:
         examples += [
             Example(encoder.split.opening(row.text), [*row.targets, *unknown])
             for row in corpus.generated(REHEARSED * len(examples), random.Random(0))
         ]
     return tuning_process.tune(encoder, examples, RECIPE, on_progress).tensors()
+
+
+def _holding_scores(
+    policy: LaplacePolicy, examples: Sequence[Example], on_progress: Callable[[float], None]
+) -> Iterator[Example]:
+    """Make each example's present scores its targets, so that a tuning hardly moves them."""
+    for start in range(0, len(examples), BATCH):
+        on_progress(0)
+        batch = examples[start : start + BATCH]
+        parts = policy.encoder.parts([example.window for example in batch])
+        for example, part in zip(batch, parts, strict=True):
+            held = sigmoid(part.scores.astype(np.float64)).tolist()
+            yield Example(example.window, [*held, *example.targets[len(held) :]])
 
 
 def loss(policy: Policy, contexts: Iterable[Array], toxic: Sequence[bool]) -> float:

@@ -1,6 +1,7 @@
 """This module builds the default policy."""
 
 import copy
+import threading
 from collections.abc import Collection, Sequence
 from typing import Self
 
@@ -11,16 +12,25 @@ from tactful.bandit.features import WHOLE
 from tactful.bandit.laplace import Laplace, Rules
 from tactful.bandit.policy import Array, Tensors
 from tactful.bandit.posterior import Floats
-from tactful.cleaning import Lexicon, Speller
-from tactful.encoder import features
+from tactful.bandit.scores import Scorer
+from tactful.cleaning import Lexicon, Reader, Speller, clean
+from tactful.encoder import features, packed
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.fingerprints import fingerprint
 from tactful.encoder.frozen import Encoder
+from tactful.encoder.model_files import locate
 from tactful.encoder.windowing import Splitter
 from tactful.prior import background, file, head
 from tactful.settings import PROFILES, Settings
 
 _TUNED = "tuned-"  # begins the name of a tuned encoder's graph in the cache
+# These are the fingerprints of the earlier shipped models, which are known without a download.
+EARLIER = {
+    ("laplace", "english"): "c61222e88a672d341f0c1a203bd1af69",
+    ("laplace", "multilingual"): "99cbb61f3dafbd6d8112ad5a49a6eea5",
+    ("igw", "english"): "b2bc37aedd1e004b8b0f3d1e8872ab7e",
+    ("igw", "multilingual"): "3ce57504bb34cc6ab35fce4b000f13f5",
+}
 
 
 class LaplacePolicy:
@@ -34,6 +44,7 @@ class LaplacePolicy:
     Attributes:
         english: The lexicon that tells other languages from English, or None unless the encoder is
             the English profile's.
+        scorer: What reads the scores from a context, or None if the prior has none.
 
     Raises:
         TactfulError: The encoder or the prior cannot be read, or they do not belong together.
@@ -50,8 +61,13 @@ class LaplacePolicy:
         self._settings = settings
         self._prior, files = file.resolve(settings)
         lexicon = Lexicon.loads(self._prior.words)
-        self.english = lexicon if self._prior.encoder == PROFILES["english"] else None
-        split = Splitter(files.tokenizer(), Speller(lexicon))
+        outputs = self._prior.outputs
+        in_english = self._prior.encoder == PROFILES["english"] or packed.is_packed(files)
+        self.english = lexicon if in_english else None
+        self.scorer = Scorer(files.width, outputs, self._prior.calibration) if outputs else None
+        split = Splitter(files.tokenizer(), Reader(lexicon, clean) if outputs else Speller(lexicon))
+        self._earlier: LaplacePolicy | None = None
+        self._loading_earlier = threading.Lock()
         self._use(Encoder(settings, files, self._prior.layers, self._prior.adapter, split))
 
     def _use(self, encoder: Encoder) -> None:
@@ -83,6 +99,20 @@ class LaplacePolicy:
 
     def restore(self, tensors: Tensors) -> Laplace:
         return Laplace.restore(self._rules, tensors)
+
+    def earlier(self, fingerprint: str) -> "LaplacePolicy | None":
+        """Return this policy on the profile's earlier model, if that has the fingerprint."""
+        settings = self._settings
+        # A local copy of the download may have other files beside the weights.
+        copied = settings.encoder and not packed.is_packed(locate(settings.encoder))
+        may_match = copied or fingerprint == EARLIER.get((self.name, settings.profile))
+        if settings.prior or not self.scorer or not may_match:
+            return None
+        with self._loading_earlier:
+            if self._earlier is None:
+                changes = {"prior": file.EARLIER, "encoder": settings.encoder if copied else None}
+                self._earlier = type(self)(settings.model_copy(update=changes))
+        return self._earlier if self._earlier.fingerprint == fingerprint else None
 
     def tuned(self, name: str, adapter: Tensors) -> "LaplacePolicy":
         policy = copy.copy(self)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from tactful import policies
+from tactful.bandit import scores
 from tactful.bandit.controls import Ruling
 from tactful.bandit.rewards import Action
 from tactful.bus.connect import open_bus
@@ -63,10 +64,11 @@ def run(
 class _Importer:
     def __init__(self, settings: Settings, database: Database, community: str) -> None:
         self._database, self._community = database, community
+        self._policy = policy = policies.load(settings)
+        self._snapshots = Snapshots(database, policy, settings.data_dir)
         with database.write() as connection:
             communities.create(connection, community)
             stored = communities.get(connection, community)
-        self._policy = policy = policies.load(settings)
         if not stored.fits(policy.fingerprint):
             raise TactfulError(
                 f"the model of {community!r} is of another policy, prior or encoder: "
@@ -74,7 +76,6 @@ class _Importer:
             )
         if not stored.controls.learning:
             messages.print(f"learning is stopped in {community!r}: the labels will wait")
-        self._snapshots = Snapshots(database, policy, settings.data_dir)
         # A larger batch costs the Laplace policy less time, and it learns no worse.
         if settings.policy == "laplace":
             settings = settings.model_copy(update={"train_batch": CHUNK})
@@ -134,10 +135,12 @@ def _rows(model: Model, labelled: Sequence[Labelled]) -> list[NewDecision]:
     rngs = np.random.default_rng(0).spawn(len(labelled))
     rows = []
     choices = model.snapshot.act(contexts, rngs, model.community.rewards)
-    for (comment, toxic), choice in zip(labelled, choices, strict=True):
+    for (comment, toxic), choice, context in zip(labelled, choices, contexts, strict=True):
         action: Action = "withhold" if toxic else "publish"
         as_labelled = replace(choice, action=action, propensity=None, explored=False)
         ruling = Ruling(as_labelled, action, "risk")
         alike = likeness.of(comment.text)
-        rows.append(pipeline.record(comment, ruling, model.community, model.policy, alike))
+        scored = scores.of(model.policy, context)
+        about = model.community, model.policy, alike
+        rows.append(pipeline.record(comment, ruling, *about, scored=scored))
     return rows

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
+from tactful.bandit import scores
 from tactful.store import communities
 from tactful.store.comments import decisions
 from tactful.store.db.database import Database
@@ -25,10 +26,12 @@ def records(database: Database, community: str, labelled: bool) -> Iterator[Reco
 def write_csv(found: Iterable[Record], out: TextIO) -> int:
     """Write the records as CSV with formulas disarmed, and return how many there were."""
     writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(Record.model_fields)
+    columns = [name for name in Record.model_fields if name != "scores"]
+    writer.writerow([*columns, *scores.NAMES])
     count = 0
     for record in found:
-        cells = record.model_dump(mode="json").values()
+        values = record.model_dump(mode="json")
+        cells = [*map(values.get, columns), *map((record.scores or {}).get, scores.NAMES)]
         writer.writerow(_FORMULA.sub("'", c) if isinstance(c, str) else c for c in cells)
         count += 1
     return count

@@ -68,6 +68,9 @@ class TrialOut(BaseModel):
     uncertainty: float
     model_version: int
     parts: list[Part]
+    scores: site.ScoresOut = None
+    category: site.CategoryOut = None
+    urgent: site.Urgent = False
 
 
 class AlertsOut(BaseModel):
@@ -123,7 +126,9 @@ async def trial(
     """Show what the current model makes of a text and of each part. Nothing is stored."""
     replica.keyring.limits.owe(caller.key, len(explaining.parts_of(body.text)))
     whole, parts = await explaining.explain(replica.batcher, body.text, community)
-    return TrialOut(**vars(whole), decided_by=whole.decided_by, parts=parts)
+    return TrialOut(
+        **vars(whole), decided_by=whole.decided_by, category=whole.category, parts=parts
+    )
 
 
 @api.get("/stats", dependencies=MODERATE)

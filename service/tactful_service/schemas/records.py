@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
+from tactful.bandit import scores
 from tactful.bandit.rewards import Action
 from tactful.moderation import statements
 from tactful.policies import GENERATING
@@ -14,7 +15,7 @@ from tactful.store.comments.reversals import standing_action
 from tactful.store.communities import rewards_of
 from tactful.store.db.database import AnyRow
 from tactful.store.feedback.history import History
-from tactful_service.schemas.site import Label
+from tactful_service.schemas.site import CategoryOut, Label, ScoresOut, Urgent
 
 
 @dataclass(frozen=True)
@@ -61,13 +62,20 @@ class Record(BaseModel):
     superseded: bool = Field(False, description="The site has posted other text under its id.")
     told: Action | None = Field(None, description="What the site last heard, or said, of it.")
     stands: Action | None = Field(None, description="What the site should do with it now.")
+    scores: ScoresOut = None
+    category: CategoryOut = None
+    urgent: Urgent = False
 
     @classmethod
     def of(cls, row: AnyRow) -> Self:
         by_precedent = row.precedent is not None
         generated = row.policy in GENERATING
         grounds = row.ground, row.meant, row.risk, rewards_of(row), by_precedent, generated
+        withheld = (
+            row.verdict if row.standing == "label" else (row.meant or row.action) == "withhold"
+        )
         shown = {
+            "category": scores.category(row.scores) if withheld else None,
             "decision_id": row.id,
             "id": row.external_id,
             "text": row.text or None,

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_core import PydanticCustomError
 
 from tactful.bandit.rewards import Action
+from tactful.bandit.scores import Category
 from tactful.errors import Invalid
 from tactful.moderation.records import Comment, DecidedBy, Decision
 from tactful.settings import MAX_TEXT_BYTES
@@ -54,6 +55,14 @@ OwnKey = Annotated[
 Text = Annotated[str, AfterValidator(_text), Field(description="Up to 64 KiB of UTF-8.")]
 Label = Literal["ok", "toxic"]
 Reward = Annotated[float, Field(ge=-1e6, le=1e6, allow_inf_nan=False)]
+ScoresOut = Annotated[
+    dict[Category, float] | None,
+    Field(description="Each from 0 to 1. They describe the text. Null: the model has none."),
+]
+CategoryOut = Annotated[
+    Category | None, Field(description="The score that best explains a withheld comment.")
+]
+Urgent = Annotated[bool, Field(description="A person should look now: a threat, or self-harm.")]
 
 
 class Body(BaseModel):
@@ -95,13 +104,17 @@ class DecisionOut(BaseModel):
     model_version: int
     reason: str | None = Field(description="Generated, under gibbs-igw and capped-igw.")
     shadow_action: Action | None = Field(description="In shadow mode, what it would have done.")
+    scores: ScoresOut = None
+    category: CategoryOut = None
+    urgent: Urgent = False
 
     @classmethod
     def of(cls, decision: Decision) -> Self:
         meant = decision.meant if decision.ground == "shadow" else None
-        review = decision.ground == "review"
+        held = decision.urgent and (decision.action, decision.decided_by) == ("withhold", "model")
+        review = decision.ground == "review" or held
         shown = {"decision_id": decision.id, "decided_by": decision.decided_by, "review": review}
-        return cls(shadow_action=meant, **vars(decision) | shown)
+        return cls(shadow_action=meant, category=decision.category, **vars(decision) | shown)
 
 
 class DecisionsOut(BaseModel):
@@ -145,6 +158,7 @@ class ModelOut(BaseModel):
     pending_erasures: int = Field(0, description="Those of them that are erased.")
     pending_rebuild: bool = Field(False, description="A rebuild is owed, now or later.")
     tuning: str | None = Field(description="The tuning of the encoder that it is built on.")
+    earlier_model: bool = Field(False, description="It is on the model of an earlier release.")
     warnings: list[str]
 
 
