@@ -23,7 +23,7 @@ ENV PATH=/opt/tactful/bin:$PATH \
 USER 10001
 VOLUME ["/data", "/cache"]
 EXPOSE 8000
-# The first start downloads the encoder.
+# The first start builds the int8 encoder, and may have to download one.
 HEALTHCHECK --interval=10s --timeout=8s --start-period=10m \
     CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8000, timeout=6); c.request('GET', '/readyz'); exit(c.getresponse().status != 200)"]
 ENTRYPOINT ["tactful"]

@@ -12,7 +12,7 @@ from tactful_service.compatible import openai, perspective
 from tactful_service.http import problems
 from tactful_service.http.admission import Admission
 from tactful_service.replica import Replica
-from tactful_service.routes import deciding, keys, moderating, settings, tuning, undoing
+from tactful_service.routes import deciding, keys, moderating, settings, tuning, undoing, upgrading
 from tactful_service.routes.decide_shortcut import DecideShortcut
 
 
@@ -32,7 +32,8 @@ def create_app(replica: Replica) -> FastAPI:
         swagger_ui_oauth2_redirect_url=None,
     )
     app.state.replica = replica
-    for routes in (deciding, moderating, settings, undoing, tuning, keys, perspective, openai):
+    own = deciding, moderating, settings, undoing, tuning, upgrading, keys
+    for routes in (*own, perspective, openai):
         app.include_router(routes.api)
     app.include_router(deciding.probes)
     app.include_router(perspective.description)

@@ -18,7 +18,7 @@ from tactful.store import communities
 from tactful.store.communities import Community
 from tactful.store.db.database import Database
 from tactful.store.feedback import intake, labels
-from tactful.store.models import rebuilds
+from tactful.store.models import earlier, rebuilds
 from tactful.store.models.snapshots import Snapshots
 from tactful.threads import Loop
 from tactful_service.auth.keyring import Keyring
@@ -55,9 +55,10 @@ class Replica:
         self.bus = open_bus(settings, metrics.errors.labels("redis").inc)
         self.database = database = Database(settings)
         self.policy = policy = policies.load(settings)
-        policy.read(["Load the model before the first caller waits for it."])
+        self.snapshots = snapshots = Snapshots(database, policy, settings.data_dir)
+        for each in {policy, *map(snapshots.encoders.untuned, self.read(earlier.servable, policy))}:
+            each.read(["Load the model before the first caller waits for it."])
 
-        snapshots = Snapshots(database, policy, settings.data_dir)
         self.models = ModelCache(snapshots, settings.model_memory_mb * 2**20, metrics)
         secret = settings.seed.get_secret_value() if settings.seed else database.secret("seed")
         self.languages = Languages(policy, metrics)

@@ -38,6 +38,8 @@ class Community:
     erasures: int
     erasures_applied: int = 0
     paused_at: float = 0
+    earlier: str | None = None
+    next_earlier: str | None = None
 
     def fits(self, fingerprint: str) -> bool:
         return self.fingerprint in (None, fingerprint)
@@ -148,23 +150,30 @@ def tunable(connection: sa.Connection, min_feedback: int) -> list[Community]:
 
 
 def advance(
-    connection: sa.Connection, head: Community, fingerprint: str, tuning: str | None, seen: int
+    connection: sa.Connection,
+    head: Community,
+    fingerprint: str,
+    tuning: str | None,
+    seen: int,
+    earlier: str | None = None,
 ) -> bool:
     """Move a community to its next version, by compare-and-swap.
 
-    `head` is the community as the caller read it. Return False if its version or its `next_tuning`
-    has changed since.
+    `head` is the community as the caller read it. Return False if its version, or the encoder
+    that is due, has changed since.
     """
     moved = connection.execute(
         table.update()
         .where(table.c.name == head.name, table.c.version == head.version)
         .where(table.c.next_tuning.is_not_distinct_from(head.next_tuning))
+        .where(table.c.next_earlier.is_not_distinct_from(head.next_earlier))
         .values(
             version=head.version + 1,
             feedback_seen=table.c.feedback_seen + seen,
             trained_at=time.time(),
             fingerprint=fingerprint,
             tuning=tuning,
+            earlier=earlier,
         )
     )
     return moved.rowcount == 1

@@ -59,7 +59,9 @@ def test_a_database_that_is_down():
 
 def test_a_model_that_cannot_be_downloaded(tmp_path):
     with mock_server(lambda _: (404, {}, b"")) as hub:
-        result = tactful("serve", "--port", 0, HF_ENDPOINT=hub, HF_HUB_CACHE=str(tmp_path))
+        result = tactful(
+            "serve", "--port", 0, "--prior", "0.1.0", HF_ENDPOINT=hub, HF_HUB_CACHE=str(tmp_path)
+        )
     refused(result, "cannot download the model intfloat/e5-small-v2")
 
 

@@ -6,6 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.releases import RELEASES
 from tests.support import (
     KIND,
     RUDE,
@@ -241,3 +242,26 @@ def test_an_admin_sees_what_the_site_has_not_heard_and_erases_an_author_everywhe
             form.get_by_role("button", name="Erase").click()
     assert ["This leaves 1 in games" in message for message in asked] == [True, False]
     assert ok(site.get("/decisions?community=games"))["decisions"] == []
+
+
+def test_an_admin_compares_the_models_and_moves_a_community(browser, serve, tmp_path):
+    shutil.copy(RELEASES[0] / "store.db", tmp_path / "tactful.db")
+    http = serve(admin_key="sesame")
+    http.headers["Authorization"] = "Bearer sesame"
+    page = browser.new_page(base_url=f"{http.base_url}/console/")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto("settings")
+    page.get_by_label("Your key").fill("sesame")
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Compare with the new model").click()
+    expect(page.get_by_role("row", name="Toxic comments caught")).to_contain_text(
+        " of ", timeout=60_000
+    )
+    assert ok(http.get("/model"))["earlier_model"]
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=f"{folder}/upgrade.png")
+    page.get_by_role("button", name="Move to the new model").dblclick()
+    page.wait_for_url("**/console/settings*")
+    expect(page.get_by_role("button", name="Compare with the new model")).to_have_count(0)
+    assert not rebuilt(http)["earlier_model"]
+    page.close()

@@ -1,4 +1,4 @@
-"""This module has the commands `tactful worker`, `tactful tune` and `tactful import`."""
+"""This module has the commands `tactful worker`, `tune`, `upgrade` and `import`."""
 
 import json
 from contextlib import closing
@@ -38,6 +38,24 @@ def tune(
 
     with closing(Database(settings)) as database:
         request_and_watch(database, wait)
+
+
+@cli.with_settings(
+    *cli.DATABASE_FLAGS, "policy", *cli.ENCODER_FLAGS, *cli.MACHINE_FLAGS, "accept_text_loss"
+)
+def upgrade(
+    settings: Settings,
+    community: Annotated[list[str] | None, typer.Option(help="Unset: all of them.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    dry_run: Annotated[bool, typer.Option(help="Compare, and change nothing.")] = False,
+) -> None:
+    """Show how each community would do on the new model, and then move it there."""
+    from tactful_worker.upgrading import run
+
+    def confirm(count: int) -> bool:
+        return not dry_run and (yes or typer.confirm(f"Move {count:,} to the new model, for good?"))
+
+    run(settings, community or [], confirm)
 
 
 @cli.with_settings(*cli.STORE_FLAGS, "policy", *cli.MODEL_FLAGS)

@@ -6,7 +6,7 @@ import time
 import numpy as np
 import sqlalchemy as sa
 
-from tactful.bandit.policy import Array, Policy, Snapshot
+from tactful.bandit.policy import Array, Policy, Snapshot, earlier_model
 from tactful.bandit.stand_ins import linear_head
 from tactful.bandit.worth import DAY_S
 from tactful.settings import REPLAY_PREFIX
@@ -100,8 +100,9 @@ class WithholdingMonitor:
         if moved >= guard.RISE:
             return Alert(name, "withholding", time.time(), max(0, share - moved), share, start)
         community = communities.get(connection, name)
-        recent = RecentComments(connection, community, self._policy.fingerprint)
-        by_prior = recent.withheld_by(self._policy.prior())
+        policy = earlier_model(self._policy, community.earlier) or self._policy
+        recent = RecentComments(connection, community, policy.fingerprint)
+        by_prior = recent.withheld_by(policy.prior())
         if community.feedback_seen and (by_prior is None or by_prior <= share - guard.RISE):
             return Alert(name, "withholding", time.time(), by_prior, share, 0)
         return Alert(name, "withholding", time.time(), None, share, None)

@@ -174,9 +174,10 @@ class Tuner:
         checks = []
         for community, given in checked.items():
             toxic = [label.toxic for label in given]
+            served = self._encoders.get(community.tuning, community.earlier) or self._policy
             before, after = (
                 encoder_tuning.loss(policy, self._contexts(policy, given, on_read), toxic)
-                for policy in (self._encoders.get(community.tuning) or self._policy, candidate)
+                for policy in (served, candidate)
             )
             checks.append(Check(community.name, encoder_tuning.held_out(len(given)), before, after))
         return checks

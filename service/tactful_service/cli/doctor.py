@@ -24,7 +24,7 @@ from tactful.store.comments import reversals, traces
 from tactful.store.db import engines, schema
 from tactful.store.db.database import Database
 from tactful.store.feedback import labels, ledger
-from tactful.store.models import guard, snapshots
+from tactful.store.models import earlier, guard, snapshots
 from tactful_service.auth.callers import UNLOCKED, WAY_BACK
 
 State = Literal["ok", "warning", "failed"]
@@ -126,7 +126,8 @@ class Doctor:
         settings, policy = self._settings, self._policy
         with database.read() as connection:
             backlogs = ledger.backlogs(connection)
-            misfits = communities.misfits(connection, policy.fingerprint) if policy else []
+            staying = [each.name for each in earlier.staying(connection, policy)] if policy else []
+            misfits = earlier.misfits(connection, policy) if policy else []
             lost = {name: labels.without_text(connection, name) for name in misfits}
             alerts = guard.open_ones(connection)
             behind = reversals.behind(connection)
@@ -142,6 +143,8 @@ class Doctor:
             if (waited := time.time() - backlog.since) > settings.train_wait_s + LATE_S:
                 late = f"feedback of {name!r} has waited {waited:,.0f} s"
                 yield "warning", f"{late}: is a trainer running, with the settings of the service?"
+        if staying:
+            yield "ok", f"communities on an earlier model: {len(staying):,}. See `tactful upgrade`"
         for name, count in lost.items():
             if count and not settings.accept_text_loss:
                 yield "failed", labels.text_loss(name, count)

@@ -12,16 +12,25 @@ from tactful.store.comments import reversals, stats
 from tactful.store.communities import Community
 from tactful.store.feedback import floods
 from tactful.store.keys import SESSION_S
-from tactful.store.models import guard
+from tactful.store.models import earlier, guard
 from tactful_service.auth.callers import UNLOCKED, WAY_BACK
 from tactful_service.auth.keyring import COOKIE, csrf_token
 from tactful_service.console import plots
 from tactful_service.console.rendering import PageRoute, render
 from tactful_service.operations import administration, moderation
-from tactful_service.routes.common import MODERATE, OPERATOR, Asked, Days, ThisCaller, ThisReplica
+from tactful_service.routes.common import (
+    ADMIN,
+    MODERATE,
+    OPERATOR,
+    Asked,
+    Days,
+    ThisCaller,
+    ThisReplica,
+)
 from tactful_service.schemas.records import CaseOut
 from tactful_service.schemas.settings import ControlsBody, VersionOut, WebhookOut
 from tactful_service.schemas.site import CommunityName, Name
+from tactful_worker.comparison import compare
 
 UNSENT_SHOWN = 10
 
@@ -144,7 +153,15 @@ def settings(frame: Frame) -> Response:
     replica, name = frame.replica, frame.community
     now = ControlsBody.of(stored) if (stored := frame.stored()) else ControlsBody()
     webhook = WebhookOut.of(replica.read(reversals.feed, name))
-    return frame.render("settings", now=now, webhook=webhook, service=replica.settings)
+    stays = stored is not None and earlier.stays(stored, replica.policy)
+    return frame.render("settings", now=now, webhook=webhook, service=replica.settings, stays=stays)
+
+
+@pages.get("/upgrade", dependencies=ADMIN)
+def upgrade(frame: Frame) -> Response:
+    replica, stored = frame.replica, frame.stored()
+    stays = stored and earlier.stays(stored, replica.policy)
+    return frame.render("upgrade", found=stored and stays and compare(replica.snapshots, stored))
 
 
 @pages.get("/keys", dependencies=OPERATOR)

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
+from tactful.bandit.policy import earlier_model
 from tactful.store.comments import decisions, review
 from tactful.store.comments import reversals as feed
 from tactful.store.comments.reversals import Reversal
@@ -113,6 +114,7 @@ def model(replica: ThisReplica, community: Community) -> site.ModelOut:
         pending_erasures=owed.erasures,
         pending_rebuild=owed.rebuild,
         tuning=served.tuning,
+        earlier_model=earlier_model(replica.policy, served.earlier) is not None,
         warnings=[*replica.languages.warnings(community), *alerts],
     )
 

@@ -65,7 +65,7 @@ communities = sa.Table(
     sa.Column("feedback_seen", sa.BigInteger, nullable=False),
     sa.Column("trained_at", sa.Double, nullable=False),
     sa.Column("fingerprint", sa.Text),
-    # Only `rebuilds` writes these five, and `next_tuning`.
+    # Only `rebuilds` writes these five, `next_tuning` and `next_earlier`.
     sa.Column("rebuild_at", sa.Double),  # when a rebuild is due, whatever the model
     sa.Column("rebuild_for", sa.Text),  # the fingerprint of another model that a replica needs
     _not_null("erasures", sa.BigInteger, 0),  # erased decisions that the model had learned from
@@ -75,6 +75,10 @@ communities = sa.Table(
     # use. Null means the prior's encoder.
     sa.Column("tuning", sa.Text),
     sa.Column("next_tuning", sa.Text),
+    # Likewise, these hold the fingerprint of the model that it had before an upgrade of Tactful,
+    # for as long as it is built on that one.
+    sa.Column("earlier", sa.Text),
+    sa.Column("next_earlier", sa.Text),
     sa.Column("tunes_encoder", sa.Boolean, nullable=False, server_default=sa.false()),
     # These are its controls.
     sa.Column("exploration", sa.Double),
@@ -122,6 +126,8 @@ decisions = sa.Table(
     sa.Column("audit_order", sa.Double),
     sa.Column("likeness", sa.LargeBinary),  # it goes with the text; empty for a short one
     sa.Column("precedent", sa.Text),  # the labelled decision that decided this one
+    sa.Column("scores", sa.JSON(none_as_null=True)),  # its category follows from them
+    sa.Column("urgent", sa.Boolean, nullable=False, server_default=sa.false()),
     # These change with its reports and its feedback.
     _not_null("priority", sa.Double, 0),
     _not_null("waiting", sa.Boolean, False),  # in the review queue

@@ -53,6 +53,15 @@ def change_encoder(
 ) -> None:
     """Have some communities rebuilt on the encoder of a tuning, or with None on the prior's."""
     _change(connection, which, next_tuning=tuning, rebuild_at=NOW)
+    if tuning:  # it was made on today's model, and has passed its check on their labels
+        _change(connection, which, next_earlier=None)
+
+
+def leave_earlier_model(connection: sa.Connection, name: str, fingerprint: str) -> None:
+    """Have a community rebuilt on today's model. One at version 0 gets its fingerprint for that."""
+    stored = sa.func.coalesce(table.c.fingerprint, fingerprint)
+    today = {"next_earlier": None, "next_tuning": None, "fingerprint": stored}
+    _change(connection, table.c.name == name, rebuild_at=NOW, **today)
 
 
 def moving_to(connection: sa.Connection, tuning: str) -> int:

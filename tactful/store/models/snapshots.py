@@ -14,7 +14,7 @@ from tactful.store.communities import Community
 from tactful.store.db import arrays, tables
 from tactful.store.db.database import AnyRow, Database
 from tactful.store.db.tables import snapshots as table
-from tactful.store.models import rebuilds, versions
+from tactful.store.models import earlier, rebuilds, versions
 from tactful.store.models.checkpoints import Checkpoints
 from tactful.store.models.encoders import Encoders
 
@@ -42,6 +42,7 @@ class Snapshots:
     def __init__(self, database: Database, policy: Policy, data_dir: Path) -> None:
         self.database, self.policy = database, policy
         self.encoders = Encoders(database, policy)
+        earlier.adopt(database, policy)
         self._files, self._large = Checkpoints(data_dir), policy.prior().nbytes > MAX_IN_SQL
         if self._large:
             self._files.check_shared(database)
@@ -69,8 +70,10 @@ class Snapshots:
         kept = 1 if rebuilt else KEPT  # Versions before a rebuild may hold what was erased.
         old = table.c.community == head.name, table.c.version <= head.version + 1 - kept
         unused = [file]
+        wanted = head.next_earlier if rebuilt else head.earlier
+        built_on = wanted if self.encoders.untuned(wanted).fingerprint == wanted else None
         with self.database.write() as connection:
-            if won := communities.advance(connection, head, fingerprint, tuning, seen):
+            if won := communities.advance(connection, head, fingerprint, tuning, seen, built_on):
                 # The old one goes first, so that SQLite writes the new one over its pages.
                 prune = table.delete().where(*old).returning(table.c.file)
                 unused = list(connection.scalars(prune))
@@ -90,7 +93,7 @@ class Snapshots:
         """Return the newest model. If it is of no use, ask for a rebuild and raise Unavailable."""
         community = self._community(name)
         while community.fits(self.policy.fingerprint):
-            policy = self.encoders.get(community.tuning)
+            policy = self.encoders.get(community.tuning, community.earlier)
             if policy and (snapshot := self._load(community, policy)):
                 return Model(community, snapshot, policy)
             tried, community = community, self._community(name)

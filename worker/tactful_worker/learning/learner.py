@@ -96,8 +96,8 @@ class Learner:
         if not start.needs_rebuild(self._policy.fingerprint):  # another worker has just done it
             return
         log.info("rebuilding the model", extra={"community": name})
-        tuned = self._snapshots.encoders.get(start.next_tuning)
-        policy = tuned or self._policy
+        tuned = self._snapshots.encoders.get(start.next_tuning, start.next_earlier)
+        policy = tuned or self._snapshots.encoders.untuned(start.next_earlier)
         draft = Draft(self._database, policy.prior(), policy, start.next_tuning if tuned else None)
         done = 0
         while not stop.is_set():
@@ -136,7 +136,7 @@ class Learner:
     def _still_wanted(self, connection: sa.Connection, start: Community, now: Community) -> bool:
         """Return False if another worker has done the rebuild, or the encoder due has changed."""
         return (
-            now.next_tuning == start.next_tuning
+            (now.next_tuning, now.next_earlier) == (start.next_tuning, start.next_earlier)
             and now.needs_rebuild(self._policy.fingerprint)
             and not rebuilds.done_since(connection, now.name, start.version)
         )

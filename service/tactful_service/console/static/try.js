@@ -6,7 +6,7 @@ const make = (tag, values) => Object.assign(document.createElement(tag), values)
 const percent = (share) => `${Math.round(100 * share)}%`;
 
 async function explain(text) {
-  const { action, decided_by, risk, model_version, parts } = await call("POST", "try", { text });
+  const { action, decided_by, risk, model_version, parts, scores } = await call("POST", "try", { text });
   const verdict = make("p");
   const why =
     decided_by === "precedent" ? "but a label on this text, or on a near-copy, says to" : "and its best guess is to";
@@ -15,6 +15,9 @@ async function explain(text) {
     make("span", { className: `tag ${action}`, textContent: action }),
   );
   place.replaceChildren(verdict);
+  const shown = Object.entries(scores ?? {}).filter(([, score]) => score >= 0.1);
+  const named = shown.map(([name, score]) => `${name.replace("_", " ")} ${percent(score)}`);
+  if (named.length) place.append(make("p", { className: "quiet", textContent: `Signs of: ${named.join(", ")}.` }));
   if (!parts.length) return;
   const marked = make("p", { className: "marked", dir: "auto" });
   for (const { text, effect } of parts) {

@@ -1,0 +1,70 @@
+"""This module is `tactful upgrade`: it compares the two models, and then moves communities."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from tactful import policies
+from tactful.errors import Conflict, TactfulError
+from tactful.messages import messages
+from tactful.settings import REPLAY_PREFIX, Settings
+from tactful.store import communities
+from tactful.store.db.database import Database
+from tactful.store.models import earlier
+from tactful.store.models.snapshots import Snapshots
+from tactful_worker.comparison import Comparison, compare
+
+
+def run(settings: Settings, names: Sequence[str], confirm: Callable[[int], bool]) -> None:
+    """Compare the named communities, or all, and move them if `confirm` agrees to their number."""
+    with closing(Database(settings)) as database:
+        snapshots = Snapshots(database, policy := policies.load(settings), settings.data_dir)
+        with database.read() as connection:
+            named = [communities.get(connection, name) for name in dict.fromkeys(names)]
+            every = earlier.staying(connection, policy)
+            misfits = communities.misfits(connection, policy.fingerprint)
+        if misfits:
+            raise TactfulError(
+                f"the model of {misfits[0]!r} is of another policy, prior or encoder: "
+                "give this command the service's settings"
+            )
+        real = [each for each in every if not each.name.startswith(REPLAY_PREFIX)]
+        if not (chosen := [each for each in named or real if earlier.stays(each, policy)]):
+            print("Nothing to do: no such community is on an earlier model.")
+            return
+        with messages.status("comparing the two models"):
+            comparisons = [compare(snapshots, community) for community in chosen]
+        Console().print(_table(comparisons))
+        if not confirm(len(chosen)):
+            print("Nothing has changed.")
+            return
+        refused = []
+        for community in chosen:
+            try:
+                with database.write() as connection:
+                    earlier.move(connection, community.name, policy, settings.accept_text_loss)
+            except Conflict:
+                refused.append(community.name)
+    if moved := len(chosen) - len(refused):
+        print(f"Moving {moved:,}. The service goes on deciding while its trainer rebuilds them.")
+    if refused:
+        raise TactfulError(
+            f"these have labels whose texts are gone, and stay: {', '.join(map(repr, refused))}. "
+            "To move them without those labels, add --accept-text-loss true."
+        )
+
+
+def _table(comparisons: Sequence[Comparison]) -> Table:
+    table = Table("community", caption="Each count is: on the model that it has -> on the new one.")
+    for heading in ("toxic labels caught", "OK labels withheld", "recent comments withheld"):
+        table.add_column(heading, justify="right")
+    table.add_column("labels that would be lost", justify="right")
+    for each in comparisons:
+        totals = each.toxic, each.ok, each.recent
+        counts = zip(vars(each.earlier).values(), vars(each.new).values(), totals, strict=True)
+        cells = [f"{old} -> {new} of {total}" if total else "none" for old, new, total in counts]
+        table.add_row(Text(each.community), *cells, f"{each.labels_without_text:,}")
+    return table
