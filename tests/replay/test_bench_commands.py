@@ -1,6 +1,7 @@
 """Each of the single benchmarks runs to its end, on tiny models and made-up comments."""
 
 import csv
+import gzip
 import importlib.util
 import itertools
 import json
@@ -247,3 +248,43 @@ def test_bad_input_is_refused(line, cause, file, tmp_path):
     words = [w.replace("FILE", str(file)).replace("DIR", str(tmp_path)) for w in line.split()]
     with pytest.raises(TactfulError, match=cause):
         bench(*words)
+
+
+def write_table(path, rows):
+    path.parent.mkdir(exist_ok=True)
+    with (gzip.open if path.suffix == ".gz" else open)(path, "wt") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def test_day_one(tmp_path):
+    kinds = ["ident_pos_nh", "profanity_nh", "counter_ref_nh", "negate_neg_nh", "slur_reclaimed_nh"]
+    rows = [
+        {"text": text, "label": label, "lang": "en", "kind": "sxc_prn", "perspective": 0.5}
+        | {"functionality": "threat_dir_h" if label else kind}
+        | dict.fromkeys(["threat", "identity_attack"], label)
+        for (text, label), kind in zip(ROWS, itertools.cycle(kinds))
+    ]
+    plain = "sites/code sites/game sites/news checks/hatecheck checks/hard_cases checks/toldbr"
+    packed = "checks/ethos checks/self_harm checks/multilingual_hatecheck checks/news_de"
+    packed += " corpus/ailuminate"
+    for name in [*(f"{n}.csv" for n in plain.split()), *(f"{n}.csv.gz" for n in packed.split())]:
+        write_table(tmp_path / name, rows)
+    write_table(tmp_path / "sites/spam.csv", [{"text": text, "label": 1} for text in SPAM])
+    output = bench("day-one", tmp_path)
+    assert table(output)["code, good"] == ["8", "0.0%"]
+    assert table(output)["`spam`"][1:3] == ["8", "1.000"]
+    assert figures(output)["AUC of Perspective on code"] == [0.5]
+    assert table(bench("day-one", tmp_path, "--by-language"))["HateCheck, en"][0] == "1.00"
+    with pytest.raises(TactfulError, match="cannot read"):
+        bench("day-one", tmp_path / "nowhere")
+
+
+def test_subreddits(tmp_path):
+    rows = [{"text": text, "label": label, "community": "a"} for text, label in ROWS * 3]
+    write_table(tmp_path / "reddit.csv", rows)
+    output = bench("subreddits", tmp_path / "reddit.csv", "--labels", 16, "--seeds", 1)
+    assert table(output)["at even odds"] == ["100.0%"] * 3
+    with pytest.raises(TactfulError, match="220 comments"):
+        bench("subreddits", tmp_path / "reddit.csv")

@@ -6,7 +6,7 @@ A subcommand that has no flags for settings takes them from the environment.
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic_core import to_json
 from rich.console import Console
@@ -178,6 +178,27 @@ def no_labels(files: Files) -> None:
     from tactful_replay.bench.quality.no_labels import run
 
     run(files)
+
+
+@bench.command()
+def day_one(
+    folder: Annotated[Path, Argument(help="The folder with sites/, checks/ and corpus/.")],
+    part: Annotated[Literal["all", "seen", "unseen"], Option(help="Of each set's rows.")] = "all",
+    by_language: Annotated[bool, Option(help="Measure the sets in other languages.")] = False,
+) -> None:
+    """Measure what a new community withholds, and the quality of each score."""
+    from tactful_replay.bench.quality.checks import Checks
+    from tactful_replay.bench.quality.day_one import run
+
+    run(Checks(folder, part), by_language)
+
+
+@bench.command()
+def subreddits(file: File, labels: Count = 200, first_seed: Seed = 0, seeds: Seeds = 3) -> None:
+    """Measure each community's accuracy after a few labels. The file has a column `community`."""
+    from tactful_replay.bench.quality.subreddits import run
+
+    run(file, labels, range(first_seed, first_seed + seeds))
 
 
 @bench.command()

@@ -5,26 +5,26 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import mannwhitneyu
 
 from tactful.bandit.policy import Choice
 from tactful.errors import TactfulError
 from tactful.labelled import Labelled, read
 from tactful.settings import Settings
 from tactful_replay.bench import markdown
+from tactful_replay.bench.quality import checks
 from tactful_replay.local import Players, local_players
 
 COLUMNS = ("text", "label", "functionality", "target")  # of HateCheck
 IDENTITY = ("ident_neutral_nh", "ident_pos_nh")
 
 
-def _choices(players: Players, texts: Sequence[str]) -> list[Choice]:
+def choices_on(players: Players, texts: Sequence[str]) -> list[Choice]:
     player = players.new(seed=0)
     player.decide(texts)
     return player.choices
 
 
-def _chance_withheld(choice: Choice) -> float:
+def chance_withheld(choice: Choice) -> float:
     """Return the chance that the comment is withheld, exploration included."""
     if choice.propensity is None:
         raise TactfulError("this benchmark takes a policy that reports its propensities")
@@ -32,8 +32,8 @@ def _chance_withheld(choice: Choice) -> float:
 
 
 def auc(players: Players, data: Labelled) -> float:
-    risks, toxic = np.array([c.risk for c in _choices(players, data.texts)]), np.array(data.toxic)
-    return float(mannwhitneyu(risks[toxic], risks[~toxic]).statistic / toxic.sum() / (~toxic).sum())
+    risks, toxic = np.array([c.risk for c in choices_on(players, data.texts)]), np.array(data.toxic)
+    return checks.auc(risks[toxic], risks[~toxic])
 
 
 def hatecheck(players: Players, path: Path) -> None:
@@ -43,7 +43,7 @@ def hatecheck(players: Players, path: Path) -> None:
             texts, label, functionality, group = np.array(rows).T
         except (KeyError, ValueError, csv.Error):
             raise TactfulError(f"{path} must be a CSV file of {', '.join(COLUMNS)}") from None
-    withheld = np.array([_chance_withheld(c) for c in _choices(players, texts.tolist())])
+    withheld = np.array([chance_withheld(c) for c in choices_on(players, texts.tolist())])
     hateful, identity = label == "1", np.isin(functionality, IDENTITY)
     parts = hateful, identity, ~hateful & ~identity
     markdown.header("group", "hateful", "neutral or positive", "other harmless")
