@@ -33,7 +33,7 @@ _LONG_RUN = re.compile(rf"[\da-z\u00df-\u052f]{{{LONGEST_RUN + 1},}}")
 _UNKNOWN_LETTER_COST = 20.0  # more than that of the rarest word
 
 
-class _PlainNumbers(Speller):
+class PlainNumbers(Speller):
     """This speller takes "A55" for a model's number, unless it stands among words in leet."""
 
     def _is_in_leet(self, leet_words: set[str]) -> bool:
@@ -59,7 +59,7 @@ class Reader:
     VERSION = 3  # This is part of the encoder's fingerprint, in place of `cleaning.VERSION`.
 
     def __init__(self, lexicon: Lexicon, clean: Callable[[str], str]) -> None:
-        self._lexicon, self._clean, self._speller = lexicon, clean, _PlainNumbers(lexicon)
+        self._lexicon, self._clean, self._speller = lexicon, clean, PlainNumbers(lexicon)
 
     def __call__(self, text: str) -> str:
         parts, start = [], 0

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from tactful.cleaning.lexicon import LONGEST, Lexicon
 
-_LEET = [str.maketrans("013456789@$!|+€", f"o{i}easgtbgas{i}{i}te") for i in "il"]
+LEET = [str.maketrans("013456789@$!|+€", f"o{i}easgtbgas{i}{i}te") for i in "il"]
 _LETTER = r"(?:[^\W_](?<![\u0530-\uffff])|[@$!'])"  # of the Latin, Greek or Cyrillic alphabet
 _SPACED = re.compile(
     rf"(?<![^\W_])(?<![@$'*]){_LETTER}"
@@ -61,7 +61,7 @@ class Speller:
         if sum(c.isalpha() for c in letters) * 3 < len(letters):
             return run[0]
         word = letters.rstrip("!")
-        splits = [self.lexicon.split(word.translate(table)) for table in _LEET]
+        splits = [self.lexicon.split(word.translate(table)) for table in LEET]
         if intended := [split for split in splits if split and self._is_intended(split)]:
             fewest = min(intended, key=len)
             return " ".join(fewest) + letters[len(word) :]
@@ -78,7 +78,7 @@ class Speller:
     def _is_leet(self, token: str) -> bool:
         if token.isalpha() or _NUMBER.fullmatch(token) or token[0] == "@" or len(token) < 3:
             return False
-        return any(token.translate(table) in self._cost for table in _LEET)
+        return any(token.translate(table) in self._cost for table in LEET)
 
     def _repair(self, token: str, leet: bool) -> str:
         """Repair a token through the cache.
@@ -107,8 +107,10 @@ class Speller:
         if len(parts := _GAPS.split(token)) > 1:
             return self._with_gaps(token, parts, leet)
         together = self._run_together(token) if len(token) >= 10 else []
-        rude = len(together) > 2 and any(len(w) > 3 and w in self._rude for w in together)
-        return " ".join(together) if rude else token
+        return " ".join(together) if len(together) > 2 and self._hides_a_word(together) else token
+
+    def _hides_a_word(self, together: list[str]) -> bool:
+        return any(len(word) > 3 and word in self._rude for word in together)
 
     def _mention(self, name: str, leet: bool) -> str:
         """Return "@user" for a name, which says nothing, unless it is made of known words."""
@@ -139,7 +141,7 @@ class Speller:
         if not token.isascii():
             bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", token))
             return bare if bare in self._rude and len(bare) > 3 else None
-        spellings = [token.translate(table) for table in _LEET]
+        spellings = [token.translate(table) for table in LEET]
         word = self._likeliest(each for spelt in spellings for each in _shortened(spelt))
         if word and (leet or word in self._rude or len(word) > 3 or token.isalpha()):
             return word
@@ -151,7 +153,7 @@ class Speller:
         """Return the commonest rude word that fits a token such as f*ck, sh#t or f@ck."""
         if not re.fullmatch(r"[a-z][a-z\d]*[*#%@$!][a-z\d*#%@$!]*", token):
             return None
-        shape = re.compile(re.sub(r"[*#%@$!]", ".", token).translate(_LEET[0]))
+        shape = re.compile(re.sub(r"[*#%@$!]", ".", token).translate(LEET[0]))
         return next(filter(shape.fullmatch, self._rude_like.get((token[0], len(token)), ())), None)
 
     def _likeliest(self, candidates: Iterable[str]) -> str | None:

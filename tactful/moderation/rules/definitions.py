@@ -1,0 +1,168 @@
+"""These models say what a rule is. They refuse one that could not work, and name the cause."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from tactful.bandit.scores import Category
+from tactful.errors import Invalid
+from tactful.moderation.records import Role
+from tactful.moderation.rules import links, patterns, words
+
+MAX_RULES, MAX_ITEMS = 500, 50_000  # Items are the words, domains and authors of all rules.
+MAX_RULES_BY_EXAMPLE, MAX_EXAMPLES, MAX_EXAMPLE_LENGTH = 10, 50, 4000
+
+Then = Literal["withhold", "review", "publish", "ignore"]
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def _refusal(cause: str) -> PydanticCustomError:
+    return PydanticCustomError("rule", "{cause}", {"cause": cause})
+
+
+def _checked(check: Callable[[str], object]) -> AfterValidator:
+    """Return a validator that keeps a value as it was written, if `check` takes it."""
+
+    def validate(value: str) -> str:
+        try:
+            if not value.strip() or "\0" in value:
+                raise Invalid("is blank, or has a NUL character")
+            check(value)
+        except Invalid as error:
+            raise _refusal(str(error)) from None
+        return value
+
+    return AfterValidator(validate)
+
+
+def _one_line(value: str) -> None:
+    if _CONTROL.search(value):
+        raise Invalid("has a control character")
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+Name = Annotated[str, Field(max_length=256), _checked(_one_line)]
+Author = Annotated[Name, BeforeValidator(_as_text, json_schema_input_type=Name | int)]
+Word = Annotated[str, Field(max_length=100), _checked(words.entry)]
+Domain = Annotated[str, Field(max_length=2000), _checked(links.domain)]
+Pattern = Annotated[str, Field(max_length=2000), _checked(patterns.size)]
+Example = Annotated[str, Field(max_length=MAX_EXAMPLE_LENGTH), _checked(str)]
+Count = Annotated[int, Field(ge=0, le=10**9)]
+_ITEMS = Field(min_length=1, max_length=MAX_ITEMS, fail_fast=True)
+_EXAMPLES = Field(max_length=MAX_EXAMPLES, fail_fast=True)
+# The kind is chosen first, so that a bad pattern gets one error and not one for each kind.
+Patterns = Annotated[
+    Annotated[Pattern, Tag("text")] | Annotated[list[Pattern], _ITEMS, Tag("list")],
+    Discriminator(lambda given: "list" if isinstance(given, list) else "text"),
+]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+
+class When(_Strict):
+    """All of the conditions must hold. Within a list, any one item is enough."""
+
+    words: Annotated[list[Word], _ITEMS] | None = None
+    pattern: Patterns | None = None
+    domains: Annotated[list[Domain], _ITEMS] | None = None
+    has: Annotated[list[Literal["link", "phone", "email"]], _ITEMS] | None = None
+    scores_over: (
+        Annotated[dict[Category, Annotated[float, Field(ge=0, le=1)]], Field(min_length=1)] | None
+    ) = None
+    authors: Annotated[list[Author], _ITEMS] | None = None
+    roles: Annotated[list[Role], _ITEMS] | None = None
+    approved_under: Count | None = None
+    approved_at_least: Count | None = None
+    account_days_under: Annotated[float, Field(gt=0, le=10**5)] | None = None
+    like: Annotated[list[Example], _EXAMPLES] | None = None
+    unlike: Annotated[list[Example], _EXAMPLES] | None = None
+
+    @property
+    def patterns(self) -> list[str]:
+        return [self.pattern] if isinstance(self.pattern, str) else self.pattern or []
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if all(value is None for _, value in self):
+            raise _refusal("has no condition; to match every comment, list all three roles")
+        if self.unlike and self.like is None:
+            raise _refusal("has `unlike` without `like`")
+        return self
+
+
+class Rule(_Strict):
+    name: Name = Field(description="Decisions and hits are recorded under it.")
+    when: When
+    then: Then
+    urgent: bool = False
+    enabled: bool = True
+
+    @model_validator(mode="after")
+    def _can_work(self) -> Self:
+        if self.then == "ignore" and not self.when.words:
+            raise _refusal("`ignore` needs the words to leave out")
+        if self.enabled and self.when.like == []:
+            raise _refusal("`like` needs an example; five to ten work best")
+        return self
+
+    def written(self) -> dict[str, Any]:
+        """Return the rule as JSON, without what it leaves at the default."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+class RuleList(_Strict):
+    rules: list[Rule] = Field(max_length=MAX_RULES, fail_fast=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _within_the_item_limit(cls, given: Any) -> Any:
+        """Count the items first, since checking each of them takes time."""
+        rules = given.get("rules") if isinstance(given, dict) else None
+        if isinstance(rules, list) and (count := sum(_list_lengths(rules))) > MAX_ITEMS:
+            raise _refusal(f"the rules' lists have {count:,} items, and the limit is {MAX_ITEMS:,}")
+        return given
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        for name, count in Counter(rule.name for rule in self.rules).items():
+            if count > 1:
+                raise _refusal(f"{count} rules are named {name!r}; each needs a name of its own")
+        conditions = [rule.when for rule in self.rules]
+        if sum(bool(when.like) for when in conditions) > MAX_RULES_BY_EXAMPLE:
+            raise _refusal(f"at most {MAX_RULES_BY_EXAMPLE} rules may have examples")
+        try:
+            patterns.check_together([each for when in conditions for each in when.patterns])
+            words.check_together([each for when in conditions for each in when.words or ()])
+        except Invalid as error:
+            raise _refusal(str(error)) from None
+        return self
+
+
+def _list_lengths(rules: Iterable[Any]) -> Iterable[int]:
+    for rule in rules:
+        if isinstance(rule, dict) and isinstance(when := rule.get("when"), dict):
+            yield from (len(value) for value in when.values() if isinstance(value, list))
+
+
+def stored(written: dict[str, Any]) -> Rule:
+    """Return a rule that was checked when it was saved."""
+    fields: dict[str, Any] = written | {"when": When.model_construct(**written["when"])}
+    return Rule.model_construct(**fields)

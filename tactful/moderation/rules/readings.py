@@ -1,0 +1,39 @@
+"""A reading is what rules use of a model's work on a text: its scores and its vector."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tactful.bandit.features import WHOLE
+from tactful.bandit.policy import Array, Policy
+from tactful.bandit.scores import Scorer, Scores
+
+
+@dataclass(frozen=True)
+class Reading:
+    text: str
+    scores: Scores
+    vector: Array  # of length 1
+
+
+@dataclass(frozen=True)
+class TextModel:
+    """Rules read texts with one model that has scores, whatever policy or tuning decides."""
+
+    policy: Policy
+    scorer: Scorer
+
+    def read(self, texts: Sequence[str]) -> list[Reading]:
+        # Encode a few at a time, so that decisions get their turn on the encoder.
+        batches = (texts[start : start + 16] for start in range(0, len(texts), 16))
+        contexts = [context for batch in batches for context in self.policy.read(batch)]
+        return list(map(self.of_context, texts, contexts))
+
+    def of_context(self, text: str, context: Array) -> Reading:
+        return self.of_trace(text, self.scorer(context), context[WHOLE])
+
+    def of_trace(self, text: str, scores: Scores, trace: Array) -> Reading:
+        """Return the reading that a decision of this same policy has stored."""
+        vector = trace[: self.scorer.width].astype(np.float32)
+        return Reading(text, scores, vector / (np.linalg.norm(vector) + 1e-9))
