@@ -1,4 +1,4 @@
-"""This module applies a community's controls, and any precedent, to a policy's choice."""
+"""This module applies a community's controls, and any precedent or rule, to a policy's choice."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -6,7 +6,7 @@ from typing import Literal
 from tactful.bandit.policy import Choice
 from tactful.bandit.rewards import Action, opposite
 
-Ground = Literal["risk", "exploration", "review", "shadow", "precedent"]
+Ground = Literal["risk", "exploration", "review", "shadow", "precedent", "rule"]
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,13 @@ class Ruling:
     ground: Ground
 
 
-def overrule(choice: Choice, controls: Controls, precedent: Action | None = None) -> Ruling:
-    """Apply a precedent and the controls to a choice.
+def overrule(
+    choice: Choice,
+    controls: Controls,
+    precedent: Action | None = None,
+    rule: Action | Literal["review"] | None = None,
+) -> Ruling:
+    """Apply a precedent, a rule and the controls to a choice.
 
     The ruling's propensity is that of the final action, so it is 1 wherever they fix the action.
 
@@ -83,6 +88,8 @@ def overrule(choice: Choice, controls: Controls, precedent: Action | None = None
         The community's controls.
     precedent
         The action that a precedent calls for, if there is one. It outranks all but shadow mode.
+    rule
+        What one of the community's rules calls for, if one does. It comes after the precedent.
 
     Examples
     --------
@@ -100,6 +107,10 @@ def overrule(choice: Choice, controls: Controls, precedent: Action | None = None
     if precedent:
         choice = replace(choice, action=precedent, propensity=1.0, explored=False, reason=None)
         ground = "precedent"
+    elif rule:
+        action: Action = "publish" if rule == "publish" else "withhold"
+        choice = replace(choice, action=action, propensity=1.0, explored=False, reason=None)
+        ground = "review" if rule == "review" else "rule"
     elif not controls.exploring:
         choice = replace(choice, action=best_guess, propensity=1.0, explored=False)
         ground = "risk"

@@ -1,9 +1,9 @@
 """This module is the way of a comment, from its text to the record of its decision.
 
-    precedent -> model -> the community's controls -> audit draw -> record
+    precedent -> rules -> model -> the community's controls -> audit draw -> record
 
-A community's written rules belong between the first two steps. The model judges every comment, also
-one that an earlier step settles, because its risk and features are needed for review and learning.
+The model judges every comment, also one that an earlier step settles, because its risk and features
+are needed for review and learning.
 """
 
 import random
@@ -23,6 +23,8 @@ from tactful.moderation import likeness, precedent
 from tactful.moderation.likeness import Likeness
 from tactful.moderation.precedent import Index, Precedent
 from tactful.moderation.records import Comment, Decision, NewDecision
+from tactful.moderation.rules.applying import Rules
+from tactful.moderation.rules.rulebook import Finding
 
 # A community's controls apply only to /decide. Any other caller gets the model's best guess.
 _BEST_GUESS = Controls(exploring=False)
@@ -51,6 +53,7 @@ class Pipeline:
     snapshot: Snapshot
     secret: str  # It seeds the draws.
     open_precedents: Callable[[Sequence[Likeness]], AbstractContextManager[Index]]
+    rules: Rules | None = None
 
     def decide(self, comments: Sequence[Comment], contexts: Sequence[Array]) -> list[NewDecision]:
         """Decide on comments, given what `policy.read` has made of their texts."""
@@ -61,13 +64,21 @@ class Pipeline:
         for comment, context, choice, alike, earlier in zip(
             comments, contexts, choices, likenesses, precedents, strict=True
         ):
+            finding = self.rules.apply(comment, self.policy, context) if self.rules else Finding()
+            if earlier:
+                finding = replace(finding, rule=None)
+            if finding.read_as:
+                [context] = self.policy.read([finding.read_as])
+                [choice] = self._ask_the_model([comment], [context])
             controls = self.community.controls if comment.origin == "decide" else _BEST_GUESS
             scored = scores.of(self.policy, context)
             if scores.is_urgent(scored):  # A likely threat is never published just to learn.
                 controls = replace(controls, exploring=False)
-            ruling = overrule(choice, controls, earlier.action if earlier else None)
-            about = self.community, self.policy, alike, earlier, scored
+            ruling = overrule(choice, controls, earlier.action if earlier else None, finding.then)
+            about = self.community, self.policy, alike, earlier, scored, finding
             decided.append(record(comment, ruling, *about))
+            if self.rules and ruling.meant == "publish":
+                self.rules.approvals.add(comment)
         return decided
 
     def _ask_the_model(
@@ -100,16 +111,20 @@ def record(
     alike: Likeness | None = None,
     earlier: Precedent | None = None,
     scored: dict[scores.Category, float] | None = None,
+    finding: Finding | None = None,
 ) -> NewDecision:
     """Draw for an audit, rank the comment for review, and return the record to store."""
     now, choice, controls = time.time(), ruling.choice, community.controls
     automated = comment.origin in _AUTOMATED
-    audited = automated and random.random() < controls.audit_share
+    finding = finding or Finding()
+    rule = finding.rule
+    # Audits measure the model, so a rule's work is not drawn.
+    audited = automated and not rule and random.random() < controls.audit_share
     keeps_text = controls.retention_days != 0
     priority = worth.priority(choice.risk, choice.explored, community.rewards.threshold, now)
-    if ruling.ground == "review":
+    if "review" in (ruling.ground, finding.then):
         priority += worth.REVIEW
-    if urgent := scores.is_urgent(scored):
+    if urgent := scores.is_urgent(scored) or finding.urgent:
         priority += worth.URGENT
     decision = Decision(
         # The time comes first, so that new rows land at the end of the index.
@@ -127,9 +142,12 @@ def record(
         precedent=earlier.decision_id if earlier else None,
         scores=scored,
         urgent=urgent,
+        ruled_by=rule.name if rule else None,
     )
     # A label on a copy settles a threat, but another writer in distress needs a look of their own.
     needs_a_person = urgent and scores.category(scored) == "self_harm"
+    # A written rule leaves nothing to learn, but verdicts sharpen a rule from examples.
+    unsettled = (urgent or rule.then == "review" or bool(rule.when.like)) if rule else not earlier
     return NewDecision(
         comment,
         decision,
@@ -142,5 +160,7 @@ def record(
         likeness=alike,
         audit_share=controls.audit_share if audited else None,
         priority=priority,
-        waiting=automated and keeps_text and (audited or needs_a_person or earlier is None),
+        waiting=automated and keeps_text and (audited or needs_a_person or unsettled),
+        ignored_by=finding.ignoring[0].name if finding.ignoring else None,
+        read_as=finding.read_as,
     )

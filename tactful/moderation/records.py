@@ -11,7 +11,8 @@ from tactful.moderation.likeness import Likeness
 # A trial is answered and not stored. With a score, the site decides for itself. The last two come
 # with a person's label.
 Origin = Literal["decide", "trial", "score", "import", "suggestion"]
-DecidedBy = Literal["model", "precedent", "moderator"]
+DecidedBy = Literal["model", "rule", "precedent", "moderator"]
+Role = Literal["member", "trusted", "staff"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,13 @@ class Comment:
     external_id: str | None = None
     author: str | None = None
     origin: Origin = "decide"
+    author_role: Role = "member"
+    author_since: float | None = None
+    # The context is for the people who review. Neither the rules nor the model read it.
+    parent_id: str | None = None
+    parent_text: str | None = None
+    thread: str | None = None
+    url: str | None = None
 
 
 @dataclass(frozen=True)
@@ -30,7 +38,8 @@ class Decision:
     """A decision is what the caller is told.
 
     `meant` is the action that would be taken if shadow mode were off, or None where a person
-    decided. `precedent` is the id of the labelled decision that settled this one, if any did.
+    decided. `precedent` is the id of the labelled decision that settled this one, if any did,
+    and `ruled_by` the name of the rule that did.
     """
 
     id: str
@@ -47,6 +56,7 @@ class Decision:
     precedent: str | None = None
     scores: dict[Category, float] | None = None
     urgent: bool = False
+    ruled_by: str | None = None
 
     @property
     def category(self) -> Category | None:
@@ -58,14 +68,15 @@ class Decision:
     def decided_by(self) -> DecidedBy:
         if self.ground == "label":
             return "moderator"
+        if self.ruled_by:
+            return "rule"
         return "precedent" if self.precedent else "model"
 
     def labelled(self, toxic: bool) -> Self:
         """Return the decision as it stands under a person's label."""
         action: Action = "withhold" if toxic else "publish"
-        return replace(
-            self, action=action, ground="label", propensity=1.0, explored=False, reason=None
-        )
+        certain = replace(self, action=action, ground="label", propensity=1.0, explored=False)
+        return replace(certain, reason=None, ruled_by=None)
 
 
 @dataclass(frozen=True)
@@ -84,3 +95,5 @@ class NewDecision:
     audit_share: float | None  # If it was drawn for audit, this was the chance of that.
     priority: float  # It orders the review queue.
     waiting: bool  # This says whether it waits for review.
+    ignored_by: str | None = None  # This is the first rule that left words out.
+    read_as: str | None = None  # The model read this, which is the text without them.

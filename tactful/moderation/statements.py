@@ -16,6 +16,9 @@ _GROUNDS = {
     "community's rules.",
     "shadow precedent": "In shadow mode all is published. A person had found the same text, or "
     "nearly the same, to be {finding} the community's rules.",
+    "rule": "It was {done} under the community's rule \u201c{rule}\u201d.",
+    "shadow rule": "In shadow mode all is published. Otherwise it would be {done} under the "
+    "community's rule \u201c{rule}\u201d.",
     "generated": "A language model gave the verdict, and estimated a risk of {risk:.0%}.",
     "score": "The site was told its risk of {risk:.0%}, and applied its own threshold.",
     "suggestion": "It was decided by the site, and suggested as a label.",
@@ -30,8 +33,15 @@ def why(
     rewards: Rewards,
     by_precedent: bool,
     generated: bool,
+    rule: str | None = None,
 ) -> str:
     """Explain a decision. `generated` says that a language model gave the verdict."""
+    if rule and meant:
+        done = "published" if meant == "publish" else "withheld"
+        done = "held for a moderator" if ground == "review" else done
+        return _GROUNDS["shadow rule" if ground == "shadow" else "rule"].format(
+            done=done, rule=rule
+        )
     if by_precedent and meant:
         ground = "shadow precedent" if ground == "shadow" else "precedent"
     elif ground == "risk" and generated:

@@ -27,7 +27,7 @@ _MEASURES = ("regret", "toxic_published", "good_withheld")
 
 @dataclass(frozen=True)
 class History:
-    """A history holds a community's logged decisions, and the labels fit for an estimate."""
+    """A history holds the decisions that no rule made, and the labels fit for an estimate."""
 
     ids: list[str]
     published: Array
@@ -41,7 +41,7 @@ class History:
             rewards = communities.get(connection, community).rewards
         kept, audits = [], []
         for row in decisions.in_order(database, community, time.time() - days * DAY_S):
-            if row.origin == "decide":
+            if row.origin == "decide" and row.ruled_by is None:
                 numbers = row.risk, row.propensity, row.verdict
                 kept.append((row.id, row.action == "publish", row.meant == "publish", *numbers))
                 if row.audit_order is not None:

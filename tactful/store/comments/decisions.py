@@ -48,10 +48,23 @@ def missing(id: str) -> NotFound:
 
 
 def texts(connection: sa.Connection, ids: Sequence[str]) -> list[str]:
-    """Return each decision's text, which is empty where it is gone."""
-    query = sa.select(table.c.id, table.c.text).where(table.c.id.in_(ids))
+    """Return each decision's text as the model read it, which is empty where it is gone."""
+    text = sa.func.coalesce(table.c.read_as, table.c.text).label("text")
+    query = sa.select(table.c.id, text).where(table.c.id.in_(ids))
     found = {row.id: row.text for row in connection.execute(query)}
     return [found.get(id, "") for id in ids]
+
+
+def columns(connection: sa.Connection, ids: Sequence[str], *names: str) -> list[AnyRow]:
+    return list(connection.execute(sa.select(*table.c[names]).where(table.c.id.in_(ids))))
+
+
+def parent_of(connection: sa.Connection, decision: AnyRow) -> AnyRow | None:
+    """Return the current decision on the comment that this one answers, if there is one."""
+    if decision.parent_id is None:
+        return None
+    same = table.c.community == decision.community, table.c.external_id == decision.parent_id
+    return connection.execute(sa.select(*READABLE).where(*same, ~table.c.superseded)).first()
 
 
 def traces(connection: sa.Connection, ids: Sequence[str], fingerprint: str) -> dict[str, Array]:
@@ -83,3 +96,21 @@ def in_order(database: Database, community: str, since: float = 0) -> Iterator[A
             return
         yield from rows
         since, id = rows[-1].created_at, rows[-1].id
+
+
+def newest_first(
+    database: Database, community: str, at_once: int, *wanted: str | sa.Label[Any]
+) -> Iterator[Sequence[AnyRow]]:
+    """Yield a community's decisions in parts. The columns must include `id` and `created_at`."""
+    selected = (table.c[each] if isinstance(each, str) else each for each in wanted)
+    query = sa.select(*selected).where(table.c.community == community)
+    part = query = query.order_by(table.c.created_at.desc(), table.c.id.desc()).limit(at_once)
+    while True:
+        with database.read() as connection:
+            rows = connection.execute(part).all()
+        if not rows:
+            return
+        yield rows
+        until, id = rows[-1].created_at, rows[-1].id
+        earlier = (table.c.created_at < until) | (table.c.id < id)
+        part = query.where(table.c.created_at <= until, earlier)

@@ -4,11 +4,12 @@ The others are superseded: the site no longer shows them, so nothing is said to 
 """
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
 from tactful.moderation.records import Comment
+from tactful.store.comments import authors
 from tactful.store.db.database import AnyRow, update_by_id
 from tactful.store.db.tables import decisions, reversals
 
@@ -35,13 +36,16 @@ def take_turns(connection: sa.Connection, comments: Sequence[Comment]) -> None:
         connection.execute(_TAKE_LOCKS, {"locks": sorted(locks)})
 
 
-def make_current(connection: sa.Connection, stored: Sequence[AnyRow]) -> None:
+def make_current(
+    connection: sa.Connection, stored: Sequence[AnyRow], fresh: Collection[str]
+) -> authors.Changes:
     """Make the last of these decisions under each id current, and supersede that id's others.
 
     `stored` is in the order of posting. A superseded text that is posted again becomes current.
+    Return what that changes in the authors' counts, which do not hold the `fresh` decisions yet.
     """
     if not (last := {(r.community, r.external_id): r for r in stored if r.origin == "decide"}):
-        return
+        return authors.Changes()
     asked = {"communities": list({name for name, _ in last}), "ids": [id for _, id in last]}
     older = [
         row.id
@@ -50,6 +54,15 @@ def make_current(connection: sa.Connection, stored: Sequence[AnyRow]) -> None:
     ]
     back = [row.id for row in last.values() if row.superseded]
     in_lock_order = {id: {"superseded": id not in back} for id in sorted(older + back)}
+    if not in_lock_order:
+        return authors.Changes()
+    locked = sa.select(decisions.c.id).where(decisions.c.id.in_(in_lock_order))
+    connection.execute(locked.order_by(decisions.c.id).with_for_update(key_share=True))
+    counted = [id for id in in_lock_order if id not in fresh]
+    before = authors.among(connection, counted)
     update_by_id(connection, decisions, in_lock_order)
     if back:  # The answer tells the site what stands, so earlier reversals may be out of date.
         connection.execute(reversals.delete().where(reversals.c.decision_id.in_(back)))
+    changes = authors.among(connection, counted)
+    changes.subtract(before)
+    return changes

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from tactful.bandit.worth import DAY_S
-from tactful.store import communities
-from tactful.store.comments import precedents, review
+from tactful.store import communities, rules
+from tactful.store.comments import authors, precedents, review
 from tactful.store.comments.decisions import find as find_decisions
 from tactful.store.db import tables
 from tactful.store.db.database import Database, update_by_id
-from tactful.store.db.tables import HAS_TEXT, HISTORY_TABLES, decisions, other_authors
+from tactful.store.db.tables import HAS_TEXT, HISTORY_TABLES, WITH_TEXT, decisions, other_authors
 from tactful.store.feedback import history, stand_ins
 from tactful.store.models import rebuilds
 
@@ -65,9 +65,10 @@ def erase(database: Database, community: str, field: str, value: str) -> int:
                 break
             locked = sa.select(decisions.c.id).where(decisions.c.id.in_(chunk))
             ids = set(connection.scalars(locked.order_by(decisions.c.id).with_for_update()))
-            if field == "author":
-                ids -= _leave_to_others(connection, chunk, value)
-            _delete(connection, community, ids)
+            with authors.following(connection, chunk):
+                if field == "author":
+                    ids -= _leave_to_others(connection, chunk, value)
+                _delete(connection, community, ids)
         erased += len(chunk)
     database.scrub()
     return erased
@@ -87,6 +88,10 @@ def _leave_to_others(connection: sa.Connection, ids: Collection[str], author: st
 
 
 def _delete(connection: sa.Connection, community: str, ids: Collection[str]) -> None:
+    copied = sa.select(*decisions.c["text", "external_id"]).where(decisions.c.id.in_(ids))
+    erased = connection.execute(copied).all()
+    rules.erase_examples(connection, community, [row.text for row in erased if row.text])
+    erase_as_parent(connection, [community], {row.external_id for row in erased} - {None})
     stood_in = stand_ins.erase(connection, ids)
     ledger = history.rows_by_decision(connection, tables.feedback, "revision", ids)
     trained = {
@@ -101,6 +106,19 @@ def _delete(connection: sa.Connection, community: str, ids: Collection[str]) -> 
         connection.execute(table.delete().where(table.c.decision_id.in_(ids)))
     connection.execute(decisions.delete().where(decisions.c.id.in_(ids)))
     precedents.reopen(connection, ids)
+
+
+def erase_as_parent(
+    connection: sa.Connection, names: Collection[str], external_ids: Collection[str]
+) -> None:
+    """Delete the copies of these comments that came with the replies to them."""
+    replies = sa.select(decisions.c.id).where(
+        decisions.c.community.in_(names),
+        decisions.c.parent_id.in_(external_ids),
+        decisions.c.parent_text.is_not(None),
+    )
+    blank = {"parent_text": None}
+    update_by_id(connection, decisions, dict.fromkeys(sorted(connection.scalars(replies)), blank))
 
 
 def erase_reports(database: Database, ids: Collection[str], reporter: str) -> None:
@@ -145,6 +163,7 @@ def _expire(database: Database, name: str, days: float, has_expired_before: bool
         update = tables.communities.update().where(tables.communities.c.name == name)
         connection.execute(update.values(expired_until=until))
         blank = {"text": "", "reason": None, "likeness": None, "waiting": False}
+        blank |= dict.fromkeys(WITH_TEXT)
         # Every transaction locks decisions in the order of their ids.
         update_by_id(connection, decisions, dict.fromkeys(sorted(ids), blank))
         precedents.remove(connection, ids)

@@ -9,10 +9,10 @@ import sqlalchemy as sa
 
 from tactful.bandit import worth
 from tactful.moderation.records import Comment, Decision, NewDecision
-from tactful.store.comments import edits, tallies, traces
+from tactful.store.comments import authors, edits, tallies, traces
 from tactful.store.db.database import AnyRow, insert_new
+from tactful.store.db.tables import WITH_TEXT, other_authors
 from tactful.store.db.tables import decisions as table
-from tactful.store.db.tables import other_authors
 
 # A comment is identified by its community, the site's id and the text's hash.
 _Identity = tuple[str, str | None, bytes]
@@ -48,8 +48,10 @@ def record(connection: sa.Connection, rows: Sequence[NewDecision]) -> list[Decis
             repeats.append((new.comment, first, answer))
         else:
             fresh.append(row)
-    edits.make_current(connection, posted)
+    approved = edits.make_current(connection, posted, {row["id"] for row in fresh})
     _note_repeats(connection, repeats)
+    approved.update(authors.among(connection, [row["id"] for row in fresh if row["author"]]))
+    authors.change(connection, approved)
     tallies.add(connection, fresh)
     return answers
 
@@ -66,6 +68,7 @@ def _columns(new: NewDecision) -> dict[str, Any]:
         **vars(comment),
         **vars(new.decision),
         **vars(new.rewards),
+        **({} if new.keeps_text else dict.fromkeys(WITH_TEXT)),
         "text": comment.text if new.keeps_text else "",
         "text_hash": _identity(comment)[2],
         "trace": traces.pack(new.trace),
@@ -105,12 +108,12 @@ def _note_repeats(
     connection: sa.Connection, repeats: Sequence[tuple[Comment, AnyRow, Decision]]
 ) -> None:
     """Record the further authors of repeated comments, and the action that the site is told."""
-    if authors := [
+    if others := [
         {"decision_id": first.id, "author": comment.author, "community": comment.community}
         for comment, first, _ in repeats
         if comment.author not in (None, first.author)
     ]:
-        connection.execute(insert_new(connection, other_authors), authors)
+        connection.execute(insert_new(connection, other_authors), others)
     if told := [
         {"decision": first.id, "shown": answer.action}
         for comment, first, answer in repeats

@@ -1,4 +1,7 @@
-"""This module computes a community's daily figures. The error rates come from audits alone."""
+"""This module computes a community's daily figures. The error rates come from audits alone.
+
+They are the model's: what a rule decided is counted, and is left out of the rates.
+"""
 
 import itertools
 import math
@@ -14,6 +17,7 @@ import sqlalchemy as sa
 from tactful.bandit.estimates import Share, share
 from tactful.bandit.worth import DAY_S, audit_order
 from tactful.store.comments import tallies
+from tactful.store.comments.tallies import Day
 from tactful.store.db.tables import decisions as table
 from tactful.store.models import versions
 
@@ -29,6 +33,8 @@ class Figures:
     clean_withheld: Share | None  # of the withheld
     wrong: Share | None  # of all
     feedback_seen: int  # by the model, at the end
+    ruled: int = 0  # of the decisions
+    ruled_published: int = 0
 
 
 @dataclass(frozen=True)
@@ -78,18 +84,20 @@ def recent(connection: sa.Connection, community: str, days: int) -> Stats:
     for day in range(first, today + 1):
         last = versions.newest(connection, community, (day + 1) * DAY_S, 1)
         seen = last[0].feedback_seen if last else 0
-        daily.append(_figures(day, *counts.get(day, (0, 0)), audits[day], seen))
-    decided = sum(f.decisions for f in daily)
-    published = sum(f.published for f in daily)
+        daily.append(_figures(day, counts.get(day, Day()), audits[day], seen))
+    total = Day(
+        *map(sum, zip(*(counts.get(d, Day()) for d in range(first, today + 1)), strict=True))
+    )
     all_audits = [audit for of_day in audits.values() for audit in of_day]
-    return Stats(_figures(first, decided, published, all_audits, daily[-1].feedback_seen), daily)
+    return Stats(_figures(first, total, all_audits, daily[-1].feedback_seen), daily)
 
 
-def _figures(day: int, decided: int, published: int, audits: Sequence[Audit], seen: int) -> Figures:
+def _figures(day: int, counts: Day, audits: Sequence[Audit], seen: int) -> Figures:
+    decided, published = counts.decided - counts.ruled, counts.published - counts.ruled_published
     toxic = share([(a.toxic is True, 1 / a.share) for a in audits if a.meant == "publish"])
     clean = share([(a.toxic is False, 1 / a.share) for a in audits if a.meant == "withhold"])
     parts = [(rate, n) for rate, n in ((toxic, published), (clean, decided - published)) if n]
     wrong = Share.mix([(rate, n / decided) for rate, n in parts if rate])
     known = all(rate for rate, _ in parts)
     start = datetime.fromtimestamp(day * DAY_S, UTC).date()
-    return Figures(start, decided, published, toxic, clean, wrong if known else None, seen)
+    return Figures(start, *counts[:2], toxic, clean, wrong if known else None, seen, *counts[2:])

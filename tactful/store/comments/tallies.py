@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -13,35 +13,45 @@ from tactful.store.db.tables import tallies as table
 
 _SLOT = random.randrange(16)
 _ADD = sa.text(
-    "INSERT INTO tallies (community, day, slot, decided, published) "
-    "VALUES (:community, :day, :slot, :decided, :published) "
+    "INSERT INTO tallies (community, day, slot, decided, published, ruled, ruled_published) "
+    "VALUES (:community, :day, :slot, :decided, :published, :ruled, :ruled_published) "
     "ON CONFLICT (community, day, slot) DO UPDATE SET "
     "decided = tallies.decided + excluded.decided, "
-    "published = tallies.published + excluded.published"
+    "published = tallies.published + excluded.published, "
+    "ruled = tallies.ruled + excluded.ruled, "
+    "ruled_published = tallies.ruled_published + excluded.ruled_published"
 )
+
+
+class Day(NamedTuple):
+    decided: int = 0
+    published: int = 0
+    # These count the part of those two that rules decided.
+    ruled: int = 0
+    ruled_published: int = 0
 
 
 def add(connection: sa.Connection, decisions: Iterable[Mapping[str, Any]]) -> None:
     counts = Counter(
-        (row["community"], int(row["created_at"] // DAY_S), row["meant"])
+        (row["community"], int(row["created_at"] // DAY_S), row["meant"], bool(row.get("ruled_by")))
         for row in decisions
         if row["meant"]
     )
     rows = [
-        {"community": name, "day": day, "slot": _SLOT, "decided": n}
-        | {"published": n if meant == "publish" else 0}
-        for (name, day, meant), n in sorted(counts.items())
+        {"community": name, "day": day, "slot": _SLOT}
+        | Day(n, published := n * (meant == "publish"), n * ruled, published * ruled)._asdict()
+        for (name, day, meant, ruled), n in sorted(counts.items())
     ]
     if rows:
         connection.execute(_ADD, rows)
 
 
-def since(connection: sa.Connection, community: str, first: int) -> dict[int, tuple[int, int]]:
+def since(connection: sa.Connection, community: str, first: int) -> dict[int, Day]:
     """Return how many comments were decided and published on each day, from day `first` on."""
-    sums = sa.select(table.c.day, sa.func.sum(table.c.decided), sa.func.sum(table.c.published))
+    sums = sa.select(table.c.day, *(sa.func.sum(table.c[name]) for name in Day._fields))
     sums = sums.where(table.c.community == community, table.c.day >= first).group_by(table.c.day)
     rows = connection.execute(sums)
-    return {day: (int(decided), int(published)) for day, decided, published in rows}
+    return {day: Day(*map(int, counts)) for day, *counts in rows}
 
 
 def by_community(connection: sa.Connection, first: int) -> dict[str, int]:

@@ -8,10 +8,16 @@ from tactful.store.db.tables import decisions
 SCAN = 5000  # rows that are read at most, however many of them are imported history
 
 
-def newest(connection: sa.Connection, community: str, limit: int, *columns: str) -> list[AnyRow]:
-    """Return the named columns, with `meant` and `created_at`, newest first."""
-    query = sa.select(*decisions.c[("meant", "created_at", *columns)])
+def newest(
+    connection: sa.Connection, community: str, limit: int, *columns: str, ruled: bool = False
+) -> list[AnyRow]:
+    """Return the named columns, with `meant` and `created_at`, newest first.
+
+    What rules decided is left out, unless `ruled` is set.
+    """
+    query = sa.select(*decisions.c[("meant", "created_at", "ruled_by", *columns)])
     query = query.where(decisions.c.community == community).order_by(decisions.c.created_at.desc())
     scanned = query.limit(SCAN).subquery()
-    rows = connection.execute(sa.select(scanned).where(scanned.c.meant.is_not(None)).limit(limit))
+    wanted = sa.select(scanned).where(scanned.c.meant.is_not(None)).limit(limit)
+    rows = connection.execute(wanted if ruled else wanted.where(scanned.c.ruled_by.is_(None)))
     return sorted(rows, key=lambda row: -row.created_at)

@@ -25,6 +25,8 @@ UNSENT = (
     "WHEN standing = 'label' THEN 'publish' ELSE action END"
 )
 HAS_TEXT = "text != ''"
+# These columns of a decision are stored only for as long as its text.
+WITH_TEXT = ("read_as", "parent_id", "parent_text", "thread", "url")
 
 
 def _rewards() -> list[sa.Column[float]]:
@@ -128,6 +130,16 @@ decisions = sa.Table(
     sa.Column("precedent", sa.Text),  # the labelled decision that decided this one
     sa.Column("scores", sa.JSON(none_as_null=True)),  # its category follows from them
     sa.Column("urgent", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("ruled_by", sa.Text),  # the name of the rule that decided
+    sa.Column("ignored_by", sa.Text),  # the name of the first rule that left words out
+    sa.Column("author_role", sa.Text),
+    sa.Column("author_since", sa.Double),
+    # These go with the text.
+    sa.Column("read_as", sa.Text),  # the text without the ignored words
+    sa.Column("parent_id", sa.Text),
+    sa.Column("parent_text", sa.Text),
+    sa.Column("thread", sa.Text),
+    sa.Column("url", sa.Text),
     # These change with its reports and its feedback.
     _not_null("priority", sa.Double, 0),
     _not_null("waiting", sa.Boolean, False),  # in the review queue
@@ -141,6 +153,9 @@ decisions = sa.Table(
     sa.Index("ix_decisions_queue", "community", "waiting", "priority"),
     _sparse("ix_decisions_author", "author"),
     _sparse("ix_decisions_audit", "audit_order", "audit_share", "meant", "verdict", "waiting"),
+    _sparse("ix_decisions_ruled", "ruled_by", "verdict", "meant"),
+    _sparse("ix_decisions_ignored", "ignored_by", "verdict", "meant"),
+    _partial("ix_decisions_parent", "parent_text IS NOT NULL", "community", "parent_id"),
     _partial("ix_decisions_precedent", "precedent IS NOT NULL", "precedent"),
     _partial("ix_decisions_unindexed", UNINDEXED, "id"),
     _partial("ix_decisions_unsent", UNSENT, "community"),
@@ -155,6 +170,25 @@ other_authors = sa.Table(
     _not_null("author", sa.Text, key=True),
     _not_null("community", sa.Text),
     sa.Index("ix_other_authors_author", "community", "author"),
+)
+
+authors = sa.Table(
+    "authors",
+    metadata,
+    _not_null("community", sa.Text, key=True),
+    _not_null("author", sa.Text, key=True),
+    _not_null("approved", sa.BigInteger),  # their comments that stand as published
+)
+
+rule_versions = sa.Table(
+    "rule_versions",
+    metadata,
+    _not_null("community", sa.Text, key=True),
+    _not_null("version", sa.BigInteger, key=True),
+    _not_null("created_at", sa.Double),
+    _not_null("key", sa.Text),  # who made it
+    _not_null("summary", sa.Text),
+    _not_null("rules", sa.JSON),
 )
 
 # The ledger has the feedback that has stood on each decision, in turn. The model learns from this
@@ -287,6 +321,9 @@ tallies = sa.Table(
     _not_null("slot", sa.Integer, key=True),
     _not_null("decided", sa.BigInteger),
     _not_null("published", sa.BigInteger),
+    # These count the part of those two that rules decided.
+    _not_null("ruled", sa.BigInteger, 0),
+    _not_null("ruled_published", sa.BigInteger, 0),
 )
 
 reports = sa.Table(

@@ -7,13 +7,13 @@ from tactful.store.db import engines, tables
 from tactful.store.db.database import Database
 
 _ROWS = 500  # copied at a time
-_HEAVY = (tables.snapshots, tables.tunings)  # copied row by row, since each is megabytes
+_HEAVY = (tables.snapshots, tables.tunings, tables.rule_versions)  # A row can be megabytes.
 
 
 def copy(source: Database, target: Database) -> None:
     """Copy the rows as they stood at one moment, in one transaction.
 
-    The target must hold no decisions and no keys.
+    The target must hold no decisions, keys or rules.
     """
     with source.read() as reading, target.write() as writing:
         if reading.dialect.name == "sqlite":
@@ -37,6 +37,7 @@ def copy(source: Database, target: Database) -> None:
 
 
 def is_used(connection: sa.Connection) -> bool:
-    """Return whether it has decisions or keys. A service that was only started leaves neither."""
-    queries = (sa.select(sa.literal(1)).select_from(t) for t in (tables.decisions, tables.keys))
+    """Return whether it has decisions, keys or rules. Only starting a service leaves none."""
+    used = tables.decisions, tables.keys, tables.rule_versions
+    queries = (sa.select(sa.literal(1)).select_from(table) for table in used)
     return any(connection.scalar(query.limit(1)) for query in queries)

@@ -7,7 +7,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from tactful.store import communities
-from tactful.store.comments import precedents
+from tactful.store.comments import authors, precedents
 from tactful.store.comments.decisions import Row
 from tactful.store.db.database import update_by_id
 from tactful.store.db.tables import decisions, feedback, reserves, withdrawals
@@ -108,7 +108,8 @@ def write(connection: sa.Connection, rows: Sequence[Row]) -> dict[str, int]:
     waiting = (decisions.c.text != "") & decisions.c.meant.is_not(None)
     waiting &= unknown | (open_to_reports & (decisions.c.reports > 0))
     update = decisions.update().where(decisions.c.id == sa.bindparam("decision"))
-    connection.execute(update.values(waiting=waiting), [_noted_on_decision(row) for row in rows])
+    with authors.following(connection, {row["decision_id"] for row in rows}):
+        connection.execute(update.values(waiting=waiting), list(map(_noted_on_decision, rows)))
     _set_precedents(connection, rows)
     return {row.community: row.id for row in added}
 

@@ -147,7 +147,9 @@ def _row(item: Feedback, decision: AnyRow, giver: Giver) -> Row:
         "reward": rewards.earned(decision.action, bool(toxic)),
         "key": giver.key,
         "reviewed": giver.moderator,
-        "surprising": toxic is not None and abs(toxic - decision.risk) > 1 - SURPRISING,
+        "surprising": toxic is not None
+        and decision.ruled_by is None
+        and abs(toxic - decision.risk) > 1 - SURPRISING,
     }
 
 

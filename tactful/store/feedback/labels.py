@@ -1,6 +1,7 @@
 """This module reads the labels that stand.
 
-Such a label is a decision's last feedback, where that says whether the comment was toxic.
+Such a label is a decision's last feedback, where that says whether the comment was toxic. A label
+on a rule's decision is about the rule, so it is not among them.
 """
 
 from collections.abc import Sequence
@@ -13,12 +14,13 @@ from tactful.store.db.tables import communities, decisions, feedback
 
 RARER_KIND = 0.01  # the least share of the labels that the rarer kind must have
 
-_later = feedback.alias()
+_later, _decided = feedback.alias(), decisions.alias()
 STANDS = sa.and_(
     feedback.c.toxic.is_not(None),
     ~sa.exists().where(
         _later.c.decision_id == feedback.c.decision_id, _later.c.revision > feedback.c.revision
     ),
+    ~sa.exists().where(_decided.c.id == feedback.c.decision_id, _decided.c.ruled_by.is_not(None)),
 )
 OPTED_IN = feedback.c.community.in_(
     sa.select(communities.c.name).where(communities.c.tunes_encoder, KEEPS_TEXTS)

@@ -42,6 +42,7 @@ class Entry:
     given_id: int = 0  # the row as it was first given, before any undo brought it back
     background: float | None = None  # None: its stand-ins are not chosen yet
     label: Label | None = None  # None: it does not say what the comment was
+    ruled: bool = False  # A rule decided, so the feedback teaches the model nothing.
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ def _entries(
     connection: sa.Connection, *where: sa.ColumnElement[bool], limit: int | None = None
 ) -> list[Entry]:
     of_outcome = ("action", "trace", "fingerprint", "published_ok", "published_toxic", "withheld")
-    of_decision = decisions.c[(*of_outcome, "risk", "meant", "reports")]
+    of_decision = decisions.c[(*of_outcome, "risk", "meant", "reports", "ruled_by")]
     given = feedback.alias()
     query = (
         sa.select(feedback, *of_decision, given.c.background.label("brings"))
@@ -158,5 +159,6 @@ def _entry_of(row: AnyRow) -> Entry:
         retraction=row.kind == "retraction",
         given_id=row.restores or row.id,
         background=row.brings,
-        label=None if row.toxic is None else stand_ins.label_of(row),
+        label=None if row.toxic is None or row.ruled_by else stand_ins.label_of(row),
+        ruled=row.ruled_by is not None,
     )

@@ -73,7 +73,8 @@ class Draft:
         return Step(batch, stand_ins=stand_ins.of_labels(connection, label_ids, until))
 
     def fold(self, step: Step) -> None:
-        labels = standing(step.batch)
+        labels = [entry for entry in standing(step.batch) if not entry.ruled]
+        replaced = [entry for entry in step.replaced if not entry.ruled]
         imported = {entry.given_id for entry in labels if entry.outcome.past}
         entering: list[Entry | StandIn] = [*labels]
         entering += [
@@ -81,7 +82,7 @@ class Draft:
             for each in step.stand_ins
         ]
         leaving: list[tuple[Entry | StandIn, Term | None]] = [
-            *((entry, self.terms.get(entry.id, entry.term)) for entry in step.replaced),
+            *((entry, self.terms.get(entry.id, entry.term)) for entry in replaced),
             *((each, self.stand_in_terms.get(each.key, each.term)) for each in step.displaced),
         ]
         outcomes = self._outcomes([*entering, *(row for row, _ in leaving)])
@@ -98,7 +99,7 @@ class Draft:
         keys = [each.key for each in step.stand_ins]
         self.stand_in_terms |= zip(keys, terms[len(labels) :], strict=True)
         # A replaced row that has no term counts too, since it has aged the other evidence.
-        self.replaced_a_row |= bool(standing(step.replaced))
+        self.replaced_a_row |= bool(standing(replaced))
         self.displaced_a_stand_in |= bool(step.displaced)
 
     def store_terms(self, connection: sa.Connection, batch: int | None = None) -> None:

@@ -1,0 +1,43 @@
+"""This module reads the decisions that rules made, and what people then said of them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from tactful.store.db.tables import decisions
+
+JUDGED = 200  # A rule from examples learns from this many of its newest hits that have a verdict.
+
+
+@dataclass
+class Hits:
+    hits: int = 0
+    judged: int = 0
+    overturned: int = 0  # A person found the opposite of what was decided.
+
+
+def by_rule(connection: sa.Connection, community: str) -> dict[str, Hits]:
+    found: dict[str, Hits] = defaultdict(Hits)
+    for rule in decisions.c["ruled_by", "ignored_by"]:
+        groups = rule, decisions.c.verdict, decisions.c.meant
+        query = sa.select(*groups, sa.func.count()).group_by(*groups)
+        query = query.where(decisions.c.community == community, rule.is_not(None))
+        for name, toxic, meant, count in connection.execute(query):
+            if meant is not None:
+                found[name].hits += count
+                found[name].judged += count * (toxic is not None)
+                found[name].overturned += count * (toxic == (meant == "publish"))
+    return dict(found)
+
+
+def judged(connection: sa.Connection, community: str, rule: str) -> dict[str, bool]:
+    """Return whether each of a rule's newest judged hits is toxic, where its text is stored."""
+    query = sa.select(decisions.c.id, decisions.c.verdict).where(
+        decisions.c.community == community,
+        decisions.c.ruled_by == rule,
+        decisions.c.verdict.in_([True, False]),
+        decisions.c.text != "",
+    )
+    rows = connection.execute(query.order_by(decisions.c.id.desc()).limit(JUDGED))
+    return {id: toxic for id, toxic in rows}  # noqa: C416
