@@ -7,7 +7,8 @@ import secrets
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Generic, Literal, TypeVar
+from datetime import datetime
+from typing import Any, Generic, Literal, TypedDict, TypeVar
 
 import httpx
 
@@ -16,6 +17,7 @@ from tactful.errors import TactfulError
 T = TypeVar("T")
 Action = Literal["publish", "withhold"]
 Label = Literal["ok", "toxic"]
+Role = Literal["member", "trusted", "staff"]
 Id = str | int
 
 FIRST_WAIT_S, LONGEST_WAIT_S = 0.05, 1.0
@@ -62,14 +64,37 @@ class Comment:
         text: The comment as its author wrote it.
         id: The site's id for it. The same id and text again get the same decision.
         author: The site's id for its author.
+        author_role: "member", "trusted" or "staff", for rules.
+        author_since: When the account was made, as a `datetime` or in RFC 3339.
+        parent_id: The site's id for the comment that this one answers.
+        parent_text: That comment's text, where Tactful has not seen it.
+        thread: The page's title.
+        url: The comment's http or https address.
 
-    >>> Comment("Thanks!", id=8812)
-    Comment(text='Thanks!', id=8812, author=None)
+    >>> Comment("Thanks!", id=8812, author_role="staff").author_role
+    'staff'
     """
 
     text: str
     id: Id | None = None
     author: Id | None = None
+    author_role: Role | None = None
+    author_since: datetime | str | None = None
+    parent_id: Id | None = None
+    parent_text: str | None = None
+    thread: str | None = None
+    url: str | None = None
+
+
+class Context(TypedDict, total=False):
+    """These are the further fields of a `Comment`, which `decide` takes by name."""
+
+    author_role: Role | None
+    author_since: datetime | str | None
+    parent_id: Id | None
+    parent_text: str | None
+    thread: str | None
+    url: str | None
 
 
 @dataclass(frozen=True)
@@ -89,10 +114,11 @@ class Decision:
         shadow_action: In shadow mode, the action that would have been taken.
         reason: The explanation, from a policy that generates one.
         fallback: Whether the service was not reached. If so, only `action` is set.
-        decided_by: "model", "precedent" or "moderator".
+        decided_by: "model", "rule", "precedent" or "moderator".
         scores: A score from 0 to 1 for each kind of harm, or None if the model has none.
         category: The score that best explains a withheld comment, or None.
         urgent: Whether a person should look now, at a threat or at self-harm.
+        rule: The name of the rule that decided, or None.
 
     >>> Decision("withhold", fallback=True).publish
     False
@@ -114,6 +140,7 @@ class Decision:
     scores: dict[str, float] | None = field(default=None, hash=False)
     category: str | None = None
     urgent: bool = False
+    rule: str | None = None
 
     @property
     def publish(self) -> bool:
@@ -179,11 +206,19 @@ class Call(Generic[T]):
 
 def decide(comments: Sequence[Comment], community: str | None) -> Call[list[Decision]]:
     """Build a call that gives every comment an id, so that a retry finds the first decision."""
-    items = [vars(c) | {"community": community, "id": _or_random(c.id)} for c in comments]
+    items = [_sent(c) | {"community": community, "id": _or_random(c.id)} for c in comments]
     if len(items) == 1:
         return Call("/decide", lambda answer: [_parse(Decision, answer)], items[0])
     body = {"comments": items}
     return Call("/decide/batch", lambda a: [_parse(Decision, d) for d in a["decisions"]], body)
+
+
+def _sent(comment: Comment) -> dict[str, Any]:
+    """Return the fields that are set, so that an older service takes a comment without context."""
+    sent = {name: value for name, value in vars(comment).items() if value is not None}
+    if isinstance(since := comment.author_since, datetime):
+        sent["author_since"] = since.isoformat()
+    return sent
 
 
 def feedback(decision_id: str, label: Label | None, reward: float | None) -> Call[str]:

@@ -7,12 +7,12 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 from math import inf
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import httpx
 
 from tactful.client import calls
-from tactful.client.calls import Action, Call, Comment, Decision, Id, Label, T, Unreachable
+from tactful.client.calls import Action, Call, Comment, Context, Decision, Id, Label, T, Unreachable
 from tactful.proxies import may_proxy
 
 log = logging.getLogger("tactful.client")
@@ -77,7 +77,14 @@ class Client(_Base):
     def _open(self, **options: Any) -> None:
         self._http = httpx.Client(**options)
 
-    def decide(self, text: str, *, id: Id | None = None, author: Id | None = None) -> Decision:
+    def decide(
+        self,
+        text: str,
+        *,
+        id: Id | None = None,
+        author: Id | None = None,
+        **context: Unpack[Context],
+    ) -> Decision:
         """Decide whether to publish a comment.
 
         If the service does not answer in time, this logs a warning and returns the action
@@ -87,6 +94,7 @@ class Client(_Base):
             text: The comment as its author wrote it.
             id: The site's id for it. The same id and text again get the same decision.
             author: The site's id for its author.
+            **context: Any further field of a `Comment`, such as `author_role` or `url`.
 
         Raises:
             Refused: The key is wrong, or the comment is not valid.
@@ -95,7 +103,7 @@ class Client(_Base):
         ...     tactful.decide("Thanks, that fixed it!").publish
         True
         """
-        return self.decide_many([Comment(text, id, author)])[0]
+        return self.decide_many([Comment(text, id, author, **context)])[0]
 
     def decide_many(self, comments: Sequence[Comment]) -> list[Decision]:
         """Decide on several comments in one request, and return the decisions in the same order.
@@ -261,10 +269,15 @@ class AsyncClient(_Base):
         self._http = httpx.AsyncClient(**options)
 
     async def decide(
-        self, text: str, *, id: Id | None = None, author: Id | None = None
+        self,
+        text: str,
+        *,
+        id: Id | None = None,
+        author: Id | None = None,
+        **context: Unpack[Context],
     ) -> Decision:
         """Decide whether to publish a comment, as `Client.decide` does."""
-        return (await self.decide_many([Comment(text, id, author)]))[0]
+        return (await self.decide_many([Comment(text, id, author, **context)]))[0]
 
     async def decide_many(self, comments: Sequence[Comment]) -> list[Decision]:
         """Decide on several comments in one request, as `Client.decide_many` does."""
