@@ -16,6 +16,8 @@ from tactful_service.cli.serving import configure
 from tactful_service.replica import Replica
 from tests import servers, support
 
+pytest_plugins = ["tests.service.browser"]
+
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None
 )

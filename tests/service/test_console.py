@@ -1,12 +1,12 @@
-"""These tests use the console in Chromium. If SCREENSHOTS names a folder, pages are saved there."""
+"""These tests use the console in Chromium."""
 
 import os
 import shutil
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.releases import RELEASES
+from tests.service.browser import MARKUP, PHONE, shoot
 from tests.support import (
     KIND,
     RUDE,
@@ -25,54 +25,6 @@ from tests.support import (
     settled,
     teach,
 )
-
-MARKUP = (
-    "</p><script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">{{7*7}}"
-)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        program = shutil.which("chromium") or shutil.which("google-chrome")
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def site(serve):
-    http = serve(admin_key="sesame")
-    http.headers["Authorization"] = "Bearer sesame"
-    control(http, exploring=False)
-    return http
-
-
-@pytest.fixture
-def visit(browser, site):
-    """Open a page by signing in. An error in it, or a call elsewhere, fails the test."""
-    faults, contexts = [], []
-
-    def opened(path, **device):
-        contexts.append(browser.new_context(base_url=f"{site.base_url}/console/", **device))
-        page = contexts[-1].new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
-        page.on("request", lambda r: r.url.startswith(str(site.base_url)) or faults.append(r.url))
-        page.on("dialog", lambda dialog: dialog.accept())
-        page.goto(path)
-        page.get_by_label("Your key").fill("sesame")
-        page.keyboard.press("Enter")
-        page.wait_for_url(f"**/console/{path}*")
-        return page
-
-    yield opened
-    for context in contexts:
-        context.close()
-    assert faults == []
-
-
-def shoot(page, name):
-    if folder := os.environ.get("SCREENSHOTS"):
-        page.screenshot(path=f"{folder}/{name}.png", full_page=True)
 
 
 def test_the_queue_by_keyboard_with_undo(site, visit):
@@ -107,7 +59,7 @@ def test_every_page_fits_a_phone_and_shows_markup_as_text(site, visit):
     made = ok(site.post("/decide", json=comment))
     ok(site.post("/reports", json={"decision_id": made["decision_id"], "reason": MARKUP}))
     ok(site.post("/keys", json={"name": MARKUP, "scopes": ["moderate"]}))
-    page = visit("queue", viewport={"width": 375, "height": 700}, has_touch=True, is_mobile=True)
+    page = visit("queue", **PHONE)
     page.get_by_label("Community").select_option(community)
     expect(page.locator(".text")).to_have_text(comment["text"])
 
@@ -120,7 +72,7 @@ def test_every_page_fits_a_phone_and_shows_markup_as_text(site, visit):
     check("Queue")
     page.get_by_role("button", name="Toxic").tap()
     expect(page.get_by_text("Nothing is waiting")).to_be_visible()
-    for name in ("Try", "Dashboard", "History", "Settings", "Keys", "Search"):
+    for name in ("Try", "Rules", "Dashboard", "History", "Settings", "Keys", "Search"):
         with page.expect_navigation():
             page.get_by_role("link", name=name).tap()
         check(name)

@@ -7,17 +7,22 @@ from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
+from tactful.bandit import scores
+from tactful.moderation.rules import definitions, links
+from tactful.moderation.rules.starters import STARTERS
 from tactful.store import communities
-from tactful.store.comments import reversals, stats
+from tactful.store import rules as stored_rules
+from tactful.store.comments import decisions, reversals, stats
 from tactful.store.communities import Community
 from tactful.store.feedback import floods
 from tactful.store.keys import SESSION_S
 from tactful.store.models import earlier, guard
 from tactful_service.auth.callers import UNLOCKED, WAY_BACK
 from tactful_service.auth.keyring import COOKIE, csrf_token
-from tactful_service.console import plots
+from tactful_service.console import plots, rule_wording
 from tactful_service.console.rendering import PageRoute, render
 from tactful_service.operations import administration, moderation
+from tactful_service.operations import rules as rule_operations
 from tactful_service.routes.common import (
     ADMIN,
     MODERATE,
@@ -32,7 +37,7 @@ from tactful_service.schemas.settings import ControlsBody, VersionOut, WebhookOu
 from tactful_service.schemas.site import CommunityName, Name
 from tactful_worker.comparison import compare
 
-UNSENT_SHOWN = 10
+UNSENT_SHOWN, DOMAINS_SHOWN, CHANGES_SHOWN = 10, 5, 20
 
 pages = APIRouter(prefix="/console", route_class=PageRoute, dependencies=MODERATE)
 doors = APIRouter()
@@ -123,7 +128,36 @@ def search(frame: Frame, asked: Asked) -> Response:
 def decision(frame: Frame, id: Annotated[Name, Query()]) -> Response:
     case = CaseOut.of(frame.replica.read(moderation.case, id, frame.caller.key.communities))
     frame.community = case.decision.community
-    return frame.render("decision", case=case, record=case.decision)
+    bans = [("author", case.decision.author)] if case.decision.author else []
+    domains = links.registered(case.decision.text or "")[:DOMAINS_SHOWN]
+    bans += [("domain", domain) for domain in domains]
+    return frame.render("decision", case=case, record=case.decision, bans=bans)
+
+
+@pages.get("/rules")
+def rules(frame: Frame, like: Annotated[Name | None, Query()] = None) -> Response:
+    """Show the rules. `like` is the id of a decision, whose text starts a new rule."""
+    replica, name, example = frame.replica, frame.community, None
+    if like:
+        text = replica.read(decisions.get, like, [name]).text
+        example = " ".join(text.split())[: definitions.MAX_EXAMPLE_LENGTH]
+    current = replica.read(stored_rules.get, name)
+    listed = list(map(definitions.stored, current.rules))
+    sentences = [rule_wording.sentence(rule.when) for rule in listed]
+    hits = replica.read(rule_operations.hits, name, current.rules)
+    names = {rule.name for rule in listed}
+    return frame.render(
+        "rules",
+        current=current,
+        listed=list(zip(listed, sentences, hits, strict=True)),
+        changes=replica.read(stored_rules.history, name)[:CHANGES_SHOWN],
+        starters={k: v for k, v in STARTERS.items() if not names >= {r["name"] for r in v}},
+        example=example,
+        may_change=frame.caller.may("rules"),
+        actions=rule_wording.ACTIONS,
+        has=rule_wording.HAS,
+        score_names=scores.NAMES,
+    )
 
 
 @pages.get("/try")

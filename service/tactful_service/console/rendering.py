@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from tactful.errors import TactfulError
 from tactful_service.http import problems
+from tactful_service.schemas.site import is_web_address
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -46,6 +47,7 @@ _templates = jinja2.Environment(
 )
 _templates.filters |= {"when": _when, "percent": "{:.0%}".format, "count": "{:,}".format}
 _templates.filters["code"] = _code
+_templates.tests["web_address"] = lambda url: is_web_address(url or "")
 
 
 def render(name: str, status: int = 200, **values: Any) -> HTMLResponse:

@@ -3,7 +3,7 @@
 export const community = new URLSearchParams({ community: document.body.dataset.community });
 
 export async function call(method, path, body, headers = {}) {
-  const answer = await fetch(`../${path}?${community}`, {
+  const answer = await fetch(`../${path}${path.includes("?") ? "&" : "?"}${community}`, {
     method,
     headers: { "X-CSRF-Token": document.body.dataset.csrf, ...headers },
     body: body && JSON.stringify(body),

@@ -6,10 +6,12 @@ const make = (tag, values) => Object.assign(document.createElement(tag), values)
 const percent = (share) => `${Math.round(100 * share)}%`;
 
 async function explain(text) {
-  const { action, decided_by, risk, model_version, parts, scores } = await call("POST", "try", { text });
+  const { action, decided_by, rule, risk, model_version, parts, scores } = await call("POST", "try", { text });
   const verdict = make("p");
-  const why =
-    decided_by === "precedent" ? "but a label on this text, or on a near-copy, says to" : "and its best guess is to";
+  const why = {
+    precedent: "but a label on this text, or on a near-copy, says to",
+    rule: `but the rule “${rule}” says to`,
+  }[decided_by] ?? "and its best guess is to";
   verdict.append(
     `Today's model (version ${model_version}) sees a risk of ${percent(risk)}, ${why} `,
     make("span", { className: `tag ${action}`, textContent: action }),

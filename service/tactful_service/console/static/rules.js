@@ -1,0 +1,110 @@
+// This module works the rules page. Each change is saved at once, as a new version.
+import { call, community, fail } from "./api.js";
+import { fill, inWords, read } from "./rule-form.js";
+import { showTrial } from "./rule-trial.js";
+
+const page = document.getElementById("rules").dataset;
+const shown = JSON.parse(page.rules);
+const editor = document.getElementById("editor");
+const refusal = document.getElementById("refusal");
+let editing; // the rule in the editor, unless that is a new one
+let busy = false; // It stays set while the page reloads, so a double click counts once.
+
+const canonical = (rule) => JSON.stringify(rule, (_, v) => (v?.constructor === Object ? Object.entries(v).sort() : v));
+
+async function save(rules, done, replaces = Number(page.version)) {
+  await call("PUT", "rules", { rules, replaces });
+  sessionStorage.done = done;
+  location.assign(`rules?${community}`);
+  await new Promise(() => {});
+}
+
+// The editor's rule goes among the newest rules, so that a colleague's other changes are kept.
+async function withEdited(rule) {
+  const { rules, version } = await call("GET", "rules");
+  const place = editing ? rules.findIndex(({ name }) => name === editing.name) : rules.length;
+  if (editing && canonical(rules[place]) !== canonical(editing)) {
+    editing = rules[place];
+    throw new Error("Meanwhile, somebody else has changed or deleted this rule. Do it again to use yours.");
+  }
+  rules[place] = rule;
+  return { rules, version };
+}
+
+function open(rule) {
+  editing = rule;
+  fill(editor, rule ?? {});
+  editor.querySelector("h2").textContent = rule ? "Edit the rule" : "A new rule";
+  editor.hidden = false;
+  editor.elements.name.focus();
+}
+
+const swapped = (a, b) => shown.with(a, shown[b]).with(b, shown[a]);
+const actions = {
+  new: () => open(),
+  edit: (place) => open(shown[place]),
+  cancel: () => (editor.hidden = document.getElementById("trial").hidden = true),
+  up: (place) => save(swapped(place, place - 1), "Moved."),
+  down: (place) => save(swapped(place, place + 1), "Moved."),
+  switch: (place) => save(shown.with(place, { ...shown[place], enabled: shown[place].enabled === false }), "Switched."),
+  delete: (place) =>
+    confirm(shown[place].when.like ? "Delete this rule, and its examples for good?" : "Delete this rule?") &&
+    save(shown.toSpliced(place, 1), "Deleted."),
+  start(_, button) {
+    const added = JSON.parse(button.dataset.rules).filter((rule) => !shown.some(({ name }) => name === rule.name));
+    // Trust works only above the rules that it is an exception to.
+    return save(added[0].then === "publish" ? [...added, ...shown] : [...shown, ...added], "Added.");
+  },
+  async restore(_, { dataset: { version } }) {
+    if (!confirm(`Go back to version ${version}? Examples that it lacks are deleted for good.`)) return;
+    await save((await call("GET", `rules?version=${version}`)).rules, "Restored.");
+  },
+  download() {
+    const file = new Blob([JSON.stringify({ rules: shown }, null, 2)], { type: "application/json" });
+    Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: "rules.json" }).click();
+  },
+  "try-all": () => showTrial(shown),
+  async try() {
+    const rule = { ...read(editor, editing), enabled: true };
+    rule.name ||= "This rule";
+    await showTrial((await withEdited(rule)).rules, rule.name);
+  },
+};
+
+async function attempt(work, inEditor = false) {
+  if (busy) return;
+  busy = true;
+  if (refusal) refusal.hidden = true;
+  try {
+    await work();
+  } catch (error) {
+    if (inEditor) Object.assign(refusal, { textContent: inWords(editor, error.message), hidden: false });
+    else if (error.status !== 409) fail(error);
+    else {
+      sessionStorage.refused = error.message;
+      location.reload();
+    }
+  }
+  busy = false;
+}
+
+document.addEventListener("click", ({ target, detail }) => {
+  const place = Number(target.closest("article")?.dataset.place);
+  if (target.dataset.does && detail < 2) attempt(() => actions[target.dataset.does](place, target), !!target.form);
+});
+editor?.addEventListener("submit", (event) => {
+  event.preventDefault();
+  attempt(async () => {
+    const { rules, version } = await withEdited(read(editor, editing));
+    await save(rules, "Saved.", version);
+  }, true);
+});
+document.getElementById("file")?.addEventListener("change", ({ target }) =>
+  attempt(async () => {
+    const content = await new Response(target.files[0]).json().catch(() => null);
+    target.value = "";
+    const rules = content?.rules ?? content;
+    if (!Array.isArray(rules)) throw new Error("That is not a file of rules. Paste a word list into a rule instead.");
+    if (!shown.length || confirm(`Replace the ${shown.length} rules here by the file's ${rules.length}?`)) await save(rules, "Loaded.");
+  }),
+);

@@ -1,0 +1,58 @@
+"""These fixtures open the console in Chromium. If SCREENSHOTS names a folder, pages are saved."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.support import control
+
+PHONE = {"viewport": {"width": 375, "height": 700}, "has_touch": True, "is_mobile": True}
+MARKUP = (
+    "</p><script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">{{7*7}}"
+)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        program = shutil.which("chromium") or shutil.which("google-chrome")
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def site(serve):
+    http = serve(admin_key="sesame")
+    http.headers["Authorization"] = "Bearer sesame"
+    control(http, exploring=False)
+    return http
+
+
+@pytest.fixture
+def visit(browser, site):
+    """Open a page by signing in. An error in it, or a call elsewhere, fails the test."""
+    faults, contexts = [], []
+
+    def opened(path, key="sesame", **device):
+        contexts.append(browser.new_context(base_url=f"{site.base_url}/console/", **device))
+        page = contexts[-1].new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
+        page.on("request", lambda r: r.url.startswith(str(site.base_url)) or faults.append(r.url))
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.goto(path)
+        page.get_by_label("Your key").fill(key)
+        page.keyboard.press("Enter")
+        page.wait_for_url(f"**/console/{path}*")
+        return page
+
+    yield opened
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+def shoot(page, name):
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=f"{folder}/{name}.png", full_page=True)

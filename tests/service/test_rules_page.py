@@ -1,0 +1,131 @@
+"""These tests use the rules page in Chromium."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.service.browser import MARKUP, PHONE, shoot
+from tests.support import KIND, decide, judge, new_key, ok, post
+
+FRUIT = {"name": "No fruit", "when": {"words": ["pineapple"]}, "then": "withhold"}
+
+
+def stored(site):
+    return ok(site.get("/rules"))["rules"]
+
+
+def press(page, name, rule=None):
+    within = page.locator("article", has_text=rule) if rule else page
+    with page.expect_navigation():
+        within.get_by_role("button", name=name, exact=True).click()
+
+
+@pytest.mark.parametrize("device", [{}, PHONE], ids=["desktop", "phone"])
+def test_rules_are_tried_added_ordered_and_switched_off(site, visit, device):
+    made = decide(site, [f"Pineapple is good {MARKUP}", "A ripe mango, please", KIND[0]])
+    judge(site, made[0], "ok")
+    page, size = visit("rules", **device), "phone" if device else "desktop"
+    page.get_by_role("button", name="Add a rule").click()
+    page.get_by_label("Name").fill(MARKUP)
+    page.get_by_label("Words or phrases").fill("pineapple, mango\r\n\n  passion fruit \npineapple")
+    page.get_by_label("Patterns").fill("(a")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.locator("#refusal")).to_contain_text("Patterns, number 1: is not an RE2 pattern")
+    page.get_by_label("Patterns").fill("")
+    page.get_by_role("button", name="Try on stored comments").click()
+    expect(page.locator("#trial")).to_contain_text("caught 2, and changed the action on 2")
+    expect(page.locator("#trial li").first).to_have_text(f"approved Pineapple is good {MARKUP}")
+    shoot(page, f"{size}-rules-editor")
+    assert stored(site) == []
+    with page.expect_navigation():
+        page.get_by_role("button", name="Save", exact=True).dblclick()
+    words = ["pineapple", "mango", "passion fruit"]
+    assert stored(site) == [{"name": MARKUP, "when": {"words": words}, "then": "review"}]
+
+    judge(site, post(site, "One more mango for me"), "ok")
+    for starter in ("Hold newcomers' links", "Trust staff", "Allow swearing"):
+        press(page, starter)
+    press(page, "Up", "Links from newcomers")
+    press(page, "Switch off", "Swearing is allowed")
+    assert [(rule["name"], rule.get("enabled", True)) for rule in stored(site)] == [
+        ("Staff are trusted", True),
+        ("Links from newcomers", True),
+        (MARKUP, True),
+        ("Swearing is allowed", False),
+    ]
+    expect(page.locator("article").nth(2)).to_contain_text("1 hit; 1 overturned, of 1")
+    assert page.locator("main img, main script").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert page.evaluate("innerWidth") == page.viewport_size["width"]
+    shoot(page, f"{size}-rules")
+
+
+def test_editing_keeps_what_was_not_touched_and_a_colleagues_change(site, visit):
+    when = {"words": ["a, b"], "pattern": " x ", "scores_over": {"spam": 0.35}, "has": ["link"]}
+    when |= {"like": ["Two\nlines"], "authors": ["u 1"], "approved_under": 0, "roles": ["staff"]}
+    whole = {"name": "Whole", "when": when, "then": "publish", "urgent": True, "enabled": False}
+    ok(site.put("/rules", json={"rules": [whole]}))
+    page, other = visit("rules"), visit("rules")
+    page.get_by_role("button", name="Edit").click()
+    page.get_by_label("Name").fill("Renamed")
+    press(other, "No swearing")
+    press(page, "Save")
+    assert [rule["name"] for rule in stored(site)] == ["Renamed", "No swearing"]
+    assert stored(site)[0] == whole | {"name": "Renamed"}
+
+    press(other, "Delete", "Whole")  # That page is out of date.
+    expect(other.get_by_role("status")).to_contain_text("Your change was not stored")
+    page.locator("article", has_text="No swearing").get_by_role("button", name="Edit").click()
+    page.get_by_label("Words or phrases").fill("heck")
+    press(other, "Switch off", "No swearing")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.locator("#refusal")).to_contain_text("somebody else has changed")
+    press(page, "Save")
+    assert (stored(site)[1]["when"], stored(site)[1]["enabled"]) == ({"words": ["heck"]}, False)
+
+
+def test_rules_go_to_a_file_and_back_and_to_an_earlier_version(site, visit, tmp_path):
+    ok(site.put("/rules", json={"rules": [FRUIT]}))
+    page = visit("rules")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save to a file").click()
+    saved = download.value.path().read_text()
+    assert json.loads(saved) == {"rules": [FRUIT]}
+    press(page, "Delete")
+    (tmp_path / "words.txt").write_text("pineapple\nmango\n")
+    page.get_by_label("Load from a file").set_input_files(tmp_path / "words.txt")
+    expect(page.get_by_role("status")).to_contain_text("not a file of rules")
+    (tmp_path / "rules.json").write_text(saved, "utf-8-sig")
+    with page.expect_navigation():
+        page.get_by_label("Load from a file").set_input_files(tmp_path / "rules.json")
+    assert stored(site) == [FRUIT]
+    with page.expect_navigation():
+        page.locator(".change", has_text="deleted “No fruit”").get_by_role("button").click()
+    assert stored(site) == []
+
+
+def test_a_comment_shows_its_context_and_leads_to_bans_and_a_rule(site, visit):
+    text = "Cheap watches at\nhttps://shop.watches.co.uk/x"
+    context = {"parent_text": MARKUP, "thread": MARKUP, "url": 'https://a.org/"><b>'}
+    path = f"decision?id={post(site, text, author=MARKUP, **context)['decision_id']}"
+    secrets = [
+        new_key(site, *scopes)[1]["Authorization"].removeprefix("Bearer ")
+        for scopes in (["moderate"], ["moderate", "rules"])
+    ]
+    plain, page = (visit(path, secret, **PHONE) for secret in secrets)
+    assert plain.get_by_role("button", name="Ban").count() == 0
+    plain.goto("rules")
+    assert plain.get_by_role("button", name="Add a rule").count() == 0
+
+    expect(page.locator("blockquote")).to_have_text(MARKUP)
+    expect(page.locator("p.context a")).to_have_attribute("href", context["url"])
+    shoot(page, "phone-decision-context")
+    press(page, "Ban the author")
+    press(page, "Ban watches.co.uk")
+    assert post(site, "See watches.co.uk")["rule"] == "Banned domains"
+    assert post(site, KIND[0], author=MARKUP)["rule"] == "Banned authors"
+    press(page, "Start a rule from it")
+    page.get_by_label("Name").fill("No selling")
+    press(page, "Save")
+    assert stored(site)[-1]["when"] == {"like": [text.replace("\n", " ")]}
