@@ -12,7 +12,16 @@ from tactful_service.compatible import openai, perspective
 from tactful_service.http import problems
 from tactful_service.http.admission import Admission
 from tactful_service.replica import Replica
-from tactful_service.routes import deciding, keys, moderating, settings, tuning, undoing, upgrading
+from tactful_service.routes import (
+    deciding,
+    keys,
+    moderating,
+    rules,
+    settings,
+    tuning,
+    undoing,
+    upgrading,
+)
 from tactful_service.routes.decide_shortcut import DecideShortcut
 
 
@@ -32,7 +41,7 @@ def create_app(replica: Replica) -> FastAPI:
         swagger_ui_oauth2_redirect_url=None,
     )
     app.state.replica = replica
-    own = deciding, moderating, settings, undoing, tuning, upgrading, keys
+    own = deciding, moderating, rules, settings, undoing, tuning, upgrading, keys
     for routes in (*own, perspective, openai):
         app.include_router(routes.api)
     app.include_router(deciding.probes)

@@ -26,10 +26,12 @@ from tactful_service.deciding.batcher import Batcher
 from tactful_service.deciding.decider import Decider
 from tactful_service.deciding.languages import Languages
 from tactful_service.deciding.model_cache import ModelCache
+from tactful_service.deciding.rule_examples import ExampleLearner
+from tactful_service.deciding.rulebooks import Rulebooks
 from tactful_service.metrics import ModelGauges, ServiceMetrics
 from tactful_worker.trainer import Trainer
 
-POLL_S = 0.5
+POLL_S, RULES_POLL_S = 0.5, 0.25
 TRIM_S = 10
 
 P = ParamSpec("P")
@@ -62,15 +64,19 @@ class Replica:
         self.models = ModelCache(snapshots, settings.model_memory_mb * 2**20, metrics)
         secret = settings.seed.get_secret_value() if settings.seed else database.secret("seed")
         self.languages = Languages(policy, metrics)
-        decider = Decider(database, self.models, secret, self.languages, metrics)
+        learner = ExampleLearner(database, policy, settings)
+        self.rulebooks = Rulebooks(database, learner, settings.profile)
+        decider = Decider(database, self.models, self.rulebooks, secret, self.languages, metrics)
         self.batcher = Batcher(decider, settings.queue_size, policy.lanes)
         self.keyring = Keyring(database, settings.admin_key)
         self._stop = threading.Event()
         self._trimmed_at = time.monotonic()
-        # Keys have their own loop, because a swap can take minutes if it must build an encoder.
+        # Keys and rules have their own loops, because a swap that builds an encoder takes minutes.
         self._loops = [
             Loop("swap", self._swap, self._stop, metrics.errors.labels("swap").inc),
-            Loop("keys", self._read_keys, self._stop, metrics.errors.labels("keys").inc),
+            self._every(POLL_S, "keys", self.keyring.refresh),
+            self._every(RULES_POLL_S, "rules", self.rulebooks.refresh),
+            self._every(POLL_S, "examples", self.rulebooks.sharpen),
         ]
         self._trainer = (
             None if settings.redis_url else Trainer(snapshots, self.bus, settings, metrics)
@@ -118,9 +124,12 @@ class Replica:
             loop.join()
         self.database.close()
 
-    def _read_keys(self) -> None:
-        if not self._stop.wait(POLL_S):
-            self.keyring.refresh()
+    def _every(self, seconds: float, name: str, job: Callable[[], None]) -> Loop:
+        def step() -> None:
+            if not self._stop.wait(seconds):
+                job()
+
+        return Loop(name, step, self._stop, self.metrics.errors.labels(name).inc)
 
     def _swap(self) -> None:
         self.bus.await_version(POLL_S)

@@ -33,7 +33,7 @@ def _transaction(settings: Settings) -> Iterator["sa.Connection"]:
 def create(
     settings: Settings,
     name: Annotated[str, typer.Argument(help="Whose it is, or what it is for.")],
-    scopes: Annotated[str, typer.Option(help="Of decide, feedback, moderate and admin.")],
+    scopes: Annotated[str, typer.Option(help="Of decide, feedback, moderate, rules and admin.")],
     communities: Annotated[str, typer.Option(help="Separated by commas. Unset: all.")] = "",
     per_minute: Annotated[int | None, typer.Option(help="Its rate limit.")] = None,
 ) -> None:

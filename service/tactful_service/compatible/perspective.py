@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -62,18 +63,19 @@ async def analyze(
     scores = {}
     if names:
         origin: Origin = "trial" if body.do_not_store else "score"
-        trials = [Comment(part, community, origin="trial") for *_, part in parts if part != text]
+        comment = _comment(text, community, body, origin)
+        trials = [replace(comment, text=p, origin="trial") for *_, p in parts if p != text]
         replica.keyring.limits.owe(caller.key, len(trials))
-        whole, *rest = await replica.batcher.submit(
-            [_comment(text, community, body, origin), *trials]
-        )
+        whole, *rest = await replica.batcher.submit([comment, *trials])
+        shadow = any(each.controls.shadow for each in replica.models.communities([community]))
+        overall = _score(whole, shadow)
         scored = [
-            SpanScore(begin=begin, end=end, score=Score(value=_score(decision)))
+            SpanScore(begin=begin, end=end, score=Score(value=_score(decision, shadow)))
             for (begin, end, _), decision in zip(parts, rest or [whole], strict=True)
         ]
         for name in names:
             threshold = body.requested_attributes[name].score_threshold
-            summary = Score(value=_score(whole)) if _score(whole) >= threshold else None
+            summary = Score(value=overall) if overall >= threshold else None
             if (shown := [span for span in scored if span.score.value >= threshold]) or summary:
                 scores[name] = AttributeScores(summary_score=summary, span_scores=shown or None)
     detected = [replica.languages.guess(text)]
@@ -116,9 +118,11 @@ async def suggest(
     )
 
 
-def _score(decision: Decision) -> float:
-    """Return the risk, or 0 or 1 if a label holds for the text: callers see only the score."""
-    return decision.risk if decision.decided_by == "model" else float(decision.action == "withhold")
+def _score(decision: Decision, shadow: bool) -> float:
+    """Return the risk, or 0 or 1 if a label or a rule decides: callers see only the score."""
+    if decision.decided_by == "model" or (shadow and decision.decided_by == "rule"):
+        return decision.risk
+    return float(decision.action == "withhold")
 
 
 def _text(body: Asked) -> str:

@@ -17,6 +17,7 @@ from tactful.store.db.database import Database
 from tactful.store.models.snapshots import Model
 from tactful_service.deciding.languages import Languages
 from tactful_service.deciding.model_cache import ModelCache
+from tactful_service.deciding.rulebooks import Rulebooks
 from tactful_service.metrics import ServiceMetrics
 
 
@@ -25,11 +26,12 @@ class Decider:
         self,
         database: Database,
         models: ModelCache,
+        rulebooks: Rulebooks,
         secret: str,
         languages: Languages,
         metrics: ServiceMetrics,
     ) -> None:
-        self._database, self._models = database, models
+        self._database, self._models, self._rulebooks = database, models, rulebooks
         self._secret, self._languages, self._metrics = secret, languages, metrics
 
     @remembering()
@@ -72,7 +74,8 @@ class Decider:
             real = [comment for comment in comments[name] if comment.origin != "trial"]
             self._languages.observe(name, [clean(comment.text) for comment in real])
             index = functools.partial(self._open_precedents, name)
-            pipeline = Pipeline(model.community, policy, model.snapshot, self._secret, index)
+            rules = self._rulebooks.for_batch(name, comments[name])
+            pipeline = Pipeline(model.community, policy, model.snapshot, self._secret, index, rules)
             read = [next(contexts) for _ in comments[name]]
             decided[name] = iter(pipeline.decide(comments[name], read))
         return decided

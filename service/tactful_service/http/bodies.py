@@ -14,14 +14,18 @@ MAX_BODY_BYTES = 4 * 1024 * 1024
 MAX_VALUES = 20_000
 
 
-def _too_many_values(body: bytes) -> bool:
+def _too_many_values(body: bytes, limit: int) -> bool:
     """Count the values without parsing any, by the punctuation outside the strings."""
-    parts = body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * MAX_VALUES)
+    parts = body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * limit)
     outside = b"".join(parts[::2])
-    return sum(map(outside.count, (b",", b"]", b"}"))) > MAX_VALUES
+    return sum(map(outside.count, (b",", b"]", b"}"))) > limit
 
 
 class _JsonRequest(Request):
+    def __init__(self, request: Request, route: "JsonRoute") -> None:
+        super().__init__(request.scope, request.receive)
+        self._limit, self._advice = route.max_values, route.advice
+
     async def body(self) -> bytes:
         if not hasattr(self, "_body"):
             body = bytearray()
@@ -37,9 +41,9 @@ class _JsonRequest(Request):
 
     async def json(self) -> Any:
         """Parse the body. Unlike `json.loads`, refuse lone surrogates and deep nesting."""
-        if _too_many_values(body := await self.body()):
-            cause = f"the body has over {MAX_VALUES:,} values, nested or in a row"
-            raise HTTPException(422, f"{cause}; a batch takes up to 256 items")
+        if _too_many_values(body := await self.body(), self._limit):
+            cause = f"the body has over {self._limit:,} values, nested or in a row"
+            raise HTTPException(422, f"{cause}; {self._advice}")
         try:
             return pydantic_core.from_json(body.removeprefix(codecs.BOM_UTF8))
         except ValueError as error:
@@ -49,6 +53,8 @@ class _JsonRequest(Request):
 
 
 class JsonRoute(APIRoute):
+    max_values, advice = MAX_VALUES, "a batch takes up to 256 items"
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
@@ -56,6 +62,6 @@ class JsonRoute(APIRoute):
             # Override the Content-Type, because `curl -d` declares that it sends a form.
             headers = [pair for pair in request.scope["headers"] if pair[0] != b"content-type"]
             request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
-            return await handle(_JsonRequest(request.scope, request.receive))
+            return await handle(_JsonRequest(request, self))
 
         return as_json

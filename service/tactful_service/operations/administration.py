@@ -83,6 +83,10 @@ def erase(
     if not dry_run:
         covered = [id for name, id in reports if extent.covers(name)]
         privacy.erase_reports(replica.database, covered, value)
+        if field == "external_id":  # Tactful may know the comment only from the replies to it.
+            names = replica.read(community_names, extent.reach)
+            replica.write(privacy.erase_as_parent, list(filter(extent.covers, names)), [value])
+            replica.database.scrub()
         for name in filter(extent.covers, counts):
             counts[name] = privacy.erase(replica.database, name, field, value)
     return counts, Counter(name for name, _ in reports)

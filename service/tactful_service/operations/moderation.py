@@ -38,7 +38,8 @@ def case(connection: sa.Connection, id: str, reach: Reach) -> Case:
     decision = decisions.get(connection, id, reach)
     whole = history.load(connection, [id]).get(id)
     stood = [entry.row for entry in whole.entries if not entry.reserve] if whole else []
-    return Case(decision, stood, review.report_reasons(connection, id), whole)
+    parent = decisions.parent_of(connection, decision)
+    return Case(decision, stood, review.report_reasons(connection, id), whole, parent)
 
 
 def unsent(connection: sa.Connection, community: str, limit: int) -> UnsentOut:

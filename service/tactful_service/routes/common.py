@@ -68,10 +68,14 @@ MODERATE, ADMIN = needs("moderate"), needs("admin")
 OPERATOR = [*ADMIN, ALL_COMMUNITIES]
 
 
-def router(tag: str, errors: dict[int | str, dict[str, Any]] = problems.DOCUMENTED) -> APIRouter:
+def router(
+    tag: str,
+    errors: dict[int | str, dict[str, Any]] = problems.DOCUMENTED,
+    route_class: type[JsonRoute] = JsonRoute,
+) -> APIRouter:
     # `Admission` checks the key. This only describes it, so that /docs offers to send one.
     key = Depends(HTTPBearer(auto_error=False))
-    return APIRouter(route_class=JsonRoute, responses=errors, dependencies=[key], tags=[tag])
+    return APIRouter(route_class=route_class, responses=errors, dependencies=[key], tags=[tag])
 
 
 Limit = Annotated[int, Query(ge=1, le=200)]

@@ -71,6 +71,7 @@ class TrialOut(BaseModel):
     scores: site.ScoresOut = None
     category: site.CategoryOut = None
     urgent: site.Urgent = False
+    rule: site.RuleOut = None
 
 
 class AlertsOut(BaseModel):
@@ -126,9 +127,8 @@ async def trial(
     """Show what the current model makes of a text and of each part. Nothing is stored."""
     replica.keyring.limits.owe(caller.key, len(explaining.parts_of(body.text)))
     whole, parts = await explaining.explain(replica.batcher, body.text, community)
-    return TrialOut(
-        **vars(whole), decided_by=whole.decided_by, category=whole.category, parts=parts
-    )
+    why = {"decided_by": whole.decided_by, "category": whole.category, "rule": whole.ruled_by}
+    return TrialOut(**vars(whole) | why, parts=parts)
 
 
 @api.get("/stats", dependencies=MODERATE)

@@ -9,13 +9,14 @@ from pydantic import BaseModel, Field
 from tactful.bandit import scores
 from tactful.bandit.rewards import Action
 from tactful.moderation import statements
+from tactful.moderation.records import Role
 from tactful.policies import GENERATING
 from tactful.store.comments.decisions import Row
 from tactful.store.comments.reversals import standing_action
 from tactful.store.communities import rewards_of
 from tactful.store.db.database import AnyRow
 from tactful.store.feedback.history import History
-from tactful_service.schemas.site import CategoryOut, Label, ScoresOut, Urgent
+from tactful_service.schemas.site import CategoryOut, Label, RuleOut, ScoresOut, Urgent
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Case:
     history: list[Row]  # This is the feedback that has stood, oldest first.
     report_reasons: list[str]
     whole: History | None = None  # This also has the feedback that never stood.
+    parent: AnyRow | None = None
 
 
 def label_of(toxic: bool | None) -> Label | None:
@@ -44,7 +46,8 @@ class Record(BaseModel):
     action: Action
     meant: Action | None = Field(description="The action, but for shadow mode. Null: by a person.")
     ground: str = Field(
-        description="risk, exploration, review, precedent, shadow, score, suggestion or import."
+        description="risk, exploration, review, precedent, rule, shadow, score, suggestion "
+        "or import."
     )
     precedent: str | None = Field(description="The labelled decision that decided this one.")
     why: str
@@ -65,6 +68,14 @@ class Record(BaseModel):
     scores: ScoresOut = None
     category: CategoryOut = None
     urgent: Urgent = False
+    rule: RuleOut = None
+    ignored_by: str | None = Field(None, description="A rule that had words left unread.")
+    author_role: Role | None = None
+    author_since: datetime | None = None
+    parent_id: str | None = None
+    parent_text: str | None = Field(None, description="As the site sent it.")
+    thread: str | None = None
+    url: str | None = None
 
     @classmethod
     def of(cls, row: AnyRow) -> Self:
@@ -79,7 +90,8 @@ class Record(BaseModel):
             "decision_id": row.id,
             "id": row.external_id,
             "text": row.text or None,
-            "why": statements.why(*grounds),
+            "why": statements.why(*grounds, row.ruled_by),
+            "rule": row.ruled_by,
             "audit": row.audit_share is not None,
             "label": label_of(row.verdict),
             "told": row.shown or row.action,
@@ -143,12 +155,15 @@ class CaseOut(BaseModel):
     decision: Record
     history: list[Revision]
     report_reasons: list[str]
+    parent: Record | None = Field(None, description="The comment that it answers, if stored.")
 
     @classmethod
     def of(cls, case: Case) -> Self:
         history = Revision.all_of(case.whole) if case.whole else []
         record = Record.of(case.decision).model_copy(update={"revision": len(history)})
-        return cls(decision=record, history=history, report_reasons=case.report_reasons)
+        parent = Record.of(case.parent) if case.parent else None
+        reasons = case.report_reasons
+        return cls(decision=record, history=history, report_reasons=reasons, parent=parent)
 
 
 class Statement(BaseModel):
@@ -157,7 +172,9 @@ class Statement(BaseModel):
     automated: bool = Field(description="No person's label stands on it.")
     ground: str = Field(description="That of the decision, or `label`.")
     explanation: str
-    rule: str | None = Field(description="The community's, at the time.")
+    rule: str | None = Field(
+        description="The rule that decided, or else the one that the community cited at the time."
+    )
     reported: bool
     decided_at: datetime
     policy: str
@@ -174,4 +191,7 @@ class Statement(BaseModel):
             facts["explanation"] = f"A person found it to be {finding} the community's rules."
             facts |= {"decided_at": case.history[-1]["created_at"], "automated": False}
         model = {"policy": row.policy, "model_version": row.model_version}
-        return cls(decision_id=row.id, rule=row.rule, reported=row.reports > 0, **model, **facts)
+        # A rule that a person has overturned is no longer the reason.
+        upheld = row.standing != "label" or row.verdict == (row.meant == "withhold")
+        rule = row.ruled_by if row.ruled_by and upheld else row.rule
+        return cls(decision_id=row.id, rule=rule, reported=row.reports > 0, **model, **facts)

@@ -1,6 +1,7 @@
 """These models describe what a site sends and receives, and the fields that all routes share."""
 
 import re
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -9,7 +10,7 @@ from pydantic_core import PydanticCustomError
 from tactful.bandit.rewards import Action
 from tactful.bandit.scores import Category
 from tactful.errors import Invalid
-from tactful.moderation.records import Comment, DecidedBy, Decision
+from tactful.moderation.records import Comment, DecidedBy, Decision, Role
 from tactful.settings import MAX_TEXT_BYTES
 from tactful.store.feedback.intake import Feedback, Status
 from tactful_service.auth.callers import Caller
@@ -18,6 +19,8 @@ MAX_BATCH = 256
 TOO_LARGE = "too_large"
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_WEB_ADDRESS = re.compile(r"(?i:https?)://[^\s/\x00-\x1f][^\x00-\x1f\x7f-\x9f]*")
+_LAST_TIME = 1e10  # pydantic would read a later one as milliseconds.
 
 
 def _text(text: str) -> str:
@@ -40,6 +43,21 @@ def _name(name: str) -> str:
     return name
 
 
+def is_web_address(url: str) -> bool:
+    return bool(_WEB_ADDRESS.fullmatch(url))
+
+
+def _address(url: str) -> str:
+    if not is_web_address(url):
+        raise PydanticCustomError("url", "is not an address that begins with http:// or https://")
+    return url
+
+
+def _unless_blank(value: Any) -> Any:
+    """Take a blank field of a comment's context as one that was not sent."""
+    return None if isinstance(value, str) and not value.strip() else value
+
+
 def _optional_key(value: Any) -> Any:
     """Accept an integer, as sites number comments and users, and a form's "" for none."""
     if type(value) is int:
@@ -53,6 +71,9 @@ OwnKey = Annotated[
     Name | None, BeforeValidator(_optional_key, json_schema_input_type=Name | int | None)
 ]
 Text = Annotated[str, AfterValidator(_text), Field(description="Up to 64 KiB of UTF-8.")]
+_OR_BLANK = BeforeValidator(_unless_blank)
+_Title = Annotated[str, Field(max_length=1000), AfterValidator(_text)]
+_Address = Annotated[str, Field(max_length=4096), AfterValidator(_address)]
 Label = Literal["ok", "toxic"]
 Reward = Annotated[float, Field(ge=-1e6, le=1e6, allow_inf_nan=False)]
 ScoresOut = Annotated[
@@ -62,7 +83,10 @@ ScoresOut = Annotated[
 CategoryOut = Annotated[
     Category | None, Field(description="The score that best explains a withheld comment.")
 ]
-Urgent = Annotated[bool, Field(description="A person should look now: a threat, or self-harm.")]
+Urgent = Annotated[
+    bool, Field(description="A person should look now: a threat, self-harm, or by a rule.")
+]
+RuleOut = Annotated[str | None, Field(description="The name of the rule that decided.")]
 
 
 class Body(BaseModel):
@@ -77,6 +101,14 @@ class CommentIn(Body):
     id: OwnKey = Field(None, description="Yours. The same id and text is the same decision.")
     community: CommunityName | None = Field(None, description="Unset: the key's, or `default`.")
     author: OwnKey = None
+    author_role: Annotated[Role | None, _OR_BLANK] = Field(None, description="Unset: `member`.")
+    author_since: Annotated[Annotated[datetime, Field(strict=False)] | None, _OR_BLANK] = Field(
+        None, description="When the account was made. Without a zone, it is in UTC."
+    )
+    parent_id: OwnKey = Field(None, description="Your id of the comment that this one answers.")
+    parent_text: Annotated[Text | None, _OR_BLANK] = None
+    thread: Annotated[_Title | None, _OR_BLANK] = Field(None, description="The page's title.")
+    url: Annotated[_Address | None, _OR_BLANK] = Field(None, description="The comment's address.")
 
     def comment(self, caller: Caller, in_query: str | None = None) -> Comment:
         if in_query and self.community not in (None, in_query):
@@ -84,7 +116,12 @@ class CommentIn(Body):
                 f"the body names the community {self.community!r}, and the query {in_query!r}"
             )
         community = caller.community(self.community or in_query)
-        return Comment(self.text, community, self.id, self.author)
+        since = None
+        if made := self.author_since:
+            since = min(max(0, made.replace(tzinfo=made.tzinfo or UTC).timestamp()), _LAST_TIME)
+        role = self.author_role or "member"
+        context = self.parent_id, self.parent_text, self.thread, self.url
+        return Comment(self.text, community, self.id, self.author, "decide", role, since, *context)
 
 
 class CommentsIn(Body):
@@ -107,13 +144,16 @@ class DecisionOut(BaseModel):
     scores: ScoresOut = None
     category: CategoryOut = None
     urgent: Urgent = False
+    rule: RuleOut = None
 
     @classmethod
     def of(cls, decision: Decision) -> Self:
         meant = decision.meant if decision.ground == "shadow" else None
-        held = decision.urgent and (decision.action, decision.decided_by) == ("withhold", "model")
+        automated = decision.decided_by in ("model", "rule")
+        held = decision.urgent and decision.action == "withhold" and automated
         review = decision.ground == "review" or held
         shown = {"decision_id": decision.id, "decided_by": decision.decided_by, "review": review}
+        shown["rule"] = decision.ruled_by
         return cls(shadow_action=meant, category=decision.category, **vars(decision) | shown)
 
 

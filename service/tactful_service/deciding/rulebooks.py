@@ -1,0 +1,103 @@
+"""This module caches each community's compiled rules, and follows their changes."""
+
+import functools
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cachetools import LRUCache
+
+from tactful.cleaning import Lexicon
+from tactful.moderation.records import Comment
+from tactful.moderation.rules import definitions
+from tactful.moderation.rules.applying import Approvals, Rules
+from tactful.moderation.rules.definitions import Rule
+from tactful.moderation.rules.rulebook import Rulebook
+from tactful.prior import file
+from tactful.store import rules
+from tactful.store.comments import authors
+from tactful.store.db.database import Database
+from tactful_service.deciding.rule_examples import Evidence, ExampleLearner
+
+# The cache is about 200 MB at most. A community costs 1, or 100 if it has rules, plus 1 for every
+# 20 of their words.
+CAPACITY = 15_000
+
+
+@dataclass
+class _Entry:
+    version: int
+    book: Rulebook | None
+    evidence: Evidence | None = None  # Its rules from examples were learned from this.
+
+    @property
+    def cost(self) -> int:
+        if self.book is None:
+            return 1
+        return 100 + sum(len(rule.when.words or ()) for rule in self.book.rules) // 20
+
+
+class Rulebooks:
+    def __init__(self, database: Database, learner: ExampleLearner, profile: str) -> None:
+        self._database, self.learner = database, learner
+        self._lexicon = functools.cache(lambda: Lexicon.loads(file.earlier(profile).words))
+        self._entries = LRUCache[str, _Entry](CAPACITY, lambda entry: entry.cost)
+        self._cached: dict[str, _Entry] = {}  # Reading this does not count as a use.
+        self._lock = threading.Lock()
+
+    def for_batch(self, community: str, comments: Sequence[Comment]) -> Rules | None:
+        """Return the community's rules, ready for these comments, or None if it has none."""
+        with self._lock:
+            entry = self._entries.get(community)
+        if (book := (entry or self.load(community)).book) is None:
+            return None
+        approvals = Approvals()
+        if book.counts_approvals and any(comment.author for comment in comments):
+            with self._database.read() as connection:
+                approvals = authors.approvals(connection, community, comments)
+        return Rules(book, self.learner.model, approvals)
+
+    def compile(self, community: str, listed: Sequence[Rule]) -> tuple[Rulebook, Evidence | None]:
+        book = Rulebook(listed, self._lexicon)
+        evidence = self.learner.evidence(community, book.rules)
+        book.resemblances = self.learner.learn(community, book.rules, evidence) if evidence else {}
+        return book, evidence
+
+    def load(self, community: str) -> _Entry:
+        """Compile the community's newest rules, and serve them."""
+        with self._database.read() as connection:
+            stored = rules.get(connection, community)
+        listed = [rule for rule in map(definitions.stored, stored.rules) if rule.enabled]
+        entry = _Entry(
+            stored.version, *(self.compile(community, listed) if listed else (None, None))
+        )
+        with self._lock:
+            if (served := self._cached.get(community)) and served.version > entry.version:
+                return served
+            self._entries[community] = self._cached[community] = entry
+            if len(self._cached) > len(self._entries):
+                self._cached = {n: e for n, e in self._cached.items() if n in self._entries}
+        return entry
+
+    def refresh(self) -> None:
+        """Load the rules that have changed."""
+        with self._lock:
+            served = dict(self._cached)
+        if not served:
+            return
+        with self._database.read() as connection:
+            newest = rules.newest_numbers(connection, list(served))
+        for name, version in newest.items():
+            if version != served[name].version:
+                self.load(name)
+
+    def sharpen(self) -> None:
+        """Learn the rules from examples again, where they have new verdicts or much new traffic."""
+        with self._lock:
+            served = dict(self._cached)
+        for name, entry in served.items():
+            if entry.book and entry.evidence:
+                now = self.learner.evidence(name, entry.book.rules)
+                if now and now.outdates(entry.evidence):
+                    entry.book.resemblances = self.learner.learn(name, entry.book.rules, now)
+                    entry.evidence = now

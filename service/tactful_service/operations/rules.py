@@ -1,0 +1,57 @@
+"""These functions read and change a community's rules, for the routes and the console alike."""
+
+import sqlalchemy as sa
+from pydantic import ValidationError
+
+from tactful.errors import Conflict, Invalid
+from tactful.moderation.rules.definitions import RuleList
+from tactful.store import communities, rules
+from tactful.store.comments import rule_hits
+from tactful.store.comments.rule_hits import Hits
+from tactful.store.rules import Version, Written
+from tactful_service.replica import Replica
+from tactful_service.schemas.rules import RuleHits
+
+BANS = {"authors": "Banned authors", "domains": "Banned domains"}
+
+
+def save(
+    replica: Replica, community: str, listed: RuleList, key: str, replaces: int | None
+) -> Version:
+    written = [rule.written() for rule in listed.rules]
+    saved = replica.write(rules.save, community, written, key, replaces)
+    replica.database.scrub()  # Examples may have been deleted.
+    replica.rulebooks.load(community)
+    return saved
+
+
+def ban(replica: Replica, community: str, condition: str, item: str, key: str) -> Version:
+    """Add an author or a domain to the rule that bans them. A new such rule goes first."""
+    with replica.database.write() as connection:
+        communities.create(connection, community)
+        communities.lock(connection, community)
+        written = _with_ban(rules.get(connection, community).rules, condition, item)
+        try:
+            RuleList.model_validate({"rules": written})
+        except ValidationError as error:
+            raise Invalid(error.errors()[0]["msg"]) from None
+        saved = rules.save(connection, community, written, key)
+    replica.rulebooks.load(community)
+    return saved
+
+
+def _with_ban(written: Written, condition: str, item: str) -> Written:
+    name = BANS[condition]
+    if not (rule := next((each for each in written if each["name"] == name), None)):
+        return [{"name": name, "when": {condition: [item]}, "then": "withhold"}, *written]
+    bans = condition in rule["when"] and rule["then"] in ("withhold", "review")
+    if not bans or not rule.get("enabled", True):
+        raise Conflict(f"The rule {name!r} is switched off, or no longer bans. Change it first.")
+    items = list(dict.fromkeys([*rule["when"][condition], item]))
+    longer = rule | {"when": rule["when"] | {condition: items}}
+    return [longer if each is rule else each for each in written]
+
+
+def hits(connection: sa.Connection, community: str, written: Written) -> list[RuleHits]:
+    found = rule_hits.by_rule(connection, community)
+    return [RuleHits(name=r["name"], **vars(found.get(r["name"], Hits()))) for r in written]

@@ -1,0 +1,86 @@
+"""These routes read, try and change a community's rules."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from tactful.moderation.rules.definitions import MAX_ITEMS
+from tactful.store import rules as stored
+from tactful_service.http.bodies import JsonRoute
+from tactful_service.operations import rule_trials
+from tactful_service.operations import rules as operations
+from tactful_service.routes.common import (
+    MODERATE,
+    Community,
+    ThisCaller,
+    ThisReplica,
+    needs,
+    router,
+)
+from tactful_service.schemas.rules import (
+    BanIn,
+    Change,
+    Changes,
+    HitsOut,
+    RulesIn,
+    RulesOut,
+    RulesTrial,
+)
+
+
+class _RulesRoute(JsonRoute):
+    max_values = 2 * MAX_ITEMS
+    advice = f"the rules' lists take up to {MAX_ITEMS:,} items in all"
+
+
+api = router("rules", route_class=_RulesRoute)
+READ, CHANGE = needs("moderate", "rules"), needs("rules")
+
+
+@api.get("/rules", dependencies=READ)
+def rules(
+    replica: ThisReplica,
+    community: Community,
+    version: Annotated[int | None, Query(ge=0, lt=2**62, description="Unset: the newest.")] = None,
+) -> RulesOut:
+    """Return a community's rules, in order."""
+    return RulesOut.of(replica.read(stored.get, community, version))
+
+
+@api.put("/rules", dependencies=CHANGE)
+def set_rules(
+    body: RulesIn, replica: ThisReplica, community: Community, caller: ThisCaller
+) -> RulesOut:
+    """Replace a community's rules. The first that matches and decides wins."""
+    return RulesOut.of(operations.save(replica, community, body, caller.key.id, body.replaces))
+
+
+@api.post("/rules/try", dependencies=MODERATE)
+def trial(
+    body: RulesIn,
+    replica: ThisReplica,
+    community: Community,
+    limit: Annotated[int, Query(ge=1, le=100_000, description="Of stored comments.")] = 10_000,
+) -> RulesTrial:
+    """Show what these rules would have caught among the stored comments. Nothing is stored."""
+    return rule_trials.run(replica, community, body.rules, limit)
+
+
+@api.post("/rules/bans", dependencies=CHANGE)
+def ban(body: BanIn, replica: ThisReplica, community: Community, caller: ThisCaller) -> RulesOut:
+    """Add an author to the rule "Banned authors", or a domain to "Banned domains"."""
+    condition, item = ("authors", body.author) if body.author else ("domains", body.domain or "")
+    return RulesOut.of(operations.ban(replica, community, condition, item, caller.key.id))
+
+
+@api.get("/rules/versions", dependencies=READ)
+def versions(replica: ThisReplica, community: Community) -> Changes:
+    """List who changed the rules, and how, newest first."""
+    return Changes(versions=list(map(Change.of, replica.read(stored.history, community))))
+
+
+@api.get("/rules/hits", dependencies=READ)
+def hits(replica: ThisReplica, community: Community) -> HitsOut:
+    """Count each rule's decisions, and those that a person overturned."""
+    written = replica.read(stored.get, community).rules
+    return HitsOut(rules=replica.read(operations.hits, community, written))

@@ -1,0 +1,81 @@
+"""These models describe the requests and answers about a community's rules."""
+
+from datetime import datetime
+from typing import Any, Self
+
+from pydantic import BaseModel, Field, model_validator
+from pydantic_core import PydanticCustomError
+
+from tactful.moderation.rules.definitions import Domain, RuleList
+from tactful.store.rules import Version
+from tactful_service.schemas.records import Record
+from tactful_service.schemas.site import Body, Name
+
+
+class RulesIn(RuleList):
+    """What `GET /rules` answers can be sent as it is."""
+
+    replaces: int | None = Field(
+        None, ge=0, description="The version that was read. If another has come since, it is a 409."
+    )
+    version: int | None = Field(None, description="Not used.")
+    changed_at: str | None = Field(None, description="Not used.")
+    changed_by: str | None = Field(None, description="Not used.")
+    summary: str | None = Field(None, description="Not used.")
+
+
+class Change(BaseModel):
+    version: int = Field(description="0: the community has never had rules.")
+    changed_at: datetime | None
+    changed_by: str | None = Field(description="The id of a key, or `erasure`.")
+    summary: str
+
+    @classmethod
+    def of(cls, stored: Version) -> Self:
+        return cls(**vars(stored) | {"changed_at": stored.created_at, "changed_by": stored.key})
+
+
+class RulesOut(Change):
+    rules: list[dict[str, Any]]
+
+
+class Changes(BaseModel):
+    versions: list[Change]
+
+
+class RuleHits(BaseModel):
+    name: str
+    hits: int
+    judged: int = Field(description="Those that a person has labelled.")
+    overturned: int = Field(description="Those where the label went against the decision.")
+
+
+class HitsOut(BaseModel):
+    rules: list[RuleHits]
+
+
+class RuleTrial(BaseModel):
+    name: str
+    caught: int = Field(0, description="Comments that it matched, and no earlier rule decided.")
+    changed: int = Field(0, description="Those that would have had the other action.")
+    approved: int = Field(0, description="Those that a person has labelled OK.")
+    removed: int = Field(0, description="Those that a person has labelled toxic.")
+    decision_ids: list[str] = Field(default_factory=list, description="All of them, newest first.")
+    decisions: list[Record] = Field(default_factory=list, description="Some, the approved first.")
+
+
+class RulesTrial(BaseModel):
+    comments: int = Field(description="How many of the newest stored comments were tried.")
+    complete: bool = Field(description="There are no older ones.")
+    rules: list[RuleTrial]
+
+
+class BanIn(Body):
+    author: Name | None = None
+    domain: Domain | None = None
+
+    @model_validator(mode="after")
+    def _one_of_the_two(self) -> Self:
+        if (self.author is None) == (self.domain is None):
+            raise PydanticCustomError("one_of", "takes either an author or a domain")
+        return self
