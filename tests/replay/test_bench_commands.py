@@ -288,3 +288,17 @@ def test_subreddits(tmp_path):
     assert table(output)["at even odds"] == ["100.0%"] * 3
     with pytest.raises(TactfulError, match="220 comments"):
         bench("subreddits", tmp_path / "reddit.csv")
+
+
+def test_rules(file):
+    output = bench("rules", file)
+    assert min(figures(output)["a comment"]) > 0
+    assert {"prose", "links"} <= table(output).keys()
+
+
+def test_rule_examples(real_encoder, tmp_path):
+    rule = write(tmp_path / "rule.csv", [(f"{text} {n}", 1) for n in "ab" for text in SPAM])
+    site = write(tmp_path / "forum.csv", [(text, 0) for text in ORDINARY])
+    row = table(bench("rule-examples", rule, site, "--seeds", 1))["forum"]
+    caught, good_hit, *_ = numbers(" ".join(row))
+    assert caught > good_hit

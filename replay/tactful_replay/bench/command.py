@@ -202,6 +202,23 @@ def subreddits(file: File, labels: Count = 200, first_seed: Seed = 0, seeds: See
 
 
 @bench.command()
+def rule_examples(file: File, sites: Files, first_seed: Seed = 0, seeds: Seeds = 10) -> None:
+    """Measure a rule from eight of a file's toxic comments, among the good ones of each site."""
+    from tactful_replay.bench.quality.rule_examples import run
+
+    run(file, sites, range(first_seed, first_seed + seeds))
+
+
+@bench.command()
+def rules(file: File) -> None:
+    """Measure the time that 200 rules with 20,000 words add to a file's comments."""
+    from tactful import labelled
+    from tactful_replay.bench.speed.rules import run
+
+    run(labelled.read(file).texts)
+
+
+@bench.command()
 def spam_labels(folder: Path, first_seed: Seed = 0, seeds: Seeds = 5) -> None:
     """Measure what spam labels alone do to a new community, and whether their rule lasts.
 
