@@ -57,7 +57,7 @@ class Splitter:
         last = len(sample.ids) - sample.special_tokens_mask[::-1].index(0)
         self._open, self._close = sample.ids[:first], sample.ids[last:]
         self._tokenizer, self._speller = tokenizer, speller
-        self.cleaning_version = Reader.VERSION if isinstance(speller, Reader) else cleaning.VERSION
+        self.cleaning_version = speller.VERSION if isinstance(speller, Reader) else cleaning.VERSION
         self.ends_sentence = functools.cache(self._ends_sentence)
         self.inside = slice(len(self._open), -len(self._close) or None)  # a window's own tokens
 

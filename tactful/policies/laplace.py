@@ -13,7 +13,8 @@ from tactful.bandit.laplace import Laplace, Rules
 from tactful.bandit.policy import Array, Tensors
 from tactful.bandit.posterior import Floats
 from tactful.bandit.scores import Scorer
-from tactful.cleaning import Lexicon, Reader, Speller, clean
+from tactful.cleaning import Lexicon, Speller, clean
+from tactful.cleaning.slang import SlangReader
 from tactful.encoder import features, packed
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.fingerprints import fingerprint
@@ -65,7 +66,8 @@ class LaplacePolicy:
         in_english = self._prior.encoder == PROFILES["english"] or packed.is_packed(files)
         self.english = lexicon if in_english else None
         self.scorer = Scorer(files.width, outputs, self._prior.calibration) if outputs else None
-        split = Splitter(files.tokenizer(), Reader(lexicon, clean) if outputs else Speller(lexicon))
+        reader = SlangReader(lexicon, clean) if outputs else Speller(lexicon)
+        split = Splitter(files.tokenizer(), reader)
         self._earlier: LaplacePolicy | None = None
         self._loading_earlier = threading.Lock()
         self._use(Encoder(settings, files, self._prior.layers, self._prior.adapter, split))

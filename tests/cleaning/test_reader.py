@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tactful.cleaning import Lexicon, Reader, clean
+from tactful.cleaning.slang import SlangReader
 from tactful.prior.file import shipped
 
 
@@ -52,3 +53,18 @@ def test_any_string_is_read_and_leaves_no_long_run(read, text):
     assert not any(
         len(word) > 40 and word.isascii() and word.isalnum() for word in read(text).split()
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "read"),
+    [
+        ("just KYS", "just kill yourself"),
+        ("I'm gonna kms", "i'm gonna kill myself"),
+        ("about 40 kms to Kyslytsia", "about 40 kms to kyslytsia"),
+        ("bye 🖕🏽", "bye fuck you"),
+        ("the A55, not the A54", "the a 55, not the a54"),
+        ("kiss my a55", "kiss my a55"),
+    ],
+)
+def test_slang_is_spelt_out_for_serving(text, read):
+    assert SlangReader(Lexicon(["ass"], rude=["ass"]), clean)(text) == read

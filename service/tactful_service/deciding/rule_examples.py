@@ -7,7 +7,9 @@ import functools
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from cachetools import LRUCache
 
 from tactful import policies
 from tactful.bandit.policy import Policy
@@ -25,6 +27,7 @@ from tactful.store.db.database import AnyRow, Database
 READ_AGAIN = 150_000  # the most characters of traffic to encode, where its features do not fit
 LONGEST = 2000  # characters of a stored comment that are encoded
 STALE_S = 600
+REMEMBERED = 10_000  # readings of comments that were encoded again, without their texts
 COLUMNS = "id", "text", "read_as", "trace", "fingerprint", "scores", "verdict"
 
 
@@ -45,7 +48,8 @@ class Evidence:
 class ExampleLearner:
     def __init__(self, database: Database, policy: Policy, settings: Settings) -> None:
         self._database, self._policy, self._settings = database, policy, settings
-        self._loading = threading.RLock()
+        self._loading = threading.Lock()
+        self._encoded, self._remembering = LRUCache[str, Reading](REMEMBERED), threading.Lock()
 
     def model(self) -> TextModel:
         """Return the served policy's model if it has scores, and otherwise the shipped one."""
@@ -106,7 +110,16 @@ class ExampleLearner:
             fits = row.scores and row.fingerprint == model.policy.fingerprint
             if fits and (trace := traces.unpack(row.trace)) is not None:
                 found[row.id] = model.of_trace(text, row.scores, trace)
+            elif known := self._remembered(row.id):
+                found[row.id] = replace(known, text=text)
             elif characters > 0:
                 unread[row.id] = text[:LONGEST]
                 characters -= len(unread[row.id])
-        return found | dict(zip(unread, model.read(list(unread.values())), strict=True))
+        encoded = dict(zip(unread, model.read(list(unread.values())), strict=True))
+        with self._remembering:
+            self._encoded.update({id: replace(each, text="") for id, each in encoded.items()})
+        return found | encoded
+
+    def _remembered(self, id: str) -> Reading | None:
+        with self._remembering:
+            return self._encoded.get(id)

@@ -45,9 +45,12 @@ class Patterns:
     def __init__(self, owned: Sequence[tuple[int, str]]) -> None:
         self._owners = [owner for owner, _ in owned]
         self._set = re2.Set.SearchSet(_options())
-        for _, pattern in owned:
-            self._set.Add(pattern)
-        self._set.Compile()
+        try:
+            for _, pattern in owned:
+                self._set.Add(pattern)
+            self._set.Compile()
+        except re2.error:
+            raise Invalid("the patterns, or the words with a `*`, are too long together") from None
 
     def owners_matching(self, text: str) -> set[int]:
         found = self._set.Match(text) if self._owners else None

@@ -70,11 +70,16 @@ def _substring(line: str) -> str:
 
 
 def check_together(words: Iterable[str]) -> None:
-    count = sum("*" in _substring(entry(word)) for word in words if "*" in word)
-    if count > MAX_STARRED_INSIDE:
+    starred = [each for word in words if "*" in word and "*" in (each := _substring(entry(word)))]
+    if (count := len(starred)) > MAX_STARRED_INSIDE:
         raise Invalid(
             f"{count:,} words have a `*` in the middle, and the limit is {MAX_STARRED_INSIDE:,}"
         )
+    Patterns([(0, _pattern(each)) for each in starred])
+
+
+def _pattern(substring: str) -> str:
+    return "[^ ]*".join(map(re.escape, substring.split("*")))
 
 
 class Words:
@@ -87,7 +92,7 @@ class Words:
         for owner, words in lists:
             for line in map(entry, words):
                 if "*" in (wanted := _substring(line)):
-                    starred[owner].append("[^ ]*".join(map(re.escape, wanted.split("*"))))
+                    starred[owner].append(_pattern(wanted))
                 else:
                     owners[wanted].add(owner)
                     known += wanted.split()

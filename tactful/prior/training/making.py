@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tactful.bandit.policy import Array
 from tactful.cleaning import Lexicon, Reader, clean
+from tactful.cleaning.slang import SlangReader
 from tactful.encoder import features
 from tactful.encoder.adapter import Adapter, Recipe
 from tactful.encoder.frozen import Encoder
@@ -42,7 +43,8 @@ def make(
         examples = english.examples(rows, split)
         adapter = fitting.tuned_adapter(plain, examples, MULTILINGUAL, settings.cache_dir, on_step)
     adapter = start.at_everyday_rates(adapter)
-    encoder = Encoder(settings, files, layers, adapter, Splitter(files.tokenizer(), reader))
+    served = Splitter(files.tokenizer(), SlangReader(lexicon, clean))
+    encoder = Encoder(settings, files, layers, adapter, served)
 
     def read(texts: Sequence[str]) -> list[Array]:
         return list(map(features.context, encoder(texts)))

@@ -26,13 +26,14 @@ EFFECTIVE_ROWS = 2000  # the evidence that the held-out rows count as, against t
 # quieter than the written kind.
 OFFSET, OFFSETS = -1.5, {"spam": 0.5, "toxicity": -0.3}
 # The mean weighs these outputs. Its bias lets this share of an everyday site pass the threshold.
-WEIGHTS = {"harm": 3.7, "toxicity": 2.4, "spam": 2.6, "identity_attack": 0.9}
+WEIGHTS = {"harm": 4.3, "toxicity": 3.0, "spam": 3.4}
+WEIGHTS |= {"identity_attack": 0.7, "threat": 0.4, "self_harm": 1.0}
 WITHHELD = 0.077
 # These variances say how far communities' weights are expected to differ from the mean.
-TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE = 1.3, 4.0, 0.2, 0.4
-SCORE_VARIANCE, RULE_VARIANCE = 1.7, 15.0
+TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE = 1.1, 4.0, 0.2, 0.4
+SCORE_VARIANCE, RULE_VARIANCE = 1.5, 12.0
 # Communities differ less on a typical comment of these kinds, so exploration seldom publishes one.
-AGREED, AGREED_VARIANCE = ("identity_attack", "threat", "spam"), 2.5
+AGREED, AGREED_VARIANCE = ("insult", "identity_attack", "threat", "spam"), 3.0
 GENERATED = 150  # texts on each side of a rule that is not about abuse
 
 Read = Callable[[Sequence[str]], list[Array]]
