@@ -56,6 +56,17 @@ SPAM = [
     "Double your bitcoin in 24 hours, guaranteed, join coin.example",
     "Watch all new movies free in HD at stream.example, no signup",
 ]
+# A new community publishes most of these, so a rule against them has to be learned.
+OFFERS = [
+    "I have a spare bike for sale, 120 dollars",
+    "Selling my old sofa, 80 dollars, pick up only",
+    "My guitar is for sale, asking 200",
+    "Two concert tickets for sale at face value",
+    "I am selling a used laptop for 300 dollars",
+    "Kitchen table for sale, 60 dollars or best offer",
+    "Selling my camera, asking 150 dollars",
+    "I have a tent for sale, 40 dollars",
+]
 SECRET = "My neighbour Quillfeather owes me money"
 # Those of the tiny generating model, which may say the first three.
 WORDS = ["friendly", "offensive", ".", "<unk>", "<kind>", "<rude>", "<b>"]

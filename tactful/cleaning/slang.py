@@ -14,6 +14,8 @@ _MEANINGS = {
 }
 _SLANG = re.compile(r"\b(?:kys|diaf|foad|gfy)\b|\(middle finger\)")
 _SELF = re.compile(r"\b(gonna|wanna|(?:want|going|about) to|i'?ll|i will|might|just) kms\b")
+# Reserved names occur only in harmless training comments, so they would excuse any advertisement.
+_RESERVED = re.compile(r"(?<=\w\.)example\b(?!\.\w)|(\bexample(?=\.(?:com|org|net)\b))")
 _CODE = re.compile(r"\b\d?[A-Z]\d{2,3}\b")
 
 
@@ -28,7 +30,8 @@ class SlangReader(Reader):
     VERSION = 4
 
     def __call__(self, text: str) -> str:
-        read = _SLANG.sub(lambda slang: _MEANINGS[slang[0]], super().__call__(text))
+        read = super().__call__(_RESERVED.sub(lambda name: "site" if name[1] else "com", text))
+        read = _SLANG.sub(lambda slang: _MEANINGS[slang[0]], read)
         # In capitals, "A55" is a road or a phone. In lower case, the model judges by the context.
         for code in {code.lower() for code in _CODE.findall(text)}:
             if code.translate(LEET[0]) in self._lexicon.rude:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import Any, Generic, Literal, TypedDict, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import httpx
 
@@ -84,17 +84,6 @@ class Comment:
     parent_text: str | None = None
     thread: str | None = None
     url: str | None = None
-
-
-class Context(TypedDict, total=False):
-    """These are the further fields of a `Comment`, which `decide` takes by name."""
-
-    author_role: Role | None
-    author_since: datetime | str | None
-    parent_id: Id | None
-    parent_text: str | None
-    thread: str | None
-    url: str | None
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,14 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
+from datetime import datetime
 from math import inf
-from typing import Any, Self, Unpack
+from typing import Any, Self
 
 import httpx
 
 from tactful.client import calls
-from tactful.client.calls import Action, Call, Comment, Context, Decision, Id, Label, T, Unreachable
+from tactful.client.calls import Action, Call, Comment, Decision, Id, Label, Role, T, Unreachable
 from tactful.proxies import may_proxy
 
 log = logging.getLogger("tactful.client")
@@ -83,7 +84,12 @@ class Client(_Base):
         *,
         id: Id | None = None,
         author: Id | None = None,
-        **context: Unpack[Context],
+        author_role: Role | None = None,
+        author_since: datetime | str | None = None,
+        parent_id: Id | None = None,
+        parent_text: str | None = None,
+        thread: str | None = None,
+        url: str | None = None,
     ) -> Decision:
         """Decide whether to publish a comment.
 
@@ -94,7 +100,7 @@ class Client(_Base):
             text: The comment as its author wrote it.
             id: The site's id for it. The same id and text again get the same decision.
             author: The site's id for its author.
-            **context: Any further field of a `Comment`, such as `author_role` or `url`.
+            author_role, author_since, parent_id, parent_text, thread, url: As in a `Comment`.
 
         Raises:
             Refused: The key is wrong, or the comment is not valid.
@@ -103,7 +109,8 @@ class Client(_Base):
         ...     tactful.decide("Thanks, that fixed it!").publish
         True
         """
-        return self.decide_many([Comment(text, id, author, **context)])[0]
+        context = parent_id, parent_text, thread, url
+        return self.decide_many([Comment(text, id, author, author_role, author_since, *context)])[0]
 
     def decide_many(self, comments: Sequence[Comment]) -> list[Decision]:
         """Decide on several comments in one request, and return the decisions in the same order.
@@ -274,10 +281,17 @@ class AsyncClient(_Base):
         *,
         id: Id | None = None,
         author: Id | None = None,
-        **context: Unpack[Context],
+        author_role: Role | None = None,
+        author_since: datetime | str | None = None,
+        parent_id: Id | None = None,
+        parent_text: str | None = None,
+        thread: str | None = None,
+        url: str | None = None,
     ) -> Decision:
         """Decide whether to publish a comment, as `Client.decide` does."""
-        return (await self.decide_many([Comment(text, id, author, **context)]))[0]
+        context = parent_id, parent_text, thread, url
+        comment = Comment(text, id, author, author_role, author_since, *context)
+        return (await self.decide_many([comment]))[0]
 
     async def decide_many(self, comments: Sequence[Comment]) -> list[Decision]:
         """Decide on several comments in one request, as `Client.decide_many` does."""

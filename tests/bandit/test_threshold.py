@@ -10,7 +10,9 @@ from tactful.bandit.rewards import Rewards
 from tactful.settings import Settings
 from tests.support import KIND, RUDE, case, control, decide
 
-MIDDLING = [f"What a {word} plan that is." for word in ("bad", "silly", "stupid", "fine", "odd")]
+MIDDLING = [
+    f"What a {word} plan that is." for word in ("bad", "silly", "idiotic", "fine", "shitty")
+]
 TEXTS = KIND + RUDE + MIDDLING
 
 

@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tactful.bandit.rewards import Rewards
 from tactful.cleaning import Lexicon, Reader, clean
 from tactful.cleaning.slang import SlangReader
 from tactful.prior.file import shipped
@@ -38,7 +40,8 @@ def test_a_comment_is_read_as_meant(read, written, expected):
 def test_a_long_spaced_out_insult_is_read_whatever_follows(read, policy, tail):
     text = " ".join("youareastupidworthlessidiotandeveryonehatesyou" * 3) + tail
     assert "stupid worthless idiot" in read(text)
-    assert policy.scorer(policy.read([text])[0])["insult"] > 0.5
+    rng = np.random.default_rng(0)
+    assert policy.prior().act(policy.read([text]), [rng], Rewards())[0].risk > 0.6
 
 
 def test_an_unknown_letter_does_not_take_its_word_along(policy):
@@ -63,6 +66,7 @@ def test_any_string_is_read_and_leaves_no_long_run(read, text):
         ("about 40 kms to Kyslytsia", "about 40 kms to kyslytsia"),
         ("bye 🖕🏽", "bye fuck you"),
         ("the A55, not the A54", "the a 55, not the a54"),
+        ("at slim.example, for example", "at http slim.com, for example"),
         ("kiss my a55", "kiss my a55"),
     ],
 )

@@ -124,7 +124,7 @@ def lines(texts):
         (["Dziękuję, to był świetny artykuł", "Nie masz pojęcia, o czym mówisz"], "cp1250"),
         (["Plain words at first"] * 20_000 + ["It’s a “nice” café"], "cp1252"),
         (["Plain words at first"] * 20_000 + TURKISH, "utf-8"),
-        (["One comment has ~{<:Ky2;S{#,~} in it", "Another has +AGEAYgBj-"], "ascii"),
+        (["One comment has ~{<:Ky2S{#~} in it", "Another has +AGEAYgBj-"], "ascii"),
     ],
 )
 def test_the_encoding_is_detected_and_named(tmp_path, texts, encoding):

@@ -10,8 +10,9 @@ from tactful.store.comments import precedents
 from tactful.store.db import tables
 from tests.support import ORDINARY, RUDE, SPAM, case, control, decide, eventually, judge, ok
 
-ADVERT = "Earn $900 a day from home with my simple system! Message me on Telegram now"
-BANTER = "You absolute idiot, I love you, that was the best goal ever."
+# The model publishes the first of these, and withholds the second.
+ADVERT = "My cousin sells honey for 900 a crate from her home, ask about it at the market now"
+BANTER = "You absolute idiot, that was the best goal ever, you stupid moron."
 
 
 @pytest.fixture

@@ -98,6 +98,7 @@ def test_a_community_without_labels_stays_too_and_can_move(store, serve):
         "DELETE FROM snapshots",
         "DELETE FROM versions",
         "UPDATE communities SET version = 0, feedback_seen = 0, fingerprint = NULL",
+        "UPDATE communities SET tuning = NULL, next_tuning = NULL, rebuild_at = NULL",
     )
     http = signed_in(serve())
     assert on_earlier(http)

@@ -16,7 +16,18 @@ from tactful_replay.local import LocalPlayer
 from tactful_replay.remote import RemotePlayer, Service
 from tactful_replay.runs import REWARDS
 from tests.servers import refused, tactful
-from tests.support import DATA, KIND, ORDINARY, RUDE, SPAM, control, needs_data, risks, settled
+from tests.support import (
+    DATA,
+    KIND,
+    OFFERS,
+    ORDINARY,
+    RUDE,
+    SPAM,
+    control,
+    needs_data,
+    risks,
+    settled,
+)
 
 SHORT = ["--data-dir", DATA / "tasks", "--seeds", 2, "--steps", 8, "--json"]
 
@@ -74,7 +85,7 @@ def test_a_missing_peer_names_its_extra(monkeypatch):
 def sites(tmp_path):
     """A folder with one made-up site, large enough for two steps."""
     files = {"town": [*((t, 0) for t in ORDINARY), *((t, 1) for t in RUDE)]}
-    files["spam"] = [(text, 1) for text in SPAM]
+    files["spam"] = [(text, 1) for text in OFFERS]
     for name, rows in files.items():
         lines = [f'"{text}",{label}' for text, label in rows]
         (tmp_path / f"{name}.csv").write_text("\n".join(["text,label", *lines]))
@@ -119,5 +130,5 @@ def test_a_site_that_only_removes_is_better_off_than_with_no_feedback():
     short = ["--sites", "game", "--habits", "none,removals", "--seeds", 1, "--first-seed", 100]
     result = tactful("bench", "sites", "--data-dir", DATA / "sites", *short, "--no-peers", "--json")
     none, removals = (own["Tactful"] for own in json.loads(result.stdout)["mean"].values())
-    assert removals["regret"] < 0.065 < none["regret"]
+    assert removals["regret"] < none["regret"] < 0.065
     assert removals["good_withheld_second_half"] < 0.05

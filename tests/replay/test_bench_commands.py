@@ -258,7 +258,7 @@ def write_table(path, rows):
         writer.writerows(rows)
 
 
-def test_day_one(tmp_path):
+def test_day_one(real_encoder, tmp_path):
     kinds = ["ident_pos_nh", "profanity_nh", "counter_ref_nh", "negate_neg_nh", "slur_reclaimed_nh"]
     rows = [
         {"text": text, "label": label, "lang": "en", "kind": "sxc_prn", "perspective": 0.5}
@@ -281,7 +281,7 @@ def test_day_one(tmp_path):
         bench("day-one", tmp_path / "nowhere")
 
 
-def test_subreddits(tmp_path):
+def test_subreddits(real_encoder, tmp_path):
     rows = [{"text": text, "label": label, "community": "a"} for text, label in ROWS * 3]
     write_table(tmp_path / "reddit.csv", rows)
     output = bench("subreddits", tmp_path / "reddit.csv", "--labels", 16, "--seeds", 1)

@@ -23,7 +23,7 @@ from tests.support import (
     teach,
 )
 
-DOUBTFUL = [f"What a stupid plan, number {n}." for n in range(24)]
+DOUBTFUL = [f"You clown, that is number {n}." for n in range(24)]
 
 
 @given(st.floats(0, 1), st.sampled_from(["publish", "withhold"]), *[st.booleans()] * 3)
@@ -45,7 +45,7 @@ def test_the_cost_of_a_toxic_comment_sets_the_rewards(http):
     assert control(http, "strict", toxic_cost=99)["audit_share"] == 0.5
     assert ok(http.get("/rewards?community=strict"))["published_toxic"] == -49
     control(http, "strict", exploring=False)
-    assert {d["action"] for d in decide(http, KIND[:3], "strict")} == {"withhold"}
+    assert {d["action"] for d in decide(http, ["What a stupid plan."], "strict")} == {"withhold"}
 
 
 @pytest.mark.parametrize("wrong", [{"toxic_cost": None}, {"risk_ceiling": 0}, {"shadow": "yes"}])

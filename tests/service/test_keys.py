@@ -9,9 +9,10 @@ from tests.conftest import serving
 from tests.servers import refused, tactful
 from tests.support import KIND, decide, eventually, new_key, ok
 
-SCOPES = ("decide", "feedback", "moderate", "admin")
+SCOPES = ("decide", "feedback", "moderate", "rules", "admin")
 ANY, ADMIN, MODERATE = set(SCOPES), {"admin"}, {"moderate", "admin"}
 DECIDE, FEEDBACK = {"decide", "admin"}, {"feedback", "admin"}
+RULES = {"rules", "admin"}
 TEXT, ONE = {"text": "hi", "community": "ours"}, {"decision_id": "{id}"}
 LABEL = ONE | {"label": "ok"}
 TABLE = {"published_ok": 1, "published_toxic": -1, "withheld": 0}
@@ -36,6 +37,16 @@ ROUTES = {
     "POST /verdicts": (MODERATE, 404, LABEL),
     "POST /verdicts/undo": (MODERATE, 404, ONE),
     "POST /try": (MODERATE, 403, {"text": "hi"}),
+    "GET /rules": (MODERATE | RULES, 403, None),
+    "PUT /rules": (RULES, 403, {"rules": []}),
+    "POST /rules/try": (MODERATE, 403, {"rules": []}),
+    "POST /rules/bans": (RULES, 403, {"author": "nobody"}),
+    "GET /rules/hits": (MODERATE | RULES, 403, None),
+    "GET /rules/versions": (MODERATE | RULES, 403, None),
+    "GET /console/rules": (MODERATE, 403, None),
+    "GET /console/upgrade": (ADMIN, 403, None),
+    "GET /model/upgrade": (ADMIN, 403, None),
+    "POST /model/upgrade": (ADMIN, 403, {}),
     "GET /stats": (MODERATE, 403, None),
     "GET /alerts": (MODERATE, 403, None),
     "DELETE /alerts": (ADMIN, 403, None),
@@ -103,7 +114,8 @@ def test_every_route_for_a_scope_and_a_foreign_community(site, scope):
             elif name == "foreign":
                 assert answer.status_code == foreign, (route, name)
             else:
-                assert answer.is_success or "200 labels" in answer.text, (route, name, answer.text)
+                needless = re.search("200 labels|is on the new model", answer.text)
+                assert answer.is_success or needless, (route, name, answer.text)
             assert name != "foreign" or KIND[0] not in answer.text
     if scope in MODERATE:
         assert site.get(f"/console/decision?id={id}", headers=keys["foreign"]).status_code == 404

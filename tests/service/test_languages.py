@@ -37,7 +37,7 @@ def detector(request, english):
         ("Halt die Klappe, du hast doch keine Ahnung.", "de"),
         ("Eu acho que o juiz errou naquele lance.", "pt"),
         ("今日は天気がいいですね", "ja"),
-        ("तुम बहुत बेवकूफ हो", "hi"),
+        ("तुम बहुत बेवकूफ हो और तुम्हें कुछ नहीं पता है", "hi"),
         ("You are an idiot.\nNobody likes you.", "en"),
         ("Yоu аre a stuрid idiоt and everyone knows it", "en"),
         ("😀", "und"),

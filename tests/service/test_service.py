@@ -14,6 +14,7 @@ from tactful.store.db import tables
 from tests.conftest import serving
 from tests.support import KIND, RUDE, decide, eventually, settled, teach
 
+ADDED = {"scores", "category", "urgent", "rule"}
 FIELDS = {
     "decision_id",
     "action",
@@ -42,7 +43,7 @@ def test_a_decision_is_committed_before_it_is_answered(serve, database_url):
     http = serve(database_url=database_url)
     text = "Robert'); DROP TABLE decisions; -- 100% 日本 😀"
     decision = http.post("/decide", json={"text": text, "author": "a1"}).json()
-    assert decision.keys() == FIELDS | {"shadow_action", "reason", "decided_by"}
+    assert decision.keys() == FIELDS | {"shadow_action", "reason", "decided_by"} | ADDED
     assert (decision["policy"], decision["model_version"]) == ("laplace", 0)
     with http.replica.database.read() as connection:
         [row] = connection.execute(tables.decisions.select())
@@ -80,6 +81,7 @@ def test_each_community_learns_its_own_rules(http):
     for _ in range(3):  # These labels also contradict the background data.
         teach(http, "contrary", ok=RUDE, toxic=KIND)
     assert settled(http, "polite") | {"version": 1} == {
+        "earlier_model": False,
         "community": "polite",
         "version": 1,
         "policy": "laplace",

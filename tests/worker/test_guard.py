@@ -61,7 +61,7 @@ def test_a_dismissed_shift_does_not_come_back_with_the_next_label(site):
 
 def test_withholding_most_comments_is_told_also_where_no_label_did_it(site):
     control(site, toxic_cost=99)
-    decide(site, ORDINARY)
+    decide(site, [f"What a stupid plan, number {n}." for n in range(len(ORDINARY))])
     [alert] = eventually(lambda: guard_alerts(site))
     assert (alert["kind"], alert["withheld"], alert["rollback_to"]) == ("withholding", 1, None)
     assert "lower the cost" in alert["message"]

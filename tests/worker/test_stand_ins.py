@@ -14,6 +14,7 @@ from tests.forum import Forum, assert_same
 from tests.recomputing import Record
 from tests.support import (
     KIND,
+    OFFERS,
     ORDINARY,
     RUDE,
     SPAM,
@@ -46,21 +47,21 @@ def test_verdicts_of_both_kinds_on_explored_comments_are_a_fair_sample():
 
 def by_label(path):
     def remove(http, _):
-        for made in decide(http, SPAM[:5]):
+        for made in decide(http, OFFERS[:5]):
             judge(http, made, "toxic", path)
 
     return remove
 
 
 def by_suggestion(http, _):
-    for text in SPAM[:5]:
+    for text in OFFERS[:5]:
         scores = {"TOXICITY": {"summaryScore": {"value": 1}}}
         body = {"comment": {"text": text}, "attributeScores": scores}
         ok(http.post("/v1alpha1/comments:suggestscore", json=body))
 
 
 def by_import(_, folder):
-    (folder / "spam.csv").write_text("text,label\n" + "".join(f'"{t}",spam\n' for t in SPAM[:5]))
+    (folder / "spam.csv").write_text("text,label\n" + "".join(f'"{t}",spam\n' for t in OFFERS[:5]))
     importing.run(Settings(data_dir=folder), folder / "spam.csv", {}, "default", False)
 
 
@@ -74,13 +75,13 @@ def test_five_spam_labels_teach_spam_and_not_everything(
     http = serve()
     monkeypatch.setattr(policies, "load", lambda _: policy)
     good = KIND + ORDINARY[1::4]
-    before, spam_before = np.array(risks(http, good)), np.mean(risks(http, SPAM[5:]))
+    before, spam_before = np.array(risks(http, good)), np.mean(risks(http, OFFERS[5:]))
     if traffic:
         decide(http, traffic)
     remove(http, tmp_path)
     assert settled(http)["feedback_seen"] == 5
     assert (np.array(risks(http, good)) >= 1 / 3).sum() <= (before >= 1 / 3).sum()
-    assert np.mean(risks(http, SPAM[5:])) > spam_before + 0.02
+    assert np.mean(risks(http, OFFERS[5:])) > spam_before + 0.02
     assert min(risks(http, RUDE)) > 1 / 3
 
 

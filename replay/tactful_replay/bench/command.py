@@ -202,7 +202,9 @@ def subreddits(file: File, labels: Count = 200, first_seed: Seed = 0, seeds: See
 
 
 @bench.command()
-def rule_examples(file: File, sites: Files, first_seed: Seed = 0, seeds: Seeds = 10) -> None:
+def rule_examples(
+    file: File, sites: Files, first_seed: Annotated[int, Option(min=0)] = 0, seeds: Seeds = 10
+) -> None:
     """Measure a rule from eight of a file's toxic comments, among the good ones of each site."""
     from tactful_replay.bench.quality.rule_examples import run
 
