@@ -12,7 +12,7 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from tactful.bandit.background import ALIKE, Background
+from tactful.bandit.background import Background
 from tactful.bandit.policy import Array, Outcome, Snapshot
 from tactful.bandit.posterior import Posterior, sigmoid
 from tactful.bandit.rewards import Action, Rewards
@@ -25,12 +25,14 @@ HABIT_LABELS = 256  # Habits are read from this many of the newest labels.
 RECENT = 512  # Stand-ins are taken from this many of the newest decisions.
 REMOVED = 32  # A comment that is presumed OK must be unlike this many of the newest toxic ones.
 
-PER_TOXIC = 30  # comments presumed OK, for a toxic label from a source that gives no other kind
+PER_TOXIC = 45  # comments presumed OK, for a toxic label from a source that gives no other kind
 PER_OK = 4  # comments held at their risk, for an OK label on a comment with a risk of 1
 BACKGROUND_SHARE = 0.1  # At least this share of those presumed OK comes from the background.
 OK_PER_TOXIC = 50  # A source with more OK labels than this for each toxic one is one-sided.
 SUSPECTED = 1 / 3  # Above this risk, a toxic label confirms the model even if it explored.
-COPY = 0.8  # Above this cosine similarity to a toxic comment, none is presumed OK.
+# A comment is presumed OK up to the first of these cosine similarities to a toxic one, and never
+# above the second. A lower limit leaves out the near misses, which keep the threshold in its place.
+SIMILAR, COPY = 0.7, 0.8
 
 
 @dataclass(frozen=True)
@@ -185,7 +187,7 @@ def needs(batch: Sequence[Label], newest: Sequence[Label]) -> list[float]:
     >>> removal = Label(toxic=True, risk=0.2, withheld=False, source="site")
     >>> approval = Label(toxic=False, risk=0.2, withheld=False, source="site")
     >>> needs([removal], newest=[removal]), needs([removal], newest=[removal] + [approval] * 4)
-    ([30.0], [0])
+    ([45.0], [0])
     """
     habits = {
         source: Habit.of([label for label in newest if label.source == source])
@@ -263,7 +265,7 @@ def _presumably_ok(
     if not recent:
         return
     alike = background.resemblance(np.array([each.trace for each in recent]), np.array(removed))
-    limit = min(COPY, max(ALIKE, float(np.median(alike))))
+    limit = min(COPY, max(SIMILAR, float(np.median(alike))))
     for n, each in enumerate(recent):
         if each.free and not each.withheld and alike[n] <= limit:
             yield n

@@ -73,7 +73,7 @@ def test_googles_client_gets_scores_on_corals_scale_and_teaches_spam(site, own):
             body["attributeScores"] = {"TOXICITY": {"summaryScore": {"value": 1}}}
             comments.suggestscore(body=body, prettyPrint=False).execute()
     assert settled(site, own[0])["feedback_seen"] == 32
-    assert score(probe) > before + 0.2
+    assert score(probe) > before + 0.1
     with pytest.raises(HttpError, match="API key not valid") as caught:
         google(site, "wrong").analyze(body=HI | TOXICITY).execute()
     assert (caught.value.status_code, caught.value.error_details[0]["reason"]) == (

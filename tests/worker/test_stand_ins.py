@@ -114,7 +114,7 @@ def assert_exact(http, policy):
 def test_a_stand_in_is_no_label(removed):
     http, _ = removed
     standing_in = in_model(http)
-    assert PER_TOXIC < len(standing_in) < 2 * PER_TOXIC
+    assert 0.75 * len(ORDINARY) < len(standing_in) <= len(ORDINARY) < 2 * PER_TOXIC
     for each in standing_in[:3]:
         assert (case(http, each)["history"], case(http, each)["decision"]["label"]) == ([], None)
     assert len(ok(http.get("/queue?limit=100"))["decisions"]) == len(ORDINARY)
