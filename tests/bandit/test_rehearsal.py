@@ -9,11 +9,12 @@ from tactful.bandit.rewards import Rewards
 from tests.support import KIND, ORDINARY
 
 WARES = ["watches", "phones", "tickets", "pills", "followers", "shoes", "essays", "coins"]
+# A new community publishes these, so the rule against them is its own.
 OFFERS = [
-    "Buy cheap {} now at shop.example",
-    "Best prices on {}, order today, free shipping",
-    "Huge discount on {}! Click the link in my profile",
-    "Selling {} at half price, message me to order",
+    "I have some spare {} for sale, 20 dollars",
+    "My cousin sells {} at the market",
+    "I could let my old {} go for 30 dollars",
+    "I still have {} to sell, by the way",
 ]
 ADVERTS = [offer.format(ware) for offer in OFFERS for ware in WARES]
 OTHERS = [offer.format(ware) for offer in OFFERS for ware in ("laptops", "perfume")]

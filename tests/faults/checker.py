@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 import numpy as np
 import sqlalchemy as sa
 
+from tactful.bandit.policy import earlier_model
 from tactful.bandit.rewards import Rewards
 from tactful.moderation import likeness, precedent
 from tactful.store import communities
@@ -72,7 +73,7 @@ class Checker:
         """Each decision's last row once, in the batch that took it, with its stand-ins."""
         texts = KIND[:4] + RUDE[:4]
         for name in COMMUNITIES:
-            last, model = self._records[name].last, self._records[name].model(self._policy)
+            last, model = self._records[name].last, self._records[name].model(self._policy_of(name))
             with self._deployment.database.read() as connection:
                 stored = self._version(name, communities.get(connection, name).version).tensors()
             if not _same(model.tensors(), stored):
@@ -81,7 +82,7 @@ class Checker:
                 served = ok(replica.http.get("/model", params={"community": name}))
                 if served["feedback_seen"] != len(last):
                     yield f"{replica.url} counts {served['feedback_seen']} of {len(last)} in {name}"
-                own = [_risk(model, self._policy.read([text])[0]) for text in texts]
+                own = [_risk(model, self._policy_of(name).read([text])[0]) for text in texts]
                 if not np.allclose(risks(replica.http, texts, name), own, 0, 1e-4):
                     yield f"{replica.url} does not serve the model of the ledger in {name}"
 
@@ -149,14 +150,20 @@ class Checker:
                 if not line.startswith("{") or "at" in json.loads(line):
                     yield f"{part.log.name}: {line}"
 
+    def _policy_of(self, name):
+        """A community that was upgraded stays on the model that it had."""
+        with self._deployment.database.read() as connection:
+            earlier = communities.get(connection, name).earlier
+        return earlier_model(self._policy, earlier) or self._policy
+
     def _version(self, name, version):
         if version == 0:
-            return self._policy.prior()
+            return self._policy_of(name).prior()
         query = sa.text(
             "SELECT weights FROM archive WHERE community = :name AND version = :version"
         )
         [(weights,)] = self._rows(query.bindparams(name=name, version=version))
-        return self._policy.restore(arrays.unpack_all(weights))
+        return self._policy_of(name).restore(arrays.unpack_all(weights))
 
 
 def _same(ours, theirs):

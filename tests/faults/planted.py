@@ -1,6 +1,7 @@
 """`tactful`, with bugs that break its promises. The checker must find them all."""
 
 import itertools
+from collections import Counter
 from dataclasses import replace
 
 from tactful import cli
@@ -53,6 +54,6 @@ if __name__ == "__main__":
     plant(Draft, "fold", 2, learn_twice)
     plant(stand_ins, "recent", 1, presume_twice)
     plant(history.History, "prevailing", 1, let_the_last_stand)
-    plant(edits, "make_current", 1, lambda *_: None)
+    plant(edits, "make_current", 1, lambda *_: Counter())
     plant(ModelCache, "get", 4, serve_wrongly)
     cli.main()

@@ -12,7 +12,7 @@ from tactful_worker import importing
 from tests.servers import refused, tactful
 from tests.support import KIND, RUDE, decide, judge, ok, risks, settled
 
-SPAM = [f"Buy cheap watches at my shop, offer {n}" for n in range(12)]
+SPAM = [f"I have a spare watch for sale, {n}0 dollars" for n in range(12)]
 
 
 def history(path, rows):
@@ -30,14 +30,14 @@ ROWS = [
 
 def test_the_command_teaches_a_running_service(serve, tmp_path):
     http, file = serve(), history(tmp_path / "past.csv", ROWS)
-    [before] = risks(http, ["Buy cheap watches now"])
+    [before] = risks(http, ["I have a spare watch for sale, 15 dollars"])
     result = tactful("import", file, "--json", "--data-dir", tmp_path)
     counts = {"rows": 21, "toxic": 12, "ok": 9, "skipped": 1, "new": 21, "changed": 0, "known": 0}
     assert json.loads(result.stdout) == counts
     for said in ("utf-16, separated by semicolons", "'Comment'", "row 23: label 'pending'"):
         assert said in result.stderr
     assert settled(http)["feedback_seen"] == 21
-    assert risks(http, ["Buy cheap watches now"])[0] > before + 0.2
+    assert risks(http, ["I have a spare watch for sale, 15 dollars"])[0] > before + 0.2
     assert ok(http.get("/queue"))["decisions"] == []
     assert ok(http.get("/stats"))["total"]["decisions"] == 0
 
