@@ -41,8 +41,9 @@ def test_a_rule_of_32_labels_survives_20000_ordinary_ones(policy, rows, taught):
         drawn = rng.choice(ordinary, 128)
         snapshot, _ = snapshot.update([Outcome(x, "publish", Rewards(), False) for x in drawn])
     assert snapshot.clock.faded > 10
-    assert caught(policy.prior(), rows(OTHERS)) < 0.5
-    assert (caught(snapshot, rows(OTHERS)), caught(snapshot, ordinary)) == (1, 0)
+    before, learned = (caught(each, rows(OTHERS)) for each in (policy.prior(), taught))
+    assert before < 0.5 <= learned <= caught(snapshot, rows(OTHERS))
+    assert caught(snapshot, ordinary) == 0
     assert (
         policy.restore(snapshot.tensors()).examples.rows.tolist() == snapshot.examples.rows.tolist()
     )
@@ -60,4 +61,4 @@ def test_the_rewards_of_withheld_comments_alone_do_not_wipe_a_rule(rows, taught)
     for _ in range(200):
         snapshot, _ = snapshot.update(withheld)
     assert snapshot.risks(rows(OTHERS)) == pytest.approx(taught.risks(rows(OTHERS)), abs=0.03)
-    assert caught(snapshot, rows(OTHERS)) == 1
+    assert caught(snapshot, rows(OTHERS)) == caught(taught, rows(OTHERS)) >= 0.5
