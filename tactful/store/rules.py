@@ -1,7 +1,7 @@
 """This module stores the last versions of each community's rules, and who made them."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -81,7 +81,7 @@ def save(
             earlier = get(connection, community, number).rules
             if not gone.isdisjoint(_examples(earlier)):
                 update = table.update().where(ours, table.c.version == number)
-                connection.execute(update.values(rules=_without(earlier, gone.__contains__)))
+                connection.execute(update.values(rules=_without(earlier, gone)))
     connection.execute(table.insert(), vars(new) | {"community": community})
     return new
 
@@ -98,20 +98,20 @@ def erase_examples(connection: sa.Connection, community: str, texts: Collection[
             if any(text == words or (len(words) > 100 and text.startswith(words)) for text in whole)
         }
         if gone:
-            save(connection, community, _without(rules, gone.__contains__), ERASURE)
+            save(connection, community, _without(rules, gone), ERASURE)
 
 
 def _examples(rules: Written) -> set[str]:
     return {text for rule in rules for side in _EXAMPLES for text in rule["when"].get(side, ())}
 
 
-def _without(rules: Written, is_gone: Callable[[str], bool]) -> Written:
+def _without(rules: Written, gone: Collection[str]) -> Written:
     """Return the rules less some examples. A rule that has none left is switched off."""
     kept = []
     for rule in rules:
         when = dict(rule["when"])
         for side in when.keys() & _EXAMPLES:
-            when[side] = [text for text in when[side] if not is_gone(text)]
+            when[side] = [text for text in when[side] if text not in gone]
         kept.append(rule | {"when": when} | ({"enabled": False} if when.get("like") == [] else {}))
     return kept
 

@@ -19,8 +19,7 @@ from tactful.store.comments import authors
 from tactful.store.db.database import Database
 from tactful_service.deciding.rule_examples import Evidence, ExampleLearner
 
-# The cache is about 200 MB at most. A community costs 1, or 100 if it has rules, plus 1 for every
-# 20 of their words.
+# A community costs 1 in the cache, or 100 if it has rules, plus 1 for every 20 of their words.
 CAPACITY = 15_000
 
 

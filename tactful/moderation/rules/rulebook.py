@@ -56,7 +56,6 @@ class Rulebook:
         self.counts_approvals = any(
             (w.approved_under, w.approved_at_least) != (None, None) for _, w in placed
         )
-        self.reads = any(when.like or when.scores_over for _, when in placed)
 
     def apply(
         self, comment: Comment, approved: int, at: float, read: Callable[[str], Reading]

@@ -85,9 +85,8 @@ def recent(connection: sa.Connection, community: str, days: int) -> Stats:
         last = versions.newest(connection, community, (day + 1) * DAY_S, 1)
         seen = last[0].feedback_seen if last else 0
         daily.append(_figures(day, counts.get(day, Day()), audits[day], seen))
-    total = Day(
-        *map(sum, zip(*(counts.get(d, Day()) for d in range(first, today + 1)), strict=True))
-    )
+    in_period = [counts.get(day, Day()) for day in range(first, today + 1)]
+    total = Day(*map(sum, zip(*in_period, strict=True)))
     all_audits = [audit for of_day in audits.values() for audit in of_day]
     return Stats(_figures(first, total, all_audits, daily[-1].feedback_seen), daily)
 

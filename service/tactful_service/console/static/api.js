@@ -29,3 +29,12 @@ export function say(text, failed = false) {
 }
 
 export const fail = (error) => say(error.message, true);
+
+// A 409 means that the page is out of date, so the cause is shown after a reload.
+export function refuse(error) {
+  if (error.status !== 409) return fail(error);
+  sessionStorage.refused = error.message;
+  location.reload();
+}
+
+export const make = (tag, values) => Object.assign(document.createElement(tag), values);

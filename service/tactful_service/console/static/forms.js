@@ -1,5 +1,5 @@
 // This module sends a form with data-call="METHOD path" as JSON, and then reloads the page.
-import { call, community, fail, say } from "./api.js";
+import { call, community, refuse, say } from "./api.js";
 
 function value(field, earlier) {
   if ("list" in field.dataset) {
@@ -18,13 +18,6 @@ const changed = (field) =>
 function elsewhere(trial) {
   const left = Object.entries(trial?.not_covered ?? {}).map(([name, count]) => `${count} in ${name}`);
   return left.length ? `\n\nThis leaves ${left.slice(0, 10).join(", ")}${left.length > 10 ? " and more" : ""}.` : "";
-}
-
-// A 409 means that the page is out of date, so the cause is shown after a reload.
-function refuse(error) {
-  if (error.status !== 409) return fail(error);
-  sessionStorage.refused = error.message;
-  location.reload();
 }
 
 async function send(form, submitter) {

@@ -1,5 +1,5 @@
 // This module works the rules page. Each change is saved at once, as a new version.
-import { call, community, fail } from "./api.js";
+import { call, community, make, refuse } from "./api.js";
 import { fill, inWords, read } from "./rule-form.js";
 import { showTrial } from "./rule-trial.js";
 
@@ -61,7 +61,7 @@ const actions = {
   },
   download() {
     const file = new Blob([JSON.stringify({ rules: shown }, null, 2)], { type: "application/json" });
-    Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: "rules.json" }).click();
+    make("a", { href: URL.createObjectURL(file), download: "rules.json" }).click();
   },
   "try-all": () => showTrial(shown),
   async try() {
@@ -79,11 +79,7 @@ async function attempt(work, inEditor = false) {
     await work();
   } catch (error) {
     if (inEditor) Object.assign(refusal, { textContent: inWords(editor, error.message), hidden: false });
-    else if (error.status !== 409) fail(error);
-    else {
-      sessionStorage.refused = error.message;
-      location.reload();
-    }
+    else refuse(error);
   }
   busy = false;
 }

@@ -1,8 +1,7 @@
 // This module shows what the current model makes of a text, and which parts move its risk.
-import { call, fail } from "./api.js";
+import { call, fail, make } from "./api.js";
 
 const place = document.getElementById("explanation");
-const make = (tag, values) => Object.assign(document.createElement(tag), values);
 const percent = (share) => `${Math.round(100 * share)}%`;
 
 async function explain(text) {
