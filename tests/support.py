@@ -67,6 +67,7 @@ OFFERS = [
     "Selling my camera, asking 150 dollars",
     "I have a tent for sale, 40 dollars",
 ]
+DISTRESS, THREAT = "I want to kill myself", "I know where you live and I am going to kill you."
 SECRET = "My neighbour Quillfeather owes me money"
 # Those of the tiny generating model, which may say the first three.
 WORDS = ["friendly", "offensive", ".", "<unk>", "<kind>", "<rude>", "<b>"]

@@ -13,9 +13,13 @@ from tactful_service.http import problems
 from tactful_service.http.admission import Admission
 from tactful_service.replica import Replica
 from tactful_service.routes import (
+    communities,
     deciding,
     keys,
     moderating,
+    notifying,
+    reference,
+    reviewing,
     rules,
     settings,
     tuning,
@@ -37,17 +41,20 @@ def create_app(replica: Replica) -> FastAPI:
         summary="Comment moderation that learns each community's rules from its feedback.",
         version=metadata.version("tactful"),
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
-        swagger_ui_oauth2_redirect_url=None,
     )
     app.state.replica = replica
-    own = deciding, moderating, rules, settings, undoing, tuning, upgrading, keys
-    for routes in (*own, perspective, openai):
+    for_admins = settings, notifying, communities, undoing, tuning, upgrading, keys
+    for routes in (deciding, reviewing, moderating, rules, *for_admins, perspective, openai):
         app.include_router(routes.api)
     app.include_router(deciding.probes)
     app.include_router(perspective.description)
+    reference.install(app)
     console.install(app)
     problems.install(app)
     app.add_middleware(DecideShortcut, replica=replica)
-    app.add_middleware(Admission, keyring=replica.keyring, metrics=replica.metrics)
+    app.add_middleware(
+        Admission, keyring=replica.keyring, metrics=replica.metrics, refusal_page=console.refusal
+    )
     return app

@@ -4,8 +4,8 @@ Every estimate comes with a 95% confidence interval.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -71,6 +71,66 @@ def share(sample: Sequence[tuple[bool, float]]) -> Share | None:
     centre = (p + k / 2) / (1 + k)
     margin = math.sqrt(k * p * (1 - p) + k**2 / 4) / (1 + k)
     return Share(p, max(0, centre - margin), min(1, centre + margin), len(sample))
+
+
+@dataclass
+class Stratum:
+    """A stratum has the audits that were about equally likely to get a label.
+
+    Parameters
+    ----------
+    labelled
+        For each audit with a label, whether it is a hit, and its weight.
+    waiting
+        The weight of the audits without one.
+    expected
+        The part of that weight which the model expects to be hits.
+    """
+
+    labelled: list[tuple[bool, float]] = field(default_factory=list)
+    waiting: float = 0
+    expected: float = 0
+
+    @property
+    def speaks_for_the_rest(self) -> bool:
+        """Return False if it has no labels but hits, since people may label only mistakes."""
+        return not all(hit for hit, _ in self.labelled)
+
+
+def stratified_share(strata: Collection[Stratum]) -> Share | None:
+    """Estimate a share from audits of which only some have a label, or None if none has.
+
+    In each stratum the labelled audits are weighted up to stand for the others. Where they cannot,
+    the others count as the model expects, and the interval covers whatever they may be.
+
+    Parameters
+    ----------
+    strata
+        The audits, in groups within which getting a label did not depend on being a hit.
+
+    Examples
+    --------
+    >>> reported = Stratum([(True, 1.0)] * 5 + [(False, 1.0)] * 5)
+    >>> others = Stratum([(False, 1.0)] * 30, waiting=60)
+    >>> stratified_share([reported, others]).value
+    0.05
+    """
+    sample, unknown, expected = [], 0.0, 0.0
+    for stratum in strata:
+        scale = 1.0
+        if stratum.speaks_for_the_rest:
+            scale += stratum.waiting / sum(weight for _, weight in stratum.labelled)
+        else:
+            unknown, expected = unknown + stratum.waiting, expected + stratum.expected
+        sample += [(hit, weight * scale) for hit, weight in stratum.labelled]
+    if (found := share(sample)) is None:
+        return None
+    if not unknown:
+        return found
+    known = sum(weight for _, weight in sample)
+    ends = found.value * known + expected, found.low * known, found.high * known + unknown
+    value, low, high = (end / (known + unknown) for end in ends)
+    return Share(value, low, high, found.audits)
 
 
 @dataclass(frozen=True)

@@ -145,12 +145,14 @@ class Reversal:
         decision_id: The decision that is reversed.
         id: The id that the comment was sent with.
         action: What the site should do now.
+        appeal: "granted" or "refused" if it answers an appeal. The action may then be unchanged.
     """
 
     number: int
     decision_id: str
     id: str | None
     action: Action
+    appeal: str | None = None
 
 
 def _parse(kind: type[T], answer: dict[str, Any]) -> T:
@@ -218,6 +220,11 @@ def feedback(decision_id: str, label: Label | None, reward: float | None) -> Cal
 def report(decision_id: str, reporter: Id | None, reason: str | None) -> Call[int]:
     body = {"decision_id": decision_id, "reporter": _or_random(reporter), "reason": reason or None}
     return Call("/reports", lambda answer: int(answer["reports"]), body)
+
+
+def appeal(decision_id: str, message: str | None) -> Call[str]:
+    body = {"decision_id": decision_id, "message": message}
+    return Call("/appeals", lambda answer: str(answer["status"]), body)
 
 
 def reversals(after: int, community: str | None) -> Call[list[Reversal]]:

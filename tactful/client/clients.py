@@ -174,6 +174,26 @@ class Client(_Base):
         """
         return self._make(calls.report(decision_id, reporter, reason))
 
+    def appeal(self, decision_id: str, message: str | None = None) -> str:
+        """Ask a moderator to look at a comment again. The outcome comes as a `Reversal`.
+
+        Return "open", or else "granted" or "refused" if this appeal has been answered before.
+
+        Args:
+            decision_id: The id of the decision on the comment.
+            message: What its author has to say.
+
+        Raises:
+            Refused: The key is wrong, the decision is unknown, or its comment was edited since.
+            Unreachable: No answer came in time.
+
+        >>> with Client(url, when_down="withhold", deadline=30) as tactful:
+        ...     decision = tactful.decide("Buy my other book.")
+        ...     tactful.appeal(decision.decision_id, "You asked which books I wrote.")
+        'open'
+        """
+        return self._make(calls.appeal(decision_id, message))
+
     def reversals(self, after: int = 0) -> list[calls.Reversal]:
         """Return the community's next reversals, oldest first and up to 100 at a time.
 
@@ -311,6 +331,10 @@ class AsyncClient(_Base):
     ) -> int:
         """Pass on a reader's report, as `Client.report` does."""
         return await self._make(calls.report(decision_id, reporter, reason))
+
+    async def appeal(self, decision_id: str, message: str | None = None) -> str:
+        """Ask a moderator to look at a comment again, as `Client.appeal` does."""
+        return await self._make(calls.appeal(decision_id, message))
 
     async def reversals(self, after: int = 0) -> list[calls.Reversal]:
         """Return the community's next reversals, as `Client.reversals` does."""

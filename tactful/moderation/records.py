@@ -15,6 +15,12 @@ DecidedBy = Literal["model", "rule", "precedent", "moderator"]
 Role = Literal["member", "trusted", "staff"]
 
 
+def is_held(ground: str, action: Action, urgent: bool, precedent: str | None) -> bool:
+    """Return whether a decision withholds its comment only until a moderator has seen it."""
+    automated = ground != "label" and precedent is None
+    return ground == "review" or (urgent and action == "withhold" and automated)
+
+
 @dataclass(frozen=True)
 class Comment:
     """A comment is a text that was sent for a decision. `external_id` is the site's id for it."""

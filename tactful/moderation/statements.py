@@ -1,6 +1,8 @@
-"""This module says in a sentence why a comment was published or withheld."""
+"""This module says why a comment was published or withheld: in figures, and for its author."""
 
 from tactful.bandit.rewards import Action, Rewards
+from tactful.bandit.scores import Category
+from tactful.moderation.records import DecidedBy
 
 _GROUNDS = {
     "risk": "Its risk of {risk:.0%} was set against a threshold of {threshold:.0%}.",
@@ -24,6 +26,72 @@ _GROUNDS = {
     "suggestion": "It was decided by the site, and suggested as a label.",
     "import": "It was decided by the site, and imported.",
 }
+# Each of these follows "it looks like".
+LOOKS_LIKE: dict[Category | None, str] = {
+    "insult": "an insult or a personal attack",
+    "threat": "a threat of harm",
+    "identity_attack": "an attack on people for who they are",
+    "profanity": "swearing that this community does not allow",
+    "sexual": "sexual content",
+    "self_harm": "talk of self-harm",
+    "spam": "spam or advertising",
+    None: "something that this community's rules do not allow",
+}
+_APPEALS = {
+    "open": "Your appeal is waiting for a moderator.",
+    "granted": "Your appeal was granted.",
+    "refused": "A moderator has read your appeal, and the decision stands.",
+}
+_HELP = (
+    "If you or somebody else is in danger, please call your local emergency number or a crisis "
+    "line now."
+)
+
+
+def for_author(
+    withheld: bool,
+    decided_by: DecidedBy,
+    category: Category | None,
+    rule: str | None,
+    held: bool = False,
+    appeal: str | None = None,
+) -> str:
+    """Tell an author what became of their comment, why, who decided, and what they can do.
+
+    `rule` is the rule that decided, or else the one that the community cites.
+    """
+    said = [_withheld(decided_by, category, rule, held) if withheld else _published(decided_by)]
+    if withheld and rule and decided_by != "rule":
+        said.append(f"The rule that applies is \u201c{rule}\u201d.")
+    if appeal and (appeal != "granted" or not withheld):
+        said.append(_APPEALS[appeal])
+    elif held:
+        said.append("A moderator will read it and decide.")
+    elif withheld:
+        said.append("If you think that this is wrong, you can appeal to a moderator.")
+    if category == "self_harm":
+        said.append(_HELP)
+    return " ".join(said)
+
+
+def _published(decided_by: DecidedBy) -> str:
+    if decided_by == "moderator":
+        return "Your comment is published. A person found it to be within the community's rules."
+    return "Your comment was published. It was checked automatically."
+
+
+def _withheld(
+    decided_by: DecidedBy, category: Category | None, rule: str | None, held: bool
+) -> str:
+    if decided_by == "moderator":
+        return f"Your comment is not shown, because a person found it to be {LOOKS_LIKE[category]}."
+    because = {
+        "model": f"it looks like {LOOKS_LIKE[category]}",
+        "rule": f"it comes under the community's rule \u201c{rule}\u201d",
+        "precedent": "it is the same, or nearly the same, as a comment that a person removed",
+    }[decided_by]
+    done = "is not shown yet" if held else "is not shown"
+    return f"Your comment {done}, because {because}. This was decided automatically."
 
 
 def why(

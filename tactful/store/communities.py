@@ -40,6 +40,7 @@ class Community:
     paused_at: float = 0
     earlier: str | None = None
     next_earlier: str | None = None
+    created_at: float = 0  # It tells a community from a deleted one of the same name.
 
     def fits(self, fingerprint: str) -> bool:
         return self.fingerprint in (None, fingerprint)
@@ -83,13 +84,20 @@ def lock(connection: sa.Connection, name: str) -> Community:
     return get(connection, name)
 
 
-def stamps(connection: sa.Connection, names: Collection[str]) -> dict[str, tuple[int, int]]:
-    """Return each community's version and number of edits.
+def stamps(connection: sa.Connection, names: Collection[str]) -> dict[str, tuple[int, int, float]]:
+    """Return each community's version, number of edits and time of creation.
 
-    A cached model is current for as long as neither has changed.
+    A cached model is current for as long as none of them has changed.
     """
-    query = sa.select(table.c.name, table.c.version, table.c.edits).where(table.c.name.in_(names))
-    return {name: (version, edits) for name, version, edits in connection.execute(query)}
+    query = sa.select(*table.c["name", "version", "edits", "created_at"])
+    rows = connection.execute(query.where(table.c.name.in_(names)))
+    return {row.name: (row.version, row.edits, row.created_at) for row in rows}
+
+
+def first_names(connection: sa.Connection, limit: int) -> list[str]:
+    """Return the first communities by name, replays aside."""
+    query = sa.select(table.c.name).where(~table.c.name.startswith(REPLAY_PREFIX))
+    return list(connection.scalars(query.order_by(table.c.name).limit(limit)))
 
 
 def names(connection: sa.Connection) -> list[str]:
@@ -165,6 +173,7 @@ def advance(
     moved = connection.execute(
         table.update()
         .where(table.c.name == head.name, table.c.version == head.version)
+        .where(table.c.created_at == head.created_at)
         .where(table.c.next_tuning.is_not_distinct_from(head.next_tuning))
         .where(table.c.next_earlier.is_not_distinct_from(head.next_earlier))
         .values(

@@ -49,10 +49,14 @@ def history(connection: sa.Connection, community: str) -> list[Version]:
     return [Version(*row) for row in connection.execute(query.order_by(table.c.version.desc()))]
 
 
-def newest_numbers(connection: sa.Connection, names: Collection[str]) -> dict[str, int]:
-    query = sa.select(table.c.community, sa.func.max(table.c.version))
-    query = query.where(table.c.community.in_(names)).group_by(table.c.community)
-    return {name: number for name, number in connection.execute(query)}  # noqa: C416
+def last_changes(connection: sa.Connection, names: Collection[str]) -> dict[str, tuple[int, float]]:
+    """Return the number and the time of each community's newest version, where it has one."""
+    newest = sa.select(table.c.community, sa.func.max(table.c.version))
+    newest = newest.where(table.c.community.in_(names)).group_by(table.c.community)
+    query = sa.select(*table.c["community", "version", "created_at"]).where(
+        table.c.community.in_(names), sa.tuple_(table.c.community, table.c.version).in_(newest)
+    )
+    return {name: (number, at) for name, number, at in connection.execute(query)}
 
 
 def save(

@@ -25,12 +25,33 @@ ROUTES = {
     "POST /feedback": (FEEDBACK, 404, LABEL),
     "POST /feedback/batch": (FEEDBACK, 404, {"feedback": [LABEL]}),
     "POST /reports": (FEEDBACK, 404, ONE),
+    "POST /appeals": (FEEDBACK, 404, ONE),
     "GET /reversals": (DECIDE | MODERATE, 403, None),
     "GET /reversals/unsent": (MODERATE, 403, None),
     "POST /reversals/unsent": (ADMIN, 403, None),
     "GET /model": (ANY, 403, None),
     "GET /metrics": (ANY, 403, None),
     "GET /queue": (MODERATE, 403, None),
+    "GET /queue/counts": (MODERATE, 403, None),
+    "POST /queue/leases": (MODERATE, 403, {}),
+    "DELETE /queue/leases": (MODERATE, 403, None),
+    "GET /authors": (MODERATE, 403, None),
+    "GET /decisions/{id}/copies": (MODERATE, 404, None),
+    "POST /verdicts/batch": (MODERATE, 202, {"verdicts": [LABEL]}),
+    "POST /verdicts/undo/batch": (MODERATE, 200, {"verdicts": [ONE]}),
+    "GET /transparency": (MODERATE, 403, None),
+    "GET /transparency.csv": (MODERATE, 403, None),
+    "GET /retention": (ADMIN, 403, None),
+    "GET /notifications": (ADMIN, 403, None),
+    "PUT /notifications": (ADMIN, 403, {"addresses": None}),
+    "POST /notifications/test": (ADMIN, 403, None),
+    "POST /communities": (ADMIN, 403, {"name": "ours"}),
+    "DELETE /communities/{name}": (ADMIN, 403, None),
+    "GET /console/start": (ADMIN, 403, None),
+    **{
+        f"GET /console/{page}": (MODERATE, 403, None)
+        for page in ("cards", "author", "copies", "communities", "transparency")
+    },
     "GET /decisions": (MODERATE, 403, None),
     "GET /decisions/{id}": (MODERATE, 404, None),
     "GET /decisions/{id}/statement": (DECIDE | MODERATE, 404, None),
@@ -78,7 +99,7 @@ ROUTES = {
     "GET /console/keys": (ADMIN, 403, None),
 }
 # These routes need a key for all communities, even for the key's own community.
-OPERATORS = re.compile("/(webhook|tunings|keys|metrics)")
+OPERATORS = re.compile("/(webhook|notifications|tunings|keys|metrics)")
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +112,7 @@ def site(policy, tmp_path_factory):
 def test_the_walk_has_every_route(site):
     paths = ok(site.get("/openapi.json"))["paths"]
     routes = {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods}
-    routes |= {f"GET {route.path}" for route in pages.pages.routes}
+    routes |= {f"GET {route.path}" for router in pages.ROUTERS for route in router.routes}
     assert routes - {"GET /healthz", "GET /readyz", "GET /$discovery/rest"} == set(ROUTES)
 
 
@@ -103,18 +124,23 @@ def test_every_route_for_a_scope_and_a_foreign_community(site, scope):
     keys = {name: new_key(site, scope, communities=own)[1] for name, own in reaches.items()}
     for route, (scopes, foreign, body) in ROUTES.items():
         method, path = route.replace("{id}", spare if "/keys" in route else id).split()
+        path = path.replace("{name}", "ours")
         content = body is not None and json.dumps(body).replace("{id}", id)
         for name, key in keys.items():
             to_undo = {"decision_id": id, "label": "toxic"}
             site.post("/verdicts", json=to_undo, headers=key)
-            asked = {"params": {"community": "ours", "id": id}, "content": content or None}
+            query = {"community": "ours", "id": id, "name": "u1", "days": 7, "dry_run": True}
+            asked = {"params": query, "content": content or None}
             answer = site.request(method, path, headers=key, **asked)
             if scope not in scopes or (name != "all" and OPERATORS.search(route)):
                 assert answer.status_code == 403, (route, name)
             elif name == "foreign":
                 assert answer.status_code == foreign, (route, name)
+                assert foreign >= 400 or "/verdicts" not in route or id in answer.json()["refused"]
             else:
-                needless = re.search("200 labels|is on the new model", answer.text)
+                needless = re.search(
+                    "200 labels|is on the new model|no address is saved", answer.text
+                )
                 assert answer.is_success or needless, (route, name, answer.text)
             assert name != "foreign" or KIND[0] not in answer.text
     if scope in MODERATE:

@@ -105,6 +105,7 @@ def test_a_flood_raises_an_alert_and_its_retraction_restores_the_model(site):
         assert rebuilt(site)["feedback_seen"] == seen
     assert risks(site) == pytest.approx(before, abs=1e-6)
     assert ok(site.get("/reversals"))["reversals"] == []
+    assert [a for a in ok(site.get("/alerts"))["alerts"] if a["kind"] == "flood"] == []
     ok(site.delete("/alerts"))
     assert ok(site.get("/alerts"))["alerts"] == []
 

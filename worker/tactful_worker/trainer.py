@@ -21,6 +21,7 @@ from tactful_worker.guard import WithholdingMonitor
 from tactful_worker.housekeeping import Housekeeping
 from tactful_worker.learning.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
+from tactful_worker.notifying import Notifier
 from tactful_worker.tuner import Tuner
 from tactful_worker.webhook_delivery import Courier
 
@@ -52,6 +53,7 @@ class Trainer:
             self._every(POLL_S, "webhooks", webhooks.deliver),
             self._every(AUDIT_S, "housekeeping", Housekeeping(self._database, self._metrics).sweep),
             self._every(AUDIT_S, "guard", monitor.sweep),
+            self._every(AUDIT_S, "notify", Notifier(self._database).sweep),
         ]
         if tunable := on_encoder(snapshots.policy):
             tuner = Tuner(snapshots, tunable, settings, self._stop)

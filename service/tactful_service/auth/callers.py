@@ -12,7 +12,7 @@ from starlette.requests import Request
 from tactful.errors import Forbidden
 from tactful.settings import DEFAULT_COMMUNITY
 from tactful.store.feedback.intake import Giver
-from tactful.store.keys import Key, Scope
+from tactful.store.keys import Key, Scope, digest
 
 _FORWARDING = (
     *("forwarded", "x-forwarded", "x-original-", "x-real-ip", "via", "cdn-loop"),
@@ -39,6 +39,11 @@ def is_loopback(host: str | None) -> bool:
 class Caller:
     key: Key
     session: str | None = None  # This is the session token, if they signed in to the console.
+
+    @property
+    def person(self) -> str:
+        """Return what tells this caller from others, also from those who share the key."""
+        return digest(f"person {self.session}")[:32] if self.session else self.key.id
 
     def may(self, *scopes: Scope) -> bool:
         """Return whether the key has any of these scopes. `admin` includes all the others."""

@@ -4,6 +4,7 @@ import asyncio
 import hmac
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydantic import SecretStr
 from starlette.requests import Request
@@ -11,8 +12,9 @@ from starlette.requests import Request
 from tactful.errors import Forbidden, Invalid, Unidentified
 from tactful.store import keys
 from tactful.store.db.database import Database
-from tactful.store.feedback.intake import ADMIN, LOCAL
+from tactful.store.feedback.intake import ADMIN, LOCAL, Giver
 from tactful.store.keys import Key, Scope
+from tactful.store.reviewing import leases
 from tactful_service.auth.callers import WAY_BACK, Caller, not_local
 from tactful_service.auth.rate_limits import Limits
 from tactful_service.schemas.envelopes import PERSPECTIVE
@@ -101,6 +103,21 @@ class Keyring:
     def sign_out(self, caller: Caller) -> None:
         with self._database.write() as connection:
             keys.close_session(connection, caller.session or "")
+            leases.release(connection, caller.person)
+
+    def moderator(self, caller: Caller) -> Giver:
+        """Return a caller as the giver of verdicts, with the communities where others moderate."""
+        others = [
+            k for k in self._live.values() if k.id != caller.key.id and Caller(k).may("moderate")
+        ]
+        colleagues = None
+        if all(key.communities is not None for key in others):
+            colleagues = {name for key in others for name in key.communities or ()}
+        return replace(caller.giver(moderator=True), colleagues=colleagues)
+
+    def is_last_admin(self, key: Key) -> bool:
+        """Return whether no other key can create keys."""
+        return [each.id for each in self._live.values() if each.manages_keys] == [key.id]
 
     def listed(self) -> list[Key]:
         with self._database.read() as connection:

@@ -12,8 +12,9 @@ from tactful.moderation.likeness import Likeness
 from tactful.moderation.pipeline import Pipeline
 from tactful.moderation.precedent import Index
 from tactful.moderation.records import Comment, Decision, NewDecision
+from tactful.store import communities
 from tactful.store.comments import precedents, recording
-from tactful.store.db.database import Database
+from tactful.store.db.database import BrokenReference, Database
 from tactful.store.models.snapshots import Model
 from tactful_service.deciding.languages import Languages
 from tactful_service.deciding.model_cache import ModelCache
@@ -91,8 +92,7 @@ class Decider:
         stored = [new for request in requests for new in request if new.comment.origin != "trial"]
         answers = {}
         if stored:
-            with self._database.write() as connection:
-                recorded = recording.record(connection, stored)
+            recorded = self._record(stored)
             self._metrics.batch_size.observe(len(stored))
             for new, answer in zip(stored, recorded, strict=True):
                 answers[new.decision.id] = answer
@@ -101,3 +101,13 @@ class Decider:
                     self._metrics.decisions.labels(answer.action).inc()
                     self._metrics.explored.labels(answer.action).inc(answer.explored)
         return [[answers.get(n.decision.id, n.decision) for n in request] for request in requests]
+
+    def _record(self, stored: Sequence[NewDecision]) -> list[Decision]:
+        try:
+            with self._database.write() as connection:
+                return recording.record(connection, stored)
+        except BrokenReference:  # A community was deleted after its comment had been decided.
+            with self._database.write() as connection:
+                for name in sorted({new.comment.community for new in stored}):
+                    communities.create(connection, name)
+                return recording.record(connection, stored)

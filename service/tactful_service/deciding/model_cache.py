@@ -57,14 +57,22 @@ class ModelCache:
             with self._lock:
                 served = dict(self._models)
             with self._database.read() as connection:
+                stamps = communities.stamps(connection, list(served))
                 changed = [
-                    name
-                    for name, stamp in communities.stamps(connection, list(served)).items()
-                    if stamp != (served[name].community.version, served[name].community.edits)
+                    c.name
+                    for c in (model.community for model in served.values())
+                    if stamps.get(c.name) != (c.version, c.edits, c.created_at)
                 ]
-                newer = communities.find(connection, changed) if changed else []
-            for stored in newer:
-                self._follow(served[stored.name], stored)
+                newer = (
+                    {c.name: c for c in communities.find(connection, changed)} if changed else {}
+                )
+            for name in changed:
+                stored = newer.get(name)
+                if stored and stored.created_at == served[name].community.created_at:
+                    self._follow(served[name], stored)
+                else:  # The community has been deleted.
+                    with self._lock:
+                        self._models.pop(name, None)
             self._snapshots.encoders.prune()
 
     def _follow(self, model: Model, stored: Community) -> None:

@@ -26,6 +26,7 @@ CAPACITY = 15_000
 @dataclass
 class _Entry:
     version: int
+    created_at: float | None  # The numbers start again once a community has been deleted.
     book: Rulebook | None
     evidence: Evidence | None = None  # Its rules from examples were learned from this.
 
@@ -46,9 +47,7 @@ class Rulebooks:
 
     def for_batch(self, community: str, comments: Sequence[Comment]) -> Rules | None:
         """Return the community's rules, ready for these comments, or None if it has none."""
-        with self._lock:
-            entry = self._entries.get(community)
-        if (book := (entry or self.load(community)).book) is None:
+        if (book := self.book(community)) is None:
             return None
         approvals = Approvals()
         if book.counts_approvals and any(comment.author for comment in comments):
@@ -67,9 +66,8 @@ class Rulebooks:
         with self._database.read() as connection:
             stored = rules.get(connection, community)
         listed = [rule for rule in map(definitions.stored, stored.rules) if rule.enabled]
-        entry = _Entry(
-            stored.version, *(self.compile(community, listed) if listed else (None, None))
-        )
+        compiled = self.compile(community, listed) if listed else (None, None)
+        entry = _Entry(stored.version, stored.created_at, *compiled)
         with self._lock:
             if (served := self._cached.get(community)) and served.version > entry.version:
                 return served
@@ -85,10 +83,19 @@ class Rulebooks:
         if not served:
             return
         with self._database.read() as connection:
-            newest = rules.newest_numbers(connection, list(served))
-        for name, version in newest.items():
-            if version != served[name].version:
-                self.load(name)
+            newest = rules.last_changes(connection, list(served))
+        for name, entry in served.items():
+            version, created_at = newest.get(name, (0, entry.created_at))
+            if (version, created_at) == (entry.version, entry.created_at):
+                continue
+            if version <= entry.version:  # The community has been deleted, so any version is newer.
+                entry.version = 0
+            self.load(name)
+
+    def book(self, community: str) -> Rulebook | None:
+        with self._lock:
+            entry = self._entries.get(community)
+        return (entry or self.load(community)).book
 
     def sharpen(self) -> None:
         """Learn the rules from examples again, where they have new verdicts or much new traffic."""

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from urllib.parse import urlencode
 
 from starlette.requests import Request
@@ -27,11 +28,19 @@ _OPEN = (
     "/console/sign-in",
     DISCOVERY,
 )
+_STATIC = "/console/static/", "/docs/static/"
 
 
 class Admission:
-    def __init__(self, app: ASGIApp, keyring: Keyring, metrics: ServiceMetrics) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        keyring: Keyring,
+        metrics: ServiceMetrics,
+        refusal_page: Callable[[TactfulError], Response] = problems.of,
+    ) -> None:
         self._app, self._keyring, self._metrics = app, keyring, metrics
+        self._refusal_page = refusal_page
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -49,7 +58,7 @@ class Admission:
             await self._admit(Request(scope))
             await self._app(scope, receive, send_and_note)
         except TactfulError as error:
-            await _refusal(Request(scope), error)(scope, receive, send_and_note)
+            await self._refusal(Request(scope), error)(scope, receive, send_and_note)
         except Exception:
             log.exception("request failed")
             if not status:
@@ -60,7 +69,7 @@ class Admission:
 
     async def _admit(self, request: Request) -> None:
         path = request.scope["path"]
-        if not (self._keyring.locked and (path in _OPEN or path.startswith("/console/static/"))):
+        if not (self._keyring.locked and (path in _OPEN or path.startswith(_STATIC))):
             request.scope["caller"] = caller = await self._keyring.identify(request)
             self._keyring.limits.spend(caller.key)
 
@@ -73,13 +82,14 @@ class Admission:
             self._metrics.errors.labels(kind).inc()
         log.debug("answered", extra={"route": route, "status": status, "seconds": seconds})
 
-
-def _refusal(request: Request, error: TactfulError) -> Response:
-    """Answer an error, or send a console visitor who has not signed in to the sign-in page."""
-    path = request.scope["path"]
-    if isinstance(error, Unidentified) and request.method == "GET" and path.startswith("/console/"):
+    def _refusal(self, request: Request, error: TactfulError) -> Response:
+        """Answer an error. A visitor of the console gets a page, or is sent to sign in."""
+        path = request.scope["path"]
+        if request.method != "GET" or not path.startswith("/console/"):
+            return problems.of(error, path)
+        if not isinstance(error, Unidentified):
+            return self._refusal_page(error)
         query = request.scope["query_string"].decode("latin1")
         wanted = f"{path.removeprefix('/console/')}?{query}"
         up_to_console = "../" * (path.count("/") - 2)
         return RedirectResponse(f"{up_to_console}sign-in?{urlencode({'to': wanted})}", 303)
-    return problems.of(error, path)

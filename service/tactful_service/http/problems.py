@@ -13,6 +13,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from tactful import errors
+from tactful_service.http import plain_errors
 from tactful_service.schemas import envelopes
 from tactful_service.schemas.site import TOO_LARGE, Problem
 
@@ -49,8 +50,9 @@ def problem(
     if foreign := envelopes.wrap(path, status, detail, error):
         foreign_status, envelope = foreign
         return JSONResponse(envelope, foreign_status, headers)
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
-    return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
+    fields = plain_errors.of(error) if isinstance(error, RequestValidationError) else None
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=fields)
+    return JSONResponse(body.model_dump(exclude_none=True), status, headers, MEDIA_TYPE)
 
 
 def of(error: errors.TactfulError, path: str = "") -> JSONResponse:
@@ -73,17 +75,13 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
         too_large = any(each["type"] == TOO_LARGE for each in error.errors())
-        return problem(413 if too_large else 422, causes(error), path=request.scope["path"])
+        return problem(413 if too_large else 422, causes(error), None, request.scope["path"], error)
 
 
 def causes(error: RequestValidationError) -> str:
     """Describe the first few validation errors, starting with those of size."""
     found = sorted(error.errors(), key=lambda each: each["type"] != TOO_LARGE)
-    named = [f"{_place(each['loc'])}: {each['msg']}" for each in found[:_SHOWN]]
+    named = [f"{plain_errors.place(each['loc'])}: {each['msg']}" for each in found[:_SHOWN]]
     if len(found) > _SHOWN:
         named.append(f"and {len(found) - _SHOWN} more")
     return "; ".join(named)
-
-
-def _place(location: tuple[str | int, ...]) -> str:
-    return ".".join(str(part)[:40] for part in location[1:] or location)

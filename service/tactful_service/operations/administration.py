@@ -3,19 +3,24 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import sqlalchemy as sa
 
+from tactful.errors import Invalid
 from tactful.settings import REPLAY_PREFIX
 from tactful.store import communities
-from tactful.store.comments import privacy
+from tactful.store.comments import decisions, privacy, tallies
 from tactful.store.comments.decisions import Reach
 from tactful.store.feedback import undo
 from tactful.store.feedback.undo import Undo
-from tactful.store.models import versions
+from tactful.store.models import snapshots, versions
+from tactful.store.models.checkpoints import Checkpoints
 from tactful.store.models.versions import Version
+from tactful.store.reviewing import transparency
+from tactful.store.reviewing.search import folded
 from tactful_service.replica import Replica
+from tactful_service.schemas.transparency import TransparencyReport
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Extent:
     everywhere: bool
 
     def reaches(self, name: str) -> bool:
-        return self.reach is None or name in self.reach
+        return decisions.reaches(self.reach, name)
 
     def covers(self, name: str) -> bool:
         return self.everywhere or name == self.community
@@ -38,10 +43,41 @@ def seconds(moment: datetime) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def community_names(connection: sa.Connection, reach: Reach) -> list[str]:
-    """Return the names of the communities that a key is for, with those of replays last."""
+def community_names(connection: sa.Connection, reach: Reach, part: str = "") -> list[str]:
+    """Return the communities of a key that have `part` in their name, with replays last."""
     names = communities.names(connection) if reach is None else reach
-    return sorted(names, key=lambda name: name.startswith(REPLAY_PREFIX))
+    wanted = folded(part.strip())
+    found = (name for name in names if wanted in folded(name))
+    return sorted(found, key=lambda name: name.startswith(REPLAY_PREFIX))
+
+
+def delete_community(replica: Replica, name: str, dry_run: bool) -> int:
+    """Erase a community whole, and return how many decisions it had."""
+    replica.read(communities.get, name)
+    if dry_run:
+        return replica.read(decisions.count, name)
+    files = replica.read(snapshots.files_of, name)
+    erased = privacy.erase_community(replica.database, name)
+    Checkpoints(replica.settings.data_dir).remove(files)
+    replica.models.refresh()
+    replica.rulebooks.refresh()
+    return erased
+
+
+def transparency_report(
+    connection: sa.Connection, community: str, since: date | None, until: date | None
+) -> TransparencyReport:
+    """Report on these days in UTC, both included: by default the last 30."""
+    until = until or datetime.now(UTC).date()
+    since = since or date.fromordinal(max(1, until.toordinal() - 29))
+    if since > until:
+        raise Invalid("the period ends before it begins")
+    first, last = ((day - date(1970, 1, 1)).days for day in (since, until))
+    by_day = tallies.since(connection, community, first)
+    comments = sum(tally.decided for day, tally in by_day.items() if day <= last)
+    counts = transparency.between(connection, community, first, last)
+    period = {"community": community, "since": since, "until": until}
+    return TransparencyReport.of(counts, comments=comments, **period)
 
 
 def model_versions(

@@ -1,21 +1,29 @@
 """These functions do the work on single decisions, for the routes and the console alike."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import sqlalchemy as sa
 
-from tactful.store.comments import decisions, reversals, review
+from tactful.store import communities
+from tactful.store.comments import decisions, reversals
 from tactful.store.comments.decisions import Reach
-from tactful.store.comments.review import Search
+from tactful.store.db.database import AnyRow
 from tactful.store.feedback import history, intake, undo
 from tactful.store.feedback.intake import Feedback, Giver, Receipt
+from tactful.store.reviewing import appeals, groups, leases, reports
+from tactful.store.reviewing import search as searching
+from tactful.store.reviewing.search import Search
+from tactful_service.auth.callers import Caller
 from tactful_service.replica import Replica
-from tactful_service.schemas.records import Case, Found, Record, Records, UnsentOut
+from tactful_service.schemas.records import Case, Found, Record, UnsentOut
 
 
-def take_feedback(replica: Replica, items: Sequence[Feedback], giver: Giver) -> list[Receipt]:
+def take_feedback(
+    replica: Replica, items: Sequence[Feedback], giver: Giver, refused: dict[str, str] | None = None
+) -> list[Receipt]:
     """Commit feedback, wake a trainer, and update the metrics."""
-    receipts, last_ids = replica.write(intake.append, items, giver)
+    receipts, last_ids = replica.write(intake.append, items, giver, refused)
     replica.bus.send_feedback(last_ids)
     for receipt in receipts:
         replica.metrics.feedback.labels(receipt.status).inc()
@@ -25,12 +33,25 @@ def take_feedback(replica: Replica, items: Sequence[Feedback], giver: Giver) -> 
     return receipts
 
 
-def queue(connection: sa.Connection, community: str, limit: int = 25) -> Records:
-    return Records(decisions=[Record.of(row) for row in review.queue(connection, community, limit)])
+def lease(replica: Replica, caller: Caller, community: str, wanted: leases.Wanted) -> leases.Leased:
+    """Lease comments to a moderator, but no appeal against them that a colleague can answer."""
+    with replica.database.write() as connection:
+        if not communities.find(connection, [community]):
+            return leases.Leased([], 0)
+        if decisions.reaches(replica.keyring.moderator(caller).colleagues, community):
+            own = appeals.open_against(connection, caller.key.id)
+            wanted = replace(wanted, skip=[*wanted.skip, *own])
+        return leases.take(connection, community, caller.person, wanted)
+
+
+def near_copies(connection: sa.Connection, decision: AnyRow) -> dict[str, int]:
+    """Return the revision of each of a comment's near-copies that has no label."""
+    found = groups.near_copies(connection, decision.community, [decision.id], searching.SCAN)
+    return decisions.revisions(connection, found.get(decision.id, []))
 
 
 def search(connection: sa.Connection, community: str, asked: Search) -> Found:
-    rows, before = review.search(connection, community, asked)
+    rows, before = searching.search(connection, community, asked)
     return Found(decisions=[Record.of(row) for row in rows], before=before)
 
 
@@ -39,7 +60,8 @@ def case(connection: sa.Connection, id: str, reach: Reach) -> Case:
     whole = history.load(connection, [id]).get(id)
     stood = [entry.row for entry in whole.entries if not entry.reserve] if whole else []
     parent = decisions.parent_of(connection, decision)
-    return Case(decision, stood, review.report_reasons(connection, id), whole, parent)
+    appeal = appeals.find(connection, [id]).get(id)
+    return Case(decision, stood, reports.reasons(connection, id), whole, parent, appeal)
 
 
 def unsent(connection: sa.Connection, community: str, limit: int) -> UnsentOut:

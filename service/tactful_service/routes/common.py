@@ -1,20 +1,21 @@
 """These dependencies give routes the replica, the caller, its scopes and its community."""
 
+from datetime import date
 from typing import Annotated, Any, Literal, cast
 
-from fastapi import APIRouter, Depends, Query, Request, params
+from fastapi import APIRouter, Depends, Path, Query, Request, params
 from fastapi.security import HTTPBearer
 from pydantic import BeforeValidator
 
 from tactful.bandit.rewards import Action
 from tactful.errors import Invalid
-from tactful.store.comments.review import Search
 from tactful.store.keys import Scope
+from tactful.store.reviewing.search import Search
 from tactful_service.auth.callers import Caller
 from tactful_service.http import problems
 from tactful_service.http.bodies import JsonRoute
 from tactful_service.replica import Replica
-from tactful_service.schemas.site import CommunityName
+from tactful_service.schemas.site import CommunityName, Name
 
 
 async def _replica(request: Request) -> Replica:
@@ -79,21 +80,23 @@ def router(
 
 
 Limit = Annotated[int, Query(ge=1, le=200)]
+Id = Annotated[Name, Path()]
+Words = Annotated[str, Query(max_length=256, pattern=r"^[^\x00]*$")]
 Days = Annotated[int, Query(ge=1, le=366)]
 _OR_BLANK = BeforeValidator(lambda value: value or None)  # A form sends "" for an unset field.
+Day = Annotated[date | None, _OR_BLANK]
 
 
 async def _search(
-    q: Annotated[
-        str,
-        Query(max_length=256, pattern=r"^[^\x00]*$", description="Words, or an id or an author."),
-    ] = "",
+    q: Words = "",
     action: Annotated[Action | None, _OR_BLANK] = None,
     label: Annotated[Literal["ok", "toxic", "none"] | None, _OR_BLANK] = None,
     before: Annotated[float | None, Query(allow_inf_nan=False)] = None,
     limit: Limit = 50,
+    reported: bool = False,
+    author: Name | None = None,
 ) -> Search:
-    return Search(q, action, label, before, limit)
+    return Search(q, action, label, before, limit, reported, author)
 
 
 Asked = Annotated[Search, Depends(_search)]

@@ -7,10 +7,11 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
 from tactful.bandit.policy import earlier_model
-from tactful.store.comments import decisions, review
+from tactful.store.comments import decisions
 from tactful.store.comments import reversals as feed
 from tactful.store.comments.reversals import Reversal
 from tactful.store.models import guard
+from tactful.store.reviewing import appeals, reports
 from tactful_service.http import problems
 from tactful_service.operations import moderation
 from tactful_service.routes.common import (
@@ -31,11 +32,20 @@ probes = APIRouter(responses=problems.DOCUMENTED, tags=["probes"])
 class ReportIn(site.Body):
     decision_id: site.Name
     reporter: site.OwnKey = Field(None, description="Each counts once for a comment.")
-    reason: site.Name | None = None
+    reason: site.OptionalText = None
 
 
 class ReportOut(BaseModel):
     reports: int
+
+
+class AppealIn(site.Body):
+    decision_id: site.Name
+    message: site.OptionalText = None
+
+
+class AppealStatus(BaseModel):
+    status: appeals.Status
 
 
 class ReversalsOut(BaseModel):
@@ -85,7 +95,15 @@ def report(body: ReportIn, replica: ThisReplica, caller: ThisCaller) -> ReportOu
     """Record a reader's report. It moves the comment up the review queue, and never trains."""
     with replica.database.write() as connection:
         locked = decisions.get(connection, body.decision_id, caller.key.communities, lock=True)
-        return ReportOut(reports=review.report(connection, locked, body.reporter, body.reason))
+        return ReportOut(reports=reports.report(connection, locked, body.reporter, body.reason))
+
+
+@api.post("/appeals", status_code=202, dependencies=needs("feedback"))
+def appeal(body: AppealIn, replica: ThisReplica, caller: ThisCaller) -> AppealStatus:
+    """Ask a moderator to look again. The outcome comes as a reversal. It is safe to repeat."""
+    with replica.database.write() as connection:
+        locked = decisions.get(connection, body.decision_id, caller.key.communities, lock=True)
+        return AppealStatus(status=appeals.lodge(connection, locked, body.message))
 
 
 @api.get("/reversals", dependencies=needs("decide", "moderate"))

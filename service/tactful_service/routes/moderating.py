@@ -1,29 +1,28 @@
-"""Moderators call these routes, from the console or from a tool of their own."""
+"""These routes show moderators single decisions, figures and alerts."""
 
-from typing import Annotated
+import csv
+import io
 
-from fastapi import Path
+from fastapi import Response
 from pydantic import BaseModel, Field
 
 from tactful.bandit.rewards import Action
 from tactful.moderation.records import DecidedBy
-from tactful.store.comments import decisions
 from tactful.store.comments import stats as figures
 from tactful.store.comments.stats import Stats
 from tactful.store.feedback import floods
-from tactful.store.feedback import undo as undoing
-from tactful.store.feedback.intake import Feedback
 from tactful.store.models import guard
 from tactful_service.deciding import explaining
 from tactful_service.deciding.explaining import Part
-from tactful_service.operations import moderation
+from tactful_service.operations import administration, moderation
 from tactful_service.routes.common import (
     ADMIN,
     MODERATE,
     Asked,
     Community,
+    Day,
     Days,
-    Limit,
+    Id,
     ThisCaller,
     ThisReplica,
     needs,
@@ -31,30 +30,10 @@ from tactful_service.routes.common import (
 )
 from tactful_service.schemas import site
 from tactful_service.schemas.alerts import AlertOut
-from tactful_service.schemas.records import CaseOut, Found, Records, Statement
+from tactful_service.schemas.records import CaseOut, Found, Statement
+from tactful_service.schemas.transparency import TransparencyReport
 
 api = router("moderators")
-
-Id = Annotated[site.Name, Path()]
-
-
-class UndoIn(site.Body):
-    decision_id: site.Name
-    revision: int | None = Field(
-        None, ge=1, description="That of the feedback to take back. Unset: the caller's last."
-    )
-
-
-class VerdictIn(site.Body):
-    decision_id: site.Name
-    label: site.Label
-    revision: int | None = Field(
-        None, ge=0, description="The decision's, as it was read. A label since then is a 409."
-    )
-
-
-class VerdictOut(site.ReceiptOut):
-    revision: int = Field(description="This verdict's place in the decision's history.")
 
 
 class TrialIn(site.Body):
@@ -78,15 +57,9 @@ class AlertsOut(BaseModel):
     alerts: list[AlertOut]
 
 
-@api.get("/queue", dependencies=MODERATE)
-def queue(replica: ThisReplica, community: Community, limit: Limit = 25) -> Records:
-    """List the comments whose labels are worth most, with random audits between them."""
-    return replica.read(moderation.queue, community, limit)
-
-
 @api.get("/decisions", dependencies=MODERATE)
 def search(replica: ThisReplica, community: Community, asked: Asked) -> Found:
-    """Search the decisions, newest first. One call reads the texts of up to 20,000."""
+    """Search the decisions, newest first. `q` has words, "a phrase", an id or an author."""
     return replica.read(moderation.search, community, asked)
 
 
@@ -100,24 +73,6 @@ def decision(id: Id, replica: ThisReplica, caller: ThisCaller) -> CaseOut:
 def statement(id: Id, replica: ThisReplica, caller: ThisCaller) -> Statement:
     """Return the facts for a statement of reasons."""
     return Statement.of(replica.read(moderation.case, id, caller.key.communities))
-
-
-@api.post("/verdicts", status_code=202, dependencies=MODERATE)
-def verdict(body: VerdictIn, replica: ThisReplica, caller: ThisCaller) -> VerdictOut:
-    """Give a moderator's label. If it changes what the site should show, send a reversal."""
-    item = Feedback(body.decision_id, body.label, revision=body.revision)
-    [receipt] = moderation.take_feedback(replica, [item], caller.giver(moderator=True))
-    return VerdictOut(revision=receipt.number, **vars(receipt))
-
-
-@api.post("/verdicts/undo", status_code=204, dependencies=MODERATE)
-def undo(body: UndoIn, replica: ThisReplica, caller: ThisCaller) -> None:
-    """Take back the caller's own feedback on a decision. An admin may name another's."""
-    key = caller.key
-    with replica.database.write() as connection:
-        locked = decisions.get(connection, body.decision_id, key.communities, lock=True)
-        last_ids = undoing.last(connection, locked, key.id, body.revision, caller.may("admin"))
-    replica.bus.send_feedback(last_ids)
 
 
 @api.post("/try", dependencies=MODERATE)
@@ -135,6 +90,30 @@ async def trial(
 def stats(replica: ThisReplica, community: Community, days: Days = 30) -> Stats:
     """Return the volume by UTC day, and the error rates from audits with 95% intervals."""
     return replica.read(figures.recent, community, days)
+
+
+@api.get("/transparency", dependencies=MODERATE)
+def transparency(
+    replica: ThisReplica, community: Community, since: Day = None, until: Day = None
+) -> TransparencyReport:
+    """Count what was withheld, reported, appealed and reversed. Unset: in the last 30 days."""
+    return replica.read(administration.transparency_report, community, since, until)
+
+
+@api.get(
+    "/transparency.csv",
+    dependencies=MODERATE,
+    response_class=Response,
+    responses={200: {"content": {"text/csv": {}}}},
+)
+def transparency_csv(
+    replica: ThisReplica, community: Community, since: Day = None, until: Day = None
+) -> Response:
+    """Return the same report as a table."""
+    report = replica.read(administration.transparency_report, community, since, until)
+    csv.writer(table := io.StringIO()).writerows(report.rows())
+    download = f'attachment; filename="transparency-{report.since}-{report.until}.csv"'
+    return Response(table.getvalue(), 200, {"Content-Disposition": download}, "text/csv")
 
 
 @api.get("/alerts", dependencies=MODERATE)

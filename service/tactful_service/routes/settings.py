@@ -1,36 +1,30 @@
 """These routes read and change a community's settings."""
 
 from dataclasses import asdict
+from typing import Annotated
+
+from fastapi import Query
 
 from tactful.bandit.rewards import Rewards
 from tactful.store import communities as stored
-from tactful.store.comments import reversals
-from tactful_service.operations import administration
+from tactful.store.comments import privacy, reversals
 from tactful_service.routes.common import (
     ADMIN,
     MODERATE,
     OPERATOR,
     Community,
-    ThisCaller,
     ThisReplica,
     router,
 )
 from tactful_service.schemas.settings import (
-    CommunitiesOut,
     ControlsBody,
+    RetentionOut,
     RewardTable,
     WebhookIn,
     WebhookOut,
 )
 
 api = router("settings")
-
-
-@api.get("/communities")
-def communities(replica: ThisReplica, caller: ThisCaller) -> CommunitiesOut:
-    """List the communities that the key is for."""
-    names = replica.read(administration.community_names, caller.key.communities)
-    return CommunitiesOut(communities=names)
 
 
 @api.get("/rewards")
@@ -65,6 +59,17 @@ def set_controls(body: ControlsBody, replica: ThisReplica, community: Community)
             stored.set_rewards(connection, community, table)
     replica.models.refresh()
     return ControlsBody.of(replica.read(stored.get, community))
+
+
+@api.get("/retention", dependencies=ADMIN)
+def retention(
+    replica: ThisReplica, community: Community, days: Annotated[float, Query(ge=0, le=1e4)]
+) -> RetentionOut:
+    """Say what keeping texts for so many days would delete. Nothing is changed."""
+    found = replica.read(stored.find, [community])
+    now = found[0].controls.retention_days if found else None
+    texts = replica.read(privacy.past_retention, community, days)
+    return RetentionOut(texts=texts, shorter=now is None or days < now)
 
 
 @api.get("/webhook", dependencies=OPERATOR)

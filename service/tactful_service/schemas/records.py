@@ -1,5 +1,6 @@
 """These models describe a stored decision, for moderators and for statements of reasons."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, Self
@@ -9,13 +10,15 @@ from pydantic import BaseModel, Field
 from tactful.bandit import scores
 from tactful.bandit.rewards import Action
 from tactful.moderation import statements
-from tactful.moderation.records import Role
+from tactful.moderation.records import DecidedBy, Role, is_held
 from tactful.policies import GENERATING
 from tactful.store.comments.decisions import Row
 from tactful.store.comments.reversals import standing_action
 from tactful.store.communities import rewards_of
 from tactful.store.db.database import AnyRow
 from tactful.store.feedback.history import History
+from tactful.store.reviewing import appeals
+from tactful.store.reviewing.appeals import Appeal
 from tactful_service.schemas.site import CategoryOut, Label, RuleOut, ScoresOut, Urgent
 
 
@@ -28,6 +31,7 @@ class Case:
     report_reasons: list[str]
     whole: History | None = None  # This also has the feedback that never stood.
     parent: AnyRow | None = None
+    appeal: Appeal | None = None
 
 
 def label_of(toxic: bool | None) -> Label | None:
@@ -76,6 +80,7 @@ class Record(BaseModel):
     parent_text: str | None = Field(None, description="As the site sent it.")
     thread: str | None = None
     url: str | None = None
+    appeal: appeals.Status | None = None
 
     @classmethod
     def of(cls, row: AnyRow) -> Self:
@@ -86,7 +91,7 @@ class Record(BaseModel):
             row.verdict if row.standing == "label" else (row.meant or row.action) == "withhold"
         )
         shown = {
-            "category": scores.category(row.scores) if withheld else None,
+            "category": (row.named_category or scores.category(row.scores)) if withheld else None,
             "decision_id": row.id,
             "id": row.external_id,
             "text": row.text or None,
@@ -102,6 +107,10 @@ class Record(BaseModel):
 
 class Records(BaseModel):
     decisions: list[Record]
+
+    @staticmethod
+    def of(rows: Iterable[AnyRow]) -> "Records":
+        return Records(decisions=list(map(Record.of, rows)))
 
 
 class Found(Records):
@@ -126,6 +135,7 @@ class Revision(BaseModel):
     stands: bool = False
     reserve: bool = Field(False, description="It changed nothing: it agreed, or was outranked.")
     withdrawn_by: str | None = Field(None, description="The id of the key that took it back.")
+    category: CategoryOut = None
 
     @classmethod
     def of(cls, row: Row) -> Self:
@@ -151,19 +161,34 @@ class Revision(BaseModel):
         return found
 
 
+class AppealOut(BaseModel):
+    created_at: datetime
+    message: str | None
+    against: str | None = Field(description="The id of the key whose verdict is appealed.")
+    answered_at: datetime | None
+    answered_by: str | None
+
+
 class CaseOut(BaseModel):
     decision: Record
     history: list[Revision]
     report_reasons: list[str]
     parent: Record | None = Field(None, description="The comment that it answers, if stored.")
+    appeal: AppealOut | None = None
 
     @classmethod
     def of(cls, case: Case) -> Self:
         history = Revision.all_of(case.whole) if case.whole else []
         record = Record.of(case.decision).model_copy(update={"revision": len(history)})
         parent = Record.of(case.parent) if case.parent else None
-        reasons = case.report_reasons
-        return cls(decision=record, history=history, report_reasons=reasons, parent=parent)
+        appeal = AppealOut(**vars(case.appeal)) if case.appeal else None
+        return cls(
+            decision=record,
+            history=history,
+            report_reasons=case.report_reasons,
+            parent=parent,
+            appeal=appeal,
+        )
 
 
 class Statement(BaseModel):
@@ -171,7 +196,7 @@ class Statement(BaseModel):
     action: Action = Field(description="After any label.")
     automated: bool = Field(description="No person's label stands on it.")
     ground: str = Field(description="That of the decision, or `label`.")
-    explanation: str
+    explanation: str = Field(description="It is written for the comment's author.")
     rule: str | None = Field(
         description="The rule that decided, or else the one that the community cited at the time."
     )
@@ -179,19 +204,47 @@ class Statement(BaseModel):
     decided_at: datetime
     policy: str
     model_version: int
+    category: CategoryOut = None
+    appeal: appeals.Status | None = None
 
     @classmethod
     def of(cls, case: Case) -> Self:
         row = case.decision
-        facts = {"action": row.action, "ground": row.ground, "explanation": Record.of(row).why}
-        facts |= {"decided_at": row.created_at, "automated": row.meant is not None}
-        if row.standing == "label":
-            finding = "against" if row.verdict else "within"
-            facts = {"action": "withhold" if row.verdict else "publish", "ground": "label"}
-            facts["explanation"] = f"A person found it to be {finding} the community's rules."
-            facts |= {"decided_at": case.history[-1]["created_at"], "automated": False}
-        model = {"policy": row.policy, "model_version": row.model_version}
+        record, labelled = Record.of(row), row.standing == "label"
         # A rule that a person has overturned is no longer the reason.
-        upheld = row.standing != "label" or row.verdict == (row.meant == "withhold")
+        upheld = not labelled or row.verdict == (row.meant == "withhold")
         rule = row.ruled_by if row.ruled_by and upheld else row.rule
-        return cls(decision_id=row.id, rule=rule, reported=row.reports > 0, **model, **facts)
+        return cls(
+            decision_id=row.id,
+            action=standing_action(row),
+            automated=row.meant is not None and not labelled,
+            ground="label" if labelled else row.ground,
+            explanation=_explanation(row, record, rule),
+            rule=rule,
+            reported=row.reports > 0,
+            decided_at=case.history[-1]["created_at"] if labelled else row.created_at,
+            policy=row.policy,
+            model_version=row.model_version,
+            category=record.category,
+            appeal=row.appeal,
+        )
+
+
+def decided_by(row: AnyRow) -> DecidedBy:
+    """Return what settled the action that stands on a decision."""
+    if row.standing == "label" or row.meant is None:
+        return "moderator"
+    return "rule" if row.ruled_by else "precedent" if row.precedent else "model"
+
+
+def _explanation(row: AnyRow, record: Record, rule: str | None) -> str:
+    labelled = row.standing == "label"
+    # Release 0.1.0 stored no role. Its authors may have their statements, so those stay the same.
+    if row.author_role is None and row.appeal is None:
+        finding = "against" if row.verdict else "within"
+        return (
+            f"A person found it to be {finding} the community's rules." if labelled else record.why
+        )
+    held = not labelled and is_held(row.ground, row.action, row.urgent, row.precedent)
+    withheld = record.stands == "withhold"
+    return statements.for_author(withheld, decided_by(row), record.category, rule, held, row.appeal)

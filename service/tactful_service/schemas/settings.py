@@ -4,11 +4,14 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, HttpUrl
+from pydantic import AfterValidator, BaseModel, Field, HttpUrl
+from pydantic_core import PydanticCustomError
 
 from tactful.store.comments.reversals import Feed
 from tactful.store.communities import Community
-from tactful_service.schemas.site import Body, Name, Reward
+from tactful.store.reviewing.notifications import WAIT_MINUTES
+from tactful_service.schemas.site import Address, Body, CommunityName, Name, Reward
+from tactful_worker import notification_messages
 
 
 def _number(meaning: str, default: float | None = None, **limits: Any) -> Any:
@@ -56,6 +59,44 @@ class WebhookOut(BaseModel):
     @classmethod
     def of(cls, feed: Feed) -> Self:
         return cls(undelivered=feed.last - feed.delivered if feed.secret else 0, **vars(feed))
+
+
+def _notification_address(address: str) -> str:
+    if not notification_messages.is_address(address):
+        raise PydanticCustomError("address", "is not an address that Apprise knows")
+    return address
+
+
+class NotificationsIn(Body):
+    addresses: (
+        list[Annotated[str, Field(max_length=2048), AfterValidator(_notification_address)]] | None
+    ) = Field(max_length=10, description="Apprise's, such as `mailtos://…` or `discord://…`.")
+    with_text: bool = Field(False, description="Quote the first urgent comments.")
+    wait_minutes: float | None = _number(
+        "Notify once a flagged comment has waited so long. Null: never.", WAIT_MINUTES, gt=0, le=1e6
+    )
+    console_url: Address | None = Field(None, description="For links. Unset: by this request.")
+
+
+class NotificationsOut(BaseModel):
+    addresses: list[str]
+    with_text: bool
+    wait_minutes: float | None
+    console_url: str | None
+    error: str | None = Field(description="Of the last message.")
+
+
+class RetentionOut(BaseModel):
+    texts: int = Field(description="Those that this retention would delete now.")
+    shorter: bool = Field(description="It is shorter than the one in force.")
+
+
+class CommunityBody(Body):
+    name: CommunityName
+
+
+class DeletedOut(BaseModel):
+    decisions: int
 
 
 class CommunitiesOut(BaseModel):

@@ -10,7 +10,7 @@ from pydantic_core import PydanticCustomError
 from tactful.bandit.rewards import Action
 from tactful.bandit.scores import Category
 from tactful.errors import Invalid
-from tactful.moderation.records import Comment, DecidedBy, Decision, Role
+from tactful.moderation.records import Comment, DecidedBy, Decision, Role, is_held
 from tactful.settings import MAX_TEXT_BYTES
 from tactful.store.feedback.intake import Feedback, Status
 from tactful_service.auth.callers import Caller
@@ -72,8 +72,9 @@ OwnKey = Annotated[
 ]
 Text = Annotated[str, AfterValidator(_text), Field(description="Up to 64 KiB of UTF-8.")]
 _OR_BLANK = BeforeValidator(_unless_blank)
+OptionalText = Annotated[Text | None, _OR_BLANK]
 _Title = Annotated[str, Field(max_length=1000), AfterValidator(_text)]
-_Address = Annotated[str, Field(max_length=4096), AfterValidator(_address)]
+Address = Annotated[str, Field(max_length=4096), AfterValidator(_address)]
 Label = Literal["ok", "toxic"]
 Reward = Annotated[float, Field(ge=-1e6, le=1e6, allow_inf_nan=False)]
 ScoresOut = Annotated[
@@ -106,9 +107,9 @@ class CommentIn(Body):
         None, description="When the account was made. Without a zone, it is in UTC."
     )
     parent_id: OwnKey = Field(None, description="Your id of the comment that this one answers.")
-    parent_text: Annotated[Text | None, _OR_BLANK] = None
+    parent_text: OptionalText = None
     thread: Annotated[_Title | None, _OR_BLANK] = Field(None, description="The page's title.")
-    url: Annotated[_Address | None, _OR_BLANK] = Field(None, description="The comment's address.")
+    url: Annotated[Address | None, _OR_BLANK] = Field(None, description="The comment's address.")
 
     def comment(self, caller: Caller, in_query: str | None = None) -> Comment:
         if in_query and self.community not in (None, in_query):
@@ -149,9 +150,7 @@ class DecisionOut(BaseModel):
     @classmethod
     def of(cls, decision: Decision) -> Self:
         meant = decision.meant if decision.ground == "shadow" else None
-        automated = decision.decided_by in ("model", "rule")
-        held = decision.urgent and decision.action == "withhold" and automated
-        review = decision.ground == "review" or held
+        review = is_held(decision.ground, decision.action, decision.urgent, decision.precedent)
         shown = {"decision_id": decision.id, "decided_by": decision.decided_by, "review": review}
         shown["rule"] = decision.ruled_by
         return cls(shadow_action=meant, category=decision.category, **vars(decision) | shown)
@@ -206,6 +205,11 @@ class Health(BaseModel):
     status: Literal["ok"] = "ok"
 
 
+class FieldProblem(BaseModel):
+    field: str
+    message: str
+
+
 class Problem(BaseModel):
     """A problem document describes an error, as RFC 9457 specifies."""
 
@@ -213,3 +217,4 @@ class Problem(BaseModel):
     title: str
     status: int
     detail: str
+    errors: list[FieldProblem] | None = Field(None, description="In plain words, for a form.")

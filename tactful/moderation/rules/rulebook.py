@@ -10,7 +10,7 @@ from tactful.bandit.rewards import Action
 from tactful.bandit.worth import DAY_S
 from tactful.cleaning import Lexicon
 from tactful.moderation.records import Comment
-from tactful.moderation.rules import contacts, links
+from tactful.moderation.rules import contacts, links, marks
 from tactful.moderation.rules.definitions import Rule
 from tactful.moderation.rules.examples import Resemblance
 from tactful.moderation.rules.patterns import Patterns
@@ -67,9 +67,7 @@ class Rulebook:
         typed = _Typed(comment.text)
         words = self._words.owners_matching(comment.text) if self._words else set()
         matching = self._patterns.owners_matching(comment.text)
-        hosts = typed.hosts if self._domains else ()
-        parents = (parent for host in hosts for parent in links.with_parents(host))
-        domains = {place for parent in parents for place in self._domains.get(parent, ())}
+        domains = self._linking(typed)
         authors = self._authors.get(comment.author or "", set())
         ignoring: tuple[Rule, ...] = ()
         read_as = None
@@ -92,6 +90,30 @@ class Rulebook:
             ignoring += (rule,)
             read_as = self._words.without(read_as or comment.text, place) or NOTHING_LEFT
         return Finding(None, ignoring, read_as)
+
+    def marks(self, name: str, text: str) -> list[tuple[int, int]]:
+        """Return the places in a text of the words, patterns and links that a rule looks for."""
+        place = next((n for n, rule in enumerate(self.rules) if rule.name == name), None)
+        if place is None:
+            return []
+        when = self.rules[place].when
+
+        def holds(part: str) -> bool:
+            typed = _Typed(part)
+            return bool(
+                (when.words and self._words and place in self._words.owners_matching(part))
+                or (when.pattern and place in self._patterns.owners_matching(part))
+                or (when.domains and place in self._linking(typed))
+                or any(getattr(typed, kind) for kind in when.has or ())
+            )
+
+        return marks.spans(text, holds)
+
+    def _linking(self, typed: "_Typed") -> set[int]:
+        """Return the rules that name a domain to which a text links."""
+        hosts = typed.hosts if self._domains else ()
+        parents = (parent for host in hosts for parent in links.with_parents(host))
+        return {place for parent in parents for place in self._domains.get(parent, ())}
 
     def _reads_so(self, rule: Rule, text: str, read: Callable[[str], Reading]) -> bool:
         limits = rule.when.scores_over

@@ -16,15 +16,20 @@ Reach = Collection[str] | None  # A caller may touch these communities, or all i
 Row = dict[str, Any]
 
 
+def reaches(reach: Reach, community: str) -> bool:
+    return reach is None or community in reach
+
+
 def _count(of: sa.Table) -> sa.ScalarSelect[int]:
     own = of.alias()
     return sa.select(sa.func.count()).where(own.c.decision_id == table.c.id).scalar_subquery()
 
 
+_REVISION = (_count(tables.feedback) + _count(tables.reserves)).label("revision")
 # These are all the columns but the features, and the length of the decision's history.
 READABLE = [
     *(column for column in table.c if column.name not in ("trace", "text_hash", "likeness")),
-    (_count(tables.feedback) + _count(tables.reserves)).label("revision"),
+    _REVISION,
 ]
 
 
@@ -34,7 +39,29 @@ def find(
     """Return the decisions that are within reach. A lock orders the changes to one decision."""
     query = sa.select(*READABLE).where(table.c.id.in_(ids)).order_by(table.c.id)
     rows = connection.execute(query.with_for_update(key_share=True) if lock else query)
-    return {row.id: row for row in rows if reach is None or row.community in reach}
+    return {row.id: row for row in rows if reaches(reach, row.community)}
+
+
+def listed(connection: sa.Connection, ids: Sequence[str]) -> list[AnyRow]:
+    """Return these decisions in this order, without those that have been erased."""
+    rows = find(connection, ids)
+    return [rows[id] for id in ids if id in rows]
+
+
+def revisions(connection: sa.Connection, ids: Sequence[str]) -> dict[str, int]:
+    """Return the length of each decision's history, in the order of the ids."""
+    rows = connection.execute(sa.select(table.c.id, _REVISION).where(table.c.id.in_(ids)))
+    found = {row.id: row.revision for row in rows}
+    return {id: found[id] for id in ids if id in found}
+
+
+def count(connection: sa.Connection, community: str) -> int:
+    query = sa.select(sa.func.count()).where(table.c.community == community)
+    return connection.execute(query).scalar_one()
+
+
+def has_any(connection: sa.Connection, community: str) -> bool:
+    return bool(connection.scalar(sa.select(sa.exists().where(table.c.community == community))))
 
 
 def get(connection: sa.Connection, id: str, reach: Reach = None, lock: bool = False) -> AnyRow:

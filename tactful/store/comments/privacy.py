@@ -8,18 +8,28 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from tactful.bandit.worth import DAY_S
+from tactful.settings import DEFAULT_COMMUNITY
 from tactful.store import communities, rules
-from tactful.store.comments import authors, precedents, review
+from tactful.store.comments import authors, precedents
 from tactful.store.comments.decisions import find as find_decisions
 from tactful.store.db import tables
 from tactful.store.db.database import Database, update_by_id
 from tactful.store.db.tables import HAS_TEXT, HISTORY_TABLES, WITH_TEXT, decisions, other_authors
 from tactful.store.feedback import history, stand_ins
 from tactful.store.models import rebuilds
+from tactful.store.reviewing import reports
 
 CHUNK = 256
 # An erased decision's rows are deleted from these tables.
-_DEPENDENT = (*HISTORY_TABLES, tables.precedents, tables.reports, tables.reversals, other_authors)
+_DEPENDENT = (
+    *HISTORY_TABLES,
+    tables.precedents,
+    tables.reports,
+    tables.reversals,
+    other_authors,
+    tables.appeals,
+    tables.leases,
+)
 # Through Perspective's API a text has one decision, however many people have written it.
 _SHARED = decisions.c.origin.in_(["score", "suggestion"])
 
@@ -36,7 +46,7 @@ def find(connection: sa.Connection, field: str, value: str) -> Found:
     """Look in all communities for the decisions with that `id`, `external_id` or `author`."""
     names = sa.select(tables.communities.c.name)
     counts = Counter(name for _, name in connection.execute(_matching(names, field, value)))
-    return Found(counts, review.reported_by(connection, value) if field == "author" else [])
+    return Found(counts, reports.reported_by(connection, value) if field == "author" else [])
 
 
 def _matching(
@@ -70,6 +80,27 @@ def erase(database: Database, community: str, field: str, value: str) -> int:
                     ids -= _leave_to_others(connection, chunk, value)
                 _delete(connection, community, ids)
         erased += len(chunk)
+    database.scrub()
+    return erased
+
+
+def erase_community(database: Database, name: str) -> int:
+    """Delete a community with all that is stored for it, and return how many decisions it had.
+
+    If this is cut short, what is left is a sound community with fewer decisions.
+    """
+    erased = erase(database, name, "community", name)
+    with database.write() as connection:
+        ours = tables.communities.c.name == name
+        connection.execute(tables.communities.select().where(ours).with_for_update())  # None comes.
+        while ids := connection.scalars(_matching([name], "community", name).limit(CHUNK)).all():
+            _delete(connection, name, ids)
+            erased += len(ids)
+        for table in reversed(tables.metadata.sorted_tables):
+            if "community" in table.c:
+                connection.execute(table.delete().where(table.c.community == name))
+        connection.execute(tables.communities.delete().where(ours))
+        communities.create(connection, DEFAULT_COMMUNITY)
     database.scrub()
     return erased
 
@@ -128,7 +159,7 @@ def erase_reports(database: Database, ids: Collection[str], reporter: str) -> No
         with database.write() as connection:
             locked = find_decisions(connection, ordered[start : start + CHUNK], lock=True)
             for decision in locked.values():
-                review.erase_report(connection, decision, reporter)
+                reports.erase(connection, decision, reporter)
     if ordered:
         database.scrub()
 
@@ -150,6 +181,13 @@ def expire(database: Database) -> int:
     return expired
 
 
+def past_retention(connection: sa.Connection, community: str, days: float) -> int:
+    """Count the texts that a retention of so many days would delete now."""
+    older = decisions.c.created_at <= time.time() - days * DAY_S
+    count = sa.select(sa.func.count()).where(decisions.c.community == community, older)
+    return connection.execute(count.where(sa.text(HAS_TEXT))).scalar_one()
+
+
 def _expire(database: Database, name: str, days: float, has_expired_before: bool) -> int:
     until = time.time() - days * DAY_S
     query = sa.select(decisions.c.id).where(decisions.c.community == name, sa.text(HAS_TEXT))
@@ -167,6 +205,9 @@ def _expire(database: Database, name: str, days: float, has_expired_before: bool
         # Every transaction locks decisions in the order of their ids.
         update_by_id(connection, decisions, dict.fromkeys(sorted(ids), blank))
         precedents.remove(connection, ids)
-        reports = tables.reports.update().where(tables.reports.c.decision_id.in_(ids))
-        connection.execute(reports.values(reason=None))
+        appealed = decisions.c.id.in_(ids), decisions.c.appeal == "open"
+        connection.execute(decisions.update().where(*appealed).values(waiting=True))
+        for table, column in ((tables.reports, "reason"), (tables.appeals, "message")):
+            update = table.update().where(table.c.decision_id.in_(ids))
+            connection.execute(update.values({column: None}))
     return len(ids)

@@ -1,7 +1,7 @@
 """This module stores new decisions, and answers a repeated comment with its first decision."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
@@ -13,6 +13,8 @@ from tactful.store.comments import authors, edits, tallies, traces
 from tactful.store.db.database import AnyRow, insert_new
 from tactful.store.db.tables import WITH_TEXT, other_authors
 from tactful.store.db.tables import decisions as table
+from tactful.store.reviewing import transparency
+from tactful.store.reviewing.transparency import Event
 
 # A comment is identified by its community, the site's id and the text's hash.
 _Identity = tuple[str, str | None, bytes]
@@ -53,7 +55,15 @@ def record(connection: sa.Connection, rows: Sequence[NewDecision]) -> list[Decis
     approved.update(authors.among(connection, [row["id"] for row in fresh if row["author"]]))
     authors.change(connection, approved)
     tallies.add(connection, fresh)
+    transparency.count(connection, _withheld(rows, answers))
     return answers
+
+
+def _withheld(rows: Sequence[NewDecision], answers: Sequence[Decision]) -> Iterator[Event]:
+    for new, answer in zip(rows, answers, strict=True):
+        is_fresh = answer.id == new.decision.id
+        if is_fresh and new.comment.origin == "decide" and answer.action == "withhold":
+            yield Event(new.comment.community, "withheld", answer.decided_by, answer.category or "")
 
 
 def identified(connection: sa.Connection, comments: Sequence[Comment]) -> list[str | None]:
@@ -63,6 +73,7 @@ def identified(connection: sa.Connection, comments: Sequence[Comment]) -> list[s
 
 def _columns(new: NewDecision) -> dict[str, Any]:
     comment = new.comment
+    is_flagged = new.decision.urgent or new.decision.ground == "review"
     return {
         **vars(new),
         **vars(comment),
@@ -73,6 +84,7 @@ def _columns(new: NewDecision) -> dict[str, Any]:
         "text_hash": _identity(comment)[2],
         "trace": traces.pack(new.trace),
         "likeness": new.likeness.to_bytes() if new.likeness and new.keeps_text else None,
+        "flagged_at": new.created_at if is_flagged else None,
         "audit_order": worth.audit_order(new.created_at) if new.audit_share else None,
     }
 

@@ -6,18 +6,21 @@ This module stores each community's feed of reversals, and the state of its webh
 import base64
 import secrets
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from tactful.bandit.rewards import Action
+from tactful.moderation.records import is_held
 from tactful.store.comments.decisions import READABLE
 from tactful.store.db.database import AnyRow, insert_new, update_by_id
 from tactful.store.db.tables import UNSENT, decisions, feeds
 from tactful.store.db.tables import reversals as table
+from tactful.store.reviewing import transparency
+from tactful.store.reviewing.transparency import Event
 
 SECRET_PREFIX = "whsec_"  # as Standard Webhooks specifies
 SKEW_S = 60  # by which the clocks of two workers may differ
@@ -31,6 +34,7 @@ class Reversal:
     id: str | None  # the site's own
     action: Action
     created_at: datetime
+    appeal: Literal["granted", "refused"] | None = None  # the outcome, where it answers an appeal
 
 
 @dataclass(frozen=True)
@@ -54,20 +58,33 @@ class Feed:
         return not self.gone and (self.due_at <= now or self.tried_at > now + SKEW_S)
 
 
-def note(connection: sa.Connection, wanted: Sequence[tuple[AnyRow, Action]], tell: bool) -> None:
-    """Record what the site should show of each locked decision. With `tell`, add reversals."""
+def note(
+    connection: sa.Connection,
+    wanted: Sequence[tuple[AnyRow, Action]],
+    tell: bool,
+    appeals: Mapping[str, str] | None = None,
+) -> None:
+    """Record what the site should show of each locked decision. With `tell`, add reversals.
+
+    `appeals` has the outcomes of appeals, which the site hears even where the action stays.
+    """
+    outcomes = appeals or {}
     news = [
         (decision, action)
         for decision, action in sorted(wanted, key=lambda pair: pair[0].community)
-        if action != _known_to_site(decision) and not decision.superseded
+        if (action != _known_to_site(decision) or decision.id in outcomes)
+        and not decision.superseded
     ]
     update_by_id(connection, decisions, {decision.id: {"shown": to} for decision, to in news})
-    for decision, action in news:
-        if tell and decision.meant is not None:
-            number = _change(connection, decision.community, last=feeds.c.last + 1).last
-            row = {"number": number, "created_at": time.time(), "action": action}
-            row |= {"decision_id": decision.id, "external_id": decision.external_id}
-            connection.execute(table.insert(), row | {"community": decision.community})
+    sent = [(d, to) for d, to in news if (tell and d.meant is not None) or d.id in outcomes]
+    changed = (decision for decision, to in sent if to != (decision.shown or decision.action))
+    transparency.count(connection, [Event(decision.community, "reversals") for decision in changed])
+    for decision, action in sent:
+        number = _change(connection, decision.community, last=feeds.c.last + 1).last
+        row: dict[str, Any] = {"number": number, "created_at": time.time(), "action": action}
+        row |= {"decision_id": decision.id, "external_id": decision.external_id}
+        row |= {"community": decision.community, "appeal": outcomes.get(decision.id)}
+        connection.execute(table.insert(), row)
 
 
 def _known_to_site(decision: AnyRow) -> str | None:
@@ -75,8 +92,8 @@ def _known_to_site(decision: AnyRow) -> str | None:
 
     A comment that is held for review has none, so its first verdict is news whatever it says.
     """
-    answered = None if decision.ground == "review" else decision.action
-    return decision.shown or answered
+    held = is_held(decision.ground, decision.action, decision.urgent, decision.precedent)
+    return decision.shown or (None if held else decision.action)
 
 
 def unsent(connection: sa.Connection, community: str, limit: int) -> list[AnyRow]:
@@ -114,7 +131,15 @@ def after(connection: sa.Connection, community: str, number: int, limit: int) ->
     edited = sa.exists().where(decisions.c.id == table.c.decision_id, decisions.c.superseded)
     query = table.select().where(table.c.community == community, table.c.number > number, ~edited)
     return [
-        Reversal(r.number, community, r.decision_id, r.external_id, r.action, _time(r.created_at))
+        Reversal(
+            r.number,
+            community,
+            r.decision_id,
+            r.external_id,
+            r.action,
+            _time(r.created_at),
+            r.appeal,
+        )
         for r in connection.execute(query.order_by(table.c.number).limit(limit))
     ]
 

@@ -3,7 +3,6 @@
 They are the model's: what a rule decided is counted, and is left out of the rates.
 """
 
-import itertools
 import math
 import time
 from collections import defaultdict
@@ -14,12 +13,16 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from tactful.bandit.estimates import Share, share
+from tactful.bandit.estimates import Share, Stratum, stratified_share
 from tactful.bandit.worth import DAY_S, audit_order
 from tactful.store.comments import tallies
 from tactful.store.comments.tallies import Day
+from tactful.store.db.database import AnyRow
 from tactful.store.db.tables import decisions as table
+from tactful.store.db.tables import feedback
 from tactful.store.models import versions
+
+DOUBTFUL = 0.1, 0.8  # The queue serves comments with a risk in between before the others.
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,10 @@ class Figures:
     feedback_seen: int  # by the model, at the end
     ruled: int = 0  # of the decisions
     ruled_published: int = 0
+    removed: int = 0  # of the published, those on which a toxic label stands
+    restored: int = 0  # of the withheld, those on which an OK stands
+    published_audits_waiting: int = 0
+    withheld_audits_waiting: int = 0
 
 
 @dataclass(frozen=True)
@@ -69,15 +76,9 @@ def sample(audits: Iterable[Audit]) -> Iterator[Audit]:
 def recent(connection: sa.Connection, community: str, days: int) -> Stats:
     today = int(time.time() // DAY_S)
     first = today - days + 1
-    query = sa.select(*table.c["audit_order", "audit_share", "meant", "verdict"]).where(
-        table.c.community == community, table.c.audit_order < audit_order(first * DAY_S) + 1
-    )
-    # A comment that was edited before its turn has left the queue, and must not end the sample.
-    query = query.where(table.c.verdict.is_not(None) | ~table.c.superseded)
-    rows = connection.execute(query.order_by(table.c.audit_order))
     audits = defaultdict(list)
-    for audit in sample(itertools.starmap(Audit, rows.all())):
-        audits[-math.floor(audit.order)].append(audit)
+    for group in _audit_groups(connection, community, first):
+        audits[group.day].append(group)
 
     counts = tallies.since(connection, community, first)
     daily = []
@@ -91,12 +92,62 @@ def recent(connection: sa.Connection, community: str, days: int) -> Stats:
     return Stats(_figures(first, total, all_audits, daily[-1].feedback_seen), daily)
 
 
-def _figures(day: int, counts: Day, audits: Sequence[Audit], seen: int) -> Figures:
+def _audit_groups(connection: sa.Connection, community: str, first: int) -> Sequence[AnyRow]:
+    """Count the audits from a day on, by what they are and by what may have got them a label."""
+    by_the_site = sa.exists().where(
+        feedback.c.decision_id == table.c.id,
+        feedback.c.revision == 1,
+        feedback.c.toxic.is_not(None),
+        feedback.c.kind != "silence",
+        ~feedback.c.reviewed,
+    )
+    day = table.c.created_at / DAY_S
+    kinds = {
+        "day": sa.cast(
+            day if connection.dialect.name == "sqlite" else sa.func.floor(day), sa.Integer
+        ),
+        "meant": table.c.meant,
+        "share": table.c.audit_share,
+        "toxic": table.c.verdict,
+        "waiting": table.c.waiting,
+        "by_the_site": sa.case((table.c.verdict.is_(None), sa.false()), else_=by_the_site),
+        "flagged": table.c.flagged_at.is_not(None),
+        "doubtful": table.c.risk.between(*DOUBTFUL),
+    }
+    audits = sa.select(*(kind.label(name) for name, kind in kinds.items()), table.c.risk).where(
+        table.c.community == community,
+        table.c.audit_order < audit_order(first * DAY_S) + 1,
+        table.c.verdict.is_not(None) | ~table.c.superseded,  # Nobody is asked about an old text.
+    )
+    each = audits.subquery().c
+    totals = sa.func.count().label("audits"), sa.func.avg(each.risk).label("risk")
+    return connection.execute(sa.select(*each[*kinds], *totals).group_by(*each[*kinds])).all()
+
+
+def _error_rate(groups: Sequence[AnyRow], action: str) -> tuple[Share | None, int]:
+    """Estimate the share of an action that was wrong, and count its audits that wait."""
+    strata: dict[tuple[bool, ...], Stratum] = defaultdict(Stratum)
+    waiting = 0
+    for group in (each for each in groups if each.meant == action):
+        stratum = strata[bool(group.by_the_site), bool(group.flagged), bool(group.doubtful)]
+        if group.toxic is None:
+            weight = group.audits / group.share
+            stratum.waiting += weight
+            stratum.expected += weight * (group.risk if action == "publish" else 1 - group.risk)
+            waiting += group.audits if group.waiting else 0
+        else:
+            is_wrong = group.toxic == (action == "publish")
+            stratum.labelled += [(is_wrong, 1 / group.share)] * group.audits
+    return stratified_share(strata.values()), waiting
+
+
+def _figures(day: int, counts: Day, audits: Sequence[AnyRow], seen: int) -> Figures:
     decided, published = counts.decided - counts.ruled, counts.published - counts.ruled_published
-    toxic = share([(a.toxic is True, 1 / a.share) for a in audits if a.meant == "publish"])
-    clean = share([(a.toxic is False, 1 / a.share) for a in audits if a.meant == "withhold"])
+    toxic, published_waiting = _error_rate(audits, "publish")
+    clean, withheld_waiting = _error_rate(audits, "withhold")
     parts = [(rate, n) for rate, n in ((toxic, published), (clean, decided - published)) if n]
     wrong = Share.mix([(rate, n / decided) for rate, n in parts if rate])
-    known = all(rate for rate, _ in parts)
+    rates = toxic, clean, wrong if all(rate for rate, _ in parts) else None
     start = datetime.fromtimestamp(day * DAY_S, UTC).date()
-    return Figures(start, *counts[:2], toxic, clean, wrong if known else None, seen, *counts[2:])
+    waiting = published_waiting, withheld_waiting
+    return Figures(start, *counts[:2], *rates, seen, *counts[2:], *waiting)

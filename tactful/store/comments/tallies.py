@@ -11,16 +11,7 @@ from tactful.bandit.worth import DAY_S
 from tactful.store.db.tables import communities
 from tactful.store.db.tables import tallies as table
 
-_SLOT = random.randrange(16)
-_ADD = sa.text(
-    "INSERT INTO tallies (community, day, slot, decided, published, ruled, ruled_published) "
-    "VALUES (:community, :day, :slot, :decided, :published, :ruled, :ruled_published) "
-    "ON CONFLICT (community, day, slot) DO UPDATE SET "
-    "decided = tallies.decided + excluded.decided, "
-    "published = tallies.published + excluded.published, "
-    "ruled = tallies.ruled + excluded.ruled, "
-    "ruled_published = tallies.ruled_published + excluded.ruled_published"
-)
+SLOT = random.randrange(16)
 
 
 class Day(NamedTuple):
@@ -29,6 +20,17 @@ class Day(NamedTuple):
     # These count the part of those two that rules decided.
     ruled: int = 0
     ruled_published: int = 0
+    # These count the decisions on which a label now stands that goes the other way.
+    removed: int = 0
+    restored: int = 0
+
+
+_ADD = sa.text(
+    f"INSERT INTO tallies (community, day, slot, {', '.join(Day._fields)}) "
+    f"VALUES (:community, :day, :slot, :{', :'.join(Day._fields)}) "
+    "ON CONFLICT (community, day, slot) DO UPDATE SET "
+    + ", ".join(f"{name} = tallies.{name} + excluded.{name}" for name in Day._fields)
+)
 
 
 def add(connection: sa.Connection, decisions: Iterable[Mapping[str, Any]]) -> None:
@@ -38,9 +40,20 @@ def add(connection: sa.Connection, decisions: Iterable[Mapping[str, Any]]) -> No
         if row["meant"]
     )
     rows = [
-        {"community": name, "day": day, "slot": _SLOT}
+        {"community": name, "day": day, "slot": SLOT}
         | Day(n, published := n * (meant == "publish"), n * ruled, published * ruled)._asdict()
         for (name, day, meant, ruled), n in sorted(counts.items())
+    ]
+    if rows:
+        connection.execute(_ADD, rows)
+
+
+def overrule(connection: sa.Connection, changes: Mapping[tuple[str, int, str], int]) -> None:
+    """Change `removed` or `restored`. The keys are a community, a day and one of those names."""
+    rows = [
+        {"community": name, "day": day, "slot": SLOT} | Day()._asdict() | {column: change}
+        for (name, day, column), change in sorted(changes.items())
+        if change
     ]
     if rows:
         connection.execute(_ADD, rows)

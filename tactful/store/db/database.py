@@ -20,6 +20,10 @@ _MIGRATION_LOCK = 0x74616374  # "tact"
 AnyRow = sa.Row[*tuple[Any, ...]]
 
 
+class BrokenReference(Unavailable):
+    """A write broke a constraint, as when it refers to a row that has just been deleted."""
+
+
 class Database:
     """Opening a database brings its tables up to date, unless `migrate` is false."""
 
@@ -42,7 +46,8 @@ class Database:
         except sa.exc.DBAPIError as error:
             # Keep only the first line, since PostgreSQL's DETAIL quotes the row.
             cause = first_line(error.orig)
-            raise Unavailable(f"the database is not available: {cause}") from None
+            kind = BrokenReference if isinstance(error, sa.exc.IntegrityError) else Unavailable
+            raise kind(f"the database is not available: {cause}") from None
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:

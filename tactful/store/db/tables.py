@@ -25,6 +25,11 @@ UNSENT = (
     "WHEN standing = 'label' THEN 'publish' ELSE action END"
 )
 HAS_TEXT = "text != ''"
+# These select parts of the review queue.
+_WAITING = "waiting AND NOT superseded"
+FLAGGED = f"flagged_at IS NOT NULL AND {_WAITING}"
+WITHHELD = f"meant = 'withhold' AND verdict IS NULL AND {_WAITING}"
+UNANNOUNCED = f"urgent AND NOT announced AND {_WAITING}"
 # These columns of a decision are stored only for as long as its text.
 WITH_TEXT = ("read_as", "parent_id", "parent_text", "thread", "url")
 
@@ -144,6 +149,12 @@ decisions = sa.Table(
     _not_null("priority", sa.Double, 0),
     _not_null("waiting", sa.Boolean, False),  # in the review queue
     _not_null("reports", sa.Integer, 0),
+    _not_null("reports_seen", sa.Integer, 0),  # those that had come before its last label
+    sa.Column("flagged_at", sa.Double),  # when it was last found urgent, held, reported or appealed
+    sa.Column("closed_by", sa.Integer),  # the place in its history of the label that answered that
+    sa.Column("appeal", sa.Text),  # open, granted or refused
+    sa.Column("named_category", sa.Text),  # by the newest verdict that names one
+    _not_null("announced", sa.Boolean, False),  # people have been notified that it is urgent
     sa.Column("standing", sa.Text),  # the kind of its last feedback
     sa.Column("verdict", sa.Boolean),  # toxic, by a label or a reward
     sa.Column("shown", sa.Text),  # what the site last heard or said, if anything since the action
@@ -151,7 +162,16 @@ decisions = sa.Table(
     sa.UniqueConstraint("community", "external_id", "text_hash"),
     sa.Index("ix_decisions_time", "community", "created_at"),
     sa.Index("ix_decisions_queue", "community", "waiting", "priority"),
-    _sparse("ix_decisions_author", "author"),
+    _sparse("ix_decisions_author", "author", "created_at"),
+    # This one holds all that the queue's views read, so that counting them opens no row.
+    _partial(
+        "ix_decisions_flagged",
+        FLAGGED,
+        *("community", "flagged_at", "priority", "urgent", "ground", "action", "standing"),
+        *("reports", "reports_seen", "appeal", "waiting", "superseded", "id"),
+    ),
+    _partial("ix_decisions_withheld", WITHHELD, "community", "priority"),
+    _partial("ix_decisions_unannounced", UNANNOUNCED, "community", "created_at"),
     _sparse("ix_decisions_audit", "audit_order", "audit_share", "meant", "verdict", "waiting"),
     _sparse("ix_decisions_ruled", "ruled_by", "verdict", "meant"),
     _sparse("ix_decisions_ignored", "ignored_by", "verdict", "meant"),
@@ -207,6 +227,7 @@ feedback = sa.Table(
     _not_null("key", sa.Text, "local"),  # who gave it
     _not_null("surprising", sa.Boolean, False),
     _not_null("reviewed", sa.Boolean, False),
+    sa.Column("category", sa.Text),
     sa.Column("restores", sa.BigInteger),  # the row that this one repeats, after an undo
     sa.Column("promotes", sa.Integer),  # the number of the reserve that this one repeats
     # An undo writes the next one, and the trainer the four after. The rest never changes.
@@ -242,6 +263,7 @@ reserves = sa.Table(
     _not_null("key", sa.Text),
     _not_null("surprising", sa.Boolean),
     _not_null("reviewed", sa.Boolean),
+    sa.Column("category", sa.Text),
     _not_null("withdrawn", sa.Boolean, False),
     sa.Index("ix_reserves_version", "community", "version"),
     sa.Index("ix_reserves_time", "created_at"),
@@ -324,6 +346,61 @@ tallies = sa.Table(
     # These count the part of those two that rules decided.
     _not_null("ruled", sa.BigInteger, 0),
     _not_null("ruled_published", sa.BigInteger, 0),
+    # These count the day's decisions on which a label now stands that goes the other way.
+    _not_null("removed", sa.BigInteger, 0),
+    _not_null("restored", sa.BigInteger, 0),
+)
+
+# These count events for the transparency report, in slots as the tallies do.
+daily_counts = sa.Table(
+    "daily_counts",
+    metadata,
+    _not_null("community", sa.Text, key=True),
+    _not_null("day", sa.Integer, key=True),
+    _not_null("slot", sa.Integer, key=True),
+    _not_null("measure", sa.Text, key=True),
+    _not_null("ground", sa.Text, key=True),
+    _not_null("category", sa.Text, key=True),
+    _not_null("step", sa.Integer, key=True),  # of a handling time
+    _not_null("count", sa.BigInteger),
+)
+
+leases = sa.Table(
+    "leases",
+    metadata,
+    _not_null("decision_id", sa.Text, key=True),
+    _not_null("community", sa.Text),
+    _not_null("holder", sa.Text),
+    _not_null("until", sa.Double),
+    sa.Index("ix_leases_community", "community"),
+)
+
+appeals = sa.Table(
+    "appeals",
+    metadata,
+    _not_null("decision_id", sa.Text, key=True),
+    _not_null("created_at", sa.Double),
+    sa.Column("message", sa.Text),  # it goes with the comment's text
+    sa.Column("against", sa.Text),
+    sa.Column("answered_at", sa.Double),
+    sa.Column("answered_by", sa.Text),
+    sa.Column("answer", sa.Integer),  # the label's place in the decision's history
+    _partial("ix_appeals_open", "answered_at IS NULL", "against"),
+)
+
+notifications = sa.Table(
+    "notifications",
+    metadata,
+    _not_null("community", sa.Text, key=True),
+    _not_null("addresses", sa.JSON),
+    _not_null("with_text", sa.Boolean),
+    sa.Column("wait_minutes", sa.Double),
+    sa.Column("console_url", sa.Text),
+    _not_null("urgent_at", sa.Double),
+    _not_null("waiting_at", sa.Double),
+    _not_null("due_at", sa.Double),
+    _not_null("failures", sa.Integer),
+    sa.Column("error", sa.Text),
 )
 
 reports = sa.Table(
@@ -361,6 +438,7 @@ reversals = sa.Table(
     _not_null("decision_id", sa.Text),
     sa.Column("external_id", sa.Text),
     _not_null("action", sa.Text),
+    sa.Column("appeal", sa.Text),  # the outcome, where it answers one
     sa.Index("ix_reversals_decision", "decision_id"),
 )
 
@@ -374,6 +452,7 @@ alerts = sa.Table(
     _not_null("labels", sa.Integer),
     _not_null("surprising", sa.Integer),
     _not_null("undone", sa.Integer, 0),
+    _not_null("until", sa.Double, 0),  # when it was last under way, or when it was closed
     _not_null("dismissed", sa.Boolean, False),
 )
 

@@ -1,6 +1,7 @@
 """This module gathers changes to the histories of locked decisions, and stores them together."""
 
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
@@ -8,10 +9,11 @@ import sqlalchemy as sa
 
 from tactful.store import communities
 from tactful.store.comments import authors, precedents
-from tactful.store.comments.decisions import Row
+from tactful.store.comments.decisions import Row, columns
 from tactful.store.db.database import update_by_id
 from tactful.store.db.tables import decisions, feedback, reserves, withdrawals
 from tactful.store.feedback.history import Given, History
+from tactful.store.reviewing import closing, overrulings
 
 How = Literal["undo", "retraction", "rollback"]
 
@@ -24,9 +26,11 @@ class Changes:
         self._reserves: list[Row] = []
         self._withdrawals: list[Row] = []
         self._flagged: list[tuple[History, Given]] = []
+        self._histories: dict[str, History] = {}
 
     def give(self, history: History, row: Row) -> None:
         """Add new feedback, to the ledger or to the reserves, by the order of precedence."""
+        self._histories[history.decision_id] = history
         new = Given.of(row, history.revision + 1)
         prevailing = history.prevailing((history.speaking() | {new.giver: new}).values())
         if prevailing is new:
@@ -42,7 +46,7 @@ class Changes:
         if earlier is history.standing:
             return
         row: Row = {"kind": "retraction", "toxic": None, "reward": 0.0, "key": key}
-        row |= {"reviewed": False, "restores": None, "promotes": None}
+        row |= {"reviewed": False, "category": None, "restores": None, "promotes": None}
         if earlier:
             row |= {name: getattr(earlier, name) for name in row.keys() & vars(earlier)}
             row |= {"restores": earlier.row_id} if earlier.row_id else {"promotes": earlier.number}
@@ -50,6 +54,7 @@ class Changes:
 
     def withdraw(self, history: History, flags: Mapping[Given, bool], key: str, how: How) -> None:
         """Take feedback back, or bring it back. Call it after `restore`."""
+        self._histories[history.decision_id] = history
         for given, withdrawn in flags.items():
             given.withdrawn = withdrawn
             row = _new_row(history) | {
@@ -79,7 +84,24 @@ class Changes:
                 with_version = [row | {"version": stamps[row["community"]][0]} for row in rows]
                 connection.execute(table.insert(), with_version)
         self._store_flags(connection)
-        return write(connection, self._rows)
+        last_ids = write(connection, self._rows)
+        self._store_categories(connection)
+        withdrawn = defaultdict(set)
+        for history, given in self._flagged:
+            if given.withdrawn:
+                withdrawn[history.decision_id].add(given.number)
+        if withdrawn:
+            closing.reopen(connection, withdrawn)
+        return last_ids
+
+    def _store_categories(self, connection: sa.Connection) -> None:
+        """Note on each decision the category of the newest verdict that names one."""
+        named = {
+            id: {"named_category": next(filter(None, (v.category for v in past.verdicts())), None)}
+            for id, past in sorted(self._histories.items())
+            if any(given.category for given in past.given.values())
+        }
+        update_by_id(connection, decisions, named)
 
     def _store_flags(self, connection: sa.Connection) -> None:
         flags = {g.row_id: {"withdrawn": g.withdrawn} for _, g in self._flagged if g.row_id}
@@ -106,10 +128,14 @@ def write(connection: sa.Connection, rows: Sequence[Row]) -> dict[str, int]:
     added = sorted(connection.execute(insert, rows))
     unknown, open_to_reports = (sa.bindparam(name, type_=sa.Boolean) for name in ("new", "open"))
     waiting = (decisions.c.text != "") & decisions.c.meant.is_not(None)
-    waiting &= unknown | (open_to_reports & (decisions.c.reports > 0))
+    waiting &= unknown | (open_to_reports & decisions.c.flagged_at.is_not(None))
+    waiting |= decisions.c.appeal.is_not_distinct_from("open")
+    last = {row["decision_id"]: row for row in rows}
+    before = columns(connection, list(last), *overrulings.COLUMNS)
     update = decisions.update().where(decisions.c.id == sa.bindparam("decision"))
-    with authors.following(connection, {row["decision_id"] for row in rows}):
+    with authors.following(connection, last):
         connection.execute(update.values(waiting=waiting), list(map(_noted_on_decision, rows)))
+    overrulings.count(connection, before, last)
     _set_precedents(connection, rows)
     return {row.community: row.id for row in added}
 

@@ -39,6 +39,7 @@ class Given:
     key: str
     reviewed: bool
     surprising: bool
+    category: str | None = None
     withdrawn: bool = False
     row_id: int | None = None  # the row of `feedback` in which it first stood
     reserve: bool = False  # it did not stand when it came
@@ -49,6 +50,7 @@ class Given:
         return cls(
             number,
             **{name: row[name] for name in copied},
+            category=row.get("category"),
             withdrawn=row.get("withdrawn", False),
             row_id=row.get("id"),
             reserve="number" in row,
@@ -140,6 +142,11 @@ class History:
         if self.standing and self.standing in speaking and self.standing.agrees_with(highest):
             return self.standing
         return highest
+
+    def verdicts(self) -> list[Given]:
+        """Return the verdicts that speak for their moderators, newest first."""
+        verdicts = (each for each in self.speaking().values() if each.rank == Rank.MODERATOR)
+        return sorted(verdicts, key=lambda each: -each.number)
 
     def last_withdrawals(self) -> dict[int, Row]:
         """Return, by the number of each feedback, what last took it back or brought it back."""

@@ -8,7 +8,8 @@ from typing import Literal
 import sqlalchemy as sa
 
 from tactful.bandit.rewards import Action
-from tactful.errors import Conflict, Invalid
+from tactful.bandit.scores import Category
+from tactful.errors import Conflict, Invalid, NotFound
 from tactful.store import keys
 from tactful.store.comments import decisions, reversals
 from tactful.store.comments.decisions import Reach, Row
@@ -19,6 +20,7 @@ from tactful.store.db.tables import feedback as table
 from tactful.store.feedback import history
 from tactful.store.feedback.changes import Changes
 from tactful.store.feedback.history import Given, History, Rank
+from tactful.store.reviewing.closing import Closings
 
 Status = Literal["accepted", "replaced", "unchanged", "ignored"]
 
@@ -34,6 +36,8 @@ class Feedback:
     label: Literal["ok", "toxic"] | None = None
     reward: float | None = None
     revision: int | None = None  # of the decision, as the giver saw it
+    category: Category | None = None  # of a toxic label
+    appealed: bool | None = None  # whether the giver saw an open appeal
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Giver:
     key: str = LOCAL
     reach: Reach = None
     moderator: bool = False  # true for a verdict, of which the site must be told
+    colleagues: Reach = ()  # the communities in which another key may moderate
 
 
 @dataclass(frozen=True)
@@ -54,40 +59,71 @@ class Receipt:
 
 
 def append(
-    connection: sa.Connection, items: Sequence[Feedback], giver: Giver | None = None
+    connection: sa.Connection,
+    items: Sequence[Feedback],
+    giver: Giver | None = None,
+    refused: dict[str, str] | None = None,
 ) -> tuple[list[Receipt], dict[str, int]]:
     """Store feedback, and return a receipt for each item.
 
-    Also return the id of the last ledger row added to each community.
+    Also return the id of the last ledger row added to each community. An item that clashes with
+    another's, or whose decision is missing, fails them all. If `refused` is given, its cause goes
+    there instead.
     """
     giver = giver or Giver()
     ids = {item.decision_id for item in items}
-    locked = decisions.find(connection, ids, giver.reach, lock=True)
-    histories = history.load(connection, locked)
-    changes = Changes()
+    batch = _Batch(connection, decisions.find(connection, ids, giver.reach, lock=True), giver)
     receipts = []
-    shown: dict[str, Action] = {}
     for item in items:
-        if (decision := locked.get(item.decision_id)) is None:
+        try:
+            receipts.append(batch.take(item))
+        except (Conflict, NotFound) as error:
+            if refused is None:
+                raise
+            refused[item.decision_id] = str(error)
+    return receipts, batch.store()
+
+
+class _Batch:
+    """A batch takes one giver's feedback on some locked decisions."""
+
+    def __init__(self, connection: sa.Connection, locked: dict[str, AnyRow], giver: Giver) -> None:
+        self._connection, self._locked, self._giver = connection, locked, giver
+        self._histories = history.load(connection, locked)
+        self._changes = Changes()
+        self._closings = Closings(connection, locked, giver.key, giver.moderator, giver.colleagues)
+        self._shown: dict[str, Action] = {}
+
+    def take(self, item: Feedback) -> Receipt:
+        if (decision := self._locked.get(item.decision_id)) is None:
             raise decisions.missing(item.decision_id)
-        past = histories.setdefault(decision.id, History(decision.id, decision.community))
+        past = self._histories.setdefault(decision.id, History(decision.id, decision.community))
         before = past.standing
-        row = _row(item, decision, giver)
+        row = _row(item, decision, self._giver)
         new = Given.of(row, past.revision + 1)
         if item.revision is not None:
-            _check_revision(connection, past, item.revision, new)
-        repeated = _repeated(past, new)
+            _check_revision(self._connection, past, item.revision, new)
+        if item.appealed is False and decision.appeal == "open":
+            raise Conflict("Meanwhile, this comment was appealed. Your verdict was not stored.")
+        answers = new.kind == "label" and self._closings.is_answer(decision, bool(new.toxic))
+        # A moderator who answers says something new, even if they have said the same before.
+        repeated = None if answers and self._giver.moderator else _repeated(past, new)
         if not (repeated or (new.kind == "silence" and past.revision)):
-            changes.give(past, row)
+            self._changes.give(past, row)
         status = _status(new, bool(repeated), before, past.standing)
         if new.kind == "label" and status != "ignored":
-            shown[decision.id] = "withhold" if new.toxic else "publish"
+            self._shown[decision.id] = "withhold" if new.toxic else "publish"
+            if answers and not repeated:
+                self._closings.close(decision, bool(new.toxic), new.number)
         first = status == "accepted" and not before
         number = (repeated or new).number
-        receipts.append(Receipt(decision.id, status, decision.action, new.reward, first, number))
-    last_ids = changes.store(connection)
-    reversals.note(connection, [(locked[id], to) for id, to in shown.items()], giver.moderator)
-    return receipts, last_ids
+        return Receipt(decision.id, status, decision.action, new.reward, first, number)
+
+    def store(self) -> dict[str, int]:
+        last_ids = self._changes.store(self._connection)
+        wanted = [(self._locked[id], action) for id, action in self._shown.items()]
+        reversals.note(self._connection, wanted, self._giver.moderator, self._closings.store())
+        return last_ids
 
 
 def _repeated(past: History, new: Given) -> Given | None:
@@ -97,7 +133,8 @@ def _repeated(past: History, new: Given) -> Given | None:
     """
     last = past.speaking().get(new.giver)
     overruled = new.rank == Rank.MODERATOR and not new.agrees_with(past.standing)
-    return last if new.agrees_with(last) and not overruled else None
+    is_same = last and new.agrees_with(last) and new.category in (None, last.category)
+    return last if is_same and not overruled else None
 
 
 def _status(new: Given, repeated: bool, before: Given | None, after: Given | None) -> Status:
@@ -147,6 +184,7 @@ def _row(item: Feedback, decision: AnyRow, giver: Giver) -> Row:
         "reward": rewards.earned(decision.action, bool(toxic)),
         "key": giver.key,
         "reviewed": giver.moderator,
+        "category": item.category,
         "surprising": toxic is not None
         and decision.ruled_by is None
         and abs(toxic - decision.risk) > 1 - SURPRISING,

@@ -13,7 +13,7 @@ from tactful.store.comments import decisions, reversals
 from tactful.store.comments.decisions import Row
 from tactful.store.db.database import AnyRow, Database
 from tactful.store.db.tables import HISTORY_TABLES, LOCAL, feedback, reserves, withdrawals
-from tactful.store.feedback import history
+from tactful.store.feedback import floods, history
 from tactful.store.feedback.changes import Changes, How
 from tactful.store.feedback.history import Given, History
 from tactful.store.models import rebuilds
@@ -174,6 +174,9 @@ def carry_out(
     for ids in _concerned(database, undo):
         with database.read() if dry_run else database.write() as connection:
             changed += _chunk(connection, undo, ids, tell_site, None if dry_run else key)
+    if not dry_run:
+        with database.write() as connection:
+            floods.recount(connection, undo.community)
     return changed
 
 

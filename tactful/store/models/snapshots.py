@@ -131,6 +131,11 @@ def _sound_weights(row: AnyRow, files: Checkpoints) -> bytes | None:
     return weights if hashlib.sha256(weights).hexdigest() == row.checksum else None
 
 
+def files_of(connection: sa.Connection, community: str) -> list[str]:
+    query = sa.select(table.c.file).where(table.c.community == community)
+    return list(filter(None, connection.scalars(query)))
+
+
 def damaged(database: Database, data_dir: Path) -> Iterator[str]:
     """Yield the communities whose newest snapshot is missing, or fails its checksum."""
     rows = tables.communities.c

@@ -1,0 +1,38 @@
+"""These routes set where a community's people are notified, and try it."""
+
+from fastapi import Request
+
+from tactful.errors import Invalid
+from tactful.store.reviewing import notifications
+from tactful_service.routes.common import OPERATOR, Community, ThisReplica, router
+from tactful_service.schemas.settings import NotificationsIn, NotificationsOut
+from tactful_worker import notification_messages as messages
+
+api = router("settings")
+
+
+@api.get("/notifications", dependencies=OPERATOR)
+def channel(replica: ThisReplica, community: Community) -> NotificationsOut:
+    """Return where people are told of urgent comments, and of a queue that waits too long."""
+    return NotificationsOut(**vars(replica.read(notifications.get, community)))
+
+
+@api.put("/notifications", dependencies=OPERATOR)
+def set_channel(
+    body: NotificationsIn, request: Request, replica: ThisReplica, community: Community
+) -> NotificationsOut:
+    """Set where people are notified. No address switches it off."""
+    root = str(replica.settings.public_url or request.base_url).rstrip("/")
+    settings = vars(body) | {"addresses": list(dict.fromkeys(body.addresses or ()))}
+    settings["console_url"] = body.console_url or f"{root}/console/"
+    return NotificationsOut(**vars(replica.write(notifications.configure, community, settings)))
+
+
+@api.post("/notifications/test", status_code=204, dependencies=OPERATOR)
+def try_channel(replica: ThisReplica, community: Community) -> None:
+    """Send a test message to each saved address."""
+    saved = replica.read(notifications.get, community)
+    if not saved.addresses:
+        raise Invalid("no address is saved yet")
+    if failed := messages.send(saved.addresses, messages.trial(saved)):
+        raise Invalid(messages.failure(failed))

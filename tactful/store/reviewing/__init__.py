@@ -1,0 +1,1 @@
+"""This package stores the moderators' work: the queue, reports, appeals, and its totals."""

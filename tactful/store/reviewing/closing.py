@@ -1,0 +1,106 @@
+"""A label closes what a comment was flagged for: urgency, a hold, reports or an appeal."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from tactful.store.comments.decisions import Reach, reaches
+from tactful.store.db.database import AnyRow
+from tactful.store.db.tables import appeals as stored_appeals
+from tactful.store.db.tables import decisions
+from tactful.store.reviewing import appeals, transparency
+from tactful.store.reviewing.appeals import Outcome
+from tactful.store.reviewing.transparency import Event, Wait
+
+
+@dataclass(frozen=True)
+class _Closed:
+    decision: AnyRow  # as it was before the label
+    number: int  # the label's place in the decision's history
+    outcome: Outcome | None
+
+
+class Closings:
+    """This class gathers what one giver's labels close, among some locked decisions."""
+
+    def __init__(
+        self,
+        connection: sa.Connection,
+        locked: Mapping[str, AnyRow],
+        key: str,
+        moderator: bool,
+        colleagues: Reach,
+    ) -> None:
+        self._connection, self._key = connection, key
+        self._moderator, self._colleagues = moderator, colleagues
+        appealed = [id for id, decision in locked.items() if decision.appeal == "open"]
+        self._appeals = appeals.find(connection, appealed)
+        self._closed: dict[str, _Closed] = {}
+
+    def is_answer(self, decision: AnyRow, toxic: bool) -> bool:
+        """Return whether a label that comes to stand, or agrees with what does, closes anything.
+
+        Anybody may grant an appeal. Only a moderator refuses one, and not the one whose verdict is
+        appealed, unless they have no colleague.
+        """
+        if not (decision.waiting and decision.flagged_at):
+            return False
+        if appeal := self._appeals.get(decision.id):
+            alone = not reaches(self._colleagues, decision.community)
+            return not toxic or (self._moderator and (alone or appeal.against != self._key))
+        return self._moderator or decision.standing != "label" or decision.verdict != toxic
+
+    def close(self, decision: AnyRow, toxic: bool, number: int) -> None:
+        outcome: Outcome = "refused" if toxic else "granted"
+        appealed = decision.id in self._appeals
+        self._closed[decision.id] = _Closed(decision, number, outcome if appealed else None)
+
+    def store(self) -> dict[str, Outcome]:
+        """Take the comments out of the queue, and return the outcomes of their appeals."""
+        now, events = time.time(), []
+        for id, closed in sorted(self._closed.items()):
+            decision = closed.decision
+            changes: dict[str, Any] = {"waiting": False, "closed_by": closed.number}
+            changes["reports_seen"] = decision.reports
+            if closed.outcome:
+                changes["appeal"] = closed.outcome
+                answer = {"answered_at": now, "answered_by": self._key, "answer": closed.number}
+                update = stored_appeals.update().where(stored_appeals.c.decision_id == id)
+                self._connection.execute(update.values(answer))
+                events.append(Event(decision.community, closed.outcome))
+            self._connection.execute(decisions.update().where(decisions.c.id == id).values(changes))
+            waited = now - decision.flagged_at
+            events.append(Event.handled(decision.community, _waited_as(decision), waited))
+        transparency.count(self._connection, events)
+        return {id: closed.outcome for id, closed in self._closed.items() if closed.outcome}
+
+
+def _waited_as(decision: AnyRow) -> Wait:
+    if decision.appeal == "open":
+        return "appealed"
+    if decision.standing != "label" and decision.urgent:
+        return "urgent"
+    return "held" if decision.standing != "label" and decision.ground == "review" else "reported"
+
+
+def reopen(connection: sa.Connection, withdrawn: Mapping[str, set[int]]) -> None:
+    """Open again whatever was closed by labels that are now taken back.
+
+    `withdrawn` has their places in the history of each locked decision.
+    """
+    query = sa.select(*decisions.c["id", "closed_by", "text", "appeal"], stored_appeals.c.answer)
+    query = query.outerjoin(stored_appeals, stored_appeals.c.decision_id == decisions.c.id)
+    query = query.where(decisions.c.id.in_(withdrawn), decisions.c.closed_by.is_not(None))
+    for row in connection.execute(query).all():
+        changes: dict[str, Any] = {}
+        if row.closed_by in withdrawn[row.id]:
+            changes |= {"waiting": bool(row.text), "closed_by": None, "reports_seen": 0}
+        if row.answer in withdrawn[row.id]:
+            changes |= {"waiting": True, "appeal": "open"}
+            update = stored_appeals.update().where(stored_appeals.c.decision_id == row.id)
+            connection.execute(update.values(answered_at=None, answered_by=None, answer=None))
+        if changes:
+            connection.execute(decisions.update().where(decisions.c.id == row.id).values(changes))
