@@ -4,6 +4,7 @@ import os
 import shutil
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
 from tests.support import control
@@ -51,6 +52,18 @@ def visit(browser, site):
     for context in contexts:
         context.close()
     assert faults == []
+
+
+def assert_accessible(page):
+    found = Axe().run(page)
+    assert found.violations_count == 0, found.generate_report()
+
+
+def questions(page):
+    """Return a list that gathers what the page asks before it acts."""
+    asked = []
+    page.on("dialog", lambda dialog: asked.append(dialog.message))
+    return asked
 
 
 def shoot(page, name):

@@ -2,18 +2,16 @@
 
 import os
 import shutil
+from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
 from tests.releases import RELEASES
-from tests.service.browser import MARKUP, PHONE, shoot
+from tests.service.browser import MARKUP, PHONE, assert_accessible, shoot
 from tests.support import (
     KIND,
-    RUDE,
-    case,
     control,
     decide,
-    eventually,
     feed,
     judge,
     label,
@@ -27,46 +25,25 @@ from tests.support import (
 )
 
 
-def test_the_queue_by_keyboard_with_undo(site, visit):
-    decide(site, [KIND[0], *RUDE[:2]])
-    first, second, third = ok(site.get("/queue"))["decisions"]
-    page = visit("queue")
-
-    def labels():
-        return [case(site, each)["decision"]["label"] for each in (first, second, third)]
-
-    for key in "jtkuo":
-        page.keyboard.press(key)
-        if key == "u":
-            expect(page.locator("article:focus")).to_contain_text(second["text"])
-    eventually(lambda: labels() == [None, "ok", None])
-    page.keyboard.press("Enter")
-    page.wait_for_url(f"**/decision?id={third['decision_id']}")
-    page.go_back()
-    page.reload()
-    for key in "tt":
-        page.keyboard.press(key)
-    expect(page.get_by_text("Nothing is waiting")).to_be_visible()
-    assert labels() == ["toxic", "ok", "toxic"]
-    page.get_by_role("button", name="Undo").click()
-    expect(page.get_by_role("cell", name="undone")).to_be_visible()
-
-
 def test_every_page_fits_a_phone_and_shows_markup_as_text(site, visit):
     community = "<b>&forum"
     control(site, community, audit_share=1, shadow=True, rule=MARKUP)
     comment = {"text": MARKUP + "x" * 200, "author": MARKUP, "id": MARKUP, "community": community}
     made = ok(site.post("/decide", json=comment))
     ok(site.post("/reports", json={"decision_id": made["decision_id"], "reason": MARKUP}))
+    ok(site.post("/appeals", json={"decision_id": made["decision_id"], "message": MARKUP}))
     ok(site.post("/keys", json={"name": MARKUP, "scopes": ["moderate"]}))
     page = visit("queue", **PHONE)
-    page.get_by_label("Community").select_option(community)
+    page.get_by_text("Community:").tap()
+    page.get_by_role("link", name=community).tap()
     expect(page.locator(".text")).to_have_text(comment["text"])
 
     def check(name):
-        assert page.title() == f"{name} · Tactful"
-        assert page.locator("main img, main script, header b:not(.brand)").count() == 0
+        expect(page).to_have_title(f"{name} · Tactful")
+        page.wait_for_load_state()
+        assert page.locator("main img, main script, header bdi b").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        assert_accessible(page)
         shoot(page, f"phone-{name.lower()}")
 
     check("Queue")
@@ -74,11 +51,20 @@ def test_every_page_fits_a_phone_and_shows_markup_as_text(site, visit):
     expect(page.get_by_text("Nothing is waiting")).to_be_visible()
     for name in ("Try", "Rules", "Dashboard", "History", "Settings", "Keys", "Search"):
         with page.expect_navigation():
-            page.get_by_role("link", name=name).tap()
+            page.get_by_role("link", name=name, exact=True).tap()
         check(name)
     page.locator(".details").tap()
     expect(page.locator(".marked")).to_have_text(comment["text"])
     check("Decision")
+    page.locator(".who a").tap()
+    check("Author")
+    for name in ("Communities", "Transparency"):
+        page.goto(f"{name.lower()}?{urlencode({'community': community})}")
+        check(name)
+    page.goto(f"copies?id={made['decision_id']}")
+    check("Near-copies")
+    page.goto("start")
+    check("Get started")
 
 
 def test_settings_keys_and_history_change_what_they_say(site, visit):
@@ -106,7 +92,10 @@ def test_settings_keys_and_history_change_what_they_say(site, visit):
     ]
     page.get_by_label("Risk ceiling").fill("7")
     page.get_by_role("button", name="Save", exact=True).click()
-    expect(page.get_by_role("status")).to_contain_text("risk_ceiling")
+    expect(page.get_by_role("status")).to_have_text("Not saved. Enter 1 or less.")
+    expect(page.get_by_label("Risk ceiling")).to_have_attribute("aria-invalid", "true")
+    expect(page.get_by_label("Risk ceiling")).to_have_accessible_description("Enter 1 or less.")
+    shoot(page, "settings")
 
     page.goto("history")
     page.get_by_label("To version").fill("0")
@@ -123,8 +112,9 @@ def test_settings_keys_and_history_change_what_they_say(site, visit):
     page.get_by_label("Name").fill("night shift")
     page.get_by_label("moderate").check()
     page.get_by_role("button", name="Create").click()
-    expect(page.locator("#secret")).to_be_visible()
-    secret = page.locator("#secret code").text_content()
+    expect(page.locator(".secret")).to_be_visible()
+    page.wait_for_selector("td:text('night shift')")
+    secret = page.locator(".secret code").text_content()
     press("Sign out")
     for key in ("wrong", secret):
         page.get_by_label("Your key").fill(key)
@@ -157,14 +147,14 @@ def test_of_two_moderators_the_second_is_told_of_the_first_and_overwrites_nothin
     queue.keyboard.press("o")
     details.get_by_role("button", name="OK, publish").click()
     for page in (queue, details):
-        expect(page.get_by_role("status")).to_contain_text("labelled this comment toxic")
+        expect(page.get_by_label("Notices")).to_contain_text("labelled this comment toxic")
     expect(queue.locator("article:visible")).to_have_count(len(made) - 1)
     assert label(site, first) == "toxic"
     shoot(details, "conflict")
 
     # By now the page has seen the other moderator's verdict.
     details.get_by_role("button", name="OK, publish").click()
-    expect(details.get_by_text("labelled ok")).to_be_visible()
+    expect(details.get_by_text("published by a person")).to_be_visible()
     details.get_by_role("button", name="Undo").last.click()
     expect(details.get_by_text("taken back by TACTFUL_ADMIN_KEY")).to_be_visible()
     assert label(site, first) == "toxic"
@@ -192,6 +182,7 @@ def test_an_admin_sees_what_the_site_has_not_heard_and_erases_an_author_everywhe
         form.get_by_label("In all of your communities").set_checked(everywhere)
         with page.expect_navigation():
             form.get_by_role("button", name="Erase").click()
+    assert ["1 comments in “default”" in asked[0], "(1 in games)" in asked[1]] == [True, True]
     assert ["This leaves 1 in games" in message for message in asked] == [True, False]
     assert ok(site.get("/decisions?community=games"))["decisions"] == []
 

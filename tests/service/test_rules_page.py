@@ -31,7 +31,9 @@ def test_rules_are_tried_added_ordered_and_switched_off(site, visit, device):
     page.get_by_label("Words or phrases").fill("pineapple, mango\r\n\n  passion fruit \npineapple")
     page.get_by_label("Patterns").fill("(a")
     page.get_by_role("button", name="Save", exact=True).click()
-    expect(page.locator("#refusal")).to_contain_text("Patterns, number 1: is not an RE2 pattern")
+    expect(page.locator("#refusal")).to_contain_text(
+        "Patterns, number 1: This is not an RE2 pattern"
+    )
     page.get_by_label("Patterns").fill("")
     page.get_by_role("button", name="Try on stored comments").click()
     expect(page.locator("#trial")).to_contain_text("caught 2, and changed the action on 2")
@@ -118,7 +120,7 @@ def test_a_comment_shows_its_context_and_leads_to_bans_and_a_rule(site, visit):
     plain.goto("rules")
     assert plain.get_by_role("button", name="Add a rule").count() == 0
 
-    expect(page.locator("blockquote")).to_have_text(MARKUP)
+    expect(page.locator("blockquote bdi")).to_have_text(MARKUP)
     expect(page.locator("p.context a")).to_have_attribute("href", context["url"])
     shoot(page, "phone-decision-context")
     press(page, "Ban the author")

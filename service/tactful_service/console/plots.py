@@ -13,15 +13,15 @@ Measure = Callable[[Figures], float | Share | None]
 
 
 def _share_published(day: Figures) -> float | None:
-    return day.published / day.decisions if day.decisions else None
+    return (day.published - day.removed + day.restored) / day.decisions if day.decisions else None
 
 
 # Each entry has a plot's title, its measure, and whether that is a count.
 _PLOTS: list[tuple[str, Measure, bool]] = [
     ("Comments decided", lambda day: day.decisions, True),
     ("Share published", _share_published, False),
-    ("Toxic, of the published", lambda day: day.toxic_published, False),
-    ("Clean, of the withheld", lambda day: day.clean_withheld, False),
+    ("Bad, of the published", lambda day: day.toxic_published, False),
+    ("Good, of the withheld", lambda day: day.clean_withheld, False),
     ("Learning: feedback in the model", lambda day: day.feedback_seen, True),
     ("Learning: wrong decisions", lambda day: day.wrong, False),
 ]

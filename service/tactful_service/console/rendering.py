@@ -11,8 +11,10 @@ from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 from markupsafe import Markup
 
-from tactful.errors import TactfulError
-from tactful_service.http import problems
+from tactful.bandit import scores
+from tactful.errors import Overloaded, TactfulError
+from tactful.phrases import counted, duration
+from tactful_service.http import plain_errors, problems
 from tactful_service.schemas.site import is_web_address
 
 HEADERS = {
@@ -46,13 +48,25 @@ _templates = jinja2.Environment(
     auto_reload=False,
 )
 _templates.filters |= {"when": _when, "percent": "{:.0%}".format, "count": "{:,}".format}
-_templates.filters["code"] = _code
+_templates.filters |= {"code": _code, "counted": counted, "duration": duration}
+_templates.globals["categories"] = scores.NAMES
 _templates.tests["web_address"] = lambda url: is_web_address(url or "")
 
 
 def render(name: str, status: int = 200, **values: Any) -> HTMLResponse:
     page = _templates.get_template(f"{name}.html").render(page=name, **values)
     return HTMLResponse(page, status, HEADERS)
+
+
+def refusal(error: TactfulError) -> HTMLResponse:
+    """Return the page that says why another cannot be shown."""
+    cause, problem = str(error), problems.of(error)
+    if isinstance(error, Overloaded):
+        cause += f". Try again in {duration(error.wait_s)}"
+    page = render("refusal", problem.status_code, cause=cause)
+    if wait := problem.headers.get("Retry-After"):
+        page.headers["Retry-After"] = wait
+    return page
 
 
 class PageRoute(APIRoute):
@@ -65,8 +79,11 @@ class PageRoute(APIRoute):
             try:
                 return await handle(request)
             except RequestValidationError as error:
-                return render("refusal", 422, cause=problems.causes(error))
+                causes = (f"{e.field}: {e.message}" for e in plain_errors.of(error))
+                return render(
+                    "refusal", 422, cause=f"its address has a mistake. {' '.join(causes)}"
+                )
             except TactfulError as error:
-                return render("refusal", problems.of(error).status_code, cause=str(error))
+                return refusal(error)
 
         return as_page

@@ -3,11 +3,15 @@
 import statistics
 from pathlib import Path
 
+from tactful.store.reviewing.queue import VIEWS
 from tactful_replay.bench.scale import stores
 from tactful_replay.tasks import read
 
 PAGES = ["queue", "search", "search?q=zebra+crossing", "search?q=u17", "search?label=toxic"]
 PAGES += ["decision?id={id}", "try", "dashboard", "history", "settings", "keys"]
+PAGES += [f"queue?view={view}" for view in VIEWS[1:]]
+PAGES += ["search?reported=true", "author?name=u17", "copies?id={id}", "transparency", "start"]
+PAGES += ["communities"]
 
 
 def run(file: Path, database_url: str, decisions: int) -> None:

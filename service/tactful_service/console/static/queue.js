@@ -1,84 +1,100 @@
-// This module works the queue by keyboard or touch. A labelled card is hidden at once. It returns
-// if its verdict fails, unless somebody else has labelled it meanwhile.
-import { call, community, fail, say } from "./api.js";
+// This module works the queue by keyboard or touch, and sees to it that nothing is labelled unread.
+import { say } from "./api.js";
+import { cardOf, cards, current, fetchBack, refresh, setHidden, sinceMoved, skip, touch } from "./cards.js";
+import { events, give, undo } from "./outbox.js";
+import { offerSelection, verdictOn } from "./selection.js";
 
-const undoButton = document.getElementById("undo");
-const store = `verdicts ${community}`;
-const given = JSON.parse(sessionStorage.getItem(store) ?? "[]");
-const cards = () => [...document.querySelectorAll("article:not([hidden])")];
-let turn = Promise.resolve();
+const TAP_MS = 600; // A tap this soon after the cards have moved was aimed at another card.
+const KEY_MS = 300; // Nobody has read a comment this soon after labelling the last.
+let labelledAt = -Infinity;
 
-// Make one call at a time, so that an undo follows the verdict that it undoes.
-function inTurn(work) {
-  turn = turn.then(work).catch(fail).then(remember);
-}
-
-function remember() {
-  sessionStorage.setItem(store, JSON.stringify(given.slice(-100)));
-  undoButton.disabled = !given.length;
-}
+const textOf = (card) => document.getElementById(card.getAttribute("aria-labelledby"));
 
 function show(card) {
-  card.hidden = false;
-  card.focus();
+  card?.focus({ preventScroll: true });
+  card?.scrollIntoView({ block: card.offsetHeight > innerHeight - 160 ? "start" : "nearest" });
+}
+
+function leave(gone) {
+  const place = cards().indexOf(gone[0]);
+  for (const card of gone) setHidden(card, true);
+  const next = cards().find((card) => "first" in card.dataset) ?? cards()[place] ?? cards().at(-1);
+  delete next?.dataset.first;
+  show(next);
 }
 
 function judge(card, label) {
-  const place = cards().indexOf(card);
-  const decision_id = card.dataset.id;
-  card.hidden = true;
-  (cards()[place] ?? cards().at(-1))?.focus();
-  const last = !cards().length;
-  inTurn(async () => {
-    const seen = Number(card.dataset.revision);
-    const { revision } = await call("POST", "verdicts", { decision_id, label, revision: seen }).catch((error) => {
-      if (error.status !== 409) show(card);
-      else if (last && !cards().length) {
-        sessionStorage.refused = error.message;
-        location.reload();
-      }
-      throw error;
-    });
-    given.push({ decision_id, revision });
-    remember();
-    say(`Labelled ${label}.`);
-    if (last && !cards().length) location.reload();
-  });
+  give([verdictOn(card, label, card.querySelector("select").value)]);
+  leave([card]);
 }
 
-function undo() {
-  inTurn(async () => {
-    if (!given.length) return;
-    const { decision_id, revision } = given.pop();
-    await call("POST", "verdicts/undo", { decision_id, revision });
-    remember();
-    const card = document.querySelector(`article[data-id="${decision_id}"]`);
-    const { decision } = await call("GET", `decisions/${decision_id}`);
-    if (!card || decision.label) return location.assign(`decision?id=${decision_id}`); // Another's label stands.
-    card.dataset.revision = decision.revision;
-    show(card);
-    say("Undone.");
-  });
+// A key labels only a text that is on the screen, and approves only one that was seen to its end.
+function judgeByKey(card, label) {
+  if (performance.now() - labelledAt < KEY_MS) return;
+  const { top, bottom } = textOf(card).getBoundingClientRect();
+  if (bottom < 20 || top > innerHeight - 20) return show(card);
+  if (label === "ok" && bottom > innerHeight) {
+    scrollBy(0, 0.8 * innerHeight);
+    return say("The comment goes on. Read to its end.");
+  }
+  labelledAt = performance.now();
+  if (card.matches(".taken")) pass(card);
+  else judge(card, label);
+}
+
+function pass(card) {
+  leave([card]);
+  if (!card.matches(".taken")) skip(card);
+}
+
+// The card comes back at once, so that the next key is for it.
+function takeBack() {
+  const ids = undo();
+  const back = ids.map(cardOf).filter(Boolean);
+  for (const card of back) setHidden(card, false);
+  if (back.length) show(back[0]);
+  else if (ids.length) document.getElementById("main").focus({ preventScroll: true });
 }
 
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select")) return;
-  const card = event.target.closest("article:not([hidden])");
-  const move = (by) => (card ? cards()[cards().indexOf(card) + by] : cards()[0])?.focus();
-  const once = (work) => () => event.repeat || work(); // A key that is held down labels only one comment.
+  const card = current();
+  const key = event.key.toLowerCase();
+  const move = (by) => show(card ? cards()[cards().indexOf(card) + by] : cards()[0]);
+  if (key !== "o" && key !== "t") labelledAt = -Infinity;
+  if (event.repeat && key !== "j" && key !== "k") return;
   const act = {
     j: () => move(1),
     k: () => move(-1),
-    o: once(() => card && judge(card, "ok")),
-    t: once(() => card && judge(card, "toxic")),
-    u: once(undo),
+    o: () => card && judgeByKey(card, "ok"),
+    t: () => card && judgeByKey(card, "toxic"),
+    s: () => card && pass(card),
+    x: () => card?.querySelector(".choose input").click(),
+    u: takeBack,
     enter: () => event.target === card && card.querySelector(".details").click(),
-  }[event.key.toLowerCase()];
+  }[key];
   act?.();
 });
-document.addEventListener("click", ({ target }) => {
-  if (target.dataset.label) judge(target.closest("article"), target.dataset.label);
+document.getElementById("cards").addEventListener("click", (event) => {
+  const { target } = event;
+  const card = target.closest("article");
+  if (event.pointerType && sinceMoved() < TAP_MS) return event.preventDefault();
+  if (target.dataset.label) judge(card, target.dataset.label);
+  else if ("skips" in target.dataset) pass(card);
 });
-undoButton.addEventListener("click", undo);
-remember();
-cards()[0]?.focus({ preventScroll: true });
+document.getElementById("undo").addEventListener("click", ({ detail }) => detail < 2 && takeBack());
+offerSelection(leave);
+
+events.addEventListener("stored", ({ detail: { ids, stored, undo: undone } }) => {
+  touch(ids);
+  if (stored.length && !undone) say(stored.length === 1 ? "Saved." : `Saved ${stored.length} verdicts.`);
+});
+events.addEventListener("undone", ({ detail: { ids } }) => {
+  touch(ids);
+  say("Undone.");
+  if (!ids.some(cardOf)) fetchBack(ids);
+});
+events.addEventListener("drained", refresh);
+history.scrollRestoration = "manual";
+scrollTo(0, 0);
+show(cards()[0]);

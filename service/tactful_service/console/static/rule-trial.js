@@ -1,8 +1,7 @@
 // This module shows what some rules would have caught among the stored comments.
-import { call, make } from "./api.js";
+import { call, counted as count, make } from "./api.js";
 
 const place = document.getElementById("trial");
-const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 function comment({ decision_id, text, label }) {
   const item = make("li");

@@ -1,9 +1,10 @@
 // This module works the rules page. Each change is saved at once, as a new version.
-import { call, community, make, refuse } from "./api.js";
+import { call, community, make, markField, refuse } from "./api.js";
 import { fill, inWords, read } from "./rule-form.js";
 import { showTrial } from "./rule-trial.js";
 
 const page = document.getElementById("rules").dataset;
+const where = community.get("community");
 const shown = JSON.parse(page.rules);
 const editor = document.getElementById("editor");
 const refusal = document.getElementById("refusal");
@@ -48,7 +49,7 @@ const actions = {
   down: (place) => save(swapped(place, place + 1), "Moved."),
   switch: (place) => save(shown.with(place, { ...shown[place], enabled: shown[place].enabled === false }), "Switched."),
   delete: (place) =>
-    confirm(shown[place].when.like ? "Delete this rule, and its examples for good?" : "Delete this rule?") &&
+    confirm(`Delete the rule “${shown[place].name}” from ${where}${shown[place].when.like ? `, and its ${shown[place].when.like.length} examples for good` : ""}?`) &&
     save(shown.toSpliced(place, 1), "Deleted."),
   start(_, button) {
     const added = JSON.parse(button.dataset.rules).filter((rule) => !shown.some(({ name }) => name === rule.name));
@@ -56,7 +57,7 @@ const actions = {
     return save(added[0].then === "publish" ? [...added, ...shown] : [...shown, ...added], "Added.");
   },
   async restore(_, { dataset: { version } }) {
-    if (!confirm(`Go back to version ${version}? Examples that it lacks are deleted for good.`)) return;
+    if (!confirm(`Replace the ${shown.length} rules of ${where} by version ${version}? Examples that it lacks are deleted for good.`)) return;
     await save((await call("GET", `rules?version=${version}`)).rules, "Restored.");
   },
   download() {
@@ -75,11 +76,15 @@ async function attempt(work, inEditor = false) {
   if (busy) return;
   busy = true;
   if (refusal) refusal.hidden = true;
+  for (const field of document.querySelectorAll("[aria-invalid]")) field.removeAttribute("aria-invalid");
   try {
     await work();
   } catch (error) {
-    if (inEditor) Object.assign(refusal, { textContent: inWords(editor, error.message), hidden: false });
-    else refuse(error);
+    if (inEditor && error.status !== 401) {
+      Object.assign(refusal, { textContent: inWords(editor, error.message), hidden: false });
+      const faulty = /rules\.\d+(?:\.when)?\.(\w+)/.exec(error.message)?.[1];
+      if (editor.elements[faulty]?.closest) markField(editor.elements[faulty], refusal);
+    } else refuse(error);
   }
   busy = false;
 }
@@ -101,6 +106,6 @@ document.getElementById("file")?.addEventListener("change", ({ target }) =>
     target.value = "";
     const rules = content?.rules ?? content;
     if (!Array.isArray(rules)) throw new Error("That is not a file of rules. Paste a word list into a rule instead.");
-    if (!shown.length || confirm(`Replace the ${shown.length} rules here by the file's ${rules.length}?`)) await save(rules, "Loaded.");
+    if (!shown.length || confirm(`Replace the ${shown.length} rules of ${where} by the file's ${rules.length}?`)) await save(rules, "Loaded.");
   }),
 );

@@ -1,0 +1,37 @@
+"""These routes lead into the console, and sign people in and out."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+
+from tactful.store.keys import SESSION_S
+from tactful_service.auth.callers import WAY_BACK
+from tactful_service.auth.keyring import COOKIE
+from tactful_service.console.rendering import render
+from tactful_service.routes.common import MODERATE, ThisCaller, ThisReplica
+
+doors = APIRouter()
+
+
+@doors.get("/")
+@doors.get("/console")
+async def home() -> Response:
+    return RedirectResponse("console/")
+
+
+@doors.get("/console/sign-in")
+async def sign_in_page(replica: ThisReplica) -> Response:
+    return render("sign-in", way_back=WAY_BACK if replica.keyring.locked_out else None)
+
+
+@doors.post("/console/session", status_code=204, dependencies=MODERATE)
+def sign_in(request: Request, response: Response, replica: ThisReplica, caller: ThisCaller) -> None:
+    """Open a session. The key comes in a header, which another site's form cannot send."""
+    token = replica.keyring.sign_in(caller)
+    secure = request.headers.get("origin", "").startswith("https:")
+    response.set_cookie(COOKIE, token, SESSION_S, secure=secure, httponly=True, samesite="lax")
+
+
+@doors.delete("/console/session", status_code=204, dependencies=MODERATE)
+def sign_out(response: Response, replica: ThisReplica, caller: ThisCaller) -> None:
+    replica.keyring.sign_out(caller)
+    response.delete_cookie(COOKIE)

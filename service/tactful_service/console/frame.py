@@ -1,0 +1,64 @@
+"""A frame holds what every page shows: the caller, the community, and any alerts."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Response
+
+from tactful.store import communities
+from tactful.store.comments import reversals
+from tactful.store.comments.decisions import reaches
+from tactful.store.communities import Community
+from tactful.store.feedback import floods
+from tactful.store.models import guard
+from tactful_service.auth.callers import UNLOCKED
+from tactful_service.auth.keyring import csrf_token
+from tactful_service.console.rendering import PageRoute, render
+from tactful_service.routes.common import MODERATE, ThisCaller, ThisReplica
+from tactful_service.schemas.site import CommunityName
+
+IN_THE_SWITCH = 8  # The page of communities finds the others.
+
+
+def router() -> APIRouter:
+    return APIRouter(prefix="/console", route_class=PageRoute, dependencies=MODERATE)
+
+
+class _Frame:
+    def __init__(
+        self, replica: ThisReplica, caller: ThisCaller, community: CommunityName | None = None
+    ) -> None:
+        self.replica, self.caller = replica, caller
+        first = caller.key.communities[0] if caller.key.communities else None
+        self.community = caller.community(community or first)
+
+    def render(self, name: str, **values: Any) -> Response:
+        replica, caller, reach = self.replica, self.caller, self.caller.key.communities
+        alerts = [a for a in replica.read(floods.open_ones) if reaches(reach, a.community)]
+        guarded = [a for a in replica.read(guard.open_ones) if reaches(reach, a.community)]
+        alerting = {alert.community for alert in alerts} | {alert.community for alert in guarded}
+        around = {
+            "community": self.community,
+            "communities": (reach or replica.read(communities.first_names, IN_THE_SWITCH))[
+                :IN_THE_SWITCH
+            ],
+            "stored": self.stored(),
+            "alerts": [alert for alert in alerts if alert.community == self.community],
+            "guard_alerts": [alert for alert in guarded if alert.community == self.community],
+            "alerts_elsewhere": sorted(alerting - {self.community}),
+            "givers": replica.keyring.names(),
+            "unsent": replica.read(reversals.count_unsent, self.community),
+            "unlocked": None if replica.keyring.locked else UNLOCKED,
+            "caller": caller,
+            "admin": caller.may("admin"),
+            "operator": caller.may("admin") and reach is None,
+            "csrf": csrf_token(caller.session) if caller.session else "",
+        }
+        return render(name, 200, **around, **values)
+
+    def stored(self) -> Community | None:
+        """Return the community, or None if the key is for one that has had no comment yet."""
+        found = self.replica.read(communities.find, [self.community])
+        return found[0] if found else None
+
+
+Frame = Annotated[_Frame, Depends()]

@@ -1,0 +1,106 @@
+"""These pages show comments: the queue, search, one decision, an author, and near-copies."""
+
+from typing import Annotated, Any
+
+from fastapi import Query, Response
+
+from tactful.moderation.rules import links
+from tactful.store.comments import decisions
+from tactful.store.reviewing import appeals, groups, leases
+from tactful.store.reviewing import queue as waiting
+from tactful.store.reviewing import search as searching
+from tactful.store.reviewing.queue import View
+from tactful_service.console import cards
+from tactful_service.console.frame import Frame, router
+from tactful_service.console.rendering import render
+from tactful_service.operations import moderation
+from tactful_service.routes.common import Asked
+from tactful_service.schemas.records import CaseOut, Statement
+from tactful_service.schemas.site import Name
+
+DOMAINS_SHOWN, COPIES_SHOWN = 5, 50
+
+pages = router()
+Ids = Annotated[list[Name] | None, Query(max_length=200)]
+
+
+@pages.get("/queue")
+def queue(frame: Frame, view: View = "all") -> Response:
+    return frame.render("queue", **_leased(frame, leases.Wanted(view)))
+
+
+@pages.get("/cards")
+def queue_cards(frame: Frame, view: View = "all", keep: Ids = None, skip: Ids = None) -> Response:
+    """Return the part of the queue's page that it refreshes."""
+    wanted = leases.Wanted(view, keep=keep or (), skip=skip or ())
+    admin = frame.caller.may("admin")
+    return render("cards", community=frame.community, admin=admin, **_leased(frame, wanted))
+
+
+def _leased(frame: Frame, wanted: leases.Wanted) -> dict[str, Any]:
+    replica, name = frame.replica, frame.community
+    leased = moderation.lease(replica, frame.caller, name, wanted)
+    return {
+        "view": wanted.view,
+        "cards": cards.whole(replica, name, replica.read(decisions.listed, leased.ids)),
+        "with_others": leased.with_others,
+        "counts": replica.read(waiting.counts, name),
+        "max_count": waiting.MAX_COUNT,
+        "is_empty": not replica.read(decisions.has_any, name),
+    }
+
+
+@pages.get("/search")
+def search(frame: Frame, asked: Asked) -> Response:
+    replica, name = frame.replica, frame.community
+    rows, before = replica.read(searching.search, name, asked)
+    author = asked.q.strip()
+    is_author = bool(author and replica.read(groups.record_of, name, author).comments)
+    found = {"cards": cards.brief(rows), "before": before, "is_author": is_author}
+    return frame.render("search", asked=asked, **found)
+
+
+@pages.get("/decision")
+def decision(frame: Frame, id: Annotated[Name, Query()]) -> Response:
+    replica = frame.replica
+    case = replica.read(moderation.case, id, frame.caller.key.communities)
+    row = case.decision
+    frame.community = row.community
+    bans = [("author", row.author)] if row.author else []
+    bans += [("domain", domain) for domain in links.registered(row.text)[:DOMAINS_SHOWN]]
+    colleagues = replica.keyring.moderator(frame.caller).colleagues
+    is_own = id in replica.read(appeals.open_against, frame.caller.key.id)
+    return frame.render(
+        "decision",
+        case=CaseOut.of(case),
+        card=cards.whole(replica, row.community, [row])[0],
+        statement=Statement.of(case),
+        bans=bans,
+        for_a_colleague=is_own and decisions.reaches(colleagues, row.community),
+    )
+
+
+@pages.get("/author")
+def author(
+    frame: Frame,
+    name: Annotated[Name, Query()],
+    before: Annotated[float | None, Query(allow_inf_nan=False)] = None,
+) -> Response:
+    community, asked = frame.community, searching.Search(before=before, author=name)
+    with frame.replica.database.read() as connection:
+        rows, older = searching.search(connection, community, asked)
+        record = groups.record_of(connection, community, name)
+        group = decisions.revisions(connection, groups.unlabelled_of(connection, community, name))
+    found = {"cards": cards.brief(rows), "before": older, "record": record, "group": group}
+    return frame.render("author", author=name, **found)
+
+
+@pages.get("/copies")
+def copies(frame: Frame, id: Annotated[Name, Query()]) -> Response:
+    with frame.replica.database.read() as connection:
+        original = decisions.get(connection, id, frame.caller.key.communities)
+        group = {} if original.standing == "label" else {id: original.revision}
+        group |= (found := moderation.near_copies(connection, original))
+        rows = decisions.listed(connection, [id, *list(found)[:COPIES_SHOWN]])
+    frame.community = original.community
+    return frame.render("copies", cards=cards.brief(rows), group=group, found=len(found))

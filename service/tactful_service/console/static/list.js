@@ -1,0 +1,12 @@
+// This module works a list of comments, and loads it again once a change is saved.
+import { counted } from "./api.js";
+import { events, undo } from "./outbox.js";
+import { offerSelection } from "./selection.js";
+
+let changed = false;
+
+offerSelection(() => (changed = true));
+document.getElementById("undo").addEventListener("click", ({ detail }) => detail < 2 && (changed = undo().length > 0));
+events.addEventListener("stored", ({ detail }) => changed && (sessionStorage.done = `Labelled ${counted(detail.stored.length, "comment")}.`));
+events.addEventListener("undone", () => changed && (sessionStorage.done = "Undone."));
+events.addEventListener("drained", () => changed && location.reload());

@@ -1,0 +1,52 @@
+// This module gives one verdict on all the selected comments.
+import { community, counted } from "./api.js";
+import { give } from "./outbox.js";
+
+const bar = document.getElementById("selection");
+const boxes = () => [...document.querySelectorAll("article:not([hidden]) .choose input")];
+let unseen = {}; // These are the revisions of the selected comments that are not on the page.
+
+export function verdictOn(card, label, category) {
+  const { id, revision, appeal } = card.dataset;
+  const verdict = { decision_id: id, label, revision: Number(revision), appealed: appeal === "open" };
+  return category && label === "toxic" ? { ...verdict, category } : verdict;
+}
+
+const chosen = () => boxes().filter((box) => box.checked).map((box) => box.closest("article"));
+
+export function showSelection() {
+  const count = chosen().length + Object.keys(unseen).length;
+  bar.hidden = !count;
+  bar.querySelector("b").textContent = `${count.toLocaleString("en")} selected`;
+}
+
+// `group` has revisions by id. Without it, the comments on the page are selected.
+function select(group) {
+  unseen = { ...group };
+  for (const box of boxes()) {
+    const { id } = box.closest("article").dataset;
+    box.checked = !group || id in group;
+    delete unseen[id];
+  }
+  showSelection();
+}
+
+// `given` is called with the cards that have had a verdict.
+export function offerSelection(given) {
+  document.addEventListener("change", showSelection);
+  document.getElementById("select-all")?.addEventListener("click", ({ target }) => select(JSON.parse(target.dataset.group ?? "null")));
+  bar.addEventListener("click", ({ target, detail }) => {
+    const label = target.dataset.all;
+    if ("clears" in target.dataset) select({});
+    if (!label || detail > 1) return;
+    const cards = chosen();
+    const others = Object.entries(unseen).map(([id, revision]) => ({ dataset: { id, revision } }));
+    const question = `${label === "ok" ? "Publish" : "Withhold"} ${counted(cards.length + others.length, "comment")} in “${community.get("community")}”?`;
+    if (!confirm(question + (others.length ? ` ${others.length} of them are not on this page.` : ""))) return;
+    const category = bar.querySelector("select");
+    give([...cards, ...others].map((card) => verdictOn(card, label, category.value)));
+    category.value = "";
+    select({});
+    given(cards);
+  });
+}
