@@ -1,6 +1,7 @@
 """This module runs a trainer in a process of its own."""
 
 import logging
+import os
 import signal
 import threading
 
@@ -47,3 +48,7 @@ def run(settings: Settings, host: str, port: int | None) -> None:
     finally:
         trainer.stop()
         database.close()
+    if any(loop.alive for loop in trainer.loops):
+        # Python's own exit aborts the process if it ends a thread that is inside the encoder.
+        logging.shutdown()
+        os._exit(0)
