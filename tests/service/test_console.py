@@ -34,7 +34,7 @@ def test_every_page_fits_a_phone_and_shows_markup_as_text(site, visit):
     ok(site.post("/appeals", json={"decision_id": made["decision_id"], "message": MARKUP}))
     ok(site.post("/keys", json={"name": MARKUP, "scopes": ["moderate"]}))
     page = visit("queue", **PHONE)
-    page.get_by_text("Community:").tap()
+    page.locator(".where summary").tap()
     page.get_by_role("link", name=community).tap()
     expect(page.locator(".text")).to_have_text(comment["text"])
 

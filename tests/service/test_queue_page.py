@@ -249,7 +249,7 @@ def test_bulk_verdicts_on_a_selection_a_run_of_copies_and_an_author(site, visit)
 
     page.wait_for_timeout(700)
     page.locator("article:visible .who a").first.click()
-    expect(page.get_by_text("4 comments: 0 removed")).to_be_visible()
+    expect(page.get_by_text("4 comments: 2 approved")).to_be_visible()
     page.get_by_role("button", name="Select all 2 without a label").click()
     shoot(page, "author")
     assert_accessible(page)
