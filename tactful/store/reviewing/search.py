@@ -67,16 +67,19 @@ def search(
         within.append(table.c.author == asked.author)
     if before is not None:
         within.append(table.c.created_at < abs(before))
-    is_named = _is_named(community, name)
     filters = _filters(asked)
+    has_id, authors = table.c.id.in_(_with_id(community, name)), _letter_cases(name)
     if words_only:
-        filters += [sa.func.coalesce(each, sa.false()) == sa.false() for each in is_named]
+        filters += [~has_id, sa.func.coalesce(table.c.author, "").not_in(authors)]
     found, floor = _scan(connection, within, filters, asked)
     more = floor
     if name and floor is not None and not words_only:
-        older = [*within, *filters, table.c.created_at < floor]
+        older = sa.and_(*within, *filters, table.c.created_at < floor)
+        # Inside a CASE, the conditions cannot lead the planner away from the ids.
+        ways = [[has_id, sa.case((older, 1)) == 1]]
+        ways += [[older, table.c.author == author] for author in authors]
         room = asked.limit - len(found)
-        named = _newest(connection, [[*older, each] for each in is_named], room + 1)
+        named = _newest(connection, ways, room + 1)
         if 0 < len(named) <= room:
             found, more = found + named, -floor
     if words_only and floor is not None:
@@ -95,19 +98,18 @@ def _filters(asked: Search) -> list[sa.ColumnElement[bool]]:
     return filters
 
 
-def _is_named(community: str, name: str) -> list[sa.ColumnElement[bool]]:
-    """Return the ways in which a decision has this id or author. Each has an index."""
-    cases = {name, name.lower(), name.upper(), name.capitalize(), name.title()}
-    as_other_author = sa.select(other_authors.c.decision_id).where(
-        other_authors.c.community == community, other_authors.c.author.in_(cases)
+def _letter_cases(name: str) -> set[str]:
+    return {name, name.lower(), name.upper(), name.capitalize(), name.title()}
+
+
+def _with_id(community: str, name: str) -> sa.CompoundSelect[str]:
+    """Select the decisions that have this id, or have it as one of their further authors."""
+    own, others = table.alias().c, other_authors.c
+    return sa.union_all(
+        sa.select(own.id).where(own.id == name),
+        sa.select(own.id).where(own.community == community, own.external_id == name),
+        sa.select(others.decision_id).where(others.community == community, others.author == name),
     )
-    by_author = [table.c.author == each for each in cases]
-    return [
-        table.c.id == name,
-        table.c.external_id == name,
-        table.c.id.in_(as_other_author),
-        *by_author,
-    ]
 
 
 def _newest(connection: sa.Connection, alternatives: Sequence[Conditions], limit: int) -> list[str]:
