@@ -46,7 +46,8 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
 
 _READING = {
     "text_column": (str, "Name, or number from 1."),
-    "label_column": (str, "Name, or number from 1."),
+    "label_column": (str, "Name, or number from 1. Of A,B,C, any one makes a row toxic."),
+    "label": (str, "toxic or ok, for a file of texts alone."),
     "threshold": (float, "A label over this score is toxic."),
     "toxic_value": (str, "Labels that mean withhold, separated by commas."),
     "ok_value": (str, "Labels that mean publish, separated by commas."),

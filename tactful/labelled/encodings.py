@@ -51,3 +51,8 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
             raise TactfulError(f"byte {offset:,} is not valid {encoding}; {_ADVICE}") from None
         except UnicodeError as error:  # UTF-16 without its byte order mark, for one
             raise TactfulError(f"it is not valid {encoding} ({error}); {_ADVICE}") from None
+
+
+def pieces(path: Path, encoding: str) -> Iterator[str]:
+    with open_text(path, encoding) as file:
+        yield from iter(lambda: file.read(CHUNK), "")

@@ -1,4 +1,4 @@
-"""This module parses a workbook or a Parquet file. `unpacking` runs it in a child process."""
+"""This module parses a workbook, Parquet or XML. `unpacking` runs it in a child process."""
 
 import itertools
 import json
@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tactful.errors import TactfulError, first_line
-from tactful.labelled import cells, workbooks
+from tactful.labelled import cells, encodings, workbooks, xml_exports
 
 BASE_BYTES, TIMES_ITS_SIZE = 256 * 2**20, 50
 
@@ -29,12 +29,18 @@ def _parquet(path: Path) -> Iterator[Iterable[object]]:
             yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
 
-def lines(kind: str, path: Path) -> Iterator[str]:
+def _rows(kind: str, path: Path, encoding: str) -> tuple[Iterable[Iterable[object]], list[str]]:
+    if kind == "workbook":
+        return workbooks.longest_sheet(path)
+    if kind == "XML file":
+        return xml_exports.rows(encodings.pieces(path, encoding)), []
+    return _parquet(path), []
+
+
+def lines(kind: str, path: Path, encoding: str = "") -> Iterator[str]:
     """Yield JSON arrays, one to a line: first the warnings, then each row."""
     try:
-        rows, warnings = (
-            workbooks.longest_sheet(path) if kind == "workbook" else (_parquet(path), [])
-        )
+        rows, warnings = _rows(kind, path, encoding)
         for row in itertools.chain([warnings], rows):
             yield json.dumps([*map(cells.text, row)], ensure_ascii=False) + "\n"
     except (TactfulError, MemoryError, KeyboardInterrupt, GeneratorExit):
@@ -43,5 +49,5 @@ def lines(kind: str, path: Path) -> Iterator[str]:
         raise TactfulError(f"it is not a readable {kind}: {first_line(error)}") from None
 
 
-def print_lines(kind: str, path: Path) -> None:
-    sys.stdout.buffer.writelines(line.encode() for line in lines(kind, path))
+def print_lines(kind: str, path: Path, encoding: str = "") -> None:
+    sys.stdout.buffer.writelines(line.encode() for line in lines(kind, path, encoding))

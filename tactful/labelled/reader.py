@@ -3,18 +3,21 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from tactful.errors import TactfulError
-from tactful.labelled import columns, tables, words
+from tactful.labelled import columns, schemes, tables
+from tactful.labelled.entries import Entry
+from tactful.labelled.schemes import Asked
 from tactful.labelled.tables import Row
 from tactful.settings import MAX_TEXT_BYTES
 
 MAX_BYTES = 256 * 2**20  # of text that is held in memory
 SAMPLE_ROWS, SAMPLE_SIZE = 2000, 2**22  # limits of the sample that the layout is found in
 NAMED = 20  # how many skipped rows are named in the notes
+MAX_VALUES, SAMPLE_LENGTH = 30, 80
 
 
 @dataclass(frozen=True)
@@ -37,21 +40,34 @@ class Labelled:
     notes: list[str]
 
 
+@dataclass
+class Value:
+    """A value is one of a file's labels, with how it was read, a sample text and its count."""
+
+    value: str
+    reading: str
+    sample: str
+    count: int = 0
+
+
 class Reading:
     """A reading is one pass over a file in bounded memory. It yields (text, is toxic) pairs.
 
-    The file may be delimited text, JSON, JSON Lines, xlsx, xls or Parquet. Unusable rows are
-    skipped. The attributes `toxic`, `ok` and `skipped` count the rows so far, and `first_skipped`
-    maps the numbers of the first skipped rows to the causes.
+    The file may be delimited text, JSON, JSON Lines, xlsx, xls, Parquet, or the XML of WordPress
+    or Disqus, and may be gzipped. Unusable rows are skipped. The attributes `toxic`, `ok` and
+    `skipped` count the rows so far, and `values` each label. `first_skipped` maps the numbers of
+    the first skipped rows to the causes.
 
     Args:
         path: The file.
         text_column: The column of the comments, by name or by number from 1. None finds it.
-        label_column: The column of the labels, given in the same way.
+        label_column: The column of the labels, given in the same way. Of several with commas
+            between, any one makes a row toxic.
         threshold: If given, labels are scores, and a score over this is toxic.
-        toxic_value: Labels that mean toxic. They take precedence over the usual words.
-        ok_value: Labels that mean ok, with the same precedence.
+        toxic_value: Labels that mean toxic. Once any value is given, no other word is guessed.
+        ok_value: Labels that mean ok.
         encoding: Python's name for the encoding of a text file. None detects it.
+        label: "toxic" or "ok", for a file of texts alone.
 
     Raises:
         TactfulError: The file cannot be read or decoded, is over a limit, or is ambiguous. This can
@@ -75,16 +91,34 @@ class Reading:
         toxic_value: Sequence[str] = (),
         ok_value: Sequence[str] = (),
         encoding: str | None = None,
+        label: str | None = None,
     ) -> None:
         self._path = path
-        self._judge = words.judge(threshold, toxic_value, ok_value)
+        self._asked = asked = Asked(text_column, label_column, threshold, toxic_value, ok_value)
         self.toxic = self.ok = self.skipped = 0
         self.first_skipped: dict[int, str] = {}
+        self.values: dict[tuple[str, bool | None], Value] = {}
+        if label and label.lower() not in ("toxic", "ok"):
+            raise TactfulError(f"--label takes toxic or ok, not {label!r}")
+        if label and (label_column or asked.names_labels):
+            raise TactfulError("--label is for a file of texts alone, which has no labels to read")
         with self._naming_the_file():
-            self._table = tables.load(path, encoding)
-            self._layout = columns.find(
-                self._sample(), self._table.named, text_column, label_column, self._judge
-            )
+            self._table = table = tables.load(path, encoding)
+            if not label:
+                self._scheme = schemes.labelled(table, self._sample(), asked)
+                return
+            if table.as_lines and not self._has_columns():
+                self._table = replace(
+                    table.as_lines(), warnings=table.warnings, folder=table.folder
+                )
+            toxic = label.lower() == "toxic"
+            self._scheme = schemes.texts_alone(self._sample(), table.named, text_column, toxic)
+
+    def _has_columns(self) -> bool:
+        """Return whether a file of texts is a table. If not, its commas belong to the texts."""
+        sample, text_column = self._sample(), self._asked.text_column
+        top = columns.text_header(sample, text_column)
+        return len(sample[top]) > 1 if top else bool(text_column)
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
@@ -107,32 +141,62 @@ class Reading:
         return sample
 
     def __iter__(self) -> Iterator[tuple[str, bool]]:
-        layout, width = self._layout, len(self._layout.header)
-        labelled = 0
+        return ((entry.text, bool(entry.toxic)) for entry in self.entries())
+
+    def entries(self) -> Iterator[Entry]:
+        """Yield the usable rows, each with its author, id and time where the file has them."""
+        scheme, width = self._scheme, self._scheme.width
+        meant = 0  # rows that should have been usable
         with self._naming_the_file():
             for n, row in self._rows():
-                if n <= layout.top:
+                if n <= scheme.top:
                     continue
-                row = row + [""] * (width - len(row))
-                text, label = row[layout.text].strip(), row[layout.label].strip()
-                if label:
-                    labelled += 1
+                if width > 1 and columns.is_total(row):
+                    self._skip(n, "a total")
+                    continue
+                entry = scheme.read(row + [""] * (width - len(row)))
+                meant += bool(entry.value) and not (entry.expected and entry.toxic is None)
                 if any(map(str.strip, row[width:])):
                     self._skip(n, "too many cells")
-                elif (toxic := self._judge(label)) is None:
-                    self._skip(n, f"label {label[:20]!r}" if label else "no label")
-                elif not text or len(text.encode()) > MAX_TEXT_BYTES:
-                    self._skip(n, "a text over 64 KiB" if text else "no text")
+                elif entry.toxic is None:
+                    self._count(entry)
+                    self._skip(n, f"label {entry.value[:24]!r}" if entry.value else "no label")
+                elif not entry.text or len(entry.text.encode()) > MAX_TEXT_BYTES:
+                    self._skip(n, "a text over 64 KiB" if entry.text else "no text")
                 else:
-                    self.toxic += int(toxic)
-                    self.ok += int(not toxic)
-                    yield text, toxic
-            if self.toxic + self.ok <= labelled / 2:
-                raise TactfulError(
-                    f"most rows are unusable ({self._list_skipped(5)}); check --text-column and "
-                    "--label-column, and give --threshold for a score, or --toxic-value and "
-                    "--ok-value for other words"
-                )
+                    self._count(entry)
+                    self.toxic += int(entry.toxic)
+                    self.ok += int(not entry.toxic)
+                    yield entry
+            self._check_the_whole(meant)
+
+    def _count(self, entry: Entry) -> None:
+        value = entry.value[:40]
+        if (value.casefold(), entry.toxic) not in self.values and len(self.values) >= MAX_VALUES:
+            value = "(others)"
+        reading = {True: "toxic", False: "ok", None: "skipped"}[entry.toxic]
+        sample = entry.text[:SAMPLE_LENGTH] + "\u2026" * (len(entry.text) > SAMPLE_LENGTH)
+        self.values.setdefault(
+            (value.casefold(), entry.toxic), Value(value, reading, sample)
+        ).count += 1
+
+    def _check_the_whole(self, meant: int) -> None:
+        unnamed = [
+            each for each in self.values.values() if each.value and each.reading == "skipped"
+        ]
+        some_named = self._asked.toxic or self._asked.ok
+        if some_named and unnamed and not (self.toxic and self.ok):
+            listed = ", ".join(f"{each.value!r} ({each.count:,} rows)" for each in unnamed[:10])
+            raise TactfulError(
+                f"what do these labels mean: {listed}? Once some values are named, no other is "
+                "guessed. Give both --toxic-value and --ok-value"
+            )
+        if self.toxic + self.ok <= (0 if self._asked.toxic and self._asked.ok else meant / 2):
+            raise TactfulError(
+                f"most rows are unusable ({self._list_skipped(5)}); check --text-column and "
+                "--label-column, and give --threshold for a score, or --toxic-value and "
+                "--ok-value for other words"
+            )
 
     def _skip(self, n: int, cause: str) -> None:
         self.skipped += 1
@@ -144,18 +208,38 @@ class Reading:
         return "; ".join([*named, "and more"] if self.skipped > len(named) else named)
 
     @property
+    def certain(self) -> bool:
+        """This is true where a platform or the user has said what the labels mean."""
+        return self._scheme.certain
+
+    @property
+    def form(self) -> str:
+        """This says in which format and encoding the file is read."""
+        scheme, table = self._scheme, self._table
+        header = f"the header in row {scheme.top}" if scheme.top else "no header"
+        form = f"read as {table.form}" if table.named else f"read as {table.form}, with {header}"
+        return f"{form}: {scheme.platform}" if scheme.platform else form
+
+    @property
+    def skips(self) -> str:
+        """This names the first rows that were skipped, with their causes."""
+        return self._list_skipped(NAMED)
+
+    @property
     def notes(self) -> list[str]:
-        """The notes tell the user the format, the encoding, the columns and what was skipped."""
-        layout, table = self._layout, self._table
-        header = f"the header in row {layout.top}" if layout.top else "no header"
+        """The notes tell the user the format, the columns, each label and what was skipped."""
         notes = [
-            f"read as {table.form}" if table.named else f"read as {table.form}, with {header}",
-            f"{self.toxic + self.ok:,} comments in {layout.header[layout.text][:40]!r}, "
-            f"{self.toxic:,} toxic by {layout.header[layout.label][:40]!r}",
-            *table.warnings,
+            self.form,
+            f"{self.toxic + self.ok:,} comments in {self._scheme.text_name[:40]!r}, "
+            f"{self.toxic:,} toxic by {self._scheme.label_name[:100]!r}",
+            *(
+                f"  {v.value!r}: {v.count:,} {v.reading}, such as {v.sample!r}"
+                for v in self.values.values()
+            ),
+            *self._table.warnings,
         ]
         if self.skipped:
-            notes.append(f"{self.skipped:,} rows skipped ({self._list_skipped(NAMED)})")
+            notes.append(f"{self.skipped:,} rows skipped ({self.skips})")
         return notes
 
 

@@ -1,4 +1,4 @@
-"""This module streams delimited text, JSON, a workbook or Parquet as rows of strings."""
+"""This module streams delimited text, JSON, XML, a workbook or Parquet as rows of strings."""
 
 import csv
 import itertools
@@ -6,12 +6,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 from tactful.errors import TactfulError
-from tactful.labelled import cells, encodings, workbooks
+from tactful.labelled import cells, encodings, kinds, unpacking, workbooks
 from tactful.labelled.unpacking import Unpacked
 
 MAX_ROW = 4 * 2**20  # characters
@@ -37,30 +38,72 @@ class Table:
     form: str  # the format, in words for the user
     named: bool = False  # the first row is known to be a header
     warnings: list[str] = field(default_factory=list)
+    tabs: bool = False
+    as_lines: Callable[[], "Table"] | None = None  # for delimited text that may have one column
+    folder: TemporaryDirectory[str] | None = None  # It has the unpacked file, and goes with this.
 
 
 def load(path: Path, encoding: str | None = None) -> Table:
-    """Find the file's format from its content. `encoding` applies only to CSV and JSON."""
+    """Find the file's format from its content. `encoding` applies only to text."""
     if path.exists() and not path.is_file():
         raise TactfulError("it is not a plain file")
+    if not _start(path).startswith(b"\x1f\x8b"):
+        return _load(path, encoding)
+    folder = TemporaryDirectory()
+    try:
+        unpacking.gunzip(path, unpacked := Path(folder.name, "unpacked"))
+        table = _load(unpacked, encoding)
+    except BaseException:
+        folder.cleanup()
+        raise
+    return replace(table, form=f"gzipped {table.form}", folder=folder)
+
+
+def _start(path: Path) -> bytes:
     with path.open("rb") as file:
-        magic = file.read(4)
-    if magic == b"PAR1":
+        return file.read(8192)
+
+
+def _load(path: Path, given: str | None) -> Table:
+    start = _start(path)
+    if start.startswith(b"PAR1"):
         return Table(Unpacked(path, "Parquet file").rows, "Parquet", named=True)
-    if magic in workbooks.MAGIC:
+    kinds.check_bytes(start)
+    if start.startswith(workbooks.MAGIC):
         book = Unpacked(path, "workbook")
         return Table(book.rows, "a workbook", warnings=book.warnings)
-    encoding = encoding or encodings.guess(path)
-    if re.match(r'\s*(\[\s*)?\{\s*"', next(_pieces(path, encoding), "")):
-        return Table(_records(path, encoding), f"JSON in {encoding}", named=True)
+    encoding = given or encodings.guess(path)
+    warnings = []
+    if not given and not encoding.startswith(("utf", "ascii")):
+        warnings.append("it has bytes that are not UTF-8: if accents look wrong, give --encoding")
+    text = next(encodings.pieces(path, encoding), "")
+    kinds.check_text(text)
+    if kinds.is_xml(text):
+        return Table(
+            Unpacked(path, "XML file", encoding).rows, f"XML in {encoding}", True, warnings
+        )
+    if re.match(r'\s*(\[\s*)?\{\s*"', text):
+        return Table(_records(path, encoding), f"JSON in {encoding}", True, warnings)
     separator, quoted = _dialect(path, encoding)
-    form = f"{encoding}, separated by {_SEPARATORS[separator]}"
-    return Table(lambda: _delimited(path, encoding, separator, quoted), form)
+    return Table(
+        lambda: _delimited(path, encoding, separator, quoted),
+        f"{encoding}, separated by {_SEPARATORS[separator]}",
+        warnings=warnings,
+        tabs=separator == "\t",
+        as_lines=lambda: _lines(path, encoding),
+    )
 
 
-def _pieces(path: Path, encoding: str) -> Iterator[str]:
-    with encodings.open_text(path, encoding) as file:
-        yield from iter(lambda: file.read(encodings.CHUNK), "")
+def _lines(path: Path, encoding: str) -> Table:
+    """Return a file as one column: as CSV if it is that, or else with a text on each line."""
+    try:
+        quoted = all(len(row) <= 1 for row in _delimited(path, encoding, ",", True, strict=True))
+    except csv.Error:
+        quoted = False
+    # No line has a NUL left in it, so that separator never splits one.
+    return Table(
+        lambda: _delimited(path, encoding, "\0", quoted), f"{encoding}, a text in each row"
+    )
 
 
 def _objects(path: Path, encoding: str) -> Iterator[dict[str, object]]:
@@ -71,7 +114,7 @@ def _objects(path: Path, encoding: str) -> Iterator[dict[str, object]]:
     """
     decoder = json.JSONDecoder()
     text, count = "", 0
-    for piece in itertools.chain(_pieces(path, encoding), [""]):
+    for piece in itertools.chain(encodings.pieces(path, encoding), [""]):
         text, at = text + piece, 0
         while (gap := _BETWEEN_RECORDS.match(text, at)) and (at := gap.end()) < len(text):
             try:

@@ -9,6 +9,7 @@ Judge = Callable[[str], bool | None]  # True for toxic, False for ok, None for a
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _TRUTH = {"true": True, "t": True, "yes": True, "y": True}
 _TRUTH |= {"false": False, "f": False, "no": False, "n": False}
+_POLAR = {"positive": True, "pos": True, "negative": False, "neg": False}
 _TOXIC = frozenset(
     "toxic spam reject rejected remove removed delete deleted withhold withheld "  # noqa: SIM905
     "block blocked hidden flagged offensive offense off abuse abusive hate hateful bad "
@@ -49,11 +50,23 @@ def is_toxic(cell: str) -> bool | None:
     return None
 
 
-def judge(threshold: float | None, toxic: Sequence[str], ok: Sequence[str]) -> Judge:
+def polar(cell: str) -> bool | None:
+    """Read a yes or a no, which may also be written as positive or negative."""
+    return _POLAR.get(_word(cell), truth(cell))
+
+
+def as_a_finding(cell: str) -> bool | None:
+    """Read a cell under a name such as `toxic`, where "positive" says that it is so."""
+    return _POLAR.get(_word(cell), is_toxic(cell))
+
+
+def judge(
+    threshold: float | None, toxic: Sequence[str], ok: Sequence[str], yes_or_no: bool = True
+) -> Judge:
     """Return the function that reads a label cell.
 
-    The given values take precedence over the threshold and the usual words. If only one of yes and
-    no is given, the other means the opposite.
+    Once values are given, no other word is guessed. But in a column of `yes_or_no`, giving one of
+    the two makes the other its opposite. The given values take precedence over the threshold.
     """
     if threshold is None and not toxic and not ok:
         return is_toxic
@@ -62,14 +75,16 @@ def judge(threshold: float | None, toxic: Sequence[str], ok: Sequence[str]) -> J
         return next(v for v in (truth(cell), number(cell), _word(cell)) if v is not None)
 
     given = {key(cell): False for cell in ok} | {key(cell): True for cell in toxic}
-    for value in given.keys() & {0, 1}:
+    for value in given.keys() & {0, 1} if yes_or_no else ():
         given.setdefault(not value, not given[value])
 
     def read_label(cell: str) -> bool | None:
-        if (known := given.get(key(cell))) is not None:
+        if (known := given.get(key(cell))) is not None or threshold is None:
             return known
-        if threshold is None:
-            return is_toxic(cell)
         return None if (score := number(cell)) is None else score > threshold
 
     return read_label
+
+
+def or_usual(read_label: Judge) -> Judge:
+    return lambda cell: is_toxic(cell) if (known := read_label(cell)) is None else known

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 
@@ -74,6 +75,11 @@ WAYS = {
     "json array": json.dumps(RECORDS, indent=2),
     "workbook": workbook(),
     "parquet": parquet(),
+    "gzipped": gzip.compress(delimited().encode("utf-16")),
+    "a total": delimited() + "Total,1\r\n",
+    "a finding": delimited(("text", "is_toxic"), ("negative", "Positive")),
+    "sentiment": delimited(("review", "sentiment"), ("positive", "negative")),
+    "hidden": delimited(("post", "hidden"), ("false", "true")),
 }
 
 
@@ -101,6 +107,44 @@ def test_a_file_reads_the_same_in_small_pieces(tmp_path, monkeypatch, way):
 )
 def test_the_meaning_of_labels_can_be_given(tmp_path, header, words, options):
     assert read(tmp_path, delimited(("text", header), words), **options).toxic == TOXIC
+
+
+@pytest.mark.parametrize(
+    ("words", "options"),
+    [(("ham", "spam"), {"toxic_value": ["spam"]}), (("1", "spam"), {"toxic_value": ["spam"]})],
+)
+def test_once_values_are_named_no_other_is_guessed(tmp_path, words, options):
+    with pytest.raises(TactfulError, match=f"what do these labels mean: '{words[0]}' \\(2 rows"):
+        read(tmp_path, delimited(words=words), **options)
+    both = options | {"ok_value": [words[0]]}
+    data = read(tmp_path, delimited(words=words) + "A third kind,0\r\n", **both)
+    assert data.toxic == TOXIC
+    assert "  '0': 1 skipped, such as 'A third kind'" in data.notes
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Buy now, cheap\nWin; big, today\n",
+        'text\n"Buy now, cheap"\n"Win; big, today"\n',
+        'id,Comment\n1,"Buy now, cheap"\n2,"Win; big, today"\n',
+        '{"body": "Buy now, cheap"}\n{"body": "Win; big, today"}',
+        gzip.compress(b"Buy now, cheap\r\n\r\nWin; big, today"),
+    ],
+)
+def test_a_file_of_texts_alone(tmp_path, content):
+    data = read(tmp_path, content, label="Toxic")
+    assert (data.texts, data.toxic) == (["Buy now, cheap", "Win; big, today"], [True, True])
+
+
+def test_one_label_for_all_never_overrides_a_files_own(tmp_path):
+    with pytest.raises(TactfulError, match="labels of its own"):
+        read(tmp_path, delimited(), label="toxic")
+
+
+def test_a_row_is_toxic_if_any_of_several_columns_is(tmp_path):
+    content = "text,insult,threat,long\na b,1,0,0\nc d,0,1,0\ne f,0,0,1\ng h,0,,1\n"
+    assert read(tmp_path, content, label_column="Insult, threat").toxic == [1, 1, 0, 0]
 
 
 def test_a_legacy_encoding_of_another_script(tmp_path):
@@ -149,9 +193,9 @@ def test_a_given_encoding_is_taken_without_a_guess(tmp_path, monkeypatch, saved,
         (b"a b;ok\n" * 9000 + b"\xfd;ok\n", "utf-8", "byte 63,000 is not valid utf-8"),
         (b'{"text": "\xfd", "label": 1}', "utf-8", "byte 10 is not valid utf-8"),
         ("a b;ok\n".encode("utf-16-le"), "utf-16", "not valid utf-16"),
-        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), None, "does not look like text"),
+        (bytes(range(256)), None, "does not look like text"),
     ],
-    ids=["unknown", "not for text", "late byte", "json", "no byte order mark", "picture"],
+    ids=["unknown", "not for text", "late byte", "json", "no byte order mark", "binary"],
 )
 def test_what_does_not_decode_names_the_flag(tmp_path, content, encoding, cause):
     with pytest.raises(TactfulError, match=f"{cause}.*--encoding"):
@@ -199,11 +243,20 @@ def test_skipped_rows_are_counted_and_named(tmp_path):
     [
         ("", "empty"),
         ("text,label\n", "no rows"),
-        ("just\nwords\n", "one column"),
+        ("just\nwords\n", "no labels; give --label"),
         ("text,insult,threat\na b,1,0\nc d,0,1\n", "--label-column"),
         ("text,approved\na b,1\nc d,0\n", "mark the good"),
         ("text,Status\na b,true\nc d,false\n", "--toxic-value"),
         ("text,isApproved\na b,1\nc d,0\n", "--toxic-value"),
+        ("text,approved\na b,positive\nc d,negative\n", "mark the good"),
+        ("text,flag_type,status\na b,x,approved\nc d,x,rejected\n", "of the flag or of the"),
+        ("%PDF-1.7\n1 0 obj, 1\n", "kind PDF"),
+        (b"SQLite format 3\0" + bytes(100), "kind SQLITE"),
+        (b"\xfd7zXZ\0" + bytes(100), "kind XZ; unpack it"),
+        ("<!DOCTYPE html><p>a, 1</p>", "a web page"),
+        ("-- MySQL dump 10.13\nINSERT INTO a VALUES (1,0);", "an SQL dump"),
+        ("<?xml version='1.0'?><feed/>", "not an export of WordPress or Disqus"),
+        (gzip.compress(b"text,label\n" * 999)[:-20], "gzipped, and damaged"),
         ("text,label\na b,0.7\nc d,0.1\n", "--threshold"),
         ("first,second,label\na b,c d,1\n", "--text-column"),
         ('{"text": "a", "label": 1}\n{"text', "not valid JSON"),
@@ -221,6 +274,10 @@ def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
         read(tmp_path, delimited())
 
 
+MADE_UP = ["wp_comments.csv", "wp_comments_mysql.tsv", "hidden_column.csv", "toxic_positive.csv"]
+MADE_UP += ["discourse_reviewables.csv", "discourse_flags.csv"]
+
+
 @needs_data
 @pytest.mark.parametrize(
     ("name", "options", "rows", "toxic"),
@@ -234,10 +291,16 @@ def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
             99,
             21,
         ),
+        ("files/wordpress_theme_test.xml", {}, 25, 0),
+        ("files/disqus_isso.xml", {}, 5, 0),
+        ("files/wp_comments.csv", {"toxic_value": ["spam", "trash"]}, 9, 3),
+        *((f"files/{name}", {}, 9, 3) for name in MADE_UP),
         ("tasks/offensive.csv", {}, 14_100, 4_640),
     ],
 )
 def test_published_files(name, options, rows, toxic):
     data = labelled.read(DATA / name, **options)
     assert (len(data.texts), sum(data.toxic)) == (rows, toxic)
-    assert ("read as utf-8" not in data.notes[0]) == ("youtube" in name)
+    assert any("not UTF-8" in note for note in data.notes) == ("youtube" in name)
+    if name.removeprefix("files/") in MADE_UP:
+        assert (data.toxic[6:], data.texts[3].count("\n")) == ([True] * 3, 1)

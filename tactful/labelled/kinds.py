@@ -1,0 +1,39 @@
+"""This module names the kinds of file that hold no table which Tactful can read."""
+
+import re
+
+import filetype
+
+from tactful.errors import TactfulError
+
+_SAVE = "export the comments as CSV"
+_READABLE = ("xlsx", "xls", "zip")  # A workbook is a zip file, and its reader tells them apart.
+_LOOK_LIKE_TEXT = ("pdf", "rtf", "ps")
+_BINARY = re.compile(rb"[\x00-\x08]")
+_ARCHIVES = ("tar", "gz", "bz2", "xz", "7z", "rar", "zst", "lz4")
+_TEXTS = {
+    "a web page": r"(<\?xml[^>]*+>\s*+)?(<!--.*?-->\s*+)?<(!doctype html|html[\s>])",
+    "an SQL dump": r"(--\s*+)*+(MySQL dump|MariaDB dump|phpMyAdmin SQL|PostgreSQL database dump)"
+    r"|/\*M?!\d{5}|((--[^\n]*+|/\*[^*]*+\*/;?)\s*+)*+(?-i:CREATE TABLE|INSERT INTO|DROP TABLE) ",
+}
+
+
+def check_bytes(start: bytes) -> None:
+    if start.startswith(b"PGDMP"):
+        raise TactfulError(f"it is a dump of a PostgreSQL database; {_SAVE}")
+    kind = filetype.guess(start) if start else None
+    # Some signatures are only two letters, with which a text may begin too.
+    if kind and kind.extension not in _READABLE:  # noqa: SIM102
+        if kind.extension in _LOOK_LIKE_TEXT or _BINARY.search(start):
+            advice = "unpack it first" if kind.extension in _ARCHIVES else _SAVE
+            raise TactfulError(f"it is a file of the kind {kind.extension.upper()}; {advice}")
+
+
+def check_text(start: str) -> None:
+    for name, pattern in _TEXTS.items():
+        if re.match(pattern, start[:4096].lstrip(), re.IGNORECASE | re.DOTALL):
+            raise TactfulError(f"it is {name}; {_SAVE}")
+
+
+def is_xml(start: str) -> bool:
+    return bool(re.match(r"\s*+<(\?xml|!--|!DOCTYPE|rss[\s>]|disqus[\s>])", start))
