@@ -139,8 +139,14 @@ class Settings(BaseSettings):
     perspective_attributes: str = Field(
         "", description="More attributes to answer with the risk, separated by commas."
     )
+    perspective_drop_unknown: bool = Field(
+        False, description="true: leave out the attributes that Tactful lacks, and refuse none."
+    )
+    cors_origins: str = Field(
+        "", description="Origins whose pages may call the API, separated by commas."
+    )
     public_url: HttpUrl | None = Field(
-        None, description="For Perspective's discovery document. Unset: by the request."
+        None, description="Its address, for links and discovery. Unset: by the request."
     )
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="debug, info, warning or error."

@@ -6,9 +6,11 @@ from contextlib import asynccontextmanager
 from importlib import metadata
 
 from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
 
+from tactful.settings import listed
 from tactful_service import console
-from tactful_service.compatible import openai, perspective
+from tactful_service.compatible import batches, coral, discourse, openai, perspective
 from tactful_service.http import problems
 from tactful_service.http.admission import Admission
 from tactful_service.replica import Replica
@@ -18,6 +20,7 @@ from tactful_service.routes import (
     keys,
     moderating,
     notifying,
+    platforms,
     reference,
     reviewing,
     rules,
@@ -25,6 +28,7 @@ from tactful_service.routes import (
     tuning,
     undoing,
     upgrading,
+    uploading,
 )
 from tactful_service.routes.decide_shortcut import DecideShortcut
 
@@ -45,9 +49,21 @@ def create_app(replica: Replica) -> FastAPI:
         redoc_url=None,
     )
     app.state.replica = replica
-    for_admins = settings, notifying, communities, undoing, tuning, upgrading, keys
-    for routes in (deciding, reviewing, moderating, rules, *for_admins, perspective, openai):
+    for_admins = (
+        settings,
+        notifying,
+        communities,
+        undoing,
+        tuning,
+        upgrading,
+        keys,
+        platforms,
+        uploading,
+    )
+    compatible = perspective, batches, openai, coral, discourse
+    for routes in (deciding, reviewing, moderating, rules, *for_admins, *compatible):
         app.include_router(routes.api)
+    app.include_router(uploading.parts)
     app.include_router(deciding.probes)
     app.include_router(perspective.description)
     reference.install(app)
@@ -57,4 +73,13 @@ def create_app(replica: Replica) -> FastAPI:
     app.add_middleware(
         Admission, keyring=replica.keyring, metrics=replica.metrics, refusal_page=console.refusal
     )
+    if origins := [each.rstrip("/") for each in listed(replica.settings.cors_origins)]:
+        # No cookie is allowed, so a page needs a key of its own.
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After"],
+        )
     return app

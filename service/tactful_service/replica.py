@@ -28,6 +28,7 @@ from tactful_service.deciding.languages import Languages
 from tactful_service.deciding.model_cache import ModelCache
 from tactful_service.deciding.rule_examples import ExampleLearner
 from tactful_service.deciding.rulebooks import Rulebooks
+from tactful_service.deciding.site_warnings import SiteWarnings
 from tactful_service.metrics import ModelGauges, ServiceMetrics
 from tactful_worker.trainer import Trainer
 
@@ -68,6 +69,7 @@ class Replica:
         self.rulebooks = Rulebooks(database, learner, settings.profile)
         decider = Decider(database, self.models, self.rulebooks, secret, self.languages, metrics)
         self.batcher = Batcher(decider, settings.queue_size, policy.lanes)
+        self.site_warnings = SiteWarnings(database)
         self.keyring = Keyring(database, settings.admin_key)
         self._stop = threading.Event()
         self._trimmed_at = time.monotonic()

@@ -9,7 +9,17 @@ In the examples, `url` is the address of a running service, such as "http://127.
 'publish'
 """
 
-from tactful.client.calls import Comment, Decision, Refused, Reversal, Unreachable
+from tactful.client.calls import Comment, Decision, OwnId, Refused, Reversal, Statement, Unreachable
 from tactful.client.clients import AsyncClient, Client
 
-__all__ = ["AsyncClient", "Client", "Comment", "Decision", "Refused", "Reversal", "Unreachable"]
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "Comment",
+    "Decision",
+    "OwnId",
+    "Refused",
+    "Reversal",
+    "Statement",
+    "Unreachable",
+]

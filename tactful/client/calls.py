@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
+from urllib.parse import quote
 
 import httpx
 
@@ -155,6 +156,56 @@ class Reversal:
     appeal: str | None = None
 
 
+@dataclass(frozen=True)
+class OwnId:
+    """This names a comment by the site's own id, wherever a call takes a decision's id.
+
+    Args:
+        id: The id that the comment was sent with. It names the text that was sent last.
+
+    >>> from tactful.client import Client, OwnId
+    >>> with Client(url, when_down="withhold", deadline=30) as tactful:
+    ...     _ = tactful.decide("Nicely put.", id=4410)
+    ...     tactful.feedback(OwnId(4410), "ok")
+    'accepted'
+    """
+
+    id: Id
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A statement of reasons says what stands on a comment, and why.
+
+    Attributes:
+        decision_id: The decision's id.
+        action: What stands now: "publish" or "withhold".
+        automated: Whether no person's label stands on it.
+        explanation: The reasons, in words for the comment's author.
+        rule: The rule that decided, or else the one that the community cites, or None.
+        category: What is wrong with a withheld comment, or None.
+        appeal: "open", "granted" or "refused" if it was appealed.
+    """
+
+    decision_id: str
+    action: Action
+    automated: bool
+    explanation: str
+    rule: str | None = None
+    category: str | None = None
+    appeal: str | None = None
+
+
+def _about(comment: str | OwnId, community: str | None) -> dict[str, Any]:
+    if isinstance(comment, OwnId):
+        return {"id": comment.id, **_within(community)}
+    return {"decision_id": comment}
+
+
+def _within(community: str | None) -> dict[str, str]:
+    return {"community": community} if community else {}
+
+
 def _parse(kind: type[T], answer: dict[str, Any]) -> T:
     """Build a dataclass from an answer, ignoring any fields that a newer service has added."""
     return kind(**{f.name: answer[f.name] for f in fields(kind) if f.name in answer})  # type: ignore[arg-type]
@@ -212,23 +263,54 @@ def _sent(comment: Comment) -> dict[str, Any]:
     return sent
 
 
-def feedback(decision_id: str, label: Label | None, reward: float | None) -> Call[str]:
-    body = {"decision_id": decision_id, "label": label, "reward": reward}
+def feedback(
+    decision_id: str | OwnId,
+    label: Label | None,
+    reward: float | None,
+    community: str | None = None,
+) -> Call[str]:
+    body = _about(decision_id, community) | {"label": label, "reward": reward}
     return Call("/feedback", lambda answer: str(answer["status"]), body)
 
 
-def report(decision_id: str, reporter: Id | None, reason: str | None) -> Call[int]:
-    body = {"decision_id": decision_id, "reporter": _or_random(reporter), "reason": reason or None}
+def verdict(
+    decision_id: str | OwnId, label: Label, category: str | None, community: str | None
+) -> Call[str]:
+    body = _about(decision_id, community) | {"label": label, "category": category}
+    return Call("/verdicts", lambda answer: str(answer["status"]), body)
+
+
+def report(
+    decision_id: str | OwnId, reporter: Id | None, reason: str | None, community: str | None = None
+) -> Call[int]:
+    body = _about(decision_id, community) | {
+        "reporter": _or_random(reporter),
+        "reason": reason or None,
+    }
     return Call("/reports", lambda answer: int(answer["reports"]), body)
 
 
-def appeal(decision_id: str, message: str | None) -> Call[str]:
-    body = {"decision_id": decision_id, "message": message}
+def appeal(decision_id: str | OwnId, message: str | None, community: str | None) -> Call[str]:
+    body = _about(decision_id, community) | {"message": message}
     return Call("/appeals", lambda answer: str(answer["status"]), body)
 
 
+def statement(decision_id: str | OwnId, community: str | None) -> Call[Statement]:
+    def read(answer: dict[str, Any]) -> Statement:
+        return _parse(Statement, answer)
+
+    if isinstance(decision_id, OwnId):
+        return Call("/statement", read, None, _about(decision_id, community))
+    return Call(f"/decisions/{quote(decision_id, safe='')}/statement", read)
+
+
+def erase(decision_id: str | OwnId | None, author: Id | None, community: str | None) -> Call[int]:
+    body = {"author": author} | (_about(decision_id, None) if decision_id else {})
+    return Call("/erasures", lambda answer: int(answer["decisions"]), body, _within(community))
+
+
 def reversals(after: int, community: str | None) -> Call[list[Reversal]]:
-    query = {"after": after, **({"community": community} if community else {})}
+    query = {"after": after, **_within(community)}
     return Call("/reversals", lambda a: [_parse(Reversal, r) for r in a["reversals"]], None, query)
 
 

@@ -13,7 +13,19 @@ from typing import Any, Self
 import httpx
 
 from tactful.client import calls
-from tactful.client.calls import Action, Call, Comment, Decision, Id, Label, Role, T, Unreachable
+from tactful.client.calls import (
+    Action,
+    Call,
+    Comment,
+    Decision,
+    Id,
+    Label,
+    OwnId,
+    Role,
+    Statement,
+    T,
+    Unreachable,
+)
 from tactful.proxies import may_proxy
 
 log = logging.getLogger("tactful.client")
@@ -133,12 +145,12 @@ class Client(_Base):
             return self._fallback(error, len(comments))
 
     def feedback(
-        self, decision_id: str, label: Label | None = None, *, reward: float | None = None
+        self, decision_id: str | OwnId, label: Label | None = None, *, reward: float | None = None
     ) -> str:
         """Send a label or a reward for a decision, and return the status that the service gave it.
 
         Args:
-            decision_id: The decision's id.
+            decision_id: The decision's id, or an `OwnId`.
             label: What the comment turned out to be: "ok" or "toxic".
             reward: What the action earned, in place of a label.
 
@@ -151,15 +163,15 @@ class Client(_Base):
         ...     tactful.feedback(decision.decision_id, "ok")
         'accepted'
         """
-        return self._make(calls.feedback(decision_id, label, reward))
+        return self._make(calls.feedback(decision_id, label, reward, self._community))
 
     def report(
-        self, decision_id: str, reporter: Id | None = None, reason: str | None = None
+        self, decision_id: str | OwnId, reporter: Id | None = None, reason: str | None = None
     ) -> int:
         """Pass on a reader's report, and return the number of reports that the comment has.
 
         Args:
-            decision_id: The id of the decision on the comment.
+            decision_id: The id of the decision on the comment, or an `OwnId`.
             reporter: The site's id for the reader, who then counts only once.
             reason: What the reader objects to.
 
@@ -172,15 +184,15 @@ class Client(_Base):
         ...     tactful.report(decision.decision_id, reporter="u17", reason="spam")
         1
         """
-        return self._make(calls.report(decision_id, reporter, reason))
+        return self._make(calls.report(decision_id, reporter, reason, self._community))
 
-    def appeal(self, decision_id: str, message: str | None = None) -> str:
+    def appeal(self, decision_id: str | OwnId, message: str | None = None) -> str:
         """Ask a moderator to look at a comment again. The outcome comes as a `Reversal`.
 
         Return "open", or else "granted" or "refused" if this appeal has been answered before.
 
         Args:
-            decision_id: The id of the decision on the comment.
+            decision_id: The id of the decision on the comment, or an `OwnId`.
             message: What its author has to say.
 
         Raises:
@@ -192,7 +204,61 @@ class Client(_Base):
         ...     tactful.appeal(decision.decision_id, "You asked which books I wrote.")
         'open'
         """
-        return self._make(calls.appeal(decision_id, message))
+        return self._make(calls.appeal(decision_id, message, self._community))
+
+    def verdict(self, decision_id: str | OwnId, label: Label, category: str | None = None) -> str:
+        """Give a moderator's label, which outranks the site's, and return its status.
+
+        Args:
+            decision_id: The id of the decision on the comment, or an `OwnId`.
+            label: "ok" or "toxic".
+            category: What is wrong with a toxic comment, such as "spam".
+
+        Raises:
+            Refused: The key lacks the scope `moderate`, or the decision is unknown.
+            Unreachable: No answer came in time.
+
+        >>> with Client(url, when_down="withhold", deadline=30) as tactful:
+        ...     decision = tactful.decide("Buy my third book.")
+        ...     tactful.verdict(decision.decision_id, "toxic", "spam")
+        'accepted'
+        """
+        return self._make(calls.verdict(decision_id, label, category, self._community))
+
+    def statement(self, decision_id: str | OwnId) -> Statement:
+        """Return what stands on a comment, with the reasons in words for its author.
+
+        Args:
+            decision_id: The id of the decision on the comment, or an `OwnId`.
+
+        Raises:
+            Refused: The key is wrong, or the decision is unknown.
+            Unreachable: No answer came in time.
+
+        >>> with Client(url, when_down="withhold", deadline=30) as tactful:
+        ...     decision = tactful.decide("Thanks, that helped.")
+        ...     tactful.statement(decision.decision_id).explanation
+        'Your comment was published. It was checked automatically.'
+        """
+        return self._make(calls.statement(decision_id, self._community))
+
+    def erase(self, decision_id: str | OwnId | None = None, *, author: Id | None = None) -> int:
+        """Erase a comment or all of an author's for good, and return how many decisions went.
+
+        Args:
+            decision_id: The id of a decision, or an `OwnId` for a comment with all its edits.
+            author: The site's id for an author, in place of that.
+
+        Raises:
+            Refused: The key lacks the scope `erase`, or both or neither is given.
+            Unreachable: No answer came in time. Call it again, which finishes the work.
+
+        >>> with Client(url, when_down="withhold", deadline=30) as tactful:
+        ...     _ = tactful.decide("Please forget me.", author="u404")
+        ...     tactful.erase(author="u404")
+        1
+        """
+        return self._make(calls.erase(decision_id, author, self._community))
 
     def reversals(self, after: int = 0) -> list[calls.Reversal]:
         """Return the community's next reversals, oldest first and up to 100 at a time.
@@ -321,20 +387,36 @@ class AsyncClient(_Base):
             return self._fallback(error, len(comments))
 
     async def feedback(
-        self, decision_id: str, label: Label | None = None, *, reward: float | None = None
+        self, decision_id: str | OwnId, label: Label | None = None, *, reward: float | None = None
     ) -> str:
         """Send a label or a reward for a decision, as `Client.feedback` does."""
-        return await self._make(calls.feedback(decision_id, label, reward))
+        return await self._make(calls.feedback(decision_id, label, reward, self._community))
 
     async def report(
-        self, decision_id: str, reporter: Id | None = None, reason: str | None = None
+        self, decision_id: str | OwnId, reporter: Id | None = None, reason: str | None = None
     ) -> int:
         """Pass on a reader's report, as `Client.report` does."""
-        return await self._make(calls.report(decision_id, reporter, reason))
+        return await self._make(calls.report(decision_id, reporter, reason, self._community))
 
-    async def appeal(self, decision_id: str, message: str | None = None) -> str:
+    async def appeal(self, decision_id: str | OwnId, message: str | None = None) -> str:
         """Ask a moderator to look at a comment again, as `Client.appeal` does."""
-        return await self._make(calls.appeal(decision_id, message))
+        return await self._make(calls.appeal(decision_id, message, self._community))
+
+    async def verdict(
+        self, decision_id: str | OwnId, label: Label, category: str | None = None
+    ) -> str:
+        """Give a moderator's label, as `Client.verdict` does."""
+        return await self._make(calls.verdict(decision_id, label, category, self._community))
+
+    async def statement(self, decision_id: str | OwnId) -> Statement:
+        """Return what stands on a comment and why, as `Client.statement` does."""
+        return await self._make(calls.statement(decision_id, self._community))
+
+    async def erase(
+        self, decision_id: str | OwnId | None = None, *, author: Id | None = None
+    ) -> int:
+        """Erase a comment or all of an author's, as `Client.erase` does."""
+        return await self._make(calls.erase(decision_id, author, self._community))
 
     async def reversals(self, after: int = 0) -> list[calls.Reversal]:
         """Return the community's next reversals, as `Client.reversals` does."""

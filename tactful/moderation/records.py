@@ -37,6 +37,7 @@ class Comment:
     parent_text: str | None = None
     thread: str | None = None
     url: str | None = None
+    shared: bool = False  # Its id names only its text, which other authors may have posted too.
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from tactful.store.db.database import insert_new
 from tactful.store.db.tables import keys as table
 from tactful.store.db.tables import sessions
 
-Scope = Literal["decide", "feedback", "moderate", "rules", "admin"]
+Scope = Literal["decide", "feedback", "moderate", "rules", "erase", "admin"]
 
 SESSION_S = 12 * 3600
 _LOCKED = "locked"

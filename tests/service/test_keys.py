@@ -9,7 +9,7 @@ from tests.conftest import serving
 from tests.servers import refused, tactful
 from tests.support import KIND, decide, eventually, new_key, ok
 
-SCOPES = ("decide", "feedback", "moderate", "rules", "admin")
+SCOPES = ("decide", "feedback", "moderate", "rules", "erase", "admin")
 ANY, ADMIN, MODERATE = set(SCOPES), {"admin"}, {"moderate", "admin"}
 DECIDE, FEEDBACK = {"decide", "admin"}, {"feedback", "admin"}
 RULES = {"rules", "admin"}
@@ -41,6 +41,25 @@ ROUTES = {
     "POST /verdicts/undo/batch": (MODERATE, 200, {"verdicts": [ONE]}),
     "GET /transparency": (MODERATE, 403, None),
     "GET /transparency.csv": (MODERATE, 403, None),
+    "GET /statement": (DECIDE | MODERATE, 403, None),
+    "GET /platforms": (ADMIN, 403, None),
+    "PUT /platforms/coral": (ADMIN, 403, {"secret": "s"}),
+    "DELETE /platforms/coral": (ADMIN, 403, None),
+    "PUT /platforms/discourse": (
+        ADMIN,
+        403,
+        {"url": "http://127.0.0.1:9", "secret": "s", "api_key": "k"},
+    ),
+    "DELETE /platforms/discourse": (ADMIN, 403, None),
+    "POST /coral/phase": (DECIDE, 403, {}),
+    "POST /discourse/webhook": (ADMIN, 403, {}),  # It needs both `decide` and `feedback`.
+    "POST /uploads": (ADMIN, 403, {"name": "past.csv"}),
+    "PUT /uploads/{id}/parts/{number}": (ADMIN, 403, {}),
+    "POST /uploads/{id}/tasks": (ADMIN, 403, {"task": "preview"}),
+    "GET /uploads": (ADMIN, 403, None),
+    "DELETE /uploads": (ADMIN, 403, None),
+    "GET /console/import": (ADMIN, 403, None),
+    "GET /console/import-report": (ADMIN, 403, None),
     "GET /retention": (ADMIN, 403, None),
     "GET /notifications": (ADMIN, 403, None),
     "PUT /notifications": (ADMIN, 403, {"addresses": None}),
@@ -81,7 +100,7 @@ ROUTES = {
     "GET /versions": (MODERATE, 403, None),
     "POST /rollback": (ADMIN, 403, {"version": 0}),
     "POST /retractions": (ADMIN, 403, {"key": "local"}),
-    "POST /erasures": (ADMIN, 403, {"author": "nobody"}),
+    "POST /erasures": ({"erase", "admin"}, 403, {"author": "nobody"}),
     "GET /sharing": (MODERATE, 403, None),
     "PUT /sharing": (ADMIN, 403, {"tunes_encoder": False}),
     "GET /tunings": (ADMIN, 403, None),
@@ -98,8 +117,14 @@ ROUTES = {
     "POST /v1/moderations": (DECIDE, 403, {"input": "hi"}),
     "GET /console/keys": (ADMIN, 403, None),
 }
+# A key that is let in may still find nothing to do.
+NEEDLESS = re.compile(
+    "200 labels|on the new model|no address|secret is not|no (upload|report|comment)"
+)
 # These routes need a key for all communities, even for the key's own community.
-OPERATORS = re.compile("/(webhook|notifications|tunings|keys|metrics)")
+OPERATORS = re.compile(
+    "/(webhook$(?<!discourse/webhook)|platforms/discourse|notifications|tunings|keys|metrics)"
+)
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +138,9 @@ def test_the_walk_has_every_route(site):
     paths = ok(site.get("/openapi.json"))["paths"]
     routes = {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods}
     routes |= {f"GET {route.path}" for router in pages.ROUTERS for route in router.routes}
-    assert routes - {"GET /healthz", "GET /readyz", "GET /$discovery/rest"} == set(ROUTES)
+    assert routes - {"GET /healthz", "GET /readyz", "GET /$discovery/rest", "POST /batch"} == set(
+        ROUTES
+    )
 
 
 @pytest.mark.parametrize("scope", SCOPES)
@@ -124,7 +151,7 @@ def test_every_route_for_a_scope_and_a_foreign_community(site, scope):
     keys = {name: new_key(site, scope, communities=own)[1] for name, own in reaches.items()}
     for route, (scopes, foreign, body) in ROUTES.items():
         method, path = route.replace("{id}", spare if "/keys" in route else id).split()
-        path = path.replace("{name}", "ours")
+        path = path.replace("{name}", "ours").replace("{number}", "0")
         content = body is not None and json.dumps(body).replace("{id}", id)
         for name, key in keys.items():
             to_undo = {"decision_id": id, "label": "toxic"}
@@ -138,9 +165,7 @@ def test_every_route_for_a_scope_and_a_foreign_community(site, scope):
                 assert answer.status_code == foreign, (route, name)
                 assert foreign >= 400 or "/verdicts" not in route or id in answer.json()["refused"]
             else:
-                needless = re.search(
-                    "200 labels|is on the new model|no address is saved", answer.text
-                )
+                needless = NEEDLESS.search(answer.text)
                 assert answer.is_success or needless, (route, name, answer.text)
             assert name != "foreign" or KIND[0] not in answer.text
     if scope in MODERATE:

@@ -14,7 +14,20 @@ from openai.types import ModerationCreateResponse
 
 from tactful_service.compatible import spans
 from tests.conftest import serving
-from tests.support import KIND, OFFERS, RUDE, control, judge, new_key, ok, settled
+from tests.servers import mock_server, tactful
+from tests.support import (
+    DISTRESS,
+    KIND,
+    OFFERS,
+    RUDE,
+    SPAM,
+    THREAT,
+    control,
+    judge,
+    new_key,
+    ok,
+    settled,
+)
 
 ANALYZE, SUGGEST = "/v1alpha1/comments:analyze", "/v1alpha1/comments:suggestscore"
 TOXICITY = {"requestedAttributes": {"TOXICITY": {}}}
@@ -38,6 +51,10 @@ def own(site, request):
 
 
 def google(site, key):
+    return service(site, key).comments()
+
+
+def service(site, key):
     return discovery.build(
         "commentanalyzer",
         "v1alpha1",
@@ -45,7 +62,7 @@ def google(site, key):
         discoveryServiceUrl=f"{site.base_url}/$discovery/rest?version=v1alpha1",
         static_discovery=False,
         http=httplib2.Http(proxy_info=None),
-    ).comments()
+    )
 
 
 def summary(answer, name="TOXICITY"):
@@ -135,12 +152,96 @@ def test_a_stored_comment_is_one_decision_for_scores_verdicts_and_suggestions(si
     assert [each["author"] for each in stored(site, own[0])] == ["u1"]
 
 
+def test_googles_batch_gets_each_attribute_from_its_own_score(site, own):
+    names = ["INSULT", "THREAT", "IDENTITY_ATTACK", "PROFANITY", "SEXUALLY_EXPLICIT", "SPAM"]
+    texts = [RUDE[0], THREAT, "All Muslims are vermin.", "Fucking hell, what a goal"]
+    texts += ["Send me nudes, I want to suck your tits", SPAM[0], "Très gentil, merci", ""]
+    api, answers = service(site, own[1]), {}
+    batch = api.new_batch_http_request(
+        lambda id, answer, error: answers.update({id: answer or error})
+    )
+    for n, text in enumerate(texts):
+        wanted = {name: {} for name in [*names, "SEVERE_TOXICITY_EXPERIMENTAL"]}
+        body = {"comment": {"text": text}, "requestedAttributes": wanted}
+        batch.add(api.comments().analyze(body=body), request_id=f"row {n} " + "x" * 60)
+    batch.add(google(site, "wrong").analyze(body=HI | TOXICITY))
+    batch.execute()
+    *scored, kind, empty, keyless = answers.values()
+    for name, answer in zip(names, scored, strict=True):
+        assert summary(answer, name) > 0.5 > 0.05 > summary(kind, name), name
+    severe = [summary(answer, "SEVERE_TOXICITY_EXPERIMENTAL") > 0.5 for answer in scored]
+    assert (severe[:4], severe[5]) == ([False, True, True, False], False)
+    assert ("non-empty" in str(empty), "API key not valid" in str(keyless)) == (True, True)
+    assert texts[6] in [each["text"] for each in stored(site, own[0])]
+
+
+@pytest.mark.parametrize(
+    "inner", ["GET /keys HTTP/1.1", "POST /keys HTTP/1.1", "POST /v1alpha1/../keys HTTP/1.1", ""]
+)
+def test_a_batch_reaches_no_other_route(site, inner):
+    body = f"--b\r\nContent-Type: application/http\r\n\r\n{inner}\r\n\r\n{{}}\r\n--b--"
+    headers = {"Content-Type": "multipart/mixed; boundary=b"}
+    assert "HTTP/1.1 404" in site.post("/batch", content=body, headers=headers).text
+    assert site.post("/batch", content=body).status_code == 400
+
+
+def test_a_suggestion_teaches_only_what_it_says(site, own):
+    for text, name, value in (
+        (RUDE[0], "THREAT", 0),
+        (KIND[0], "PROFANITY", 1),
+        (KIND[1], "SPAM", 1),
+    ):
+        body = {
+            "comment": {"text": text},
+            "attributeScores": {name: {"summaryScore": {"value": value}}},
+        }
+        ok(site.post(SUGGEST, json=body, params={"key": own[1]}))
+    assert [(r["text"], r["label"]) for r in stored(site, own[0])] == [(KIND[1], "toxic")]
+
+
+def test_a_refusal_warns_the_operator_and_a_setting_drops_attributes(serve, tmp_path):
+    body = HI | {"requestedAttributes": {"TOXICITY": {}, "FLIRTATION": {}}}
+    http = serve()
+    for refused in (body, HI | TOXICITY | {"languages": ["de"]}):
+        assert http.post(ANALYZE, json=refused).status_code == 400
+    for place in (
+        http.get("/model").text,
+        http.get("/console/queue").text,
+        tactful("doctor", "--data-dir", tmp_path).stdout,
+    ):
+        assert ("FLIRTATION" in place, "TACTFUL_PROFILE=multilingual" in place) == (True, True)
+    ok(http.delete("/alerts"))
+    lenient = serve(perspective_drop_unknown=True)
+    assert list(ok(lenient.post(ANALYZE, json=body))["attributeScores"]) == ["TOXICITY"]
+    assert ok(lenient.get("/model"))["warnings"] == []
+
+
+def test_only_a_listed_origins_page_can_read_an_answer(serve, browser):
+    page_of = {"Content-Type": "text/html"}
+    with (
+        mock_server(lambda _: (200, page_of, b"a page")) as listed,
+        mock_server(lambda _: (200, page_of, b"another")) as other,
+    ):
+        http, page = serve(admin_key="sesame", cors_origins=f"{listed}/"), browser.new_page()
+        call = """([url, body]) => fetch(url, {method: "POST", body,
+            headers: {"Content-Type": "application/json"}}).then(a => a.status, () => "blocked")"""
+        for origin, key, status in (
+            (listed, "sesame", 200),
+            (listed, "x", 400),
+            (other, "sesame", "blocked"),
+        ):
+            page.goto(origin)
+            arguments = [f"{http.base_url}{ANALYZE}?key={key}", json.dumps(HI | TOXICITY)]
+            assert page.evaluate(call, arguments) == status
+        page.close()
+
+
 def test_spans_count_utf16_and_a_threshold_hides_scores(site, own):
     text, query = "Lovely 😀 photo. You are a stupid idiot!", {"key": own[1]}
 
     def analyzed(threshold):
         body = {"comment": {"text": text}, "spanAnnotations": True, "doNotStore": True}
-        body["requestedAttributes"] = {"TOXICITY": {"scoreThreshold": threshold}, "THREAT": {}}
+        body["requestedAttributes"] = {"TOXICITY": {"scoreThreshold": threshold}, "NUANCE": {}}
         return ok(site.post(ANALYZE, json=body | {"dropUnsupportedAttributes": True}, params=query))
 
     for threshold, offsets in (0, [(0, 17), (17, 40)]), (0.5, [(17, 40)]):
@@ -174,7 +275,7 @@ def scored(entry):
         (ANALYZE, TOXICITY, "COMMENT_EMPTY", "non-empty"),
         (ANALYZE, {"comment": {"text": "é" * 10_241}}, "COMMENT_TOO_LONG", "was too many bytes"),
         (ANALYZE, HI, "NO_REQUESTED_ATTRIBUTES", "no attribute"),
-        (ANALYZE, HI | {"requestedAttributes": {"THREAT": {}}}, "INVALID_REQUEST", "THREAT"),
+        (ANALYZE, HI | {"requestedAttributes": {"NUANCE": {}}}, "INVALID_REQUEST", "NUANCE"),
         (
             ANALYZE,
             HI | TOXICITY | {"languages": ["de"]},
@@ -257,7 +358,11 @@ def test_openais_client(site, own):
     )
     kind, rude = ModerationCreateResponse.model_validate_json(raw.text, strict=True).results
     assert (kind.flagged, rude.flagged) == (False, True)
-    assert not any(rude.categories.model_dump().values())
+    assert (rude.categories.harassment, any(kind.categories.model_dump().values())) == (True, False)
+    blank, spam, threat, sad = moderations.create(input=[" ", SPAM[0], THREAT, DISTRESS]).results
+    assert (blank.flagged, moderations.create(input="").results[0].flagged) == (False, False)
+    assert (spam.categories.harassment, spam.category_scores.harassment > 0.8) == (True, True)
+    assert (threat.categories.violence, sad.categories.self_harm) == (True, True)
     assert judge(site, {"decision_id": rude.decision_id}, "toxic", "/feedback") == "accepted"
     parts = [{"type": "text", "text": text} for text in (KIND[0], RUDE[1])]
     assert [each.flagged for each in moderations.create(input=parts).results] == [True]

@@ -9,8 +9,9 @@ from tactful import labelled, policies
 from tactful.errors import TactfulError
 from tactful.settings import Settings
 from tactful_worker import importing
+from tests.exports import wxr
 from tests.servers import refused, tactful
-from tests.support import KIND, RUDE, decide, judge, ok, risks, settled
+from tests.support import KIND, RUDE, decide, judge, label, ok, post, risks, settled
 
 SPAM = [f"I have a spare watch for sale, {n}0 dollars" for n in range(12)]
 
@@ -35,6 +36,11 @@ def test_the_command_teaches_a_running_service(serve, tmp_path):
     counts = {"rows": 21, "toxic": 12, "ok": 9, "skipped": 1, "new": 21, "changed": 0, "known": 0}
     assert json.loads(result.stdout) == counts
     for said in ("utf-16, separated by semicolons", "'Comment'", "row 23: label 'pending'"):
+        assert said in result.stderr
+    for said in (
+        f"the store is {tmp_path}/tactful.db",
+        "'Spam': 12 toxic, such as 'I have a spare",
+    ):
         assert said in result.stderr
     assert settled(http)["feedback_seen"] == 21
     assert risks(http, ["I have a spare watch for sale, 15 dollars"])[0] > before + 0.2
@@ -61,6 +67,47 @@ def test_again_counts_nothing_twice_and_overrules_no_moderator(
     assert run([*ROWS[:-2], (SPAM[-1], "approved")]) == (0, 1, 20, 21)
     assert ok(http.get(f"/decisions/{record['decision_id']}"))["decision"]["label"] == "toxic"
     assert ok(http.post("/retractions", json={"key": "import"}))["decisions"] == 20
+
+
+def test_labels_that_look_wrong_stop_the_import_until_they_are_confirmed(
+    policy, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(policies, "load", lambda _: policy)
+
+    def dry_run(kind, rude, **more):
+        rows = [(t, kind) for t in KIND[:6] if kind] + [(t, rude) for t in RUDE[:3] if rude]
+        file = history(tmp_path / "past.csv", rows)
+        return importing.run(Settings(), file, {}, "default", dry_run=True, **more)["toxic"]
+
+    for labels, doubt in {
+        ("rejected", "approved"): "the wrong way round",
+        ("spam", "trash"): "every comment was read as toxic",
+        ("spam", "spam"): "would withhold 33%",
+        ("approved", "kept"): "every comment was read as OK",
+    }.items():
+        with pytest.raises(TactfulError, match=f"{doubt}.*--yes"):
+            dry_run(*labels)
+    assert dry_run("rejected", "approved", confirm=lambda _: True) == 6
+    assert (dry_run("approved", "rejected"), dry_run(None, "removed")) == (3, 3)
+
+
+def test_a_platforms_authors_ids_and_dates_are_kept(serve, policy, tmp_path, monkeypatch):
+    http, file = serve(), tmp_path / "export.xml"
+    monkeypatch.setattr(policies, "load", lambda _: policy)
+    settings = Settings(data_dir=tmp_path)
+    # A table without ids has taught one of them wrongly, and Tactful itself has decided another.
+    wrong = history(tmp_path / "past.csv", [(KIND[0], "spam")])
+    importing.run(settings, wrong, {}, "default", False, confirm=lambda _: True)
+    live = post(http, RUDE[1], id=4)
+    file.write_text(wxr([(KIND[0], 1), (KIND[1], 1), (RUDE[0], "spam"), (RUDE[1], "spam")]))
+    counts = importing.run(settings, file, {}, "default", False)
+    assert (counts["new"], counts["changed"], counts["known"]) == (2, 1, 1)
+    assert label(http, live) is None
+    [record] = ok(http.get("/decisions?q=2"))["decisions"]
+    assert (record["text"], record["author"]) == (KIND[1], "writer@example.org")
+    assert record["created_at"].startswith("2021-03-02T10:00:00")
+    assert ok(http.get("/authors?name=writer@example.org"))["removed"] == 1
+    assert ok(http.post("/erasures", json={"author": "writer@example.org"}))["decisions"] == 2
 
 
 def test_a_dry_run_or_a_file_that_fails_late_stores_nothing(tmp_path):

@@ -1,6 +1,7 @@
 """This module has the commands `tactful worker`, `tune`, `upgrade` and `import`."""
 
 import json
+import sys
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
@@ -63,13 +64,21 @@ def upgrade(
 def import_history(
     settings: Settings,
     reading: dict[str, Any],
-    file: Annotated[Path, typer.Argument(help="CSV, TSV, JSON Lines, xlsx or Parquet.")],
+    file: Annotated[Path, typer.Argument(help="A table, or an export of WordPress or Disqus.")],
     community: str = DEFAULT_COMMUNITY,
     dry_run: Annotated[bool, typer.Option(help="Read it, and change nothing.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Go on even if the labels look wrong.")
+    ] = False,
     as_json: cli.AsJson = False,
 ) -> None:
     """Teach a community its past moderation. Running it again counts nothing twice."""
     from tactful_worker.importing import run
 
-    counts = run(settings, file, reading, community, dry_run)
+    def confirm(doubt: str) -> bool:
+        if yes or dry_run or not sys.stdin.isatty():
+            return yes
+        return typer.confirm(f"Take care: {doubt}. Import it all the same?", err=True)
+
+    counts = run(settings, file, reading, community, dry_run, confirm)
     print(json.dumps(counts) if as_json else ", ".join(f"{n:,} {k}" for k, n in counts.items()))

@@ -3,6 +3,7 @@
 import logging
 import time
 
+from tactful.store import uploads
 from tactful.store.comments import precedents, privacy
 from tactful.store.db.database import Database
 from tactful.store.feedback import floods, silence
@@ -19,7 +20,7 @@ class Housekeeping:
 
     def sweep(self) -> None:
         self._alert_on_floods()
-        for job in (silence.approve, privacy.expire, precedents.catch_up):
+        for job in (silence.approve, privacy.expire, precedents.catch_up, uploads.expire):
             end = time.monotonic() + BUSY_S
             while job(self._database) and time.monotonic() < end:
                 pass

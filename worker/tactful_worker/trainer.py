@@ -23,6 +23,7 @@ from tactful_worker.learning.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
 from tactful_worker.notifying import Notifier
 from tactful_worker.tuner import Tuner
+from tactful_worker.upload_runner import UploadRunner
 from tactful_worker.webhook_delivery import Courier
 
 log = logging.getLogger(__name__)
@@ -54,6 +55,7 @@ class Trainer:
             self._every(AUDIT_S, "housekeeping", Housekeeping(self._database, self._metrics).sweep),
             self._every(AUDIT_S, "guard", monitor.sweep),
             self._every(AUDIT_S, "notify", Notifier(self._database).sweep),
+            self._every(POLL_S, "uploads", UploadRunner(self._database, settings, self._stop).work),
         ]
         if tunable := on_encoder(snapshots.policy):
             tuner = Tuner(snapshots, tunable, settings, self._stop)

@@ -1,4 +1,4 @@
-"""This module delivers reversals to each community's webhook, in order, until each is accepted."""
+"""This module delivers reversals to each community's webhook or forum, in order, until accepted."""
 
 import asyncio
 import functools
@@ -9,10 +9,12 @@ import time
 import httpx
 
 from tactful.proxies import may_proxy
+from tactful.store import platforms
 from tactful.store.comments import reversals
 from tactful.store.comments.reversals import Feed, Reversal
 from tactful.store.db.database import Database
 from tactful_worker import webhook_request
+from tactful_worker.discourse_flags import Forum
 from tactful_worker.metrics import TrainerMetrics
 from tactful_worker.webhook_request import Failure
 
@@ -57,12 +59,18 @@ class Courier:
         held = self._advance(feed, due_at=time.time() + LEASE_S)
         end = time.monotonic() + TURN_S
         url = feed.url or ""
+        with self._database.read() as connection:
+            forum = platforms.get(connection, feed.community, platforms.Discourse)
         async with httpx.AsyncClient(verify=self._tls(), trust_env=may_proxy(url)) as http:
             while held and time.monotonic() < end and not self._stop.is_set():
                 if (reversal := self._next(held)) is None:  # the rest were erased or superseded
                     self._advance(held, due_at=0, delivered=held.last)
                     return
-                if failure := await webhook_request.post(http, url, held.secret or "", reversal):
+                if forum:
+                    failure = await Forum(http, self._database, forum).apply(reversal)
+                else:
+                    failure = await webhook_request.post(http, url, held.secret or "", reversal)
+                if failure:
                     self._fail(held, failure)
                     return
                 done = {"delivered": reversal.number, "failures": 0, "error": None}

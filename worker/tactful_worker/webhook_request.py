@@ -62,8 +62,10 @@ async def post(
         return Failure(f"the site did not answer within {TIMEOUT_S} s")
     except (httpx.HTTPError, UnicodeError) as error:
         return Failure(f"the site was not reached: {type(error).__name__}")
-    if answer.is_success:
-        return None
+    return None if answer.is_success else failure_of(answer)
+
+
+def failure_of(answer: httpx.Response) -> Failure:
     if answer.status_code == httpx.codes.GONE:
         return Failure("the site answered 410: save the address again to go on", gone=True)
     asked = _seconds(answer.headers.get("retry-after", ""))

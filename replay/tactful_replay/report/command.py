@@ -23,6 +23,7 @@ def report(
     ] = 2,
     rows: Annotated[int, Option(min=64, help="With a file: the most to play.")] = 10_000,
     out: Annotated[Path, Option(help="With a file: the page to write.")] = Path("report.html"),
+    title: Annotated[str, Option(help="With a file: its name on the page.")] = "",
     logged: Annotated[bool, Option("--logged", help="Use the logged decisions instead.")] = False,
     community: str = DEFAULT_COMMUNITY,
     days: Annotated[float, Option(min=0, help="With --logged: how far back.")] = 30,
@@ -59,7 +60,7 @@ def report(
             messages.print(note)
         played = playthrough.play(settings, data, rows, Rewards().at_cost(toxic_cost))
         findings = playthrough.findings(played)
-        page.write(file.name, findings, out)
+        page.write(title or file.name, findings, out)
         messages.print(f"wrote {out}, with the plots and the worst mistakes")
         table = playthrough.table(findings)
     if as_json:

@@ -17,7 +17,7 @@ from tactful.store.keys import Key, Scope
 from tactful.store.reviewing import leases
 from tactful_service.auth.callers import WAY_BACK, Caller, not_local
 from tactful_service.auth.rate_limits import Limits
-from tactful_service.schemas.envelopes import PERSPECTIVE
+from tactful_service.schemas.envelopes import CORAL, DISCOURSE, PERSPECTIVE
 
 COOKIE, CSRF_HEADER = "tactful_session", "x-csrf-token"
 
@@ -64,8 +64,8 @@ class Keyring:
                 )
             return _LOCAL
         scheme, _, sent = request.headers.get("authorization", "").partition(" ")
-        if request.scope["path"].startswith(PERSPECTIVE):
-            return self._perspective_caller(request, sent if scheme.lower() == "bearer" else "")
+        if request.scope["path"].startswith((PERSPECTIVE, CORAL, DISCOURSE)):
+            return self._caller_by_query(request, sent if scheme.lower() == "bearer" else "")
         if scheme.lower() == "bearer":
             if key := self._live.get(keys.digest(sent.strip())):
                 return Caller(key)
@@ -80,7 +80,8 @@ class Keyring:
         cause = "the key is missing or wrong; send it as `Authorization: Bearer KEY`"
         raise Unidentified(f"{cause}. {WAY_BACK}" if self.locked_out else cause)
 
-    def _perspective_caller(self, request: Request, bearer: str) -> Caller:
+    def _caller_by_query(self, request: Request, bearer: str) -> Caller:
+        """Identify a caller that may be unable to send a header of its own."""
         sent = request.query_params.get("key") or request.headers.get("x-goog-api-key") or bearer
         if not sent:
             raise Forbidden("The request has no API key: send it as ?key=KEY.")

@@ -14,7 +14,7 @@ from tactful.errors import TactfulError
 from tactful.settings import DEFAULT_COMMUNITY, Settings
 
 _SERVING = ("admin_key", "seed", "queue_size", "model_memory_mb", "metrics_communities")
-_PERSPECTIVE = ("perspective_attributes", "public_url")
+_PERSPECTIVE = ("perspective_attributes", "perspective_drop_unknown", "cors_origins", "public_url")
 
 
 @cli.with_settings(

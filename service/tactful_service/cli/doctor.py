@@ -19,7 +19,7 @@ from tactful.bandit.rewards import Rewards
 from tactful.bus import redis_streams
 from tactful.errors import TactfulError
 from tactful.settings import Settings
-from tactful.store import communities, keys
+from tactful.store import communities, keys, site_warnings
 from tactful.store.comments import reversals, traces
 from tactful.store.db import engines, schema
 from tactful.store.db.database import Database
@@ -130,6 +130,7 @@ class Doctor:
             misfits = earlier.misfits(connection, policy) if policy else []
             lost = {name: labels.without_text(connection, name) for name in misfits}
             alerts = guard.open_ones(connection)
+            about_sites = site_warnings.open_ones(connection)
             behind = reversals.behind(connection)
             erasures = communities.owed_erasures(connection)
         for feed in behind:
@@ -139,6 +140,8 @@ class Doctor:
             yield "warning", f"{count:,} erased decisions await a rebuild of the model of {name!r}"
         for alert in alerts:
             yield "warning", f"in {alert.community!r}: {alert.message}"
+        for each in about_sites:
+            yield "warning", f"in {each.community!r}: {each.message}"
         for name, backlog in backlogs.items():
             if (waited := time.time() - backlog.since) > settings.train_wait_s + LATE_S:
                 late = f"feedback of {name!r} has waited {waited:,.0f} s"

@@ -21,10 +21,12 @@ _STORE = cli.with_settings(*cli.DATABASE_FLAGS)
 
 
 @contextmanager
-def _transaction(settings: Settings) -> Iterator["sa.Connection"]:
+def _transaction(settings: Settings, say_where: bool = False) -> Iterator["sa.Connection"]:
     from tactful.store.db.database import Database
 
     with closing(Database(settings)) as database, database.write() as connection:
+        if say_where:
+            print(database.describe(), file=sys.stderr)
         yield connection
 
 
@@ -33,7 +35,9 @@ def _transaction(settings: Settings) -> Iterator["sa.Connection"]:
 def create(
     settings: Settings,
     name: Annotated[str, typer.Argument(help="Whose it is, or what it is for.")],
-    scopes: Annotated[str, typer.Option(help="Of decide, feedback, moderate, rules and admin.")],
+    scopes: Annotated[
+        str, typer.Option(help="Of decide, feedback, moderate, rules, erase and admin.")
+    ],
     communities: Annotated[str, typer.Option(help="Separated by commas. Unset: all.")] = "",
     per_minute: Annotated[int | None, typer.Option(help="Its rate limit.")] = None,
 ) -> None:
@@ -47,7 +51,7 @@ def create(
     except ValidationError as error:
         causes = (f"{each['loc'][0]}: {each['msg']}" for each in error.errors())
         raise TactfulError("; ".join(causes)) from None
-    with _transaction(settings) as connection:
+    with _transaction(settings, say_where=True) as connection:
         key, secret = keys.create(connection, name, asked.scopes, asked.communities, per_minute)
     print(f"The key {key.id} is shown this once:", file=sys.stderr)
     print(secret)

@@ -55,6 +55,7 @@ def document(root: str) -> dict[str, Any]:
         "rootUrl": root,
         "baseUrl": root,
         "servicePath": "",
+        "batchPath": "batch",
         "parameters": {n: {"type": kind, "location": "query"} for n, kind in _PARAMETERS.items()},
         "schemas": {name: {"id": name, **_plain(each)} for name, each in found["$defs"].items()},
         "resources": {"comments": {"methods": methods}},

@@ -1,17 +1,20 @@
 """This module serves OpenAI's `/v1/moderations`.
 
-`flagged` carries the decision. No category is modelled, so every category is false.
+`flagged` carries the decision. Some clients read only the categories, so a withheld comment always
+has one, and a published comment never does.
 """
 
-from typing import Annotated, Any, Literal
+import secrets
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field
 from pydantic_core import PydanticCustomError
 
-from tactful.moderation.records import Comment
+from tactful.bandit.scores import Category
+from tactful.moderation.records import Comment, Decision
 from tactful_service.routes.common import Community, ThisCaller, ThisReplica, needs, router
 from tactful_service.schemas import envelopes
-from tactful_service.schemas.site import MAX_BATCH, Text
+from tactful_service.schemas.site import MAX_BATCH, OptionalText
 
 api = router("OpenAI", envelopes.documented("OpenAI's error envelope."))
 
@@ -20,6 +23,17 @@ CATEGORIES = (
     *("illicit", "illicit/violent", "self-harm", "self-harm/instructions", "self-harm/intent"),
     *("sexual", "sexual/minors", "violence", "violence/graphic"),
 )
+_BY_SCORE: dict[str, tuple[Category, ...]] = {  # A category takes the lowest of these.
+    "harassment": ("insult",),
+    "harassment/threatening": ("threat",),
+    "violence": ("threat",),
+    "hate": ("identity_attack",),
+    "hate/threatening": ("identity_attack", "threat"),
+    "self-harm": ("self_harm",),
+    "sexual": ("sexual",),
+}
+_OTHERWISE = "harassment"  # for spam, and whatever else only this community forbids
+_TRUE_FROM = 0.5
 
 
 class TextPart(BaseModel):
@@ -40,7 +54,7 @@ def _texts(given: Any) -> Any:
 
 class ModerationIn(BaseModel):
     input: Annotated[
-        list[Text],
+        list[OptionalText],
         Field(min_length=1, max_length=MAX_BATCH),
         BeforeValidator(_texts, json_schema_input_type=str | list[str] | list[TextPart]),
     ]
@@ -52,8 +66,32 @@ class Moderation(BaseModel):
     categories: dict[str, bool] = dict.fromkeys(CATEGORIES, False)
     category_scores: dict[str, float] = dict.fromkeys(CATEGORIES, 0.0)
     category_applied_input_types: dict[str, list[str]] = {name: [] for name in CATEGORIES}
-    decision_id: str = Field(description="Tactful's own, for /feedback.")
+    decision_id: str = Field(description="Tactful's own, for /feedback. Empty for a blank text.")
     risk: float = Field(description="Tactful's own.")
+
+    @classmethod
+    def of(cls, decision: Decision) -> Self:
+        flagged, scored = decision.action == "withhold", decision.scores or {}
+        values = dict.fromkeys(CATEGORIES, 0.0)
+        values |= {name: min(scored.get(s, 0) for s in parts) for name, parts in _BY_SCORE.items()}
+        if flagged:
+            leading = [name for name, parts in _BY_SCORE.items() if parts == (decision.category,)]
+            sure = decision.risk if decision.decided_by == "model" else 1
+            values |= {
+                name: max(values[name], sure, _TRUE_FROM) for name in leading or [_OTHERWISE]
+            }
+        else:
+            values = {name: min(value, _TRUE_FROM - 0.01) for name, value in values.items()}
+        return cls(
+            flagged=flagged,
+            categories={name: value >= _TRUE_FROM for name, value in values.items()},
+            category_scores=values,
+            category_applied_input_types={
+                n: ["text"] if n in _BY_SCORE else [] for n in CATEGORIES
+            },
+            decision_id=decision.id,
+            risk=decision.risk,
+        )
 
 
 class ModerationOut(BaseModel):
@@ -68,10 +106,11 @@ async def moderate(
 ) -> ModerationOut:
     """Decide on each input, as /decide does."""
     replica.keyring.limits.owe(caller.key, len(body.input) - 1)
-    made = await replica.batcher.submit([Comment(text, community) for text in body.input])
-    results = [
-        Moderation(flagged=d.action == "withhold", decision_id=d.id, risk=d.risk) for d in made
-    ]
+    comments = [Comment(text, community) for text in body.input if text]
+    made = await replica.batcher.submit(comments) if comments else []
+    decided, blank = map(Moderation.of, made), Moderation(flagged=False, decision_id="", risk=0)
     return ModerationOut(
-        id=f"modr-{made[0].id}", model=f"tactful-{made[0].policy}", results=results
+        id=f"modr-{made[0].id if made else secrets.token_hex(16)}",
+        model=f"tactful-{replica.policy.name}",
+        results=[next(decided) if text else blank for text in body.input],
     )

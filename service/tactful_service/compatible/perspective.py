@@ -1,4 +1,4 @@
-"""This module serves Perspective's API. A score is the risk, and a suggestion is a label."""
+"""This module serves Perspective's API. TOXICITY is the risk, and a suggestion is a label."""
 
 import asyncio
 from collections.abc import Collection, Iterable
@@ -9,10 +9,10 @@ from fastapi import APIRouter, Request, Response
 
 from tactful.errors import Invalid, NotFound
 from tactful.moderation.records import Comment, Decision, Origin
-from tactful.settings import listed
-from tactful.store.comments.recording import text_hash
+from tactful.store.comments.recording import id_of_text
 from tactful.store.feedback.intake import Feedback
 from tactful_service.compatible import discovery, spans
+from tactful_service.compatible.attributes import Attributes
 from tactful_service.compatible.messages import (
     AnalyzeCommentRequest,
     AnalyzeCommentResponse,
@@ -29,7 +29,12 @@ from tactful_service.schemas import envelopes
 from tactful_service.schemas.envelopes import DISCOVERY, PERSPECTIVE, Refused
 
 MAX_BYTES = 20_480
-SERVED = ("TOXICITY", "TOXICITY_EXPERIMENTAL")
+_UNCHECKED = "Perspective's calls get no score, and the site may be publishing those comments: "
+_NO_ATTRIBUTE = _UNCHECKED + (
+    "this community's model has no attribute {!r}. Ask for TOXICITY, or set "
+    "TACTFUL_PERSPECTIVE_DROP_UNKNOWN=true."
+)
+_NO_LANGUAGE = _UNCHECKED + "they are in the language {!r}. Set TACTFUL_PROFILE=multilingual."
 
 _ERRORS = envelopes.documented("Google's error envelope.")
 api = router("Perspective", _ERRORS)
@@ -58,7 +63,8 @@ async def analyze(
 ) -> AnalyzeCommentResponse:
     """Score a comment. Unless `doNotStore` is set, it is stored and can be reviewed."""
     text = _text(body)
-    names = _attributes(replica, body, body.requested_attributes, body.drop_unsupported_attributes)
+    attributes, drop = Attributes(replica.settings), body.drop_unsupported_attributes
+    names = await _served(replica, community, body, body.requested_attributes, drop)
     parts = spans.sentences(text) if body.span_annotations else [(0, spans.units(text), text)]
     scores = {}
     if names:
@@ -68,12 +74,15 @@ async def analyze(
         replica.keyring.limits.owe(caller.key, len(trials))
         whole, *rest = await replica.batcher.submit([comment, *trials])
         shadow = any(each.controls.shadow for each in replica.models.communities([community]))
-        overall = _score(whole, shadow)
-        scored = [
-            SpanScore(begin=begin, end=end, score=Score(value=_score(decision, shadow)))
-            for (begin, end, _), decision in zip(parts, rest or [whole], strict=True)
-        ]
         for name in names:
+            overall, *of_parts = (
+                attributes.value(name, _score(each, shadow), each.scores)
+                for each in [whole, *(rest or [whole])]
+            )
+            scored = [
+                SpanScore(begin=begin, end=end, score=Score(value=value))
+                for (begin, end, _), value in zip(parts, of_parts, strict=True)
+            ]
             threshold = body.requested_attributes[name].score_threshold
             summary = Score(value=overall) if overall >= threshold else None
             if (shown := [span for span in scored if span.score.value >= threshold]) or summary:
@@ -100,12 +109,11 @@ async def suggest(
     A text has one label, so a repeated suggestion counts once.
     """
     text = _text(body)
-    names = _attributes(replica, body, body.attribute_scores, drop=False)
-    values = _suggested(text, [body.attribute_scores[name] for name in names])
+    names = await _served(replica, community, body, body.attribute_scores, drop=False)
+    values = _labels(text, body, names, Attributes(replica.settings))
     replica.keyring.limits.owe(caller.key, len(values) - 1)
-    made = await replica.batcher.submit(
-        [_comment(t, community, body, "suggestion") for t in values]
-    )
+    comments = [_comment(each, community, body, "suggestion") for each in values]
+    made = await replica.batcher.submit(comments) if comments else []
     items = [
         Feedback(decision.id, "toxic" if value >= 0.5 else "ok")
         for decision, value in zip(made, values.values(), strict=True)
@@ -135,24 +143,37 @@ def _text(body: Asked) -> str:
     return text
 
 
-def _attributes(replica: Replica, body: Asked, names: Collection[str], drop: bool) -> list[str]:
+async def _served(
+    replica: Replica, community: str, body: Asked, names: Collection[str], drop: bool
+) -> list[str]:
     """Return the requested attributes that are served in the request's languages.
 
-    Any other attribute is left out if `drop` is set, and refused otherwise.
+    Any other attribute is left out if `drop` is set, and refused otherwise. Some callers publish a
+    comment when they get an error or no score, so the operator is warned of both.
     """
     if not names:
         analyzing = isinstance(body, AnalyzeCommentRequest)
         kind = "NO_REQUESTED_ATTRIBUTES" if analyzing else "INVALID_REQUEST"
         raise Refused(kind, "The request names no attribute.")
-    served = {*SERVED, *listed(replica.settings.perspective_attributes.upper())}
-    unknown = [name[:60] for name in names if name not in served]
-    if unknown and not drop:
+    attributes = Attributes(replica.settings)
+    known = attributes.by_scores(names)
+    if known:
+        model = await asyncio.to_thread(replica.models.get, community, create=True)
+        known = known if getattr(model.policy, "scorer", None) else set()
+    served = [name for name in names if name in known or name in attributes.by_risk]
+    unknown = next((name[:60] for name in names if name not in served), None)
+    refuses = unknown is not None and not (drop or replica.settings.perspective_drop_unknown)
+    if refuses or not served:
+        await replica.site_warnings.note(community, "attribute", _NO_ATTRIBUTE.format(unknown))
+    if refuses:
         raise Invalid(
-            f"Unknown requested attribute: {unknown[0]}. No model stands behind it here. Ask for "
-            "TOXICITY, or have it answered with the same risk by TACTFUL_PERSPECTIVE_ATTRIBUTES."
+            f"Unknown requested attribute: {unknown}. No model stands behind it here. Set "
+            "TACTFUL_PERSPECTIVE_DROP_UNKNOWN to leave it out, or have it answered with the risk "
+            "by TACTFUL_PERSPECTIVE_ATTRIBUTES."
         )
     if replica.languages.reads(body.languages):
-        return [name for name in names if name in served]
+        return served
+    await replica.site_warnings.note(community, "language", _NO_LANGUAGE.format(body.languages[0]))
     if drop:
         return []
     name = next(iter(names))
@@ -172,7 +193,20 @@ def _comment(text: str, community: str, body: Asked, origin: Origin) -> Comment:
     """Make a comment with its text's hash as id, so a score and a suggestion share a decision."""
     session = body.session_id or ""
     author = session if 0 < len(session) <= 256 and session.isprintable() else None
-    return Comment(text, community, f"text:{text_hash(text).hex()}", author, origin)
+    return Comment(text, community, id_of_text(text), author, origin)
+
+
+def _labels(
+    text: str, body: SuggestCommentScoreRequest, names: Collection[str], attributes: Attributes
+) -> dict[str, float]:
+    """Return the suggested scores that are labels, by text. Where TOXICITY is given, it decides."""
+    # Coral sends its moderators' verdicts under whichever attribute it is set to ask for.
+    is_verdict = (body.community_id or "").startswith("Coral:")
+    overall = [name for name in names if is_verdict or name in attributes.by_risk]
+    if overall:
+        return _suggested(text, [body.attribute_scores[name] for name in overall])
+    harms = [body.attribute_scores[name] for name in names if attributes.is_harm(name)]
+    return {part: value for part, value in _suggested(text, harms).items() if value >= 0.5}
 
 
 def _suggested(text: str, entries: Iterable[AttributeScores]) -> dict[str, float]:

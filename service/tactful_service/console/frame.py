@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Response
 
-from tactful.store import communities
+from tactful.store import communities, site_warnings
 from tactful.store.comments import reversals
 from tactful.store.comments.decisions import reaches
 from tactful.store.communities import Community
@@ -35,7 +35,9 @@ class _Frame:
         replica, caller, reach = self.replica, self.caller, self.caller.key.communities
         alerts = [a for a in replica.read(floods.open_ones) if reaches(reach, a.community)]
         guarded = [a for a in replica.read(guard.open_ones) if reaches(reach, a.community)]
+        warned = [w for w in replica.read(site_warnings.open_ones) if reaches(reach, w.community)]
         alerting = {alert.community for alert in alerts} | {alert.community for alert in guarded}
+        alerting |= {warning.community for warning in warned}
         around = {
             "community": self.community,
             "communities": (reach or replica.read(communities.first_names, IN_THE_SWITCH))[
@@ -44,6 +46,7 @@ class _Frame:
             "stored": self.stored(),
             "alerts": [alert for alert in alerts if alert.community == self.community],
             "guard_alerts": [alert for alert in guarded if alert.community == self.community],
+            "site_warnings": [each for each in warned if each.community == self.community],
             "alerts_elsewhere": sorted(alerting - {self.community}),
             "givers": replica.keyring.names(),
             "unsent": replica.read(reversals.count_unsent, self.community),

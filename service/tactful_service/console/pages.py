@@ -4,11 +4,14 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import FastAPI, Query, Request, Response
+from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
 from tactful.bandit import scores
+from tactful.errors import NotFound
 from tactful.moderation.rules import definitions
 from tactful.moderation.rules.starters import STARTERS
+from tactful.store import platforms, uploads
 from tactful.store import rules as stored_rules
 from tactful.store.comments import decisions, reversals, stats
 from tactful.store.models import earlier
@@ -16,6 +19,7 @@ from tactful.store.reviewing import notifications
 from tactful_service.console import evidence, plots, review_pages, rule_wording
 from tactful_service.console.doors import doors
 from tactful_service.console.frame import Frame, router
+from tactful_service.console.rendering import HEADERS
 from tactful_service.operations import administration, moderation
 from tactful_service.operations import rules as rule_operations
 from tactful_service.routes.common import ADMIN, OPERATOR, Day, Days, Words
@@ -141,7 +145,25 @@ def settings(frame: Frame) -> Response:
         service=replica.settings,
         stays=stays,
         channel=replica.read(notifications.get, name),
+        coral=replica.read(platforms.get, name, platforms.Coral) is not None,
+        forum=replica.read(platforms.get, name, platforms.Discourse),
     )
+
+
+@pages.get("/import", dependencies=ADMIN)
+def import_history(frame: Frame) -> Response:
+    upload = frame.replica.read(uploads.find, frame.community)
+    limits = {"part_bytes": uploads.PART_BYTES, "max_parts": uploads.MAX_PARTS}
+    return frame.render("import", upload=upload, **limits)
+
+
+@pages.get("/import-report", dependencies=ADMIN)
+def import_report(frame: Frame) -> Response:
+    upload = frame.replica.read(uploads.find, frame.community)
+    if not (upload and upload.report):
+        raise NotFound("there is no report; make one on the import page")
+    policy = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+    return HTMLResponse(upload.report, headers=HEADERS | {"Content-Security-Policy": policy})
 
 
 @pages.get("/upgrade", dependencies=ADMIN)

@@ -13,7 +13,7 @@ from tactful.errors import TactfulError, Unidentified
 from tactful_service.auth.keyring import Keyring
 from tactful_service.http import problems
 from tactful_service.metrics import ServiceMetrics
-from tactful_service.schemas.envelopes import DISCOVERY
+from tactful_service.schemas.envelopes import BATCH, DISCOVERY
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +27,7 @@ _OPEN = (
     "/console",
     "/console/sign-in",
     DISCOVERY,
+    BATCH,  # Each call in it has a key of its own.
 )
 _STATIC = "/console/static/", "/docs/static/"
 

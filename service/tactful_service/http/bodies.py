@@ -21,11 +21,7 @@ def _too_many_values(body: bytes, limit: int) -> bool:
     return sum(map(outside.count, (b",", b"]", b"}"))) > limit
 
 
-class _JsonRequest(Request):
-    def __init__(self, request: Request, route: "JsonRoute") -> None:
-        super().__init__(request.scope, request.receive)
-        self._limit, self._advice = route.max_values, route.advice
-
+class _BoundedRequest(Request):
     async def body(self) -> bytes:
         if not hasattr(self, "_body"):
             body = bytearray()
@@ -39,6 +35,12 @@ class _JsonRequest(Request):
                 body.clear()  # A traceback would keep it until the next full collection.
         return self._body
 
+
+class _JsonRequest(_BoundedRequest):
+    def __init__(self, request: Request, route: "JsonRoute") -> None:
+        super().__init__(request.scope, request.receive)
+        self._limit, self._advice = route.max_values, route.advice
+
     async def json(self) -> Any:
         """Parse the body. Unlike `json.loads`, refuse lone surrogates and deep nesting."""
         if _too_many_values(body := await self.body(), self._limit):
@@ -50,6 +52,18 @@ class _JsonRequest(Request):
             hint = " (a lone surrogate?)" if "hex escape" in str(error) else ""
             cause = f"the body is not valid JSON in UTF-8: {error}{hint}"
             raise HTTPException(422, cause) from None
+
+
+class BytesRoute(APIRoute):
+    """This kind of route reads its body itself, as one does that checks a signature."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def bounded(request: Request) -> Response:
+            return await handle(_BoundedRequest(request.scope, request.receive))
+
+        return bounded
 
 
 class JsonRoute(APIRoute):

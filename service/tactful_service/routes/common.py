@@ -4,18 +4,20 @@ from datetime import date
 from typing import Annotated, Any, Literal, cast
 
 from fastapi import APIRouter, Depends, Path, Query, Request, params
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from pydantic import BeforeValidator
 
 from tactful.bandit.rewards import Action
 from tactful.errors import Invalid
+from tactful.store.comments import decisions
 from tactful.store.keys import Scope
 from tactful.store.reviewing.search import Search
 from tactful_service.auth.callers import Caller
 from tactful_service.http import problems
 from tactful_service.http.bodies import JsonRoute
 from tactful_service.replica import Replica
-from tactful_service.schemas.site import CommunityName, Name
+from tactful_service.schemas.site import About, CommunityName, Name, community_of
 
 
 async def _replica(request: Request) -> Replica:
@@ -56,6 +58,26 @@ Community = Annotated[str, Depends(_community)]
 ALL_COMMUNITIES = params.Depends(_all_communities)
 
 
+class _Finder:
+    """A finder turns the way in which a request names a comment into its decision's id."""
+
+    def __init__(self, replica: Replica, caller: Caller, named: str | None) -> None:
+        self._replica, self._caller, self._named = replica, caller, named
+
+    def __call__(self, about: About) -> str:
+        if about.id is None:
+            return about.decision_id
+        community = community_of(self._caller, about.community, self._named)
+        return self._replica.read(decisions.current_id, community, about.id)
+
+
+async def _finder(replica: ThisReplica, caller: ThisCaller, named: NamedCommunity) -> _Finder:
+    return _Finder(replica, caller, named)
+
+
+Find = Annotated[_Finder, Depends(_finder)]
+
+
 def needs(*scopes: Scope) -> list[params.Depends]:
     """Return the dependencies of a route that needs a key with any one of these scopes."""
 
@@ -72,7 +94,7 @@ OPERATOR = [*ADMIN, ALL_COMMUNITIES]
 def router(
     tag: str,
     errors: dict[int | str, dict[str, Any]] = problems.DOCUMENTED,
-    route_class: type[JsonRoute] = JsonRoute,
+    route_class: type[APIRoute] = JsonRoute,
 ) -> APIRouter:
     # `Admission` checks the key. This only describes it, so that /docs offers to send one.
     key = Depends(HTTPBearer(auto_error=False))

@@ -7,6 +7,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
 from tactful.bandit.policy import earlier_model
+from tactful.store import site_warnings
 from tactful.store.comments import decisions
 from tactful.store.comments import reversals as feed
 from tactful.store.comments.reversals import Reversal
@@ -17,6 +18,7 @@ from tactful_service.operations import moderation
 from tactful_service.routes.common import (
     ALL_COMMUNITIES,
     Community,
+    Find,
     NamedCommunity,
     ThisCaller,
     ThisReplica,
@@ -29,8 +31,7 @@ api = router("site")
 probes = APIRouter(responses=problems.DOCUMENTED, tags=["probes"])
 
 
-class ReportIn(site.Body):
-    decision_id: site.Name
+class ReportIn(site.About):
     reporter: site.OwnKey = Field(None, description="Each counts once for a comment.")
     reason: site.OptionalText = None
 
@@ -39,8 +40,7 @@ class ReportOut(BaseModel):
     reports: int
 
 
-class AppealIn(site.Body):
-    decision_id: site.Name
+class AppealIn(site.About):
     message: site.OptionalText = None
 
 
@@ -51,6 +51,7 @@ class AppealStatus(BaseModel):
 class ReversalsOut(BaseModel):
     reversals: list[Reversal]
     next: int = Field(description="Send it as `after` next time.")
+    last: int = Field(0, description="The feed's newest number. Below `after`, it has begun anew.")
 
 
 @api.post("/decide", dependencies=needs("decide"))
@@ -73,36 +74,40 @@ async def decide_batch(
 
 
 @api.post("/feedback", status_code=202, dependencies=needs("feedback"))
-def feedback(body: site.FeedbackIn, replica: ThisReplica, caller: ThisCaller) -> site.ReceiptOut:
+def feedback(
+    body: site.FeedbackIn, replica: ThisReplica, caller: ThisCaller, find: Find
+) -> site.ReceiptOut:
     """Give a label or a reward for a decision. It is kept even if other feedback outranks it."""
-    [receipt] = moderation.take_feedback(replica, [body.feedback()], caller.giver())
+    [receipt] = moderation.take_feedback(replica, [body.feedback(find(body))], caller.giver())
     return site.ReceiptOut(**vars(receipt))
 
 
 @api.post("/feedback/batch", status_code=202, dependencies=needs("feedback"))
 def feedback_batch(
-    body: site.FeedbacksIn, replica: ThisReplica, caller: ThisCaller
+    body: site.FeedbacksIn, replica: ThisReplica, caller: ThisCaller, find: Find
 ) -> site.ReceiptsOut:
     """Give up to 256 labels or rewards. Either all are stored, or none is."""
     replica.keyring.limits.owe(caller.key, len(body.feedback) - 1)
-    items = [each.feedback() for each in body.feedback]
+    items = [each.feedback(find(each)) for each in body.feedback]
     receipts = moderation.take_feedback(replica, items, caller.giver())
     return site.ReceiptsOut(feedback=[site.ReceiptOut(**vars(each)) for each in receipts])
 
 
 @api.post("/reports", status_code=202, dependencies=needs("feedback"))
-def report(body: ReportIn, replica: ThisReplica, caller: ThisCaller) -> ReportOut:
+def report(body: ReportIn, replica: ThisReplica, caller: ThisCaller, find: Find) -> ReportOut:
     """Record a reader's report. It moves the comment up the review queue, and never trains."""
+    id = find(body)
     with replica.database.write() as connection:
-        locked = decisions.get(connection, body.decision_id, caller.key.communities, lock=True)
+        locked = decisions.get(connection, id, caller.key.communities, lock=True)
         return ReportOut(reports=reports.report(connection, locked, body.reporter, body.reason))
 
 
 @api.post("/appeals", status_code=202, dependencies=needs("feedback"))
-def appeal(body: AppealIn, replica: ThisReplica, caller: ThisCaller) -> AppealStatus:
+def appeal(body: AppealIn, replica: ThisReplica, caller: ThisCaller, find: Find) -> AppealStatus:
     """Ask a moderator to look again. The outcome comes as a reversal. It is safe to repeat."""
+    id = find(body)
     with replica.database.write() as connection:
-        locked = decisions.get(connection, body.decision_id, caller.key.communities, lock=True)
+        locked = decisions.get(connection, id, caller.key.communities, lock=True)
         return AppealStatus(status=appeals.lodge(connection, locked, body.message))
 
 
@@ -115,7 +120,8 @@ def reversals(
 ) -> ReversalsOut:
     """List the comments that a moderator has published or withheld after all, oldest first."""
     found = replica.read(feed.after, community, after, limit)
-    return ReversalsOut(reversals=found, next=found[-1].number if found else after)
+    last = replica.read(feed.feed, community).last
+    return ReversalsOut(reversals=found, next=found[-1].number if found else after, last=last)
 
 
 @api.get("/model")
@@ -123,6 +129,7 @@ def model(replica: ThisReplica, community: Community) -> site.ModelOut:
     """Describe the model that this replica serves for a community."""
     served, owed = replica.owed(community)
     alerts = [alert.message for alert in replica.read(guard.open_ones, community)]
+    alerts += [each.message for each in replica.read(site_warnings.open_ones, community)]
     return site.ModelOut(
         community=community,
         version=served.version,

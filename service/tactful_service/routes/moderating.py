@@ -2,12 +2,15 @@
 
 import csv
 import io
+from typing import Annotated
 
-from fastapi import Response
+from fastapi import Query, Response
 from pydantic import BaseModel, Field
 
 from tactful.bandit.rewards import Action
 from tactful.moderation.records import DecidedBy
+from tactful.store import site_warnings
+from tactful.store.comments import decisions
 from tactful.store.comments import stats as figures
 from tactful.store.comments.stats import Stats
 from tactful.store.feedback import floods
@@ -75,6 +78,15 @@ def statement(id: Id, replica: ThisReplica, caller: ThisCaller) -> Statement:
     return Statement.of(replica.read(moderation.case, id, caller.key.communities))
 
 
+@api.get("/statement", dependencies=needs("decide", "moderate"))
+def statement_by_own_id(
+    id: Annotated[site.Name, Query()], replica: ThisReplica, community: Community
+) -> Statement:
+    """Return the same for the current text under the site's own id."""
+    found = replica.read(decisions.current_id, community, id)
+    return Statement.of(replica.read(moderation.case, found, [community]))
+
+
 @api.post("/try", dependencies=MODERATE)
 async def trial(
     body: TrialIn, replica: ThisReplica, community: Community, caller: ThisCaller
@@ -130,3 +142,4 @@ def dismiss(replica: ThisReplica, community: Community) -> None:
     with replica.database.write() as connection:
         guard.dismiss(connection, community)
         floods.dismiss(connection, community)
+        site_warnings.dismiss(connection, community)

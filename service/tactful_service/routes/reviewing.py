@@ -18,6 +18,7 @@ from tactful_service.replica import Replica
 from tactful_service.routes.common import (
     MODERATE,
     Community,
+    Find,
     Id,
     Limit,
     ThisCaller,
@@ -63,22 +64,22 @@ def release(replica: ThisReplica, community: Community, caller: ThisCaller) -> N
 
 @api.post("/verdicts", status_code=202, dependencies=MODERATE)
 def verdict(
-    body: schemas.VerdictIn, replica: ThisReplica, caller: ThisCaller
+    body: schemas.VerdictIn, replica: ThisReplica, caller: ThisCaller, find: Find
 ) -> schemas.VerdictOut:
     """Give a moderator's label. If it changes what the site should show, send a reversal."""
     giver = replica.keyring.moderator(caller)
-    [receipt] = moderation.take_feedback(replica, [body.feedback()], giver)
+    [receipt] = moderation.take_feedback(replica, [body.feedback(find(body))], giver)
     return schemas.VerdictOut.of(receipt)
 
 
 @api.post("/verdicts/batch", status_code=202, dependencies=MODERATE)
 def verdicts(
-    body: schemas.VerdictsIn, replica: ThisReplica, caller: ThisCaller
+    body: schemas.VerdictsIn, replica: ThisReplica, caller: ThisCaller, find: Find
 ) -> schemas.VerdictsOut:
     """Give up to 256 verdicts. One that clashes, or whose comment is gone, leaves the rest."""
     replica.keyring.limits.owe(caller.key, len(body.verdicts) - 1)
     refused: dict[str, str] = {}
-    items = [each.feedback() for each in body.verdicts]
+    items = [each.feedback(find(each)) for each in body.verdicts]
     receipts = moderation.take_feedback(replica, items, replica.keyring.moderator(caller), refused)
     return schemas.VerdictsOut(verdicts=list(map(schemas.VerdictOut.of, receipts)), refused=refused)
 

@@ -6,7 +6,9 @@ from typing import Annotated
 from fastapi import Query
 
 from tactful.bandit.rewards import Rewards
+from tactful.errors import Conflict
 from tactful.store import communities as stored
+from tactful.store import platforms
 from tactful.store.comments import privacy, reversals
 from tactful_service.routes.common import (
     ADMIN,
@@ -86,6 +88,8 @@ def set_webhook(body: WebhookIn, replica: ThisReplica, community: Community) -> 
     """
     url = str(body.url) if body.url else None
     with replica.database.write() as connection:
+        if platforms.get(connection, community, platforms.Discourse):
+            raise Conflict("this community's reversals go to Discourse; leave that first")
         stored.create(connection, community)
         feed = reversals.set_webhook(connection, community, url, body.new_secret, body.skip_backlog)
     return WebhookOut.of(feed)

@@ -22,6 +22,7 @@ from tactful_service.routes.common import (
     NamedCommunity,
     ThisCaller,
     ThisReplica,
+    needs,
     router,
 )
 from tactful_service.schemas.records import UnsentOut
@@ -144,7 +145,7 @@ def retract(
     return AffectedWithin.of(extent, changed, Counter())
 
 
-@api.post("/erasures", dependencies=ADMIN, response_model_exclude_none=True)
+@api.post("/erasures", dependencies=needs("erase"), response_model_exclude_none=True)
 def erase(
     body: ErasureIn, replica: ThisReplica, caller: ThisCaller, community: NamedCommunity
 ) -> AffectedWithin:

@@ -5,6 +5,7 @@ from typing import Any
 from tactful.errors import Invalid
 
 PERSPECTIVE, DISCOVERY, OPENAI = "/v1alpha1/", "/$discovery/rest", "/v1/"
+BATCH, CORAL, DISCOURSE = "/batch", "/coral/phase", "/discourse/webhook"
 
 _GOOGLE_CODES = {401: 400, 405: 404, 413: 400, 422: 400}  # These map our statuses to Google's.
 _GOOGLE_STATUS = {
@@ -34,7 +35,7 @@ def wrap(
         kind = "server_error" if status >= 500 else "invalid_request_error"
         body = {"message": message, "type": kind, "param": None, "code": _OPENAI_CODES.get(status)}
         return (400 if status in (413, 422) else status), {"error": body}
-    if not path.startswith((PERSPECTIVE, DISCOVERY)):
+    if not path.startswith((PERSPECTIVE, DISCOVERY, BATCH)):
         return None
     code = _GOOGLE_CODES.get(status, status)
     name = _GOOGLE_STATUS.get(code, "INTERNAL")

@@ -10,7 +10,7 @@ from tactful.store.feedback.intake import Feedback, Receipt
 from tactful.store.reviewing.leases import Wanted
 from tactful.store.reviewing.queue import View
 from tactful_service.schemas.records import Records
-from tactful_service.schemas.site import MAX_BATCH, Body, Label, Name, ReceiptOut
+from tactful_service.schemas.site import MAX_BATCH, About, Body, Label, Name, ReceiptOut
 
 
 class LeaseIn(Body):
@@ -27,14 +27,14 @@ class LeasedOut(Records):
     with_others: int = Field(description="The view's comments that colleagues hold.")
 
 
-class VerdictIn(Body):
-    decision_id: Name
+class VerdictIn(About):
     label: Label
     revision: int | None = Field(
         None, ge=0, description="The decision's, as it was read. A label since then is a 409."
     )
     category: Category | None = Field(None, description="What is wrong with a toxic comment.")
     appealed: bool | None = Field(None, description="If false, an open appeal is a 409.")
+    applied: bool = Field(False, description="The site has acted on it, and needs no reversal.")
 
     @model_validator(mode="after")
     def _only_toxic_has_a_category(self) -> Self:
@@ -42,8 +42,9 @@ class VerdictIn(Body):
             raise PydanticCustomError("category", "takes a category only with the label toxic")
         return self
 
-    def feedback(self) -> Feedback:
-        return Feedback(**vars(self))
+    def feedback(self, decision_id: str) -> Feedback:
+        given = self.model_dump(exclude=set(About.model_fields))
+        return Feedback(decision_id, **given)
 
 
 class VerdictsIn(Body):

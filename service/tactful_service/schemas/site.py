@@ -95,6 +95,12 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
+def community_of(caller: Caller, in_body: str | None, in_query: str | None) -> str:
+    if in_query and in_body not in (None, in_query):
+        raise Invalid(f"the body names the community {in_body!r}, and the query {in_query!r}")
+    return caller.community(in_body or in_query)
+
+
 class CommentIn(Body):
     model_config = ConfigDict(json_schema_extra={"examples": [{"text": "Thanks, that helped!"}]})
 
@@ -112,11 +118,7 @@ class CommentIn(Body):
     url: Annotated[Address | None, _OR_BLANK] = Field(None, description="The comment's address.")
 
     def comment(self, caller: Caller, in_query: str | None = None) -> Comment:
-        if in_query and self.community not in (None, in_query):
-            raise Invalid(
-                f"the body names the community {self.community!r}, and the query {in_query!r}"
-            )
-        community = caller.community(self.community or in_query)
+        community = community_of(caller, self.community, in_query)
         since = None
         if made := self.author_since:
             since = min(max(0, made.replace(tzinfo=made.tzinfo or UTC).timestamp()), _LAST_TIME)
@@ -160,8 +162,21 @@ class DecisionsOut(BaseModel):
     decisions: list[DecisionOut]
 
 
-class FeedbackIn(Body):
-    decision_id: Name
+class About(Body):
+    """This names a comment: by its decision, or by the site's own id."""
+
+    decision_id: Name = ""
+    id: OwnKey = Field(None, description="Yours, in place of `decision_id`: its current text.")
+    community: CommunityName | None = Field(None, description="Of `id`, as for /decide.")
+
+    @model_validator(mode="after")
+    def _one_id(self) -> Self:
+        if bool(self.decision_id) == (self.id is not None):
+            raise PydanticCustomError("one_of", "takes either a decision_id or your own id")
+        return self
+
+
+class FeedbackIn(About):
     label: Label | None = None
     reward: Reward | None = None
 
@@ -171,8 +186,8 @@ class FeedbackIn(Body):
             raise PydanticCustomError("one_of", "takes either a label or a reward")
         return self
 
-    def feedback(self) -> Feedback:
-        return Feedback(self.decision_id, self.label, self.reward)
+    def feedback(self, decision_id: str = "") -> Feedback:
+        return Feedback(decision_id or self.decision_id, self.label, self.reward)
 
 
 class FeedbacksIn(Body):

@@ -86,6 +86,23 @@ def columns(connection: sa.Connection, ids: Sequence[str], *names: str) -> list[
     return list(connection.execute(sa.select(*table.c[names]).where(table.c.id.in_(ids))))
 
 
+def under_id(connection: sa.Connection, community: str, external_id: str) -> list[AnyRow]:
+    """Return the decisions on all texts that a site has posted under an id, the current first."""
+    query = sa.select(*table.c["id", "action", "verdict"]).where(
+        table.c.community == community, table.c.external_id == external_id
+    )
+    is_old = table.c.superseded, table.c.origin != "decide"
+    # Sorting by the id, which begins with the time, keeps the planner on the index of the site's.
+    return list(connection.execute(query.order_by(*is_old, table.c.id.desc())))
+
+
+def current_id(connection: sa.Connection, community: str, external_id: str) -> str:
+    """Return the id of the decision on the text that a site's id names now."""
+    for row in under_id(connection, community, external_id):
+        return str(row.id)
+    raise NotFound(f"there is no comment with the id {external_id!r} in {community!r}")
+
+
 def parent_of(connection: sa.Connection, decision: AnyRow) -> AnyRow | None:
     """Return the current decision on the comment that this one answers, if there is one."""
     if decision.parent_id is None:

@@ -28,18 +28,23 @@ def text_hash(text: str) -> bytes:
     return hashlib.sha256(text.encode()).digest()
 
 
+def id_of_text(text: str) -> str:
+    """Return the id of a comment from a platform that sends none."""
+    return f"text:{text_hash(text).hex()}"
+
+
 def record(connection: sa.Connection, rows: Sequence[NewDecision]) -> list[Decision]:
     """Store the decisions, and return the answer to each.
 
     Where the site's id and the text were decided before, that decision stands. It is answered with
-    its label's action, if it has a label. Otherwise a score is answered anew.
+    its label's action, if it has a label. Otherwise a score, or a shared text, is answered anew.
     """
     values = [_columns(new) for new in rows]
     edits.take_turns(connection, [new.comment for new in rows])
     # The order is the same everywhere, or two replicas with the same comments could deadlock.
     in_order = sorted(values, key=lambda row: [row[name] or "" for name in _IDENTITY])
     connection.execute(insert_new(connection, table), in_order)
-    stored = _find(connection, [new.comment for new in rows])
+    stored = identified(connection, [new.comment for new in rows])
     answers = [_answer(new, first) for new, first in zip(rows, stored, strict=True)]
 
     posted, repeats, fresh = [], [], []
@@ -66,11 +71,6 @@ def _withheld(rows: Sequence[NewDecision], answers: Sequence[Decision]) -> Itera
             yield Event(new.comment.community, "withheld", answer.decided_by, answer.category or "")
 
 
-def identified(connection: sa.Connection, comments: Sequence[Comment]) -> list[str | None]:
-    """Return the id of each comment's decision, or None if its site's id and text are new."""
-    return [row.id if row else None for row in _find(connection, comments)]
-
-
 def _columns(new: NewDecision) -> dict[str, Any]:
     comment = new.comment
     is_flagged = new.decision.urgent or new.decision.ground == "review"
@@ -94,7 +94,7 @@ def _identity(comment: Comment) -> _Identity:
     return comment.community, comment.external_id, hashed
 
 
-def _find(connection: sa.Connection, comments: Sequence[Comment]) -> list[AnyRow | None]:
+def identified(connection: sa.Connection, comments: Sequence[Comment]) -> list[AnyRow | None]:
     """Return the stored decision with each comment's identity. One without an id has none."""
     wanted = [_identity(comment) for comment in comments]
     if not (named := [each for each in wanted if each[1] is not None]):
@@ -109,7 +109,7 @@ def _find(connection: sa.Connection, comments: Sequence[Comment]) -> list[AnyRow
 def _answer(new: NewDecision, first: AnyRow | None) -> Decision:
     if first is None:
         return new.decision
-    if new.comment.origin == "score":
+    if new.comment.origin == "score" or new.comment.shared:
         answer = replace(new.decision, id=first.id)
     else:
         answer = Decision(*first[: len(_ANSWER)])
@@ -129,7 +129,9 @@ def _note_repeats(
     if told := [
         {"decision": first.id, "shown": answer.action}
         for comment, first, answer in repeats
-        if comment.origin == "decide" and answer.action != (first.shown or first.action)
+        if comment.origin == "decide"
+        and not comment.shared
+        and answer.action != (first.shown or first.action)
     ]:
         # A decision that is locked is being labelled, which makes this answer out of date.
         unlocked = sa.select(table.c.id).where(table.c.id == sa.bindparam("decision"))

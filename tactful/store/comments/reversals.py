@@ -15,7 +15,7 @@ import sqlalchemy as sa
 
 from tactful.bandit.rewards import Action
 from tactful.moderation.records import is_held
-from tactful.store.comments.decisions import READABLE
+from tactful.store.comments.decisions import READABLE, find, listed
 from tactful.store.db.database import AnyRow, insert_new, update_by_id
 from tactful.store.db.tables import UNSENT, decisions, feeds
 from tactful.store.db.tables import reversals as table
@@ -61,10 +61,12 @@ class Feed:
 def note(
     connection: sa.Connection,
     wanted: Sequence[tuple[AnyRow, Action]],
-    tell: bool,
+    tell: bool | Collection[str],
     appeals: Mapping[str, str] | None = None,
 ) -> None:
     """Record what the site should show of each locked decision. With `tell`, add reversals.
+
+    `tell` may also be the ids of the only decisions that get one.
 
     `appeals` has the outcomes of appeals, which the site hears even where the action stays.
     """
@@ -76,15 +78,30 @@ def note(
         and not decision.superseded
     ]
     update_by_id(connection, decisions, {decision.id: {"shown": to} for decision, to in news})
-    sent = [(d, to) for d, to in news if (tell and d.meant is not None) or d.id in outcomes]
+    told = {d.id for d, _ in news if tell} if isinstance(tell, bool) else tell
+    sent = [(d, to) for d, to in news if (d.id in told and d.meant) or d.id in outcomes]
     changed = (decision for decision, to in sent if to != (decision.shown or decision.action))
     transparency.count(connection, [Event(decision.community, "reversals") for decision in changed])
     for decision, action in sent:
-        number = _change(connection, decision.community, last=feeds.c.last + 1).last
-        row: dict[str, Any] = {"number": number, "created_at": time.time(), "action": action}
-        row |= {"decision_id": decision.id, "external_id": decision.external_id}
-        row |= {"community": decision.community, "appeal": outcomes.get(decision.id)}
-        connection.execute(table.insert(), row)
+        _add(connection, decision, action, outcomes.get(decision.id))
+
+
+def withhold_once(connection: sa.Connection, id: str) -> None:
+    """Tell a site that has shown a comment already to withhold it, unless it has been told."""
+    decision = find(connection, [id], lock=True).get(id)
+    is_told = connection.scalar(sa.select(sa.exists().where(table.c.decision_id == id)))
+    if decision and not is_told and standing_action(decision) == "withhold":
+        _add(connection, decision, "withhold")
+
+
+def _add(
+    connection: sa.Connection, decision: AnyRow, action: Action, appeal: str | None = None
+) -> None:
+    number = _change(connection, decision.community, last=feeds.c.last + 1).last
+    row: dict[str, Any] = {"number": number, "created_at": time.time(), "action": action}
+    row |= {"decision_id": decision.id, "external_id": decision.external_id}
+    row |= {"community": decision.community, "appeal": appeal}
+    connection.execute(table.insert(), row)
 
 
 def _known_to_site(decision: AnyRow) -> str | None:
@@ -98,8 +115,10 @@ def _known_to_site(decision: AnyRow) -> str | None:
 
 def unsent(connection: sa.Connection, community: str, limit: int) -> list[AnyRow]:
     """Return decisions where what the site last heard or said differs from what stands."""
-    query = sa.select(*READABLE).where(decisions.c.community == community, sa.text(UNSENT))
-    return list(connection.execute(query.limit(limit)))
+    # PostgreSQL expects most rows to match, and would scan the table if it saw the limit.
+    every = sa.select(decisions.c.id).where(decisions.c.community == community, sa.text(UNSENT))
+    ids = every.cte().prefix_with("MATERIALIZED", dialect="postgresql")
+    return listed(connection, connection.scalars(sa.select(ids).limit(limit)).all())
 
 
 def count_unsent(connection: sa.Connection, community: str) -> int:

@@ -33,6 +33,7 @@ class Database:
         self.engine = engines.create(url)
         self._writer = threading.Lock()
         self._unscrubbed = self._sqlite  # the last process may have ended before it could scrub
+        self._is_new = False
         if migrate:
             self._migrate()
 
@@ -57,6 +58,15 @@ class Database:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
             connection.commit()
+
+    def describe(self) -> str:
+        """Say which store this is, and whether opening it has just made it."""
+        url = self.engine.url
+        place = engines.sqlite_file(url) or url.set(drivername="postgresql", query={})
+        if not self._is_new:
+            return f"the store is {place}"
+        advice = "If the service has another, give this command its --data-dir or --database-url"
+        return f"made a new store at {place}. {advice}"
 
     def ping(self) -> None:
         with self.read() as connection:
@@ -113,6 +123,7 @@ class Database:
             engines.be_patient(connection)
             if not self._sqlite:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            self._is_new = schema.found(connection) is None
             schema.upgrade(connection)
 
 

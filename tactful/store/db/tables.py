@@ -29,6 +29,7 @@ HAS_TEXT = "text != ''"
 _WAITING = "waiting AND NOT superseded"
 FLAGGED = f"flagged_at IS NOT NULL AND {_WAITING}"
 WITHHELD = f"meant = 'withhold' AND verdict IS NULL AND {_WAITING}"
+AUDITS = f"audit_order IS NOT NULL AND {_WAITING}"
 UNANNOUNCED = f"urgent AND NOT announced AND {_WAITING}"
 # These columns of a decision are stored only for as long as its text.
 WITH_TEXT = ("read_as", "parent_id", "parent_text", "thread", "url")
@@ -171,6 +172,7 @@ decisions = sa.Table(
         *("reports", "reports_seen", "appeal", "waiting", "superseded", "id"),
     ),
     _partial("ix_decisions_withheld", WITHHELD, "community", "priority"),
+    _partial("ix_decisions_audits_waiting", AUDITS, "community", "audit_order"),
     _partial("ix_decisions_unannounced", UNANNOUNCED, "community", "created_at"),
     _sparse("ix_decisions_audit", "audit_order", "audit_share", "meant", "verdict", "waiting"),
     _sparse("ix_decisions_ruled", "ruled_by", "verdict", "meant"),
@@ -468,6 +470,60 @@ guard_alerts = sa.Table(
     _not_null("givers", sa.JSON),
     _not_null("examples", sa.JSON),
     _not_null("dismissed", sa.Boolean, False),
+)
+
+site_warnings = sa.Table(
+    "site_warnings",
+    metadata,
+    _not_null("community", sa.Text, key=True),
+    _not_null("kind", sa.Text, key=True),
+    _not_null("message", sa.Text),
+    _not_null("seen_at", sa.Double),
+)
+
+platforms = sa.Table(
+    "platforms",
+    metadata,
+    _not_null("community", sa.Text, key=True),
+    _not_null("platform", sa.Text, key=True),
+    _not_null("settings", sa.JSON),
+)
+
+# These are the reviews that Tactful itself has made on a Discourse forum.
+own_reviews = sa.Table(
+    "own_reviews",
+    metadata,
+    _not_null("community", sa.Text, key=True),
+    _not_null("reviewable", sa.BigInteger, key=True),
+    _not_null("version", sa.BigInteger, key=True),
+)
+
+# A community has at most one upload.
+uploads = sa.Table(
+    "uploads",
+    metadata,
+    _not_null("id", sa.Text, key=True),
+    _not_null("community", sa.Text),
+    _not_null("name", sa.Text),
+    _not_null("created_at", sa.Double),
+    _not_null("updated_at", sa.Double),
+    _not_null("state", sa.Text),
+    sa.Column("task", sa.Text),
+    _not_null("options", sa.JSON),
+    _not_null("progress", sa.Double),
+    sa.Column("error", sa.Text),
+    sa.Column("preview", sa.JSON),
+    sa.Column("counts", sa.JSON),
+    sa.Column("report", sa.Text),
+)
+
+upload_parts = sa.Table(
+    "upload_parts",
+    metadata,
+    _not_null("upload", sa.Text, key=True),
+    _not_null("number", sa.Integer, key=True),
+    _not_null("community", sa.Text),
+    _not_null("data", sa.LargeBinary),
 )
 
 keys = sa.Table(

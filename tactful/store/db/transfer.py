@@ -7,7 +7,8 @@ from tactful.store.db import engines, tables
 from tactful.store.db.database import Database
 
 _ROWS = 500  # copied at a time
-_HEAVY = (tables.snapshots, tables.tunings, tables.rule_versions)  # A row can be megabytes.
+# A row of these can be megabytes.
+_HEAVY = (tables.snapshots, tables.tunings, tables.rule_versions, tables.upload_parts)
 
 
 def copy(source: Database, target: Database) -> None:

@@ -38,6 +38,7 @@ class Feedback:
     revision: int | None = None  # of the decision, as the giver saw it
     category: Category | None = None  # of a toxic label
     appealed: bool | None = None  # whether the giver saw an open appeal
+    applied: bool = False  # the site has acted on this verdict already
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ class _Batch:
         self._changes = Changes()
         self._closings = Closings(connection, locked, giver.key, giver.moderator, giver.colleagues)
         self._shown: dict[str, Action] = {}
+        self._to_tell: set[str] = set()
 
     def take(self, item: Feedback) -> Receipt:
         if (decision := self._locked.get(item.decision_id)) is None:
@@ -113,6 +115,8 @@ class _Batch:
         status = _status(new, bool(repeated), before, past.standing)
         if new.kind == "label" and status != "ignored":
             self._shown[decision.id] = "withhold" if new.toxic else "publish"
+            if self._giver.moderator and not item.applied:
+                self._to_tell.add(decision.id)
             if answers and not repeated:
                 self._closings.close(decision, bool(new.toxic), new.number)
         first = status == "accepted" and not before
@@ -122,7 +126,7 @@ class _Batch:
     def store(self) -> dict[str, int]:
         last_ids = self._changes.store(self._connection)
         wanted = [(self._locked[id], action) for id, action in self._shown.items()]
-        reversals.note(self._connection, wanted, self._giver.moderator, self._closings.store())
+        reversals.note(self._connection, wanted, self._to_tell, self._closings.store())
         return last_ids
 
 

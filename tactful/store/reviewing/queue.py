@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from tactful.bandit import worth
 from tactful.store.comments import decisions
 from tactful.store.db.database import AnyRow
-from tactful.store.db.tables import FLAGGED, WITHHELD
+from tactful.store.db.tables import AUDITS, FLAGGED, WITHHELD
 from tactful.store.db.tables import decisions as table
 
 View = Literal["all", "urgent", "held", "reported", "appealed", "withheld", "teaching", "audits"]
@@ -26,12 +26,7 @@ _CONDITIONS: dict[View, Sequence[sa.ColumnElement[bool] | sa.TextClause]] = {
     "appealed": (sa.text(FLAGGED), table.c.appeal == "open"),
     "withheld": (sa.text(WITHHELD),),
     "teaching": (*_WAITING, table.c.priority < worth.REPORT, table.c.flagged_at.is_(None)),
-    # `IS NOT FALSE` keeps the planner off the queue's own index, which would read every row.
-    "audits": (
-        table.c.audit_order.is_not(None),
-        table.c.waiting.is_not(sa.false()),
-        ~table.c.superseded,
-    ),
+    "audits": (sa.text(AUDITS),),
 }
 
 

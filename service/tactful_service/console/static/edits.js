@@ -1,6 +1,6 @@
 // Sending one form loads the page again. This module carries the edits in its other forms across.
 
-const fields = [...document.querySelectorAll("form[data-call] [name]:not(button, [hidden], [type=hidden])")];
+const fields = [...document.querySelectorAll("form[data-call] [name]:not(button, [hidden], [type=hidden], [type=password])")];
 const page = `${location.pathname} ${document.body.dataset.community}`;
 const nameOf = (field) => `${field.form.dataset.call} ${field.name} ${field.type === "checkbox" ? field.value : ""}`;
 const property = (field) => (field.type === "checkbox" ? "checked" : "value");

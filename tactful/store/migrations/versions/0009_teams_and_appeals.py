@@ -151,5 +151,7 @@ def _add_indexes() -> None:
     )
     withheld = f"meant = 'withhold' AND verdict IS NULL AND {waiting}"
     _partial("ix_decisions_withheld", "decisions", withheld, "community priority")
+    audits = f"audit_order IS NOT NULL AND {waiting}"
+    _partial("ix_decisions_audits_waiting", "decisions", audits, "community audit_order")
     unannounced = f"urgent AND NOT announced AND {waiting}"
     _partial("ix_decisions_unannounced", "decisions", unannounced, "community created_at")

@@ -1,0 +1,41 @@
+"""This module stores warnings about faults that a site itself does not show.
+
+Coral and Discourse publish a comment when a call fails, so their operator must hear of it here.
+"""
+
+import time
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from tactful.bandit.worth import DAY_S
+from tactful.store import communities
+from tactful.store.db.database import insert_new
+from tactful.store.db.tables import site_warnings as table
+
+
+@dataclass(frozen=True)
+class SiteWarning:
+    community: str
+    kind: str
+    message: str
+    seen_at: float
+
+
+def note(connection: sa.Connection, community: str, kind: str, message: str) -> None:
+    communities.create(connection, community)
+    row = vars(SiteWarning(community, kind, message, time.time()))
+    connection.execute(insert_new(connection, table), row)
+    connection.execute(table.update().filter_by(community=community, kind=kind).values(row))
+
+
+def open_ones(connection: sa.Connection, community: str | None = None) -> list[SiteWarning]:
+    """Return the warnings whose cause was seen within a day."""
+    query = table.select().where(table.c.seen_at > time.time() - DAY_S).order_by(table.c.kind)
+    if community is not None:
+        query = query.where(table.c.community == community)
+    return [SiteWarning(*row) for row in connection.execute(query)]
+
+
+def dismiss(connection: sa.Connection, community: str) -> None:
+    connection.execute(table.delete().where(table.c.community == community))
