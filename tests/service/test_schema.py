@@ -42,6 +42,7 @@ def test_every_answer_is_in_the_schema(serve, small, redis_server, tmp_path, req
     ]
     command += ["--checks", CHECKS, "--max-examples", EXAMPLES, "--seed", "0", "--no-color"]
     command += ["--generation-database", "none", "--suppress-health-check", "all"]
+    command += ["--exclude-name", "POST /notifications/test"]  # The service itself sends that one.
     command += {
         # Creating a key would lock the service.
         "keyless": ["--exclude-name", "POST /keys", "--phases", "fuzzing"],
