@@ -174,8 +174,10 @@ def test_with_a_key_every_route_but_probes_and_descriptions_takes_it(serve):
             for sent in [b"x", b"Bearer wrong", b"Basic sesame", b"Bearer s\xe9same"]:
                 answer = http.request(method, path, headers={"Authorization": sent})
                 # Perspective's routes refuse with Google's statuses.
-                refusals = (400, 403) if "alpha" in path else (401,)
-                assert answer.status_code in ((200,) if path in open_paths else refusals)
+                refusals = (400, 403) if "alpha" in path or path == "/batch" else (401,)
+                if path.startswith(("/coral/", "/discourse/")):  # They take the key as those do.
+                    refusals = (401, 403)
+                assert answer.status_code in ((200,) if path in open_paths else refusals), path
     proxied = {"Authorization": "bearer sesame", "Host": "forum.example", "Via": "proxy"}
     assert http.get("/metrics", headers=proxied).is_success
     assert http.get("/docs").is_success

@@ -73,7 +73,7 @@ def test_the_first_rule_that_decides_wins_and_is_named_everywhere(admin):
     assert (record["rule"], record["ground"], record["audit"]) == ("No fruit", "rule", False)
     statement = ok(admin.get(f"/decisions/{made['decision_id']}/statement"))
     assert statement["rule"] == "No fruit"
-    assert statement["explanation"] == "It was withheld under the community's rule “No fruit”."
+    assert "because it comes under the community's rule “No fruit”." in statement["explanation"]
     assert post(admin, f"{RUDE[0]} Pineapple.", author_role="staff")["action"] == "publish"
     assert queued(admin) == []
     assert (ruled(admin, "I like it"), ruled(admin, "pineapple", community="other")) == (None, None)

@@ -62,7 +62,9 @@ def by_suggestion(http, _):
 
 def by_import(_, folder):
     (folder / "spam.csv").write_text("text,label\n" + "".join(f'"{t}",spam\n' for t in OFFERS[:5]))
-    importing.run(Settings(data_dir=folder), folder / "spam.csv", {}, "default", False)
+    importing.run(
+        Settings(data_dir=folder), folder / "spam.csv", {}, "default", False, confirm=bool
+    )
 
 
 @pytest.mark.parametrize("traffic", [[], ORDINARY[::2]], ids=["no traffic", "traffic"])

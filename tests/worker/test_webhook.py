@@ -24,7 +24,7 @@ def test_the_feed_has_what_the_site_does_not_know(site):
     kind, rude = decide(site, [KIND[0], RUDE[0]])
     judge(site, rude, "toxic")  # as decided
     judge(site, kind, "toxic", "/feedback")  # the site's own label
-    assert ok(site.get("/reversals")) == {"reversals": [], "next": 0}
+    assert ok(site.get("/reversals")) == {"reversals": [], "next": 0, "last": 0}
     judge(site, kind, "ok")
     judge(site, rude, "ok")
     ok(site.post("/verdicts/undo", json={"decision_id": rude["decision_id"]}))

@@ -4,7 +4,15 @@ import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from tactful.bandit.rewards import Action
@@ -232,4 +240,7 @@ class Problem(BaseModel):
     title: str
     status: int
     detail: str
-    errors: list[FieldProblem] | None = Field(None, description="In plain words, for a form.")
+    # The schema of a problem is copied into each route's, where a reference would lead nowhere.
+    errors: (
+        list[Annotated[FieldProblem, WithJsonSchema(FieldProblem.model_json_schema())]] | None
+    ) = Field(None, description="In plain words, for a form.")

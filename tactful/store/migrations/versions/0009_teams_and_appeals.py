@@ -15,12 +15,17 @@ _FLAG = """
     WHERE urgent OR ground = 'review' OR reports > 0
 """
 _OVERRULED = "standing = 'label' AND meant IS NOT NULL AND verdict = (meant = 'publish')"
-# Slot -1 is no replica's, so these rows meet no others.
+# A day has a tally for each replica. These counts go into its first.
 _TALLY_OVERRULED = f"""
-    INSERT INTO tallies (community, day, slot, decided, published, removed, restored)
-    SELECT community, {{day}}, -1, 0, 0, sum(CASE WHEN verdict THEN 1 ELSE 0 END),
-        sum(CASE WHEN verdict THEN 0 ELSE 1 END)
-    FROM decisions WHERE {_OVERRULED} GROUP BY 1, 2
+    UPDATE tallies SET removed = found.removed, restored = found.restored
+    FROM (
+        SELECT community, {{day}} AS day, sum(CASE WHEN verdict THEN 1 ELSE 0 END) AS removed,
+            sum(CASE WHEN verdict THEN 0 ELSE 1 END) AS restored
+        FROM decisions WHERE {_OVERRULED} GROUP BY 1, 2
+    ) AS found
+    WHERE tallies.community = found.community AND tallies.day = found.day AND tallies.slot = (
+        SELECT min(slot) FROM tallies t WHERE t.community = found.community AND t.day = found.day
+    )
 """
 _EVENTS = """
     SELECT community, created_at, 'withheld' AS measure, CASE WHEN ruled_by IS NOT NULL THEN 'rule'
