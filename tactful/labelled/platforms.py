@@ -33,8 +33,8 @@ class _Shape:
 
 
 def _wordpress(cells: Cells) -> str:
-    kind = cells.get("commenttype", "").lower()
-    return cells["commentapproved"].lower() if kind in ("", "comment", "review") else kind
+    kind = words.plain(cells.get("commenttype", ""))
+    return words.plain(cells["commentapproved"]) if kind in ("", "comment", "review") else kind
 
 
 def _disqus(cells: Cells) -> str:
@@ -47,7 +47,7 @@ def _disqus(cells: Cells) -> str:
 
 def _reviewable(cells: Cells) -> str:
     kinds = {"reviewableflaggedpost": "flag", "reviewablequeuedpost": "queued post"}
-    status = cells["status"].lower()
+    status = words.plain(cells["status"])
     return f"{kinds.get(key(cells['type']), cells['type'])} {_STATUSES.get(status, status)}"
 
 
@@ -99,7 +99,7 @@ _SHAPES = (
     _Shape(
         "Discourse's flags",
         ("raw", "resolution"),
-        lambda cells: cells["resolution"].lower(),
+        lambda cells: words.plain(cells["resolution"]),
         toxic=("agreed",),
         ok=("disagreed",),
         ids=_POST_IDS,
@@ -163,7 +163,7 @@ def _meanings(shape: _Shape, toxic: Sequence[str], ok: Sequence[str]) -> dict[st
     If they contradict the platform, none of its values is taken.
     """
     own = dict.fromkeys(shape.ok, False) | dict.fromkeys(shape.toxic, True)
-    given = {v.lower(): False for v in ok} | {v.lower(): True for v in toxic}
+    given = {words.plain(v): False for v in ok} | {words.plain(v): True for v in toxic}
     if any(own.get(value, meaning) != meaning for value, meaning in given.items()):
         return given
     return {

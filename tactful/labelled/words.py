@@ -26,7 +26,7 @@ def number(cell: str) -> float | None:
     return float(match[0]) if match else None
 
 
-def _word(cell: str) -> str:
+def plain(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell[:100]).strip().rstrip(".").casefold()
 
 
@@ -34,14 +34,14 @@ def truth(cell: str) -> bool | None:
     """Read a cell as a yes or a no, whose meaning depends on its column's name."""
     if (value := number(cell)) is not None:
         return {0.0: False, 1.0: True}.get(value)
-    return _TRUTH.get(_word(cell))
+    return _TRUTH.get(plain(cell))
 
 
 def is_toxic(cell: str) -> bool | None:
     """Read a cell by the usual words. A yes is toxic, and an unknown word gives None."""
     if (value := truth(cell)) is not None:
         return value
-    word = _word(cell)
+    word = plain(cell)
     if word in _TOXIC or word in _OK:
         return word in _TOXIC
     negated = re.fullmatch(r"(?:not|non|no|un)[\s_-]*([a-z]{2,})", word)
@@ -52,12 +52,12 @@ def is_toxic(cell: str) -> bool | None:
 
 def polar(cell: str) -> bool | None:
     """Read a yes or a no, which may also be written as positive or negative."""
-    return _POLAR.get(_word(cell), truth(cell))
+    return _POLAR.get(plain(cell), truth(cell))
 
 
 def as_a_finding(cell: str) -> bool | None:
     """Read a cell under a name such as `toxic`, where "positive" says that it is so."""
-    return _POLAR.get(_word(cell), is_toxic(cell))
+    return _POLAR.get(plain(cell), is_toxic(cell))
 
 
 def judge(
@@ -72,7 +72,7 @@ def judge(
         return is_toxic
 
     def key(cell: str) -> float | str:
-        return next(v for v in (truth(cell), number(cell), _word(cell)) if v is not None)
+        return next(v for v in (truth(cell), number(cell), plain(cell)) if v is not None)
 
     given = {key(cell): False for cell in ok} | {key(cell): True for cell in toxic}
     for value in given.keys() & {0, 1} if yes_or_no else ():

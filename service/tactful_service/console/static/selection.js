@@ -34,6 +34,8 @@ function select(group) {
 // `given` is called with the cards that have had a verdict.
 export function offerSelection(given) {
   document.addEventListener("change", showSelection);
+  // The bar goes away at the first half of a double click, and the second would hit a link behind it.
+  document.addEventListener("click", (event) => event.detail > 1 && event.target.closest("a") && event.preventDefault());
   document.getElementById("select-all")?.addEventListener("click", ({ target }) => select(JSON.parse(target.dataset.group ?? "null")));
   bar.addEventListener("click", ({ target, detail }) => {
     const label = target.dataset.all;
