@@ -254,12 +254,22 @@ class Laplace:
         lower = self.posterior.covariance[np.tri(len(mean), dtype=bool)]
         return {"mean": mean, "lower": lower, "clock": clock, **self.examples.tensors()}
 
+    def compact(self) -> Tensors:
+        """Return arrays that `restore` takes, whose size grows with what has been learned."""
+        tensors = self.tensors()
+        if (learned := self.posterior.learned_since(self.rules.prior)) is None:
+            return tensors
+        return {name: a for name, a in tensors.items() if name != "lower"} | {"learned": learned}
+
     @classmethod
     def restore(cls, rules: Rules, tensors: Tensors) -> Self:
         """Return the snapshot that gave these tensors, under the settings in `rules`."""
-        lower = np.tri(len(tensors["mean"]), dtype=bool)
-        covariance = np.empty(lower.shape)
-        covariance[lower] = covariance.T[lower] = tensors["lower"]
+        if "learned" in tensors:
+            covariance = rules.prior.covariance - tensors["learned"].T @ tensors["learned"]
+        else:
+            lower = np.tri(len(tensors["mean"]), dtype=bool)
+            covariance = np.empty(lower.shape)
+            covariance[lower] = covariance.T[lower] = tensors["lower"]
         posterior = Posterior(tensors["mean"], covariance)
         clock = Clock(*tensors["clock"].tolist())
         return cls(posterior, rules, clock, examples=Examples.restore(tensors))

@@ -12,8 +12,11 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 
 Floats = NDArray[np.float64]
+
+ROUNDING = 1e-12  # A covariance that differs by less than this is the same.
 
 
 def sigmoid(f: Floats) -> Floats:
@@ -139,6 +142,25 @@ class Posterior:
             return self
         mean = self.mean + Sx * (h * (x @ self.mean - logit) - g) / denominator
         return Posterior(mean, self.covariance + np.outer(Sx, Sx) * (h / denominator))
+
+    def learned_since(self, prior: "Posterior") -> Floats | None:
+        """Return the V for which the covariance is the prior's minus V'V, if V is small.
+
+        V has a row for each row of evidence, at most. The result is None where it would be as large
+        as half the covariance.
+
+        Parameters
+        ----------
+        prior
+            The distribution from before any evidence.
+        """
+        lost = prior.covariance - self.covariance
+        factor, pivots, rank, _ = lapack.dpstrf(lost, tol=ROUNDING / 2)
+        if 2 * rank >= len(lost):
+            return None
+        V = np.empty((rank, len(lost)))
+        V[:, pivots - 1] = np.triu(factor[:rank])
+        return V if np.abs(V.T @ V - lost).max() <= ROUNDING else None
 
     def fade(self, prior: "Posterior", kept: float) -> "Posterior":
         """Return the posterior with its evidence weakened: self^kept * prior^(1 - kept).

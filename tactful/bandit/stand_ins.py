@@ -13,7 +13,7 @@ from typing import Literal, Protocol
 import numpy as np
 
 from tactful.bandit.background import Background
-from tactful.bandit.policy import Array, Outcome, Snapshot
+from tactful.bandit.policy import Array, Outcome, Snapshot, Tensors
 from tactful.bandit.posterior import Posterior, sigmoid
 from tactful.bandit.rewards import Action, Rewards
 
@@ -114,6 +114,9 @@ class LinearHead(Protocol):
 
     def takes(self, trace: Array) -> bool:
         """Return whether a stored trace has the shape that this head reads."""
+
+    def compact(self) -> Tensors:
+        """Return the smallest arrays from which the policy can restore this snapshot."""
 
 
 def linear_head(snapshot: Snapshot) -> LinearHead | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from tactful.bandit.policy import Policy, Snapshot
+from tactful.bandit.stand_ins import linear_head
 from tactful.errors import Unavailable
 from tactful.store import communities
 from tactful.store.communities import Community
@@ -57,7 +58,8 @@ class Snapshots:
         rebuilt: bool,
     ) -> bool:
         """Store the next version in one transaction with `also`. Return False if it exists."""
-        weights, fingerprint = arrays.pack_all(snapshot.tensors()), self.policy.fingerprint
+        tensors = linear.compact() if (linear := linear_head(snapshot)) else snapshot.tensors()
+        weights, fingerprint = arrays.pack_all(tensors), self.policy.fingerprint
         file = self._write_file(weights) if self._large else None
         row = {
             "community": head.name,
