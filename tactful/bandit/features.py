@@ -14,6 +14,19 @@ WHOLE = 0  # the row of a context that stands for the whole comment
 # depends on the weights, so the encoder only marks a long comment with a 1, and `Laplace` fills it.
 GAP = -1
 BEFORE_GAP = slice(None, GAP)
+CUT_SHORT = 2  # In place of that 1, it marks a long comment whose end was not read.
+
+
+def is_cut_short(context: Array) -> bool:
+    """Return whether the encoder left part of a comment unread.
+
+    Parameters
+    ----------
+    context
+        What any policy has read of the comment.
+    """
+    has_rows = context.ndim == 2 and context.dtype == np.float16
+    return has_rows and bool(context[WHOLE, GAP] == CUT_SHORT)
 
 
 def feature_of(logits: Array) -> Array:

@@ -7,6 +7,7 @@ import unicodedata
 
 import emoji
 import ftfy
+import regex
 
 
 def _pairs(others: str, latin: str) -> dict[str, str]:
@@ -45,6 +46,9 @@ _STRAY_JOINERS = re.compile(rf"(?<![\u0600-\u1cff{_JOINERS}])[{_JOINERS}]+")
 _LATIN_MARKS = re.compile(
     r"(?<=[\x00-\u024f\u1e00-\u1eff])[\u0300-\u036f\u0488\u0489\u20d0-\u20f0]+"
 )
+# The two libraries take quadratic time on one long run of joined emoji, or of combining marks.
+_EMOJI_PIECE = re.compile(r".{1,200}\S{0,56}", re.DOTALL)
+_EXCESS_MARKS = regex.compile(r"\p{M}{30}\K\p{M}+")  # 30 is the limit of Unicode's stream-safe form
 _WORD = re.compile(r"[^\W\d_]+")
 
 
@@ -54,9 +58,11 @@ def visible(text: str) -> str:
         return text
     text = "".join(map(_plain, ftfy.fix_encoding(text)))
     if _PICTURES.search(text):
-        text = _REPEATED_PICTURES.sub(r"\1", emoji.replace_emoji(text, _name))
+        named = _EMOJI_PIECE.sub(lambda piece: emoji.replace_emoji(piece[0], _name), text)
+        text = _REPEATED_PICTURES.sub(r"\1", named)
         text = text.replace("\0", " ").translate(_FLAG_LETTERS)
-    return _LATIN_MARKS.sub("", unicodedata.normalize("NFC", _STRAY_JOINERS.sub("", text)))
+    text = _EXCESS_MARKS.sub("", _STRAY_JOINERS.sub("", text))
+    return _LATIN_MARKS.sub("", unicodedata.normalize("NFC", text))
 
 
 def _name(_: str, picture: dict[str, str]) -> str:

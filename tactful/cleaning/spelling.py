@@ -14,7 +14,7 @@ _SPACED = re.compile(
     rf"(?<![^\W_])(?<![@$'*]){_LETTER}"
     rf"(?:(?:[ .,_/~|·•-]{{1,3}}+|\*){_LETTER}(?![^\W_]|[@$*]{{2}}|[@$'][^\W_])){{2,}}"
 )
-_TOKEN = re.compile(r"[#@$]*+[^\W_]++(?:[@$!|+€*#%._'-]++[^\W_]++)*+[$*@]*+")
+_TOKEN = re.compile(r"(?<![#@$])[#@$]*+[^\W_]++(?:[@$!|+€*#%._'-]++[^\W_]++)*+[$*@]*+")
 _GAPS = re.compile(r"[._-]+")
 _NUMBER = re.compile(r"[$#]?[\d.,-]+(?:s|st|nd|rd|th|[kmbdgxp]|[ap]m|[kmgt]b|[cmk]m)?")
 _STRETCH = re.compile(r"([a-z])\1+")

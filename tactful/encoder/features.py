@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tactful.bandit.features import GAP, WHOLE, Layout, feature_of
+from tactful.bandit.features import CUT_SHORT, GAP, WHOLE, Layout, feature_of
 from tactful.bandit.policy import Array
 from tactful.encoder.frozen import Part, Reading
 
@@ -22,7 +22,7 @@ def context(reading: Reading) -> Array:
     long = sum(len(part.window) for part in reading.windows) > LONG_TOKENS
     parts = [*(reading.windows if long else ()), *reading.passages]
     rows = np.array([_row(reading.windows), *(_row([part]) for part in parts)], np.float16)
-    rows[WHOLE, GAP] = long
+    rows[WHOLE, GAP] = CUT_SHORT if reading.cut_short else long
     return rows
 
 

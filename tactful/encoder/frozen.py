@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from tactful import machine
-from tactful.encoder import passages, windowing
+from tactful.encoder import allowance, passages, windowing
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.backends import batches
 from tactful.encoder.backends.batches import Backend, Vectors
@@ -43,6 +43,7 @@ class Reading:
 
     windows: list[Part]  # together they are the text
     passages: list[Part]  # the most abusive one alone, where mild sentences surround it
+    cut_short: bool = False  # whether the text had more tokens than its size allows
 
 
 class Encoder:
@@ -79,8 +80,10 @@ class Encoder:
         return getattr(self.backend, "lanes", 2 if self.device == "cuda" else 1)
 
     def __call__(self, texts: Sequence[str]) -> list[Reading]:
-        windows = self._read([self.split(comment) for comment in texts])
-        return list(map(Reading, windows, self._read([self._passages(each) for each in windows])))
+        allowed = [allowance.windows(self.split, text) for text in texts]
+        windows = self._read([each for each, _ in allowed])
+        alone = self._read([self._passages(each) for each in windows])
+        return list(map(Reading, windows, alone, (cut_short for _, cut_short in allowed)))
 
     def _passages(self, parts: Sequence[Part]) -> list[windowing.Window]:
         if not self.adapter.score_count:

@@ -73,7 +73,10 @@ class Splitter:
         return self._speller(text if isinstance(self._speller, Reader) else clean(text))
 
     def __call__(self, text: str) -> list[Window]:
-        text = self.words(text)
+        return self.of_words(self.words(text))
+
+    def of_words(self, text: str) -> list[Window]:
+        """Return the windows of a text that is already cleaned."""
         # Unlike `encode`, `encode_batch` releases the GIL.
         [tokens] = self._tokenizer.encode_batch([text], add_special_tokens=False)
         ids = tokens.ids

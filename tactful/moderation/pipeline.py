@@ -14,7 +14,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from tactful.bandit import draws, scores, worth
+from tactful.bandit import draws, features, scores, worth
 from tactful.bandit.controls import Controls, Ruling, overrule
 from tactful.bandit.policy import Array, Choice, Policy, Snapshot
 from tactful.bandit.rewards import Rewards
@@ -24,11 +24,16 @@ from tactful.moderation.likeness import Likeness
 from tactful.moderation.precedent import Index, Precedent
 from tactful.moderation.records import Comment, Decision, NewDecision
 from tactful.moderation.rules.applying import Rules
+from tactful.moderation.rules.definitions import Rule, When
 from tactful.moderation.rules.rulebook import Finding
 
 # A community's controls apply only to /decide. Any other caller gets the model's best guess.
 _BEST_GUESS = Controls(exploring=False)
 _AUTOMATED = ("decide", "trial", "score")
+# Abuse may hide in the part that was not read, so a person must look before it is published.
+_UNREAD = Rule.model_construct(
+    name="Too much junk to read", when=When.model_construct(), then="review"
+)
 
 
 class Community(Protocol):
@@ -70,6 +75,9 @@ class Pipeline:
             if finding.read_as:
                 [context] = self.policy.read([finding.read_as])
                 [choice] = self._ask_the_model([comment], [context])
+            would_pass = choice.action == "publish" and not (earlier or finding.rule)
+            if would_pass and features.is_cut_short(context):
+                finding = replace(finding, rule=_UNREAD)
             controls = self.community.controls if comment.origin == "decide" else _BEST_GUESS
             scored = scores.of(self.policy, context)
             if scores.is_urgent(scored):  # A likely threat is never published just to learn.

@@ -13,7 +13,16 @@ from tactful_service.schemas.records import Record
 
 # A spreadsheet runs a cell as a formula if it starts with =, +, - or @, even after spaces. One that
 # splits at semicolons, tabs or line breaks also starts a cell after each of those.
-_FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
+_BEFORE_FORMULA = re.compile(r"""(?<![\s"])[\s"]*+(?=[=+\-@\uff1d\uff0b\uff0d\uff20])""")
+_CELL_END = re.compile(r"[\t\r\n]")
+
+
+def _disarmed(text: str) -> str:
+    def quote(blank: re.Match[str]) -> str:
+        starts_a_cell = text[blank.start() - 1 : blank.start()] in ("", ";")
+        return "'" * starts_a_cell + _CELL_END.sub(r"\g<0>'", blank[0])
+
+    return _BEFORE_FORMULA.sub(quote, text)
 
 
 def records(database: Database, community: str, labelled: bool) -> Iterator[Record]:
@@ -32,7 +41,7 @@ def write_csv(found: Iterable[Record], out: TextIO) -> int:
     for record in found:
         values = record.model_dump(mode="json")
         cells = [*map(values.get, columns), *map((record.scores or {}).get, scores.NAMES)]
-        writer.writerow(_FORMULA.sub("'", c) if isinstance(c, str) else c for c in cells)
+        writer.writerow(_disarmed(c) if isinstance(c, str) else c for c in cells)
         count += 1
     return count
 
