@@ -133,6 +133,9 @@ class Settings(BaseSettings):
     key: SecretStr | None = Field(None, description="The key to send to the service.")
     queue_size: int = Field(1024, ge=1, description="Capacity of each queue, before a 429.")
     model_memory_mb: int = Field(768, ge=1, description="Size of the cache of models.")
+    feature_memory_mb: int = Field(
+        32, ge=0, description="Size of the cache that spares encoding a repeated text."
+    )
     metrics_communities: str = Field(
         DEFAULT_COMMUNITY, description="Communities with model gauges, separated by commas."
     )

@@ -23,6 +23,7 @@ from tactful.store.models.snapshots import Snapshots
 from tactful.threads import Loop
 from tactful_service.auth.keyring import Keyring
 from tactful_service.deciding.batcher import Batcher
+from tactful_service.deciding.contexts import Contexts
 from tactful_service.deciding.decider import Decider
 from tactful_service.deciding.languages import Languages
 from tactful_service.deciding.model_cache import ModelCache
@@ -67,7 +68,10 @@ class Replica:
         self.languages = Languages(policy, metrics)
         learner = ExampleLearner(database, policy, settings)
         self.rulebooks = Rulebooks(database, learner, settings.profile)
-        decider = Decider(database, self.models, self.rulebooks, secret, self.languages, metrics)
+        contexts = Contexts(database, settings.feature_memory_mb * 2**20)
+        decider = Decider(
+            database, self.models, self.rulebooks, secret, self.languages, metrics, contexts
+        )
         self.batcher = Batcher(decider, settings.queue_size, policy.lanes)
         self.site_warnings = SiteWarnings(database)
         self.keyring = Keyring(database, settings.admin_key)

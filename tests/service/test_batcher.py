@@ -68,7 +68,7 @@ def test_what_is_decided_during_a_commit_shares_the_next_and_its_fate(serve, mon
         answers = [pool.submit(post, http, KIND[0])]
         eventually(lambda: sizes)
         answers += [pool.submit(post, http, text) for text in KIND[1:]]
-        eventually(lambda: len(http.replica.batcher._decided.waiting) == 7)
+        eventually(lambda: len(http.replica.batcher._decided) == 7)
         assert not answers[0].done()
         go.set()
     assert sizes == [1, 7]

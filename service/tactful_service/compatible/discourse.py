@@ -91,7 +91,7 @@ async def webhook(
     is_posted = request.headers.get("x-discourse-event") in _POSTED
     if event.post and is_posted and event.post.is_public_comment:
         if (comment := event.post.comment(community, forum.url)).text:
-            [decision] = await replica.batcher.submit([comment])
+            [decision] = await replica.batcher.submit([comment], finish=True)
             if decision.action == "withhold" and decision.decided_by != "moderator":
                 await asyncio.to_thread(replica.write, reversals.withhold_once, decision.id)
     elif event.reviewable:

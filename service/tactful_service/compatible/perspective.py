@@ -113,7 +113,7 @@ async def suggest(
     values = _labels(text, body, names, Attributes(replica.settings))
     replica.keyring.limits.owe(caller.key, len(values) - 1)
     comments = [_comment(each, community, body, "suggestion") for each in values]
-    made = await replica.batcher.submit(comments) if comments else []
+    made = await replica.batcher.submit(comments, finish=True)
     items = [
         Feedback(decision.id, "toxic" if value >= 0.5 else "ok")
         for decision, value in zip(made, values.values(), strict=True)

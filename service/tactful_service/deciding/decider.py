@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from tactful.bandit.policy import Policy
+from tactful.bandit.policy import Array, Policy
 from tactful.cleaning import clean, remembering
 from tactful.errors import Unavailable
 from tactful.moderation.likeness import Likeness
@@ -16,6 +16,7 @@ from tactful.store import communities
 from tactful.store.comments import precedents, recording
 from tactful.store.db.database import BrokenReference, Database
 from tactful.store.models.snapshots import Model
+from tactful_service.deciding.contexts import Contexts, Key
 from tactful_service.deciding.languages import Languages
 from tactful_service.deciding.model_cache import ModelCache
 from tactful_service.deciding.rulebooks import Rulebooks
@@ -31,12 +32,25 @@ class Decider:
         secret: str,
         languages: Languages,
         metrics: ServiceMetrics,
+        contexts: Contexts,
     ) -> None:
         self._database, self._models, self._rulebooks = database, models, rulebooks
         self._secret, self._languages, self._metrics = secret, languages, metrics
+        self._contexts = contexts
+
+    def read(self, comments: Sequence[Comment]) -> dict[Key, Array]:
+        """Encode some comments of a request, for `choose` to decide on with all the rest."""
+        read: dict[Key, Array] = {}
+        for name in dict.fromkeys(comment.community for comment in comments):
+            policy = self._models.get(name, create=True).policy
+            own = [comment for comment in comments if comment.community == name]
+            read |= self._contexts.ahead(policy, own)
+        return read
 
     @remembering()
-    def choose(self, requests: Sequence[Sequence[Comment]]) -> list[list[NewDecision] | Exception]:
+    def choose(
+        self, requests: Sequence[Sequence[Comment]], known: Mapping[Key, Array]
+    ) -> list[list[NewDecision] | Exception]:
         """Decide on each request. A model that is not available fails only its own requests."""
         comments: dict[str, list[Comment]] = defaultdict(list)
         for request in requests:
@@ -55,7 +69,7 @@ class Decider:
                 except Unavailable as error:
                     failures[name] = error
             for policy, models in by_policy.items():
-                decided |= self._run_pipelines(policy, models, comments)
+                decided |= self._run_pipelines(policy, models, comments, known)
 
         results: list[list[NewDecision] | Exception] = []
         for request in requests:
@@ -65,10 +79,15 @@ class Decider:
         return results
 
     def _run_pipelines(
-        self, policy: Policy, models: Sequence[Model], comments: Mapping[str, Sequence[Comment]]
+        self,
+        policy: Policy,
+        models: Sequence[Model],
+        comments: Mapping[str, Sequence[Comment]],
+        known: Mapping[Key, Array],
     ) -> dict[str, Iterator[NewDecision]]:
         """Encode the comments of all these communities together, since they share an encoder."""
-        contexts = iter(policy.read([c.text for m in models for c in comments[m.community.name]]))
+        in_order = [comment for model in models for comment in comments[model.community.name]]
+        contexts = iter(self._contexts.of(policy, in_order, known))
         decided = {}
         for model in models:
             name = model.community.name

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tactful.errors import TactfulError, Unidentified
 from tactful_service.auth.keyring import Keyring
-from tactful_service.http import problems
+from tactful_service.http import hanging_up, problems
 from tactful_service.metrics import ServiceMetrics
 from tactful_service.schemas.envelopes import BATCH, DISCOVERY
 
@@ -48,6 +48,8 @@ class Admission:
             await self._app(scope, receive, send)
             return
         started = time.perf_counter()
+        if has_hung_up := scope.get(hanging_up.SCOPE_KEY):
+            hanging_up.has_hung_up.set(has_hung_up)
         status = 0  # It stays 0 until an answer has begun.
 
         async def send_and_note(message: Message) -> None:

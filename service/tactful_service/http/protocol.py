@@ -1,13 +1,13 @@
 """This module adds limits on size and time to uvicorn's fast HTTP parser, which has none."""
 
 import asyncio
-from typing import Any
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 from uvicorn.server import ServerState
 
-from tactful_service.http import problems
+from tactful_service.http import hanging_up, problems
 
 MAX_HEADER_BYTES = 64 * 1024
 SILENT_S = 10  # A caller may be silent for this long within a request, or before its first.
@@ -77,6 +77,7 @@ class BoundedHttp(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._in_body = True
+        cast(dict[str, Any], self.scope)[hanging_up.SCOPE_KEY] = self.transport.is_closing
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:

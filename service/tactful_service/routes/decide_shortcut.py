@@ -10,9 +10,8 @@ from pydantic import ValidationError
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tactful.errors import Overloaded, TactfulError
+from tactful.errors import TactfulError
 from tactful_service.auth.callers import Caller
-from tactful_service.deciding.batcher import FULL
 from tactful_service.http import problems
 from tactful_service.replica import Replica
 from tactful_service.routes.deciding import decide
@@ -24,7 +23,6 @@ _ROUTE = SimpleNamespace(path="/decide")  # `Admission` labels its metrics with 
 class DecideShortcut:
     def __init__(self, app: ASGIApp, replica: Replica) -> None:
         self._app, self._replica = app, replica
-        self._refusal = problems.of(Overloaded(FULL))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if (scope.get("method"), scope.get("path")) != ("POST", _ROUTE.path):
@@ -40,9 +38,6 @@ class DecideShortcut:
         await (answer or self._app)(scope, receive_again, send)
 
     async def _answer(self, message: Message, caller: Caller, query: bytes) -> Response | None:
-        # Refuse before parsing, so that refusals do not take the time that deciding needs.
-        if self._replica.batcher.full:
-            return self._refusal
         if query or message.get("more_body"):
             return None
         try:

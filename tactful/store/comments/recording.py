@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from tactful.bandit import worth
+from tactful.bandit.policy import Array
 from tactful.moderation.records import Comment, Decision, NewDecision
 from tactful.store.comments import authors, edits, tallies, traces
 from tactful.store.db.database import AnyRow, insert_new
@@ -96,12 +97,26 @@ def _identity(comment: Comment) -> _Identity:
 
 def identified(connection: sa.Connection, comments: Sequence[Comment]) -> list[AnyRow | None]:
     """Return the stored decision with each comment's identity. One without an id has none."""
+    return _with_identity(connection, comments, (*_ANSWER, *_STATE))
+
+
+def stored_traces(
+    connection: sa.Connection, comments: Sequence[Comment], fingerprint: str
+) -> list[Array | None]:
+    """Return the features of each comment that was decided before by the same policy."""
+    rows = _with_identity(connection, comments, ("trace", "fingerprint"))
+    return [traces.unpack(r.trace) if r and r.fingerprint == fingerprint else None for r in rows]
+
+
+def _with_identity(
+    connection: sa.Connection, comments: Sequence[Comment], columns: Sequence[str]
+) -> list[AnyRow | None]:
     wanted = [_identity(comment) for comment in comments]
     if not (named := [each for each in wanted if each[1] is not None]):
         return [None] * len(wanted)
     # SQLite would scan the table for one list of tuples, so there is a list for each column.
     lists = (table.c[name].in_({each[i] for each in named}) for i, name in enumerate(_IDENTITY))
-    rows = connection.execute(sa.select(*table.c[(*_ANSWER, *_IDENTITY, *_STATE)]).where(*lists))
+    rows = connection.execute(sa.select(*table.c[(*columns, *_IDENTITY)]).where(*lists))
     stored: dict[_Identity, AnyRow] = {(r.community, r.external_id, r.text_hash): r for r in rows}
     return [stored.get(each) for each in wanted]
 

@@ -116,10 +116,13 @@ def environment(settings: Mapping[str, object]) -> dict[str, str]:
 
 
 @contextmanager
-def tactful(settings: Mapping[str, object], role: str = "serve") -> Iterator[Server]:
+def tactful(
+    settings: Mapping[str, object], role: str = "serve", program: Sequence[str] = TACTFUL
+) -> Iterator[Server]:
     """Run `tactful serve` or `tactful worker` with these settings, in a temporary data folder."""
     flag, probe = ("--port", "/readyz") if role == "serve" else ("--metrics-port", "/metrics")
     with tempfile.TemporaryDirectory(prefix="tactful-bench-") as folder:
-        env = environment({"data_dir": folder, **settings})
-        with running([*TACTFUL, role, flag], probe, env) as server:
+        # Benchmarks send a text many times, and must pay for encoding it each time.
+        env = environment({"data_dir": folder, "feature_memory_mb": 0, **settings})
+        with running([*program, role, flag], probe, env) as server:
             yield server
