@@ -2,14 +2,18 @@
 
 import ctypes
 import functools
+import logging
 import math
 import os
 import sys
 from pathlib import Path
 
-from tactful.errors import TactfulError
+from tactful.errors import TactfulError, first_line
+
+log = logging.getLogger(__name__)
 
 _OPEN_FILES = 10_240  # the most that macOS allows
+_NO_CUDA = "torch finds no CUDA device here"
 
 
 def cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
@@ -71,14 +75,29 @@ def return_memory() -> None:
 
 def device(wanted: str) -> str:
     """Resolve a device setting to `cpu` or `cuda`. Import torch only with an NVIDIA driver."""
-    if wanted != "cpu" and _has_driver():
-        import torch
-
-        if torch.cuda.is_available():
-            return "cuda"
+    if wanted == "cpu":
+        return "cpu"
+    if (obstacle := _cuda_obstacle() if _has_driver() else _NO_CUDA) is None:
+        return "cuda"
     if wanted == "cuda":
-        raise TactfulError("TACTFUL_DEVICE is cuda, but torch finds no CUDA device here")
+        raise TactfulError(f"TACTFUL_DEVICE is cuda, but {obstacle}")
     return "cpu"
+
+
+@functools.cache
+def _cuda_obstacle() -> str | None:
+    """Run a kernel, since torch also lists a card that is too old for its build."""
+    import torch
+
+    if not torch.cuda.is_available():
+        return _NO_CUDA
+    try:
+        ones = torch.ones(8, 8, device="cuda")
+        (ones @ ones).sum().item()
+    except RuntimeError as error:
+        log.warning("the GPU cannot be used", extra={"cause": first_line(error)})
+        return f"this build of torch cannot run on the card: {first_line(error)}"
+    return None
 
 
 def _has_driver() -> bool:

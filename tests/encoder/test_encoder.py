@@ -71,8 +71,12 @@ def test_cuda_is_chosen_and_agrees_with_the_cpu(reference):
 @pytest.mark.parametrize("bucketed", [False, True])
 def test_half_precision_agrees_with_torch_in_any_bucket(encoder, bucketed, monkeypatch):
     full = TorchBackend(encoder.files, 2, encoder.adapter.none(384), "cpu", threads=1)
+    monkeypatch.setattr(  # Graphs need CUDA.
+        torch_half.HalfBackend,
+        "_record_all",
+        lambda self: dict.fromkeys(torch_half.buckets(), self._forward),
+    )
     backend, windows = torch_half.HalfBackend(full, graphs=bucketed), encoder.split.all(TEXTS[5:])
-    monkeypatch.setattr(backend, "_record", lambda _: backend._forward)  # that needs CUDA
     expected = batches.embed(full, windows)
     assert 0 < batches.distance(batches.embed(backend, windows), expected) < torch_half.TOLERANCE
     assert bool(backend._replays) == bucketed

@@ -1,6 +1,7 @@
 """This back end runs torch in half precision: on CUDA, or on a bf16 CPU where int8 cannot run."""
 
 import copy
+import itertools
 import logging
 import math
 import threading
@@ -13,13 +14,16 @@ from torch import Tensor
 from tactful.encoder.backends import batches
 from tactful.encoder.backends.batches import Backend, Ints, States, Vectors
 from tactful.encoder.backends.torch_fp32 import TorchBackend
-from tactful.encoder.windowing import Window
+from tactful.encoder.windowing import WINDOW_TOKENS, Window
 from tactful.errors import first_line
 
 log = logging.getLogger(__name__)
 
 TOLERANCE = 0.05
 LENGTH_STEP = 16
+GRAPH_ROWS = 64  # A larger batch has no graph, since launching its kernels is a small share of it.
+
+_CAPTURING = threading.Lock()  # torch allows one capture at a time in a process.
 
 _Run = Callable[[Tensor, Tensor], Tensor]
 
@@ -29,16 +33,26 @@ def bucket(rows: int, length: int) -> tuple[int, int]:
     return 1 << (rows - 1).bit_length(), math.ceil(length / LENGTH_STEP) * LENGTH_STEP
 
 
+def buckets() -> list[tuple[int, int]]:
+    """Return the shapes that get a graph. The largest is first, so the others fit in its memory."""
+    sizes = itertools.product(range(1, GRAPH_ROWS + 1), range(1, WINDOW_TOKENS + 5))
+    return sorted({bucket(*size) for size in sizes}, key=math.prod, reverse=True)
+
+
 class HalfBackend:
-    """With `graphs`, a batch is padded to its bucket, whose kernels replay as one CUDA graph."""
+    """With `graphs`, a batch is padded to its bucket, whose kernels replay as one CUDA graph.
+
+    The constructor captures all the graphs, so that no request waits for one or fails on one. A
+    batch of any other shape runs without a graph.
+    """
 
     def __init__(self, reference: TorchBackend, graphs: bool) -> None:
         self.graphs, self._tokens = graphs, reference.tokens
         half = torch.float16 if reference.model.device.type == "cuda" else torch.bfloat16
         self.model = copy.deepcopy(reference.model).to(half)
-        self._replays: dict[tuple[int, int], _Run] = {}
-        self._pool: Any = None
         self._lock = threading.Lock()
+        with _CAPTURING:
+            self._replays = self._record_all() if graphs else {}
 
     def __call__(self, windows: Sequence[Window]) -> States:
         return batches.padded(self._run, windows, self._tokens)
@@ -46,12 +60,13 @@ class HalfBackend:
     @torch.inference_mode()
     def _run(self, ids: Ints, mask: Ints) -> Vectors:
         rows, length = ids.shape
-        shape = bucket(rows, length) if self.graphs else (rows, length)
+        if (shape := bucket(rows, length)) not in self._replays:
+            shape = rows, length
         tokens, real = torch.zeros(shape, dtype=torch.long), torch.zeros(shape, dtype=torch.bool)
         tokens[:rows, :length], real[:rows, :length] = torch.from_numpy(ids), torch.from_numpy(mask)
         real[:, 0] = True  # a row that attends to nothing would give NaN
         with self._lock:  # the graphs share their memory
-            run = self._replay(shape) if self.graphs else self._forward
+            run = self._replays.get(shape, self._forward)
             hidden = run(tokens.to(self.model.device), real.to(self.model.device))
             return hidden[:rows, :length].float().cpu().numpy()
 
@@ -60,22 +75,22 @@ class HalfBackend:
         mask = real[:, None, None].expand(-1, 1, ids.shape[1], -1) if self.graphs else real
         return cast(Tensor, self.model(input_ids=ids, attention_mask=mask).last_hidden_state)
 
-    def _replay(self, shape: tuple[int, int]) -> _Run:
-        if shape not in self._replays:
-            self._replays[shape] = self._record(shape)
-        return self._replays[shape]
+    @torch.inference_mode()
+    def _record_all(self) -> dict[tuple[int, int], _Run]:
+        # Graphs that share a pool of memory must be captured on one stream.
+        stream, pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
+        return {shape: self._record(shape, stream, pool) for shape in buckets()}
 
-    def _record(self, shape: tuple[int, int]) -> _Run:
-        ids = torch.zeros(shape, dtype=torch.long, device="cuda")
-        real = torch.ones(shape, dtype=torch.bool, device="cuda")
-        stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    def _record(self, shape: tuple[int, int], stream: torch.cuda.Stream, pool: Any) -> _Run:
+        ids = torch.zeros(shape, dtype=torch.long, device=self.model.device)
+        real = torch.ones(shape, dtype=torch.bool, device=self.model.device)
+        graph = torch.cuda.CUDAGraph()
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):  # libraries set themselves up outside the graph
             self._forward(ids, real)
         stream.synchronize()
-        with torch.cuda.graph(graph, self._pool, stream, capture_error_mode="thread_local"):
+        with torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"):
             hidden = self._forward(ids, real)
-        self._pool = graph.pool()
 
         def replay(new_ids: Tensor, new_real: Tensor) -> Tensor:
             ids.copy_(new_ids)
