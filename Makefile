@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: serve install test quick lint
+.PHONY: serve install test quick lint gpu-check
 
 serve: .venv/.server
 	$(BIN)/tactful serve $(ARGS)
@@ -18,6 +18,10 @@ test: .venv/.dev
 quick: .venv/.dev
 	$(BIN)/pytest -q tests/cleaning tests/bandit/test_posterior.py tests/bandit/test_laplace.py \
 		tests/bandit/test_fading.py tests/store/test_givers.py -k 'not postgresql'
+
+# This installs nothing, since it must run with no network: `make install` comes first.
+gpu-check:
+	$(BIN)/python -m tests.gpu_check $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -82,6 +82,12 @@ def task_folder(folder, count):
     return folder
 
 
+def test_costly(file):
+    rows = table(bench("costly", file, "--tries", 3, "--size", 2000))
+    assert len(rows) == 1 + 7 + 10
+    assert all(float(cell) > 0 for cell in rows["random emoji"])
+
+
 def test_the_command_module_is_light():
     code = f"import sys, {command.__name__}; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
@@ -285,7 +291,8 @@ def test_subreddits(real_encoder, tmp_path):
     rows = [{"text": text, "label": label, "community": "a"} for text, label in ROWS * 3]
     write_table(tmp_path / "reddit.csv", rows)
     output = bench("subreddits", tmp_path / "reddit.csv", "--labels", 16, "--seeds", 1)
-    assert table(output)["at even odds"] == ["100.0%"] * 3
+    # One of the texts is near even odds, and int8 differs by processor.
+    assert min(numbers(" ".join(table(output)["at even odds"]))) > 85
     with pytest.raises(TactfulError, match="220 comments"):
         bench("subreddits", tmp_path / "reddit.csv")
 

@@ -63,6 +63,10 @@ def speed(
     infinity: Annotated[
         str | None, Option(help="The program infinity_emb. Unset: the one on PATH, if any.")
     ] = None,
+    earlier: Annotated[
+        Path | None,
+        Option(exists=True, dir_okay=False, help="The program `tactful` of an earlier release."),
+    ] = None,
     rounds: Annotated[int, Option(min=1, max=100)] = 5,
     seconds: Annotated[
         float, Option(min=0.05, max=20, help="Sets the length of every measurement.")
@@ -85,7 +89,9 @@ def speed(
         messages.print("no batching server is measured: install infinity-emb and give --infinity")
     else:
         program = str(Path(program).absolute())
-    plan = session.Plan(rounds, seconds, communities, program, seed)
+    plan = session.Plan(
+        rounds, seconds, communities, program, seed, str(earlier.absolute()) if earlier else None
+    )
     figures = session.measure(settings.model_copy(update={"policy": "laplace"}), loaded, plan)
     _show(figures, session.tables(figures), as_json)
 
@@ -218,6 +224,15 @@ def rules(file: File) -> None:
     from tactful_replay.bench.speed.rules import run
 
     run(labelled.read(file).texts)
+
+
+@bench.command()
+def costly(file: File, tries: Count = 300, size: Count = 60_000, seed: Seed = 0) -> None:
+    """Search for texts that cost more than prose of their size. The file gives the prose."""
+    from tactful import labelled
+    from tactful_replay.bench.speed.costly import run
+
+    run(labelled.read(file).texts, tries, size, seed)
 
 
 @bench.command()

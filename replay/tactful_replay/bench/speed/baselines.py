@@ -1,8 +1,10 @@
 """This module times two baselines: a bare transformers loop, and the matrix products alone."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -10,19 +12,42 @@ import torch
 import transformers
 from onnx import TensorProto, helper, numpy_helper
 
+from tactful.encoder import packed
 from tactful.encoder.backends import onnx_int8
 from tactful.encoder.backends.torch_fp32 import load_model
 from tactful.encoder.frozen import Encoder
+from tactful.encoder.model_files import ModelFiles, locate
 
 ROWS, SECONDS = 512, 0.5  # of the product whose rate is taken
+UNCUT_LAYERS = 12
+_BERT_SHAPE = ("vocab_size", "hidden_size", "intermediate_size", "num_attention_heads")
+
+
+@contextmanager
+def unmodified(files: ModelFiles) -> Iterator[ModelFiles]:
+    """Yield the encoder as a peer would run it, with none of its layers left out.
+
+    The shipped one was cut from a download. Random weights in that shape take the same time.
+    """
+    if not packed.is_packed(files):
+        yield files
+        return
+    with TemporaryDirectory() as folder:
+        config = {key: value for key, value in files.config.items() if key in _BERT_SHAPE}
+        model: Any = transformers.BertModel(
+            transformers.BertConfig(**config, num_hidden_layers=UNCUT_LAYERS)
+        )
+        model.save_pretrained(folder)
+        transformers.AutoTokenizer.from_pretrained(files.folder).save_pretrained(folder)
+        yield locate(folder)
 
 
 class BareLoop:
     """This runs the unmodified encoder in fp32 on one comment at a time, cut to its token limit."""
 
-    def __init__(self, encoder: Encoder) -> None:
-        self._model, self._threads = load_model(encoder.files).to(encoder.device), encoder.threads
-        self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(encoder.files.folder)
+    def __init__(self, files: ModelFiles, encoder: Encoder) -> None:
+        self._model, self._threads = load_model(files).to(encoder.device), encoder.threads
+        self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(files.folder)
         self._limit = min(512, self._model.config.max_position_embeddings)
 
     @torch.inference_mode()

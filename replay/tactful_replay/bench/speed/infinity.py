@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from tactful import machine
 from tactful.encoder.backends.torch_fp32 import load_model
 from tactful.encoder.frozen import Encoder
+from tactful.encoder.model_files import ModelFiles
 from tactful.errors import TactfulError
 from tactful.messages import messages
 from tactful_replay.bench.speed import exports, load, servers
@@ -31,7 +32,7 @@ class Infinity:
 
 @contextmanager
 def fastest(
-    program: str, encoder: Encoder, trial: Sequence[str], callers: int
+    program: str, files: ModelFiles, encoder: Encoder, trial: Sequence[str], callers: int
 ) -> Iterator[Infinity]:
     """Yield the server with the engine, and then the batch size, that is fastest on the trial."""
     with TemporaryDirectory() as folder:
@@ -50,7 +51,7 @@ def fastest(
         def best() -> str:
             return max(rates, key=rates.__getitem__)
 
-        engines = _engines(encoder, Path(folder))
+        engines = _engines(files, encoder, Path(folder))
         rates = {options: rate(options) for options in (f"{e} --batch-size 8" for e in engines)}
         sized = [f"{best().rpartition(' ')[0]} {size}" for size in BATCH_SIZES]
         rates |= {options: rate(options) for options in sized if options not in rates}
@@ -59,14 +60,14 @@ def fastest(
             yield server
 
 
-def _engines(encoder: Encoder, folder: Path) -> list[str]:
+def _engines(files: ModelFiles, encoder: Encoder, folder: Path) -> list[str]:
     """Lay the model out in the folder, and return the options of each engine to try."""
-    shutil.copytree(encoder.files.folder, folder, dirs_exist_ok=True)
+    shutil.copytree(files.folder, folder, dirs_exist_ok=True)
     torch = "--engine torch --no-bettertransformer --dtype"
     if encoder.device == "cuda":
         return [f"{torch} float16"]
     with TemporaryDirectory() as scratch:
-        int8 = exports.export(load_model(encoder.files), Path(scratch)).dynamic_int8
+        int8 = exports.export(load_model(files), Path(scratch)).dynamic_int8
         shutil.move(int8, folder / "model_quantized.onnx")
     half = [f"{torch} bfloat16"] if machine.has_bf16() else []
     return [f"{torch} float32", *half, "--engine optimum --onnx-disable-optimize"]

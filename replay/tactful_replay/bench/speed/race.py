@@ -11,6 +11,7 @@ from contextlib import nullcontext
 from typing import Any
 
 from tactful.encoder.frozen import Encoder
+from tactful.encoder.model_files import ModelFiles
 from tactful.messages import messages
 from tactful_replay.bench.speed import baselines, infinity, load
 from tactful_replay.bench.speed.servers import Server
@@ -21,21 +22,27 @@ ROUND_CHARACTERS = 30_000  # for each second asked
 
 def measure(
     ours: Server,
+    earlier: Server | None,
     encoder: Encoder,
+    unmodified: ModelFiles,
     program: str | None,
     texts: Sequence[str],
     rounds: int,
     seconds: float,
 ) -> dict[str, Any]:
     """Return the medians over the rounds. Each ratio is taken within a round."""
-    bare, samples = baselines.BareLoop(encoder), _samples(texts, seconds * ROUND_CHARACTERS)
+    bare = baselines.BareLoop(unmodified, encoder)
+    samples = _samples(texts, seconds * ROUND_CHARACTERS)
     trial, figures = next(samples), defaultdict(list)
     bare.seconds(trial[0])
-    load.decide(ours.port, trial, CALLERS)
+    for server in filter(None, (ours, earlier)):
+        load.decide(server.port, trial, CALLERS)
     half = trial[: len(trial) // 2 + 1]
-    with infinity.fastest(program, encoder, half, CALLERS) if program else nullcontext() as peer:
+    batching = infinity.fastest(program, unmodified, encoder, half, CALLERS) if program else None
+    with batching or nullcontext() as peer:
         for number, sample in enumerate(itertools.islice(samples, rounds), 1):
             rate = load.per_second(load.decide(ours.port, sample, CALLERS))
+            before = load.decide(earlier.port, sample, CALLERS) if earlier else None
             peak = baselines.peak_rate(encoder)
             alone = load.milliseconds(load.decide(ours.port, sample, 1))
             bare_s = [bare.seconds(text) for text in sample]
@@ -43,6 +50,7 @@ def measure(
                 "bare_loop": len(sample) / sum(bare_s),
                 "limit": peak / baselines.operations(encoder, sample),
                 **({"batching_server": peer.rate(sample, CALLERS)} if peer else {}),
+                **({"earlier": load.per_second(before)} if before else {}),
             }
             of_round = {
                 "comments": len(sample),

@@ -3,6 +3,7 @@
 import platform
 import random
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,16 +14,18 @@ from tactful import cli, machine, policies
 from tactful.labelled import Labelled
 from tactful.messages import messages
 from tactful.settings import Settings
-from tactful_replay.bench.speed import parity, race, servers
+from tactful_replay.bench.speed import baselines, parity, race, servers
 from tactful_replay.bench.speed.strain import Strain
 
 _RACE = {
     "tactful_per_s": ("Tactful, 32 callers, a second", ".1f"),
     "bare_loop_per_s": ("bare fp32 loop", ".1f"),
     "batching_server_per_s": ("infinity-emb, 32 callers", ".1f"),
+    "earlier_per_s": ("the earlier release, 32 callers", ".1f"),
     "limit_per_s": ("limit: the products alone", ".1f"),
     "over_bare_loop": ("Tactful / bare loop", ".2f"),
     "over_batching_server": ("Tactful / infinity-emb", ".2f"),
+    "over_earlier": ("Tactful / the earlier release", ".2f"),
     "over_limit": ("Tactful / limit", ".2f"),
     "tactful_ms": ("Tactful, one caller, median ms", ".1f"),
     "bare_loop_ms": ("bare loop, median ms", ".1f"),
@@ -33,8 +36,10 @@ _RACE = {
 _REPLICA = {
     "ready_s": ("ready, s", ".1f"),
     "resident_mb": ("resident after all the load, MB", ".0f"),
+    "half_load_per_s": ("half load, a second", ".0f"),
     "half_load_p99_ms": ("p99 at half load, ms", ".0f"),
     "training_p99_ms": ("the same, with a label for every comment", ".0f"),
+    "beside_batch_p99_ms": ("the same, beside another community's largest batch", ".0f"),
     "update_ms": ("mean update of 32 labels, ms", ".1f"),
     "feedback_to_decision_ms": ("slowest batch to reach decisions, ms", ".0f"),
     "beside_huge_p99_ms": ("p99 at quarter load beside 64 KiB comments, ms", ".0f"),
@@ -57,6 +62,7 @@ class Plan:
     communities: int
     infinity: str | None  # the path of the program infinity_emb
     seed: int
+    earlier: str | None = None  # the path of an earlier release's program
 
 
 def measure(settings: Settings, tasks: Mapping[str, Labelled], plan: Plan) -> dict[str, Any]:
@@ -69,14 +75,22 @@ def measure(settings: Settings, tasks: Mapping[str, Labelled], plan: Plan) -> di
     first, races = next(iter(shuffled.values())), {}
     flags = settings.model_dump(include={*cli.ENCODER_FLAGS, *cli.MACHINE_FLAGS})
     with servers.tactful(flags) as server:
-        for name, data in shuffled.items():
-            messages.print(f"{name}: throughput and latency")
-            races[name] = race.measure(
-                server, policy.encoder, plan.infinity, data.texts, plan.rounds, plan.seconds
-            )
+        with ExitStack() as peers:
+            files = peers.enter_context(baselines.unmodified(policy.encoder.files))
+            earlier = None
+            if plan.earlier:
+                own = settings.model_dump(include=set(cli.MACHINE_FLAGS))
+                earlier = peers.enter_context(servers.tactful(own, program=[plan.earlier]))
+            for name, data in shuffled.items():
+                messages.print(f"{name}: throughput and latency")
+                racing = server, earlier, policy.encoder, files, plan.infinity
+                races[name] = race.measure(*racing, data.texts, plan.rounds, plan.seconds)
         messages.print("learning, half load, huge comments, overload")
         strain = Strain(server, first, plan.seconds)
-        replica = strain.learning() | strain.half_load() | strain.huge_comments()
+        replica = strain.learning() | strain.half_load(
+            next(iter(races.values())).get("earlier_per_s")
+        )
+        replica |= strain.huge_comments()
         replica |= strain.overload() | {"ready_s": server.ready_s}
         replica["resident_mb"] = server.resident_mb
         if plan.communities:

@@ -1,12 +1,18 @@
 """This module strains one replica with training, overload, huge comments and many communities."""
 
 import asyncio
+import http.client
 import itertools
+import select
 import statistics
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import closing
 from functools import partial
 
+from pydantic_core import to_json
+
+from tactful.errors import TactfulError
 from tactful.labelled import Labelled
 from tactful_replay.bench.speed import load
 from tactful_replay.bench.speed.load import Answer, Client
@@ -15,6 +21,7 @@ from tactful_replay.bench.speed.servers import Server
 from tactful_replay.runs import BATCH
 
 OVERLOAD, HUGE_BYTES = 5, 64 * 1024
+HUGE_BATCH = 60  # So many of those fit in one request, with room for escapes.
 COMMUNITY = "bench"  # not the default one, whose labels would start a tuning
 
 Figures = dict[str, float]
@@ -74,11 +81,33 @@ class Strain:
         total, count = self._server.updates()
         return {"update_ms": 1000 * total / count, "feedback_to_decision_ms": 1000 * max(waits)}
 
-    def half_load(self) -> Figures:
+    def half_load(self, full: float | None) -> Figures:
+        """Time comments at half of a full load, which is this replica's unless one is given."""
+        share = 0.5 * (full or self._full) / self._full
         return {
-            "half_load_p99_ms": _p99(self._arrivals(self._decide, 0.5)),
-            "training_p99_ms": _p99(self._arrivals(self._labelled, 0.5)),
+            "half_load_per_s": share * self._full,
+            "half_load_p99_ms": _p99(self._arrivals(self._decide, share)),
+            "training_p99_ms": _p99(self._arrivals(self._labelled, share)),
+            "beside_batch_p99_ms": self._beside_largest_batch(share),
         }
+
+    def _huge_text(self) -> str:
+        text = " ".join(next(self._rows)[0] for _ in range(2000))
+        return text.encode()[:HUGE_BYTES].decode(errors="ignore")
+
+    def _beside_largest_batch(self, share: float) -> float:
+        """Its sender hangs up at the end, so that the rest of the batch is dropped."""
+        comments = [{"text": self._huge_text(), "community": "other"} for _ in range(HUGE_BATCH)]
+        body = to_json({"comments": comments})
+        with closing(http.client.HTTPConnection("127.0.0.1", self._server.port)) as sender:
+            sender.request("POST", "/decide/batch", body)
+            # An answer comes this early only if it is a refusal, or the encoder is very fast.
+            if select.select([sender.sock], [], [], 0.5)[0] and sender.getresponse().status != 200:
+                raise TactfulError("the largest batch was refused")
+            beside = _p99(self._arrivals(self._decide, share))
+        while self._server.metric("tactful_queue_depth"):
+            time.sleep(0.2)
+        return beside
 
     def huge_comments(self) -> Figures:
         """Time short comments at a quarter of full load, while one caller sends the largest."""
@@ -88,8 +117,7 @@ class Strain:
             stream = load.arrivals(partial(self._decide, client), self._full / 4, 5 * self._seconds)
             short = asyncio.ensure_future(stream)
             while not short.done():
-                text = " ".join(next(self._rows)[0] for _ in range(2000)).encode()[:HUGE_BYTES]
-                huge.append(await client.post("/decide", {"text": text.decode(errors="ignore")}))
+                huge.append(await client.post("/decide", {"text": self._huge_text()}))
             return short.result()
 
         beside = _p99(load.run(self._server.port, work))
