@@ -142,7 +142,7 @@ def test_a_large_batch_leaves_room_for_other_communities(serve, policy, encoded)
 
 def test_the_batch_of_a_caller_who_has_gone_is_dropped(serve, policy, encoded):
     http = serve()
-    body = json.dumps(batch_of(LONG, "default")).encode()
+    body = json.dumps(batch_of(LONG, "default")).encode().ljust(2**20)
     head = f"POST /decide/batch HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
     with socket.create_connection(("127.0.0.1", http.base_url.port)) as caller:
         caller.sendall(head.encode() + body)

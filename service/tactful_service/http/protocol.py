@@ -92,6 +92,8 @@ class BoundedHttp(HttpToolsProtocol):
         self._in_body = False
         self._unfinished.remove(self)
         super().on_message_complete()
+        if not self.pipeline:  # A large body has paused the reading, which would hide a hang-up.
+            self.flow.resume_reading()
 
     def pause_writing(self) -> None:
         self._write_timer = self.loop.call_later(WHOLE_S, self.transport.abort)

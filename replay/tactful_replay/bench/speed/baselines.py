@@ -37,6 +37,7 @@ def unmodified(files: ModelFiles) -> Iterator[ModelFiles]:
         model: Any = transformers.BertModel(
             transformers.BertConfig(**config, num_hidden_layers=UNCUT_LAYERS)
         )
+        transformers.logging.disable_progress_bar()
         model.save_pretrained(folder)
         transformers.AutoTokenizer.from_pretrained(files.folder).save_pretrained(folder)
         yield locate(folder)
