@@ -68,7 +68,7 @@ class Replica:
         self.languages = Languages(policy, metrics)
         learner = ExampleLearner(database, policy, settings)
         self.rulebooks = Rulebooks(database, learner, settings.profile)
-        contexts = Contexts(database, settings.feature_memory_mb * 2**20)
+        self._contexts = contexts = Contexts(database, settings.feature_memory_mb * 2**20)
         decider = Decider(
             database, self.models, self.rulebooks, secret, self.languages, metrics, contexts
         )
@@ -143,6 +143,7 @@ class Replica:
         if not self._trainer:  # Otherwise the trainer's housekeeping does this.
             self.database.finish_scrub()
         if time.monotonic() > self._trimmed_at + TRIM_S:
+            self._contexts.expire()
             machine.return_memory()
             self._trimmed_at = time.monotonic()
 

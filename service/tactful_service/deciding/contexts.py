@@ -40,6 +40,11 @@ class Contexts:
         """Encode what `of` would have to encode for these comments."""
         return self._gather(policy, comments, {})[0]
 
+    def expire(self) -> None:
+        """Forget the old entries, which would otherwise stay until a new one comes."""
+        with self._lock:
+            self._recent.expire()
+
     def _gather(
         self, policy: Policy, comments: Sequence[Comment], known: Mapping[Key, Array]
     ) -> tuple[dict[Key, Array], dict[Comment, Array]]:
