@@ -14,10 +14,10 @@ from tactful.bandit.policy import Array
 from tactful.errors import Overloaded, TactfulError, Unavailable
 from tactful.moderation.records import Comment, Decision, NewDecision
 from tactful.threads import give_way
+from tactful_service.deciding import hanging_up
 from tactful_service.deciding.contexts import Key
 from tactful_service.deciding.decider import Decider
 from tactful_service.deciding.fair_queue import FairQueue
-from tactful_service.http import hanging_up
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tactful.errors import TactfulError, Unidentified
 from tactful_service.auth.keyring import Keyring
-from tactful_service.http import hanging_up, problems
+from tactful_service.deciding import hanging_up
+from tactful_service.http import problems
 from tactful_service.metrics import ServiceMetrics
 from tactful_service.schemas.envelopes import BATCH, DISCOVERY
 

@@ -7,7 +7,8 @@ from weakref import WeakKeyDictionary
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 from uvicorn.server import ServerState
 
-from tactful_service.http import hanging_up, problems
+from tactful_service.deciding import hanging_up
+from tactful_service.http import problems
 
 MAX_HEADER_BYTES = 64 * 1024
 SILENT_S = 10  # A caller may be silent for this long within a request, or before its first.
