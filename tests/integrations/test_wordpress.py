@@ -195,7 +195,10 @@ def test_the_privacy_eraser_reaches_tactful(tactful, admin, comment):
     admin.get_by_label("Username or email address").fill("leaving@example.org")
     admin.locator("#send_confirmation_email").uncheck()
     admin.get_by_role("button", name="Send Request").click()
-    admin.get_by_role("button", name="Erase personal data", exact=True).click()
+    erase = admin.get_by_role("button", name="Erase personal data", exact=True)
+    expect(erase).to_be_visible()
+    admin.wait_for_load_state("networkidle")  # The button does nothing until its script has run.
+    erase.click()
     expect(
         admin.get_by_text("All of the personal data found for this user was erased")
     ).to_be_visible()

@@ -13,7 +13,14 @@ from tactful import cli
 from tactful.errors import TactfulError
 from tactful.settings import DEFAULT_COMMUNITY, Settings
 
-_SERVING = ("admin_key", "seed", "queue_size", "model_memory_mb", "metrics_communities")
+_SERVING = (
+    "admin_key",
+    "seed",
+    "queue_size",
+    "model_memory_mb",
+    "feature_memory_mb",
+    "metrics_communities",
+)
 _PERSPECTIVE = ("perspective_attributes", "perspective_drop_unknown", "cors_origins", "public_url")
 
 
