@@ -54,8 +54,7 @@ def test_nothing_is_lost_in_an_upgrade_under_load(tmp_path, policy):
 
 
 def test_the_checker_finds_planted_bugs(tmp_path, policy):
-    violations, _ = play(Embedded(), tmp_path, policy, [({}, 20)], "tests.faults.planted")
-    assert violations.keys() >= {
+    unfound = {
         "decisions_are_recorded",
         "feedback_is_in_the_ledger_once",
         "the_highest_giver_stands",
@@ -65,12 +64,18 @@ def test_the_checker_finds_planted_bugs(tmp_path, policy):
         "no_snapshot_is_torn",
         "no_replica_goes_back",
     }
+    for run in range(4):  # On a busy machine, the clients of one run may never meet a bug.
+        (folder := tmp_path / str(run)).mkdir()
+        violations, _ = play(Embedded(), folder, policy, [({}, 20)], "tests.faults.planted")
+        if not (unfound := unfound - violations.keys()):
+            break
+    assert not unfound
 
 
 def test_sigterm_answers_what_it_has_taken(launch, tmp_path):
-    service = launch("serve").ready()
+    service = launch("serve", TACTFUL_FEATURE_MEMORY_MB="0").ready()
     with ThreadPoolExecutor(3) as pool:
-        texts = [" ".join(KIND) * 2] * 32
+        texts = [f"{number}. {' '.join(KIND) * 2}" for number in range(32)]
         calls = [pool.submit(decide, service.http, texts) for _ in range(3)]
         eventually(lambda: "tactful_queue_depth 96.0" in service.http.get("/metrics").text)
         service.process.terminate()

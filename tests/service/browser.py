@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.support import control
 
@@ -17,6 +17,7 @@ MARKUP = (
 
 @pytest.fixture(scope="module")
 def browser():
+    expect.set_options(timeout=15_000)  # Other tests share the cores.
     with sync_playwright() as playwright:
         program = shutil.which("chromium") or shutil.which("google-chrome")
         yield playwright.chromium.launch(executable_path=program)
