@@ -20,8 +20,8 @@ ENTRY_BYTES = 512  # what an entry costs beside its features
 Key = tuple[str, str, bytes]
 
 
-def _key(policy: Policy, comment: Comment) -> Key:
-    return policy.fingerprint, comment.community, recording.text_hash(comment.text)
+def _keys(policy: Policy, comments: Sequence[Comment]) -> dict[Comment, Key]:
+    return {c: (policy.fingerprint, c.community, recording.text_hash(c.text)) for c in comments}
 
 
 class Contexts:
@@ -33,12 +33,13 @@ class Contexts:
         self, policy: Policy, comments: Sequence[Comment], known: Mapping[Key, Array]
     ) -> list[Array]:
         """Return each comment's context. Those that are `known` were read ahead."""
-        read, stored = self._gather(policy, comments, known)
-        return [stored[c] if c in stored else read[_key(policy, c)] for c in comments]
+        keys = _keys(policy, comments)
+        read, stored = self._gather(policy, keys, known)
+        return [stored[c] if c in stored else read[keys[c]] for c in comments]
 
     def ahead(self, policy: Policy, comments: Sequence[Comment]) -> dict[Key, Array]:
         """Encode what `of` would have to encode for these comments."""
-        return self._gather(policy, comments, {})[0]
+        return self._gather(policy, _keys(policy, comments), {})[0]
 
     def expire(self) -> None:
         """Forget the old entries, which would otherwise stay until a new one comes."""
@@ -46,9 +47,8 @@ class Contexts:
             self._recent.expire()
 
     def _gather(
-        self, policy: Policy, comments: Sequence[Comment], known: Mapping[Key, Array]
+        self, policy: Policy, keys: Mapping[Comment, Key], known: Mapping[Key, Array]
     ) -> tuple[dict[Key, Array], dict[Comment, Array]]:
-        keys = {comment: _key(policy, comment) for comment in comments}
         with self._lock:
             found = {k: known[k] if k in known else self._recent.get(k) for k in keys.values()}
         read = {key: context for key, context in found.items() if context is not None}

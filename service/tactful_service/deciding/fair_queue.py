@@ -35,12 +35,10 @@ class FairQueue(Generic[T]):
         Any request fits if its community owes nothing. Otherwise the largest could never be served.
         """
         if (crowded := self._crowd + 1 - CROWD * self._capacity) > 0:
-            return max(crowded, self.cost - self._crowd + crowded)
+            return self.cost - self._crowd + crowded
         own, sharing = self._owed[community], max(1, len(self._owed))
-        over_all, over_own = (
-            self.cost + cost - self._capacity,
-            own + cost - self._capacity // sharing,
-        )
+        over_all = self.cost + cost - self._capacity
+        over_own = own + cost - self._capacity // sharing
         return max(0, min(over_all, sharing * min(own, over_own), self.cost))
 
     def put(self, community: str, cost: int, item: T) -> None:
