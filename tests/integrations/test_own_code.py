@@ -26,7 +26,7 @@ def test_an_example_decides_labels_and_hears_a_reversal(serve, runner, name):
     assert ran.returncode == 0, ran.stderr + ran.stdout
     assert all(word in ran.stdout for word in ("publish", "7001", "withhold"))
     assert [r["label"] for r in ok(http.get("/decisions?q=8812"))["decisions"]] == ["ok"]
-    assert path.read_text() in (ROOT / "docs/connect.md").read_text()
+    assert path.read_text() in (ROOT / "docs/connect/own-site.md").read_text()
 
 
 def test_the_sites_own_id_names_its_current_text_in_its_own_community(admin):

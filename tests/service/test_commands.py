@@ -85,7 +85,7 @@ def test_every_setting_has_a_flag_and_a_line_in_the_docs():
     helps = "".join(
         tactful(c, "--help", COLUMNS="200", TERM="dumb").stdout for c in ("serve", "replay")
     )
-    docs = (ROOT / "docs/settings.md").read_text()
+    docs = (ROOT / "docs/reference/settings.md").read_text()
     for name in Settings.model_fields:
         assert f"--{name.replace('_', '-')} " in helps
         assert f"`TACTFUL_{name.upper()}`" in docs
