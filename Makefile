@@ -2,10 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: serve install test quick lint gpu-check
+.PHONY: serve demo install test quick lint gpu-check
 
-serve: .venv/.server
+# The slim install comes first, and then says whether the settings or a GPU call for more.
+serve: .venv/.slim
+	@$(MAKE) --silent .venv/.$$($(BIN)/python -m tactful.extras $(ARGS))
 	$(BIN)/tactful serve $(ARGS)
+
+demo: .venv/.slim
+	$(BIN)/tactful demo $(ARGS)
 
 install: .venv/.dev
 
@@ -33,11 +38,16 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Tactful needs Python 3.11 or newer: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
-.venv/.server: pyproject.toml constraints.txt | $(BIN)/python
-	@echo "Installing into .venv; the first time takes a few minutes."
-	$(PIP) --editable '.[server]'
+.venv/.slim: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv; the first time takes a minute or two."
+	$(PIP) --editable '.[slim]'
 	@touch $@
+
+.venv/.server: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing torch too, which these settings or this machine's GPU call for."
+	$(PIP) --editable '.[server]'
+	@touch .venv/.slim $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable '.[server,dev]'
-	@touch .venv/.server $@
+	@touch .venv/.slim .venv/.server $@

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tactful import settings
+from tactful import extras, settings
 from tactful.errors import TactfulError
 from tactful.settings import listed
 
@@ -123,4 +123,4 @@ def main() -> None:
     except (TactfulError, OSError) as error:
         sys.exit(f"tactful: {error}")
     except ModuleNotFoundError as error:
-        sys.exit(f"tactful: {error.name} is missing: this command needs the extra tactful[server]")
+        sys.exit(f"tactful: {extras.missing(error.name or 'a library', 'this command')}")

@@ -77,7 +77,7 @@ def device(wanted: str) -> str:
     """Resolve a device setting to `cpu` or `cuda`. Import torch only with an NVIDIA driver."""
     if wanted == "cpu":
         return "cpu"
-    if (obstacle := _cuda_obstacle() if _has_driver() else _NO_CUDA) is None:
+    if (obstacle := _cuda_obstacle() if has_nvidia_driver() else _NO_CUDA) is None:
         return "cuda"
     if wanted == "cuda":
         raise TactfulError(f"TACTFUL_DEVICE is cuda, but {obstacle}")
@@ -87,6 +87,12 @@ def device(wanted: str) -> str:
 @functools.cache
 def _cuda_obstacle() -> str | None:
     """Run a kernel, since torch also lists a card that is too old for its build."""
+    from tactful import extras
+
+    if not extras.has("torch"):
+        obstacle = extras.missing("torch", "the GPU")
+        log.warning("the GPU cannot be used", extra={"cause": obstacle})
+        return obstacle
     import torch
 
     if not torch.cuda.is_available():
@@ -100,7 +106,7 @@ def _cuda_obstacle() -> str | None:
     return None
 
 
-def _has_driver() -> bool:
+def has_nvidia_driver() -> bool:
     try:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:

@@ -10,7 +10,7 @@ import pytest
 import uvicorn
 
 from tactful import policies
-from tactful.settings import PROFILES, Settings
+from tactful.settings import Settings
 from tactful.store.db.database import Database
 from tactful_service.cli.serving import configure
 from tactful_service.replica import Replica
@@ -143,7 +143,8 @@ def small_encoder(tmp_path_factory):
     import torch
     from transformers import BertConfig, BertModel
 
-    from tactful.encoder.model_files import locate
+    from tactful.encoder.model_files import ModelFiles
+    from tactful.prior.file import SHIPPED
 
     folder = tmp_path_factory.mktemp("small-encoder")
     torch.manual_seed(0)
@@ -151,7 +152,7 @@ def small_encoder(tmp_path_factory):
         hidden_size=32, num_hidden_layers=3, num_attention_heads=2, intermediate_size=64
     )
     BertModel(config).save_pretrained(folder)
-    locate(PROFILES["english"]).tokenizer().save(str(folder / "tokenizer.json"))
+    ModelFiles(SHIPPED / "english-encoder").tokenizer().save(str(folder / "tokenizer.json"))
     return folder
 
 

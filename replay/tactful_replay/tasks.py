@@ -71,7 +71,7 @@ def read(path: Path, at_least: int = 1) -> Labelled:
 
 def download(task: str) -> Labelled:
     """Download a task. The hub's cache keeps the files, so this needs the network only once."""
-    import pyarrow.parquet
+    from arro3.io import read_parquet  # pyarrow would not fit in the slim install.
 
     source = TASKS[task]
     columns = ["text", source.label, source.key] if source.key else ["text", source.label]
@@ -79,7 +79,9 @@ def download(task: str) -> Labelled:
     try:
         for split in source.splits:
             path = _fetch(source.repository, f"{source.folder}/{split}-00000-of-00001.parquet")
-            rows += pyarrow.parquet.read_table(path, columns=columns).to_pylist()
+            table = read_parquet(path).read_all()
+            cells = zip(*(table[name].to_pylist() for name in columns), strict=True)
+            rows += [dict(zip(columns, row, strict=True)) for row in cells]
     except Exception as error:  # the hub, its HTTP client and the system each have their types
         cause = first_line(error)
         raise TactfulError(

@@ -12,7 +12,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import lapack
 
 Floats = NDArray[np.float64]
 
@@ -155,12 +154,15 @@ class Posterior:
             The distribution from before any evidence.
         """
         lost = prior.covariance - self.covariance
-        factor, pivots, rank, _ = lapack.dpstrf(lost, tol=ROUNDING / 2)
-        if 2 * rank >= len(lost):
-            return None
-        V = np.empty((rank, len(lost)))
-        V[:, pivots - 1] = np.triu(factor[:rank])
-        return V if np.abs(V.T @ V - lost).max() <= ROUNDING else None
+        rows, left = np.empty((len(lost) // 2, len(lost))), lost.diagonal().copy()
+        # This is a Cholesky factorisation with pivoting, which stops at the rank.
+        for rank, row in enumerate(rows):
+            V, pivot = rows[:rank], left.argmax()
+            if left[pivot] <= ROUNDING / 2:
+                return V if np.abs(V.T @ V - lost).max() <= ROUNDING else None
+            row[:] = (lost[pivot] - V[:, pivot] @ V) / np.sqrt(left[pivot])
+            left -= row**2
+        return None
 
     def fade(self, prior: "Posterior", kept: float) -> "Posterior":
         """Return the posterior with its evidence weakened: self^kept * prior^(1 - kept).

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tactful import machine
+from tactful import extras, machine
 from tactful.encoder import allowance, passages, windowing
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.backends import batches
@@ -138,6 +138,7 @@ class Encoder:
         return backend
 
     def _torch(self) -> Backend:
+        extras.require("torch", "an encoder that does not run in int8")
         from tactful.encoder.backends import torch_half
         from tactful.encoder.backends.torch_fp32 import TorchBackend
 

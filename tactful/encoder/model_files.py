@@ -12,6 +12,7 @@ from typing import Any, cast
 
 from tokenizers import Tokenizer
 
+from tactful import extras
 from tactful.errors import TactfulError, first_line
 
 log = logging.getLogger(__name__)
@@ -96,6 +97,7 @@ class ModelFiles:
         try:
             if (path := self.folder / "tokenizer.json").is_file():
                 return Tokenizer.from_file(str(path))
+            extras.require("transformers", "a model without tokenizer.json")
             from transformers import AutoTokenizer
 
             converted: Any = AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from tactful import extras
 from tactful.errors import TactfulError, first_line
 from tactful.labelled import cells, encodings, workbooks, xml_exports
 
@@ -18,6 +19,7 @@ def size_limit(path: Path) -> int:
 
 
 def _parquet(path: Path) -> Iterator[Iterable[object]]:
+    extras.require("pyarrow", "a Parquet file")
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:

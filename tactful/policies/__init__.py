@@ -2,6 +2,7 @@
 
 from threadpoolctl import threadpool_limits
 
+from tactful import extras
 from tactful.bandit.policy import Policy
 from tactful.errors import TactfulError
 from tactful.policies.igw import IgwPolicy
@@ -54,6 +55,8 @@ def load(settings: Settings) -> Policy:
     check(settings.policy)
     # NumPy's matrices are small here, and its idle threads would spin on the encoder's cores.
     threadpool_limits(1, user_api="blas")
+    if settings.policy in PAPER + GENERATING:
+        extras.require("torch", f"the policy {settings.policy}")
     if settings.policy in PAPER:
         from tactful.policies.neural import NeuralPolicy  # imports torch
 

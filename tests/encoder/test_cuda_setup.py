@@ -40,7 +40,7 @@ def test_a_card_that_torch_cannot_run_on_is_not_chosen(monkeypatch):
     def ones(*_, **__):
         raise RuntimeError("CUDA error: no kernel image is available\nmore")
 
-    monkeypatch.setattr(machine, "_has_driver", lambda: True)
+    monkeypatch.setattr(machine, "has_nvidia_driver", lambda: True)
     monkeypatch.setattr(machine, "_cuda_obstacle", machine._cuda_obstacle.__wrapped__)
     monkeypatch.setattr(torch, "cuda", SimpleNamespace(is_available=lambda: True))
     monkeypatch.setattr(torch, "ones", ones)

@@ -6,11 +6,12 @@ import threading
 import pytest
 import sqlalchemy as sa
 
+from tactful import extras
 from tactful.policies import encoder_tuning
 from tactful.policies.encoder_tuning import Check
 from tactful.store.db import tables
 from tactful.store.models import tunings
-from tactful_worker import trainer
+from tactful_worker import trainer, tuner
 from tests.servers import refused, tactful
 from tests.support import decide, eventually, settled, teach
 
@@ -97,6 +98,20 @@ def test_the_real_encoder_learns_a_rule_and_is_swapped_in_without_a_failed_decis
     ok, toxic = decide(http, ["note about gardens and cars", "advert about gardens and cars"])
     assert ok["risk"] < 0.2 < 0.8 < toxic["risk"]
     assert settled(http)["feedback_seen"] == 128
+
+
+def test_without_torch_it_says_once_what_to_install(serve, small, training, monkeypatch):
+    http = serve(small, encoder_tuning_labels=100)
+    monkeypatch.setattr(extras, "has", lambda module: module != "torch")
+    monkeypatch.setattr(tuner, "RETRY_S", 0)
+    fill(http)
+    assert "pip install 'tactful[server]'" in reaches(http, "failed")["detail"]
+    assert "tactful[server]" in http.get("/console/queue").text
+    threading.Event().wait(5 * trainer.SCHEDULE_S)
+    assert len(http.get("/tunings").json()["tunings"]) == 1
+
+    monkeypatch.setattr(extras, "has", lambda module: True)
+    reaches(http, "active")
 
 
 def test_it_learns_from_those_who_opt_in_and_checks_all(serve, small, training, database_url):

@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from tactful import extras
 from tactful.bandit.policy import Array, Policy
 from tactful.errors import Invalid, TactfulError
 from tactful.policies import encoder_tuning
 from tactful.policies.encoder_tuning import Check
 from tactful.policies.laplace import LaplacePolicy
 from tactful.settings import Settings
-from tactful.store import communities
+from tactful.store import communities, site_warnings
 from tactful.store.comments import decisions
 from tactful.store.communities import Community
 from tactful.store.db import tables
@@ -30,6 +31,7 @@ MAX_LABELS = 20_000  # the newest, over all communities
 RETRY_S = 3600  # after a tuning that failed or was retired
 REPORT_S = 1.0
 TRAINING_SHARE = 0.8  # of the progress shown
+_OPTIONAL = "Tactful goes on learning, and now has enough labels to learn more deeply too."
 _WITHDRAWN = "a label that it learned from was erased or changed, or its community opted out"
 
 
@@ -73,6 +75,8 @@ class Tuner:
                     needed = encoder_tuning.labels_until_next(needed, last.labels)
                 elif last.open or time.time() < last.updated_at + RETRY_S:
                     return
+                elif last.state == "failed" and not extras.has("torch"):
+                    return  # The admin has been told once what to install.
             if labels.offered(connection, since, needed) < needed:
                 return
         try:
@@ -90,6 +94,9 @@ class Tuner:
             id = tunings.claim(connection, self._owner, self._policy.fingerprint)
         if id is None:
             return
+        if not extras.has("torch"):
+            self._refuse(id, extras.missing("torch", "Tuning the encoder"))
+            return
         log.info("tuning the encoder", extra={"tuning": id})
         try:
             self._tune(id)
@@ -101,6 +108,14 @@ class Tuner:
                 if tunings.report(connection, id, self._owner):
                     tunings.end(connection, id, "failed", cause)
             raise
+
+    def _refuse(self, id: str, cause: str) -> None:
+        log.warning("the encoder is not tuned", extra={"cause": cause})
+        with self._database.write() as connection:
+            tunings.end(connection, id, "failed", cause)
+            for community in communities.tunable(connection, tunings.MIN_LABELS):
+                if community.tunes_encoder:
+                    site_warnings.note(connection, community.name, "tuning", f"{_OPTIONAL} {cause}")
 
     def _tune(self, id: str) -> None:
         checked, offered = self._labels()

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tactful import extras
 from tactful.bandit.rewards import Action
 from tactful.errors import TactfulError
 from tactful.labelled import Labelled
@@ -30,8 +31,8 @@ def library(name: str, optional: bool = True) -> Any:
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError:
-        advice = ", or give --no-peers" if optional else ""
-        raise TactfulError(f"{name} is missing: install the extra tactful[peers]{advice}") from None
+        feature = "without --no-peers, this benchmark" if optional else "this benchmark"
+        raise TactfulError(extras.missing(name, feature)) from None
 
 
 class Fixed:

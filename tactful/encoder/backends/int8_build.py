@@ -5,7 +5,9 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from safetensors import safe_open
 
+from tactful import extras
 from tactful.bandit.policy import Array
 from tactful.cleaning import Lexicon, Speller
 from tactful.encoder import packed
@@ -45,11 +47,20 @@ def build(files: ModelFiles, layers: int, adapter: Adapter, path: Path) -> None:
         )
 
 
+def _is_plain(files: ModelFiles) -> bool:
+    """Return whether the weights are in one file, in fp32, under the names of a bare BertModel."""
+    with safe_open(files.weights[0], "numpy") as file:
+        name = "embeddings.LayerNorm.weight"
+        plain = name in file.keys() and file.get_slice(name).get_dtype() == "F32"  # noqa: SIM118
+    return plain and len(files.weights) == 1 and "layer_norm_eps" in files.config
+
+
 def _load(files: ModelFiles, layers: int) -> tuple[Any, dict[str, Array]]:
-    """Return the configuration and the weights. Only our own format is read without torch."""
-    if packed.is_packed(files):
+    """Return the configuration and the weights. The profiles' encoders are read without torch."""
+    if packed.is_packed(files) or _is_plain(files):
         config = SimpleNamespace(**files.config | {"num_hidden_layers": layers})
         return config, packed.weights(files)
+    extras.require("torch", "this encoder")
     from tactful.encoder.backends.torch_fp32 import load_model
 
     model = load_model(files, num_hidden_layers=layers)

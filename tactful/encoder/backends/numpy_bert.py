@@ -5,10 +5,19 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import erf, softmax
 
 from tactful.bandit.policy import Array
 from tactful.encoder.windowing import Window
+
+
+def _gelu(x: Array) -> Array:
+    """Return the approximation by tanh, which the graph uses too."""
+    return np.asarray(x * (1 + np.tanh(math.sqrt(2 / math.pi) * x * (1 + 0.044715 * x * x))) / 2)
+
+
+def _softmax(x: Array) -> Array:
+    odds = np.exp(x - x.max(-1, keepdims=True))
+    return np.asarray(odds / odds.sum(-1, keepdims=True))
 
 
 class Bert:
@@ -33,7 +42,7 @@ class Bert:
             y = self._attention(x, starts, f"{module}.attention.self")
             x = self._add_norm(x, y, f"{module}.attention.output")
             y = self._linear(x, f"{module}.intermediate.dense")
-            x = self._add_norm(x, y * (1 + erf(y / math.sqrt(2))) / 2, f"{module}.output")
+            x = self._add_norm(x, _gelu(y), f"{module}.output")
         return np.split(x, starts)
 
     def _attention(self, x: Array, starts: Array, module: str) -> Array:
@@ -41,7 +50,7 @@ class Bert:
         parts = (self._linear(x, f"{module}.{part}") for part in ("query", "key", "value"))
         by_window = (np.split(part.reshape(shape).swapaxes(0, 1), starts, 1) for part in parts)
         mixed = [
-            softmax(q @ k.swapaxes(1, 2) / math.sqrt(q.shape[-1]), axis=-1) @ v
+            _softmax(q @ k.swapaxes(1, 2) / math.sqrt(q.shape[-1])) @ v
             for q, k, v in zip(*by_window, strict=True)
         ]
         return np.concatenate(mixed, 1).swapaxes(0, 1).reshape(x.shape)

@@ -7,10 +7,9 @@ covariance, and the overlap of its rarer four-letter runs with the examples' (Ro
 import re
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
 from tactful.bandit.policy import Array
 from tactful.cleaning import clean
@@ -41,10 +40,30 @@ def _slots(text: str) -> list[int]:
     return list({zlib.crc32(run.encode()) % _SLOTS for run in runs})
 
 
-def _runs(readings: Sequence[Reading]) -> sparse.csr_array:
-    rows = [_slots(reading.text) for reading in readings]
-    ends, columns = np.cumsum([0, *map(len, rows)]), [slot for row in rows for slot in row]
-    return sparse.csr_array((np.ones(len(columns)), columns, ends), (len(rows), _SLOTS))
+@dataclass(frozen=True)
+class _Runs:
+    """This sparse matrix has a row for each comment. SciPy would add a third to the install."""
+
+    count: int
+    rows: Array
+    slots: Array
+    values: Array
+
+    def by_comment(self, values: Array) -> Array:
+        return np.bincount(self.rows, values, self.count)
+
+    def scores(self, of_slots: Array) -> Array:
+        return self.by_comment(self.values * of_slots[self.slots])
+
+    def total(self, of_comments: Array) -> Array:
+        return np.bincount(self.slots, self.values * of_comments[self.rows], _SLOTS)
+
+
+def _runs(readings: Sequence[Reading]) -> _Runs:
+    found = [_slots(reading.text) for reading in readings]
+    rows = np.repeat(np.arange(len(found)), [len(each) for each in found])
+    slots = np.array([slot for each in found for slot in each], int)
+    return _Runs(len(found), rows, slots, np.ones(len(slots)))
 
 
 @dataclass(frozen=True)
@@ -56,20 +75,19 @@ class _Space:
     rarity: Array
 
     @classmethod
-    def of(cls, vectors: Array, runs: sparse.csr_array) -> "_Space":
+    def of(cls, vectors: Array, run_counts: Array) -> "_Space":
         variances, axes = np.linalg.eigh(np.cov(vectors.T))
         whitening = axes / np.sqrt(variances + SHRINKAGE * variances.mean() + 1e-9)
-        rarity = np.log((len(vectors) + 1) / (runs.sum(0) + 1))
+        rarity = np.log((len(vectors) + 1) / (run_counts + 1))
         return cls(vectors.mean(0), whitening.astype(np.float32), rarity.astype(np.float32))
 
     def points(self, vectors: Array) -> Array:
         return np.asarray((vectors - self.centre) @ self.whitening)
 
-    def weighted(self, runs: sparse.csr_array) -> sparse.csr_array:
-        values = self.rarity[runs.indices]
-        rows = np.repeat(np.arange(runs.shape[0]), np.diff(runs.indptr))
-        lengths = np.sqrt(np.bincount(rows, values**2, runs.shape[0]) + _SHORT)
-        return sparse.csr_array((values / lengths[rows], runs.indices, runs.indptr), runs.shape)
+    def weighted(self, runs: _Runs) -> _Runs:
+        values = self.rarity[runs.slots]
+        lengths = np.sqrt(runs.by_comment(values**2) + _SHORT)
+        return replace(runs, values=values / lengths[runs.rows])
 
 
 class Usual:
@@ -97,7 +115,7 @@ class Resemblance:
     def holds_for(self, readings: Sequence[Reading]) -> Array:
         """Return which comments match. A counter-example wins where it is the nearest of all."""
         points, runs = self.space.points(_vectors(readings)), self.space.weighted(_runs(readings))
-        scores = points @ self.direction + runs @ self.run_weights
+        scores = points @ self.direction + runs.scores(self.run_weights)
         to_like, to_unlike = (
             (_unit(points) @ side.T).max(1, initial=-1) for side in (self.like, self.unlike)
         )
@@ -125,23 +143,24 @@ def _learn(
     like: Sequence[Reading], unlike: Sequence[Reading], usual: Usual, unknown: Array, fitted: Array
 ) -> tuple[Resemblance, Array]:
     """Return the rule, and each usual comment's score as it would be if that comment were new."""
-    space = _Space.of(usual.vectors[fitted], usual.runs[fitted])
+    space = _Space.of(usual.vectors[fitted], usual.runs.total(fitted))
     both, count = [*like, *unlike], len(like)
     against = -UNLIKE_WEIGHT / (len(unlike) + 8)
     shares = np.array([1 / count] * count + [against] * len(unlike))
     points, runs = space.points(_vectors(both)), space.weighted(_runs(both))
     usual_points, usual_runs = space.points(usual.vectors), space.weighted(usual.runs)
-    direction, run_weights = shares @ points, shares @ runs - shares.sum() * usual_runs.mean(0)
+    usual_mean = usual_runs.total(np.ones(usual_runs.count)) / usual_runs.count
+    direction, run_weights = shares @ points, runs.total(shares) - shares.sum() * usual_mean
 
     leverage = fitted * np.square(usual_points).sum(1) / fitted.sum()
-    by_vector, by_runs = usual_points @ direction / (1 - leverage), usual_runs @ run_weights
+    by_vector, by_runs = usual_points @ direction / (1 - leverage), usual_runs.scores(run_weights)
     scales = 1 / (by_vector[fitted].std() + 1e-9), WORDS_WEIGHT / (by_runs[fitted].std() + 1e-3)
     direction, run_weights = scales[0] * direction, scales[1] * run_weights
     scores = scales[0] * by_vector + scales[1] * by_runs
 
     # Each example's score is taken without its own part in the weights.
-    own_part = scales[0] * np.square(points).sum(1) + scales[1] * runs.power(2).sum(1)
-    left_out = (points @ direction + runs @ run_weights - own_part / count)[:count]
+    own_part = scales[0] * np.square(points).sum(1) + scales[1] * runs.by_comment(runs.values**2)
+    left_out = (points @ direction + runs.scores(run_weights) - own_part / count)[:count]
     typical = float(np.median(left_out)) * count / max(1, count - 1)
     floor = np.interp(usual.own, [0, ENOUGH], [FLOOR_WITHOUT_TRAFFIC, FLOOR]) * typical
     confirmed = float(np.mean(~unknown))
