@@ -129,7 +129,7 @@ def test_once_values_are_named_no_other_is_guessed(tmp_path, words, options):
         'text\n"Buy now, cheap"\n"Win; big, today"\n',
         'id,Comment\n1,"Buy now, cheap"\n2,"Win; big, today"\n',
         '{"body": "Buy now, cheap"}\n{"body": "Win; big, today"}',
-        gzip.compress(b"Buy now, cheap\r\n\r\nWin; big, today"),
+        gzip.compress(b"Buy now, cheap\r\n\r\nWin; big, today", mtime=0),
     ],
 )
 def test_a_file_of_texts_alone(tmp_path, content):
@@ -256,7 +256,7 @@ def test_skipped_rows_are_counted_and_named(tmp_path):
         ("<!DOCTYPE html><p>a, 1</p>", "a web page"),
         ("-- MySQL dump 10.13\nINSERT INTO a VALUES (1,0);", "an SQL dump"),
         ("<?xml version='1.0'?><feed/>", "not an export of WordPress or Disqus"),
-        (gzip.compress(b"text,label\n" * 999)[:-20], "gzipped, and damaged"),
+        (gzip.compress(b"text,label\n" * 999, mtime=0)[:-20], "gzipped, and damaged"),
         ("text,label\na b,0.7\nc d,0.1\n", "--threshold"),
         ("first,second,label\na b,c d,1\n", "--text-column"),
         ('{"text": "a", "label": 1}\n{"text', "not valid JSON"),
