@@ -34,7 +34,7 @@ def start(tmp_path):
 
 
 def assert_ends_cleanly(demo, tmp_path):
-    errors = demo.communicate()[1]
+    errors = demo.communicate(timeout=60)[1]
     assert (demo.returncode, "Traceback" in errors) == (0, False), errors
     assert list((tmp_path / "temporary").iterdir()) == []
 

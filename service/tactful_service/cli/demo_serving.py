@@ -46,7 +46,7 @@ def run(folder: Path, port: int, browser: bool) -> None:
         if browser:
             webbrowser.open(url)
         while True:
-            time.sleep(3600)
+            time.sleep(0.2)  # A signal that another thread receives does not end a sleep.
 
 
 def _listen(port: int) -> socket.socket:
