@@ -127,8 +127,8 @@ def test_deciding_and_labelling(reader, forum, name):
 def test_making_listing_and_revoking_a_key(reader, forum):
     [admin] = ok(forum.get("/keys"))["keys"]
     reader.replacements["revoke ID"] = f"revoke {admin['id']}"
-    _, listed, _ = reader.follow(page("reference/api"), only="tactful keys ")
-    assert "forum" in listed
+    printed = reader.follow(page("reference/api"), only="tactful keys ")
+    assert any("forum" in each for each in printed)
     assert forum.get("/keys").status_code == 401
 
 
