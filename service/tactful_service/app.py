@@ -45,8 +45,7 @@ def create_app(replica: Replica) -> FastAPI:
         summary="Comment moderation that learns each community's rules from its feedback.",
         version=metadata.version("tactful"),
         lifespan=lifespan,
-        docs_url=None,
-        redoc_url=None,
+        openapi_url=None,  # `reference` serves the description and its page.
     )
     app.state.replica = replica
     for_admins = (

@@ -3,7 +3,6 @@
 from typing import Any
 
 from pydantic.json_schema import models_json_schema
-from starlette.requests import Request
 
 from tactful_service.compatible import messages
 
@@ -14,20 +13,6 @@ _METHODS = {
 _PARAMETERS = {"prettyPrint": "boolean"} | dict.fromkeys(
     ["key", "alt", "fields", "quotaUser", "$.xgafv", "community"], "string"
 )
-
-
-def root_url(request: Request, public_url: str | None) -> str:
-    """Return the address at which this caller reached the service.
-
-    It may come from the caller's own headers, so it must never be sent to another caller.
-    """
-
-    def forwarded(name: str) -> str:
-        return request.headers.get(f"x-forwarded-{name}", "").partition(",")[0].strip()
-
-    scheme = forwarded("proto") or "http"
-    host = forwarded("host") or request.headers.get("host")
-    return (public_url or f"{scheme}://{host}{forwarded('prefix')}").rstrip("/") + "/"
 
 
 def document(root: str) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from tactful_service.compatible.messages import (
     SuggestCommentScoreRequest,
     SuggestCommentScoreResponse,
 )
+from tactful_service.http import addresses
 from tactful_service.operations import moderation
 from tactful_service.replica import Replica
 from tactful_service.routes.common import Community, ThisCaller, ThisReplica, needs, router
@@ -51,8 +52,7 @@ async def discover(
     if version != "v1alpha1":
         raise NotFound("the only version is v1alpha1")
     response.headers["Cache-Control"] = "no-store"
-    public = replica.settings.public_url
-    return discovery.document(discovery.root_url(request, str(public) if public else None))
+    return discovery.document(addresses.root_url(request, replica.settings.public_url))
 
 
 @api.post(

@@ -7,6 +7,7 @@ from tactful.store.keys import SESSION_S
 from tactful_service.auth.callers import WAY_BACK
 from tactful_service.auth.keyring import COOKIE
 from tactful_service.console.rendering import render
+from tactful_service.http import addresses
 from tactful_service.routes.common import MODERATE, ThisCaller, ThisReplica
 
 doors = APIRouter()
@@ -27,11 +28,24 @@ async def sign_in_page(replica: ThisReplica) -> Response:
 def sign_in(request: Request, response: Response, replica: ThisReplica, caller: ThisCaller) -> None:
     """Open a session. The key comes in a header, which another site's form cannot send."""
     token = replica.keyring.sign_in(caller)
-    secure = request.headers.get("origin", "").startswith("https:")
-    response.set_cookie(COOKIE, token, SESSION_S, secure=secure, httponly=True, samesite="lax")
+    path = _cookie_path(request, replica)
+    if path != "/" and COOKIE in request.cookies:
+        # Release 0.1.0 set the cookie for the whole site, where it would hide the new one.
+        response.delete_cookie(COOKIE)
+    secure = addresses.is_https(request)
+    response.set_cookie(
+        COOKIE, token, SESSION_S, path=path, secure=secure, httponly=True, samesite="lax"
+    )
 
 
 @doors.delete("/console/session", status_code=204, dependencies=MODERATE)
-def sign_out(response: Response, replica: ThisReplica, caller: ThisCaller) -> None:
+def sign_out(
+    request: Request, response: Response, replica: ThisReplica, caller: ThisCaller
+) -> None:
     replica.keyring.sign_out(caller)
-    response.delete_cookie(COOKIE)
+    response.delete_cookie(COOKIE, path=_cookie_path(request, replica))
+
+
+def _cookie_path(request: Request, replica: ThisReplica) -> str:
+    """Keep the cookie from the rest of a site that serves Tactful under a sub-path."""
+    return addresses.sub_path(request, replica.settings.public_url) or "/"

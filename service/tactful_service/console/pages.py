@@ -20,6 +20,7 @@ from tactful_service.console import evidence, plots, review_pages, rule_wording
 from tactful_service.console.doors import doors
 from tactful_service.console.frame import Frame, router
 from tactful_service.console.rendering import HEADERS
+from tactful_service.http import addresses
 from tactful_service.operations import administration, moderation
 from tactful_service.operations import rules as rule_operations
 from tactful_service.routes.common import ADMIN, OPERATOR, Day, Days, Words
@@ -59,7 +60,7 @@ def start(frame: Frame, request: Request) -> Response:
         ),
         has_comments=replica.read(decisions.has_any, name),
         evidence=evidence.of(replica.read(stats.recent, name, 30).total),
-        address=str(replica.settings.public_url or request.base_url).rstrip("/"),
+        address=addresses.root_url(request, replica.settings.public_url).rstrip("/"),
     )
 
 

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from tactful.errors import TactfulError, Unidentified
 from tactful_service.auth.keyring import Keyring
 from tactful_service.deciding import hanging_up
-from tactful_service.http import problems
+from tactful_service.http import addresses, problems
 from tactful_service.metrics import ServiceMetrics
 from tactful_service.schemas.envelopes import BATCH, DISCOVERY
 
@@ -24,6 +24,7 @@ _OPEN = (
     "/healthz",
     "/readyz",
     "/docs",
+    "/docs/",
     "/openapi.json",
     "/console",
     "/console/sign-in",
@@ -56,6 +57,8 @@ class Admission:
         async def send_and_note(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
+            if message.get("status") == 307:
+                addresses.make_redirect_relative(Request(scope), message)
             await send(message)
 
         try:

@@ -4,6 +4,7 @@ from fastapi import Request
 
 from tactful.errors import Invalid
 from tactful.store.reviewing import notifications
+from tactful_service.http.addresses import root_url
 from tactful_service.routes.common import OPERATOR, Community, ThisReplica, router
 from tactful_service.schemas.settings import NotificationsIn, NotificationsOut
 from tactful_worker import notification_messages as messages
@@ -22,9 +23,9 @@ def set_channel(
     body: NotificationsIn, request: Request, replica: ThisReplica, community: Community
 ) -> NotificationsOut:
     """Set where people are notified. No address switches it off."""
-    root = str(replica.settings.public_url or request.base_url).rstrip("/")
+    root = root_url(request, replica.settings.public_url)
     settings = vars(body) | {"addresses": list(dict.fromkeys(body.addresses or ()))}
-    settings["console_url"] = body.console_url or f"{root}/console/"
+    settings["console_url"] = body.console_url or f"{root}console/"
     return NotificationsOut(**vars(replica.write(notifications.configure, community, settings)))
 
 
