@@ -1,19 +1,26 @@
-FROM python:3.12-slim AS build
-# cpu or cuda
+# BASE is any glibc image that has useradd, and Python 3.11 or newer with venv as python3.
+ARG BASE=python:3.12-slim
+
+FROM $BASE AS build
+# DEVICE is cpu or cuda. EXTRA is slim, which has no torch, or server; unset, the device chooses.
 ARG DEVICE=cpu
+ARG EXTRA
 ENV PIP_NO_CACHE_DIR=1 PATH=/opt/tactful/bin:$PATH
-RUN python -m venv /opt/tactful
+RUN python3 -m venv /opt/tactful
 WORKDIR /source
 COPY constraints.txt .
-RUN case "$DEVICE" in \
-      cpu) pip install --constraint constraints.txt --index-url https://download.pytorch.org/whl/cpu torch ;; \
-      cuda) pip install --constraint constraints.txt torch ;; \
-      *) echo "DEVICE is cpu or cuda, not $DEVICE" >&2; exit 1 ;; \
+# torch has a layer of its own, so that a change of the source does not download it again.
+RUN case "$DEVICE:$EXTRA" in \
+      cpu: | cpu:slim) ;; \
+      cpu:server) pip install --constraint constraints.txt --index-url https://download.pytorch.org/whl/cpu torch ;; \
+      cuda: | cuda:server) pip install --constraint constraints.txt torch ;; \
+      *) echo "DEVICE is cpu or cuda, and EXTRA is slim or server; cuda needs server" >&2; exit 1 ;; \
     esac
 COPY . .
-RUN pip install --constraint constraints.txt '.[server]'
+RUN if [ "$DEVICE" = cuda ]; then EXTRA=server; fi; \
+    pip install --constraint constraints.txt ".[${EXTRA:-slim}]"
 
-FROM python:3.12-slim
+FROM $BASE
 RUN useradd --uid 10001 --create-home tactful && install -d -o tactful /data /cache
 COPY --from=build /opt/tactful /opt/tactful
 ENV PATH=/opt/tactful/bin:$PATH \

@@ -1,16 +1,31 @@
-# Secrets come from .env: see .env.example. There is no default for either.
+# Secrets and settings come from .env: see .env.example, and docs/run/docker.md.
 #   docker compose up -d                                          on the CPU
+#   docker compose --profile grafana up -d                        with a dashboard too
 #   docker compose --profile gpu up -d service-gpu worker-gpu prometheus
 name: tactful
 
-x-store: &store
-  TACTFUL_DATABASE_URL: postgresql://tactful@postgres/tactful
+# Every line of .env reaches Tactful. What is set here wins over it.
+x-environment: &environment
+  TACTFUL_DATABASE_URL: ${TACTFUL_DATABASE_URL:-postgresql://tactful@postgres/tactful}
   PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}
-  TACTFUL_REDIS_URL: redis://redis:6379/0
+  TACTFUL_REDIS_URL: ${TACTFUL_REDIS_URL:-redis://redis:6379/0}
+  # These two may also come from the shell.
+  TACTFUL_ADMIN_KEY: ${TACTFUL_ADMIN_KEY:?set TACTFUL_ADMIN_KEY in .env}
   TACTFUL_POLICY: ${TACTFUL_POLICY:-laplace}
+  # These are the volumes. Any other folder would be lost with the container.
+  TACTFUL_DATA_DIR: /data
+  TACTFUL_CACHE_DIR: /cache/tactful
+  HF_HOME: /cache/huggingface
 
 x-tactful: &tactful
-  build: {context: ., args: {DEVICE: cpu}}
+  build:
+    context: .
+    args:
+      BASE: ${IMAGE_BASE:-python:3.12-slim}
+      DEVICE: cpu
+      EXTRA: ${IMAGE_EXTRA:-slim}
+  env_file: [{path: .env, required: false}]
+  environment: *environment
   restart: unless-stopped
   stop_grace_period: 45s
   volumes: ["data:/data", "cache:/cache"]
@@ -20,7 +35,17 @@ x-tactful: &tactful
 
 x-gpu: &gpu
   profiles: [gpu]
-  build: {context: ., args: {DEVICE: cuda}}
+  build:
+    context: .
+    args:
+      BASE: ${IMAGE_BASE:-python:3.12-slim}
+      DEVICE: cuda
+      EXTRA: server
+  environment:
+    <<: *environment
+    # With these it exits where it finds no GPU, and never falls back to the CPU.
+    TACTFUL_DEVICE: cuda
+    TACTFUL_BACKEND: torch
   deploy:
     resources:
       reservations:
@@ -30,15 +55,11 @@ services:
   service: &service
     <<: *tactful
     command: [serve, --host, 0.0.0.0]
-    environment:
-      <<: *store
-      TACTFUL_ADMIN_KEY: ${TACTFUL_ADMIN_KEY:?set TACTFUL_ADMIN_KEY in .env}
     ports: ["127.0.0.1:${TACTFUL_PORTS:-8000}:8000"]
 
   worker: &worker
     <<: *tactful
     command: [worker, --metrics-host, 0.0.0.0, --metrics-port, "9100"]
-    environment: *store
     healthcheck:
       test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 9100), 3)"]
 
@@ -83,7 +104,23 @@ services:
       - prometheus:/prometheus
     ports: ["127.0.0.1:9090:9090"]
 
+  grafana:
+    profiles: [grafana]
+    image: grafana/grafana:12.3.1
+    restart: unless-stopped
+    depends_on: [prometheus]
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:-${TACTFUL_ADMIN_KEY:?set TACTFUL_ADMIN_KEY in .env}}
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/tactful.json
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+    volumes:
+      - ./deploy/grafana/datasources.yml:/etc/grafana/provisioning/datasources/tactful.yml:ro
+      - ./deploy/grafana/dashboards.yml:/etc/grafana/provisioning/dashboards/tactful.yml:ro
+      - ./service/grafana.json:/etc/grafana/dashboards/tactful.json:ro
+      - grafana:/var/lib/grafana
+    ports: ["127.0.0.1:${GRAFANA_PORT:-3000}:3000"]
+
 secrets:
   admin_key: {environment: TACTFUL_ADMIN_KEY}
 
-volumes: {data: {}, cache: {}, postgres: {}, prometheus: {}}
+volumes: {data: {}, cache: {}, postgres: {}, prometheus: {}, grafana: {}}

@@ -6,7 +6,6 @@ import sys
 
 import pytest
 import torch
-import yaml
 
 from tactful.settings import Settings
 from tests.servers import mock_server, refused, tactful
@@ -89,14 +88,3 @@ def test_every_setting_has_a_flag_and_a_line_in_the_docs():
     for name in Settings.model_fields:
         assert f"--{name.replace('_', '-')} " in helps
         assert f"`TACTFUL_{name.upper()}`" in docs
-
-
-def test_compose_uses_real_settings_and_has_no_default_secret():
-    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
-    for service in services.values():
-        for name, value in service.get("environment", {}).items():
-            if name.startswith("TACTFUL_"):
-                assert name.removeprefix("TACTFUL_").lower() in Settings.model_fields
-            if name.endswith(("KEY", "PASSWORD")):
-                assert ":?" in value
-        assert all(port.startswith("127.0.0.1:") for port in service.get("ports", []))

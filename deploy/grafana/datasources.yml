@@ -1,0 +1,9 @@
+# This tells the Grafana of docker-compose.yml where Prometheus is.
+apiVersion: 1
+datasources:
+  - name: Prometheus
+    type: prometheus
+    access: proxy
+    url: http://prometheus:9090
+    isDefault: true
+    jsonData: {timeInterval: 15s}  # This is the scrape interval of service/prometheus.yml.
