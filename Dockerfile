@@ -2,7 +2,7 @@
 ARG BASE=python:3.12-slim
 
 FROM $BASE AS build
-# DEVICE is cpu or cuda. EXTRA is slim, which has no torch, or server; unset, the device chooses.
+# DEVICE is cpu or cuda. EXTRA is slim, reports or server. Unset, it is slim, or server for cuda.
 ARG DEVICE=cpu
 ARG EXTRA
 ENV PIP_NO_CACHE_DIR=1 PATH=/opt/tactful/bin:$PATH
@@ -11,10 +11,10 @@ WORKDIR /source
 COPY constraints.txt .
 # torch has a layer of its own, so that a change of the source does not download it again.
 RUN case "$DEVICE:$EXTRA" in \
-      cpu: | cpu:slim) ;; \
+      cpu: | cpu:slim | cpu:reports) ;; \
       cpu:server) pip install --constraint constraints.txt --index-url https://download.pytorch.org/whl/cpu torch ;; \
       cuda: | cuda:server) pip install --constraint constraints.txt torch ;; \
-      *) echo "DEVICE is cpu or cuda, and EXTRA is slim or server; cuda needs server" >&2; exit 1 ;; \
+      *) echo "DEVICE is cpu or cuda, and EXTRA is slim, reports or server; cuda needs server" >&2; exit 1 ;; \
     esac
 COPY . .
 RUN if [ "$DEVICE" = cuda ]; then EXTRA=server; fi; \
