@@ -1,4 +1,4 @@
-# These are the alerts for Prometheus. docs/operate/production.md describes the metrics.
+# These are the alerts for Prometheus. docs/operate/monitoring.md describes the metrics.
 groups:
   - name: tactful
     rules:

@@ -177,6 +177,7 @@ def test_the_reference_sends_its_calls_under_the_sub_path(proxy, page):
     with page.expect_response("**/healthz") as sent:
         page.get_by_role("button", name="Execute").click()
     assert (sent.value.url, sent.value.status) == (f"{proxy.url}/healthz", 200)
+    shoot(page, "sub-path-docs")
 
 
 def test_behind_another_proxy_the_sub_path_comes_from_the_page_or_the_setting(serve):
