@@ -171,6 +171,12 @@ def test_every_page_works_under_the_sub_path_and_links_stay_there(proxy, through
 
 @under_a_sub_path
 def test_the_reference_sends_its_calls_under_the_sub_path(proxy, page):
+    def with_one_route(request):  # The page takes many seconds to work through them all.
+        whole = request.fetch().json()
+        paths = {"/healthz": whole["paths"]["/healthz"]}
+        request.fulfill(json=whole | {"paths": paths, "components": {}})
+
+    page.route("**/openapi.json", with_one_route)
     page.goto(f"{proxy.url}/docs/")
     page.locator('[data-path="/healthz"]').click()
     page.get_by_role("button", name="Try it out").click()

@@ -77,7 +77,7 @@ def test_without_the_extra_help_works_and_commands_name_it(line):
     if arguments == ["--help"]:
         assert all(name in result.stdout for name in ("serve", "worker", "replay"))
     else:
-        refused(result, "tactful[server]")
+        refused(result, "tactful[slim]")
 
 
 def test_every_setting_has_a_flag_and_a_line_in_the_docs():
