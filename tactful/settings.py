@@ -125,6 +125,13 @@ class Settings(BaseSettings):
         2000, ge=0, description="Labels before the encoder is first tuned. 0: only on demand."
     )
 
+    keep_unlabelled_days: float | None = Field(
+        None, gt=0, le=1e5, description="Delete older decisions that have no label. Unset: never."
+    )
+    communities_per_key: int = Field(
+        20_000, ge=1, description="The most communities that one key may create."
+    )
+
     accept_text_loss: bool = Field(
         False, description="true: change the encoder even where labelled texts are gone."
     )

@@ -8,6 +8,8 @@ from typer import Argument, Option
 from tactful import cli
 from tactful.settings import Settings
 
+Keep = Annotated[bool, Option("--keep", help="With --url: leave its communities on the service.")]
+
 
 @cli.with_settings("policy", *cli.MODEL_FLAGS, *cli.DRAW_FLAGS, "key")
 @cli.with_reading
@@ -31,6 +33,7 @@ def replay(
     pick: Annotated[Literal["queue", "random"], Option(help="Which are labelled.")] = "queue",
     out: Annotated[Path | None, Option(help="Folder for replay.json and regret.png.")] = None,
     as_json: cli.AsJson = False,
+    keep: Keep = False,
 ) -> None:
     """Play labelled comments through a policy, and measure its regret."""
     from tactful.messages import messages
@@ -47,7 +50,8 @@ def replay(
     data = load(task_or_file, tasks, **reading)
     for note in data.notes:
         messages.print(note)
-    with session.players(for_task(settings, task_or_file.lower()), url) as (policy, new_player):
+    settings = for_task(settings, task_or_file.lower())
+    with session.players(settings, url, keep) as (policy, new_player):
         numbers = range(first_seed, first_seed + seeds)
         played = session.play_seeds(new_player, data, numbers, steps, batch, scarcity)
     session.report(Path(task_or_file).name, policy, played, out, as_json)

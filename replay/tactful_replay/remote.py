@@ -2,8 +2,10 @@
 
 import json
 import secrets
+import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, wait
 from typing import Any
 
 import httpx
@@ -18,6 +20,7 @@ CALL_S = 330  # how long one call may take, with its retries
 RETRY_S = 30  # how long a service that has answered before may be busy or away
 LEARN_S = 600  # how long a batch may wait for its update
 HINT_S = 15  # when to hint that no worker may be running
+PARTING_S = 10  # how long a deletion waits for an interrupted call, and for a busy service
 _MAX_ITEMS, _MAX_BYTES = 256, 3 * 2**20  # in one request
 
 
@@ -36,6 +39,7 @@ class Service:
             raise TactfulError(f"--url is not a URL: {error}") from None
         self._name = str(address.copy_with(userinfo=b"", query=None))
         self._retry_for = 0  # until it has answered, so that a wrong address fails at once
+        self._last_call: list[Future[Any]] = []
 
     def policy(self) -> str:
         """Check that the address is Tactful's, and return the name of the policy that it runs."""
@@ -48,7 +52,7 @@ class Service:
     def call(self, method: str, path: str, **request: Any) -> Any:
         """Make a request as `Client.request` does, and name the address in any error."""
         try:
-            return self._client.request(method, path, retry_for=self._retry_for, **request)
+            return self._request(method, path, retry_for=self._retry_for, **request)
         except (Refused, Unreachable) as error:
             if not error.status:
                 cause = error.__cause__ or error
@@ -57,6 +61,33 @@ class Service:
             hint = " (replay sends TACTFUL_KEY)" if error.status == 401 else ""
             failure = f"{self._name} answered {path} with {error.status}: {detail}{hint}"
             raise TactfulError(failure) from None
+
+    def delete(self, community: str) -> None:
+        """Delete a community, if it exists. An error's message says why it is still there."""
+        wait(self._last_call, PARTING_S)  # Comments on their way would create it again.
+        try:
+            self._request("DELETE", f"/communities/{community}", retry_for=PARTING_S)
+        except (Refused, Unreachable) as error:
+            if error.status == 404 and community in (error.detail or ""):
+                return
+            causes: dict[int | None, str] = {403: "only an admin's key may delete a community"}
+            causes |= dict.fromkeys((404, 405), "this service is too old to delete a community")
+            cause = causes.get(error.status) or f"deleting failed: {error.__cause__ or error}"
+            raise TactfulError(cause) from None
+
+    def _request(self, method: str, path: str, **request: Any) -> Any:
+        """Make a request in a thread, so that its end can still be awaited after an interrupt."""
+        outcome: Future[Any] = Future()
+
+        def work() -> None:
+            try:
+                outcome.set_result(self._client.request(method, path, **request))
+            except Exception as error:
+                outcome.set_exception(error)
+
+        self._last_call = [outcome]
+        threading.Thread(target=work, daemon=True).start()
+        return outcome.result()
 
     def close(self) -> None:
         self._client.close()

@@ -22,9 +22,15 @@ NewPlayer = Callable[[int], Labelling]
 
 
 @contextmanager
-def players(settings: Settings, url: str | None) -> Iterator[tuple[str, NewPlayer]]:
-    """Yield the policy's name, and a function that makes a fresh player for a seed."""
+def players(
+    settings: Settings, url: str | None, keep: bool = False
+) -> Iterator[tuple[str, NewPlayer]]:
+    """Yield the policy's name, and a function that makes a fresh player for a seed.
+
+    On a service each player has a community, which is deleted after its run unless `keep` is set.
+    """
     if url:
+        from tactful_replay.cleanup import tidy_players
         from tactful_replay.remote import RemotePlayer, Service
 
         key = settings.key.get_secret_value() if settings.key else None
@@ -35,7 +41,11 @@ def players(settings: Settings, url: str | None) -> Iterator[tuple[str, NewPlaye
                     f"the service runs {policy}, not {settings.policy}; "
                     "leave out --url to play another policy here"
                 )
-            yield policy, lambda _: RemotePlayer(service)
+            if keep:
+                yield policy, lambda _: RemotePlayer(service)
+            else:
+                with tidy_players(service) as new_player:
+                    yield policy, new_player
     else:
         from tactful_replay.local import local_players
 

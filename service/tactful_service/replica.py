@@ -4,7 +4,7 @@ import contextlib
 import gc
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from tactful import machine, policies
 from tactful.bus.connect import open_bus
 from tactful.errors import TactfulError, Unavailable
+from tactful.moderation.records import Comment, Decision
 from tactful.settings import DEFAULT_COMMUNITY, Settings, listed
 from tactful.store import communities
 from tactful.store.communities import Community
@@ -21,6 +22,8 @@ from tactful.store.feedback import intake, labels
 from tactful.store.models import earlier, rebuilds
 from tactful.store.models.snapshots import Snapshots
 from tactful.threads import Loop
+from tactful_service.auth.callers import Caller
+from tactful_service.auth.community_limit import CommunityLimit
 from tactful_service.auth.keyring import Keyring
 from tactful_service.deciding.batcher import Batcher
 from tactful_service.deciding.contexts import Contexts
@@ -75,6 +78,7 @@ class Replica:
         self.batcher = Batcher(decider, settings.queue_size, policy.lanes)
         self.site_warnings = SiteWarnings(database)
         self.keyring = Keyring(database, settings.admin_key)
+        self.community_limit = CommunityLimit(database, self.models, settings.communities_per_key)
         self._stop = threading.Event()
         self._trimmed_at = time.monotonic()
         # Keys and rules have their own loops, because a swap that builds an encoder takes minutes.
@@ -156,6 +160,14 @@ class Replica:
         """Call a function of the store in a transaction, with the connection as first argument."""
         with self.database.write() as connection:
             return change(connection, *arguments, **named)
+
+    async def decide(
+        self, caller: Caller, comments: Sequence[Comment], *, finish: bool = False
+    ) -> list[Decision]:
+        """Decide as `Batcher.submit` does. A comment that is stored may create its community."""
+        names = {comment.community for comment in comments if comment.origin != "trial"}
+        await self.community_limit.create(caller, names)
+        return await self.batcher.submit(comments, finish=finish)
 
     def check_alive(self) -> None:
         """Raise `Unavailable` if any of the replica's threads has stopped."""

@@ -41,6 +41,7 @@ class Community:
     earlier: str | None = None
     next_earlier: str | None = None
     created_at: float = 0  # It tells a community from a deleted one of the same name.
+    pruned_until: float = 0  # Up to this time, its decisions are no longer all there.
 
     def fits(self, fingerprint: str) -> bool:
         return self.fingerprint in (None, fingerprint)
@@ -104,14 +105,41 @@ def names(connection: sa.Connection) -> list[str]:
     return sorted(connection.scalars(sa.select(table.c.name)))
 
 
-def create(connection: sa.Connection, name: str) -> None:
-    """Start a community from the prior, unless it exists."""
+def create(connection: sa.Connection, name: str, key: str | None = None) -> None:
+    """Start a community from the prior, unless it exists. `key` is recorded as its creator."""
     if not name.strip() or len(name) > 128 or _CONTROL_CHARACTER.search(name):
         raise Invalid("a community's name has 1 to 128 characters, and no control character")
     now = time.time()
     row = {"name": name, "created_at": now, "trained_at": now, "version": 0, "feedback_seen": 0}
-    row["tunes_encoder"] = name == DEFAULT_COMMUNITY
+    row |= {"tunes_encoder": name == DEFAULT_COMMUNITY, "created_by": key}
     connection.execute(insert_new(connection, table), row | asdict(Rewards()))
+
+
+def unsaved(name: str) -> Community:
+    """Return a community as it would be if it were created now."""
+    now = time.time()
+    return Community(
+        name,
+        Rewards(),
+        version=0,
+        feedback_seen=0,
+        trained_at=now,
+        fingerprint=None,
+        rebuild_at=None,
+        rebuild_for=None,
+        tuning=None,
+        next_tuning=None,
+        tunes_encoder=False,
+        controls=Controls(),
+        edits=0,
+        erasures=0,
+        created_at=now,
+    )
+
+
+def note_pruned(connection: sa.Connection, name: str, until: float) -> None:
+    further = table.c.name == name, table.c.pruned_until < until
+    connection.execute(table.update().where(*further).values(pruned_until=until))
 
 
 def set_rewards(connection: sa.Connection, name: str, rewards: Rewards) -> None:

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from tactful.bandit.worth import DAY_S
-from tactful.store import communities
 from tactful.store.db.database import insert_new
+from tactful.store.db.tables import communities
 from tactful.store.db.tables import site_warnings as table
+
+MOST_STRAYS = 100  # Only so many warnings are stored about communities that do not exist.
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,12 @@ class SiteWarning:
 
 
 def note(connection: sa.Connection, community: str, kind: str, message: str) -> None:
-    communities.create(connection, community)
+    """Store a warning. A refused call creates no community, so its community may not exist."""
+    if not connection.scalar(sa.select(sa.exists().where(communities.c.name == community))):
+        stray = ~sa.exists().where(communities.c.name == table.c.community)
+        strays = sa.select(table.c.seen_at).where(stray).order_by(table.c.seen_at.desc())
+        if oldest := connection.scalar(strays.offset(MOST_STRAYS - 1).limit(1)):
+            connection.execute(table.delete().where(stray, table.c.seen_at <= oldest))
     row = vars(SiteWarning(community, kind, message, time.time()))
     connection.execute(insert_new(connection, table), row)
     connection.execute(table.update().filter_by(community=community, kind=kind).values(row))

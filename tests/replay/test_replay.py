@@ -88,7 +88,7 @@ def test_each_live_run_has_a_new_community(serve, file):
     arguments = ["replay", file, "--url", http.base_url, "--steps", 3, "--seeds", 2, "--json"]
     refused(tactful(*arguments), "TACTFUL_KEY")
     refused(tactful(*arguments, "--policy", "greedy", TACTFUL_KEY="sesame"), "runs laplace")
-    played = json.loads(tactful(*arguments, TACTFUL_KEY="sesame").stdout)["runs"]
+    played = json.loads(tactful(*arguments, "--keep", TACTFUL_KEY="sesame").stdout)["runs"]
     assert [settled(http, run["community"])["feedback_seen"] for run in played] == [96, 96]
     assert settled(http)["feedback_seen"] == 0
 

@@ -12,7 +12,14 @@ from tactful import cli
 from tactful.settings import DEFAULT_COMMUNITY, Settings
 
 
-@cli.with_settings(*cli.STORE_FLAGS, "policy", *cli.MODEL_FLAGS, *cli.TRAIN_FLAGS, "log_level")
+@cli.with_settings(
+    *cli.STORE_FLAGS,
+    "policy",
+    *cli.MODEL_FLAGS,
+    *cli.TRAIN_FLAGS,
+    "keep_unlabelled_days",
+    "log_level",
+)
 def worker(
     settings: Settings,
     metrics_port: Annotated[

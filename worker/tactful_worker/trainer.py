@@ -22,6 +22,7 @@ from tactful_worker.housekeeping import Housekeeping
 from tactful_worker.learning.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
 from tactful_worker.notifying import Notifier
+from tactful_worker.pruner import Pruner
 from tactful_worker.tuner import Tuner
 from tactful_worker.upload_runner import UploadRunner
 from tactful_worker.webhook_delivery import Courier
@@ -48,11 +49,13 @@ class Trainer:
         self._stop = threading.Event()
         monitor = WithholdingMonitor(self._database, snapshots.policy, self._metrics)
         webhooks = Courier(self._database, self._metrics, self._stop)
+        pruner = Pruner(self._database, settings.keep_unlabelled_days, self._stop)
         self.loops = [
             Loop("train", self.train, self._stop, self._metrics.errors.inc),
             self._every(POLL_S, "rebuild", self.rebuild),
             self._every(POLL_S, "webhooks", webhooks.deliver),
             self._every(AUDIT_S, "housekeeping", Housekeeping(self._database, self._metrics).sweep),
+            self._every(AUDIT_S, "prune", pruner.work),
             self._every(AUDIT_S, "guard", monitor.sweep),
             self._every(AUDIT_S, "notify", Notifier(self._database).sweep),
             self._every(POLL_S, "uploads", UploadRunner(self._database, settings, self._stop).work),

@@ -38,9 +38,11 @@ class History:
     @classmethod
     def load(cls, database: Database, community: str, days: float) -> Self:
         with database.read() as connection:
-            rewards = communities.get(connection, community).rewards
+            stored = communities.get(connection, community)
+        # Of the time that has been pruned, mostly labelled decisions remain: they would mislead.
+        since = max(time.time() - days * DAY_S, np.nextafter(stored.pruned_until, np.inf).item())
         kept, audits = [], []
-        for row in decisions.in_order(database, community, time.time() - days * DAY_S):
+        for row in decisions.in_order(database, community, since):
             if row.origin == "decide" and row.ruled_by is None:
                 numbers = row.risk, row.propensity, row.verdict
                 kept.append((row.id, row.action == "publish", row.meant == "publish", *numbers))
@@ -53,7 +55,7 @@ class History:
         audited = np.array([id in sample for id in ids])
         risk, propensity, verdict = (np.array(each, float) for each in rest)
         log, source = _log(np.array(published), np.array(meant), audited, risk, propensity, verdict)
-        return cls(list(ids), np.array(published), log, rewards, source)
+        return cls(list(ids), np.array(published), log, stored.rewards, source)
 
 
 def _log(

@@ -16,6 +16,7 @@ from tactful.settings import DEFAULT_COMMUNITY, Settings
 _SERVING = (
     "admin_key",
     "seed",
+    "communities_per_key",
     "queue_size",
     "model_memory_mb",
     "feature_memory_mb",
@@ -30,6 +31,7 @@ _PERSPECTIVE = ("perspective_attributes", "perspective_drop_unknown", "cors_orig
     *cli.MODEL_FLAGS,
     *cli.DRAW_FLAGS,
     *cli.TRAIN_FLAGS,
+    "keep_unlabelled_days",
     *_SERVING,
     *_PERSPECTIVE,
     "accept_text_loss",
@@ -48,9 +50,11 @@ def serve(
     run(settings, host, port)
 
 
-@cli.with_settings(*cli.STORE_FLAGS, "policy", *cli.MODEL_FLAGS, "accept_text_loss")
+@cli.with_settings(
+    *cli.STORE_FLAGS, "policy", *cli.MODEL_FLAGS, "accept_text_loss", "keep_unlabelled_days"
+)
 def doctor(settings: Settings, as_json: cli.AsJson = False) -> None:
-    """Check the settings, the device, the model, the database, Redis and the keys."""
+    """Check the settings, the device, the model, the database, the disk, Redis and the keys."""
     from tactful_service.cli.doctor import Doctor
 
     findings = []

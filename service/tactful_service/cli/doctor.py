@@ -26,6 +26,7 @@ from tactful.store.db.database import Database
 from tactful.store.feedback import labels, ledger
 from tactful.store.models import earlier, guard, snapshots
 from tactful_service.auth.callers import UNLOCKED, WAY_BACK
+from tactful_service.cli import disk_forecast
 
 State = Literal["ok", "warning", "failed"]
 Found = Iterator[tuple[State, str]]
@@ -50,6 +51,7 @@ class Doctor:
         self._keys: list[keys.Key] = []
         # This says whether a key is required. It stays None if the database cannot tell.
         self._locked: bool | None = None
+        self._is_current = False  # This says whether the database answers, in today's format.
 
     def examine(self) -> Iterator[Finding]:
         """Run every check and yield its findings. A failed check does not stop the others."""
@@ -58,6 +60,7 @@ class Doctor:
             "device": self._device,
             "model": self._model,
             "database": self._database,
+            "disk": self._disk,
             "redis": self._redis,
             "access": self._access,
         }
@@ -115,6 +118,7 @@ class Doctor:
                     raise TactfulError(f"{file} is damaged: restore a backup ({fault!r:.200})")
             where = f"SQLite in {file}" if file else f"PostgreSQL, database {url.database}"
             if found == schema.CURRENT:
+                self._is_current = True
                 yield "ok", f"{where}, format {found}"
                 yield from self._stored(database)
             elif found:
@@ -158,6 +162,13 @@ class Doctor:
         for name, id, has_text in itertools.islice(traces.damaged(database), MOST_NAMED):
             fate = "training computes them again" if has_text else "its label is set aside"
             yield "warning", f"decision {id} of {name!r} has damaged features: {fate}"
+
+    def _disk(self) -> Found:
+        if not self._is_current:
+            yield "ok", "there is no forecast until the service has run on this database"
+            return
+        with closing(Database(self._settings, migrate=False)) as database:
+            yield from disk_forecast.findings(database, self._settings.keep_unlabelled_days)
 
     def _access(self) -> Found:
         if self._settings.admin_key or any(key.manages_keys for key in self._keys):

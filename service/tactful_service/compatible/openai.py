@@ -107,7 +107,7 @@ async def moderate(
     """Decide on each input, as /decide does."""
     replica.keyring.limits.owe(caller.key, len(body.input) - 1)
     comments = [Comment(text, community) for text in body.input if text]
-    made = await replica.batcher.submit(comments)
+    made = await replica.decide(caller, comments)
     decided, blank = map(Moderation.of, made), Moderation(flagged=False, decision_id="", risk=0)
     return ModerationOut(
         id=f"modr-{made[0].id if made else secrets.token_hex(16)}",

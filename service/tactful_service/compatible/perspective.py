@@ -72,7 +72,7 @@ async def analyze(
         comment = _comment(text, community, body, origin)
         trials = [replace(comment, text=p, origin="trial") for *_, p in parts if p != text]
         replica.keyring.limits.owe(caller.key, len(trials))
-        whole, *rest = await replica.batcher.submit([comment, *trials])
+        whole, *rest = await replica.decide(caller, [comment, *trials])
         shadow = any(each.controls.shadow for each in replica.models.communities([community]))
         for name in names:
             overall, *of_parts = (
@@ -113,7 +113,7 @@ async def suggest(
     values = _labels(text, body, names, Attributes(replica.settings))
     replica.keyring.limits.owe(caller.key, len(values) - 1)
     comments = [_comment(each, community, body, "suggestion") for each in values]
-    made = await replica.batcher.submit(comments, finish=True)
+    made = await replica.decide(caller, comments, finish=True)
     items = [
         Feedback(decision.id, "toxic" if value >= 0.5 else "ok")
         for decision, value in zip(made, values.values(), strict=True)
@@ -158,7 +158,7 @@ async def _served(
     attributes = Attributes(replica.settings)
     known = attributes.by_scores(names)
     if known:
-        model = await asyncio.to_thread(replica.models.get, community, create=True)
+        model = await asyncio.to_thread(replica.models.get_or_prior, community)
         known = known if getattr(model.policy, "scorer", None) else set()
     served = [name for name in names if name in known or name in attributes.by_risk]
     unknown = next((name[:60] for name in names if name not in served), None)

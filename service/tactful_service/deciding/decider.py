@@ -42,7 +42,7 @@ class Decider:
         """Encode some comments of a request, for `choose` to decide on with all the rest."""
         read: dict[Key, Array] = {}
         for name in dict.fromkeys(comment.community for comment in comments):
-            policy = self._models.get(name, create=True).policy
+            policy = self._models.get_or_prior(name).policy
             own = [comment for comment in comments if comment.community == name]
             read |= self._contexts.ahead(policy, own)
         return read
@@ -64,7 +64,7 @@ class Decider:
             by_policy: dict[Policy, list[Model]] = defaultdict(list)
             for name in names[start : start + at_once]:
                 try:
-                    model = self._models.get(name, create=True)
+                    model = self._models.get_or_prior(name)
                     by_policy[model.policy].append(model)
                 except Unavailable as error:
                     failures[name] = error
@@ -125,7 +125,7 @@ class Decider:
         try:
             with self._database.write() as connection:
                 return recording.record(connection, stored)
-        except BrokenReference:  # A community was deleted after its comment had been decided.
+        except BrokenReference:  # A community was deleted after its comment had been admitted.
             with self._database.write() as connection:
                 for name in sorted({new.comment.community for new in stored}):
                     communities.create(connection, name)

@@ -25,8 +25,8 @@ class ModelCache:
 
     def __init__(self, snapshots: Snapshots, memory: int, metrics: ServiceMetrics) -> None:
         self._snapshots, self._database, self._metrics = snapshots, snapshots.database, metrics
-        size = snapshots.policy.prior().for_acting().nbytes
-        self.capacity = max(1, memory // size)
+        self._prior = snapshots.policy.prior().for_acting()
+        self.capacity = max(1, memory // self._prior.nbytes)
         # A library's LRU cache would count the reads of `refresh` as uses.
         self._models: OrderedDict[str, Model] = OrderedDict()
         self._lock = threading.Lock()
@@ -45,6 +45,13 @@ class ModelCache:
         with self._database.write() as connection:
             communities.create(connection, name)
         return self._keep(self._read(name))
+
+    def get_or_prior(self, name: str) -> Model:
+        """Return a community's model, or the one that it would start with. Create nothing."""
+        try:
+            return self.get(name)
+        except NotFound:
+            return Model(communities.unsaved(name), self._prior, self._snapshots.policy)
 
     def communities(self, names: Iterable[str]) -> list[Community]:
         """Return the named communities whose models are cached."""

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from tactful.errors import Invalid
 from tactful.settings import REPLAY_PREFIX
 from tactful.store import communities
-from tactful.store.comments import decisions, privacy, tallies
+from tactful.store.comments import authors, decisions, privacy, tallies
 from tactful.store.comments.decisions import Reach
 from tactful.store.feedback import undo
 from tactful.store.feedback.undo import Undo
@@ -119,10 +119,12 @@ def erase(
     if not dry_run:
         covered = [id for name, id in reports if extent.covers(name)]
         privacy.erase_reports(replica.database, covered, value)
+        names = list(filter(extent.covers, replica.read(community_names, extent.reach)))
         if field == "external_id":  # Tactful may know the comment only from the replies to it.
-            names = replica.read(community_names, extent.reach)
-            replica.write(privacy.erase_as_parent, list(filter(extent.covers, names)), [value])
-            replica.database.scrub()
+            replica.write(privacy.erase_as_parent, names, [value])
+        elif field == "author":  # It may know the author only from the count of their comments.
+            replica.write(authors.forget, names, value)
+        replica.database.scrub()
         for name in filter(extent.covers, counts):
             counts[name] = privacy.erase(replica.database, name, field, value)
     return counts, Counter(name for name, _ in reports)

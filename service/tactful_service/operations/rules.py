@@ -9,6 +9,7 @@ from tactful.store import communities, rules
 from tactful.store.comments import rule_hits
 from tactful.store.comments.rule_hits import Hits
 from tactful.store.rules import Version, Written
+from tactful_service.auth.callers import Caller
 from tactful_service.replica import Replica
 from tactful_service.schemas.rules import RuleHits
 
@@ -16,26 +17,26 @@ BANS = {"authors": "Banned authors", "domains": "Banned domains"}
 
 
 def save(
-    replica: Replica, community: str, listed: RuleList, key: str, replaces: int | None
+    replica: Replica, community: str, listed: RuleList, caller: Caller, replaces: int | None
 ) -> Version:
     written = [rule.written() for rule in listed.rules]
-    saved = replica.write(rules.save, community, written, key, replaces)
+    with replica.community_limit.changing(caller, community) as connection:
+        saved = rules.save(connection, community, written, caller.key.id, replaces)
     replica.database.scrub()  # Examples may have been deleted.
     replica.rulebooks.load(community)
     return saved
 
 
-def ban(replica: Replica, community: str, condition: str, item: str, key: str) -> Version:
+def ban(replica: Replica, community: str, condition: str, item: str, caller: Caller) -> Version:
     """Add an author or a domain to the rule that bans them. A new such rule goes first."""
-    with replica.database.write() as connection:
-        communities.create(connection, community)
+    with replica.community_limit.changing(caller, community) as connection:
         communities.lock(connection, community)
         written = _with_ban(rules.get(connection, community).rules, condition, item)
         try:
             RuleList.model_validate({"rules": written})
         except ValidationError as error:
             raise Invalid(error.errors()[0]["msg"]) from None
-        saved = rules.save(connection, community, written, key)
+        saved = rules.save(connection, community, written, caller.key.id)
     replica.rulebooks.load(community)
     return saved
 

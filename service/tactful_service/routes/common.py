@@ -1,8 +1,12 @@
 """These dependencies give routes the replica, the caller, its scopes and its community."""
 
+import functools
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from datetime import date
 from typing import Annotated, Any, Literal, cast
 
+import sqlalchemy as sa
 from fastapi import APIRouter, Depends, Path, Query, Request, params
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
@@ -55,6 +59,15 @@ async def _all_communities(caller: ThisCaller) -> None:
 
 
 Community = Annotated[str, Depends(_community)]
+Transaction = Callable[[], AbstractContextManager[sa.Connection]]
+
+
+async def _changing(replica: ThisReplica, caller: ThisCaller, community: Community) -> Transaction:
+    return functools.partial(replica.community_limit.changing, caller, community)
+
+
+# This opens a transaction that first creates the request's community, if it is new.
+Changing = Annotated[Transaction, Depends(_changing)]
 ALL_COMMUNITIES = params.Depends(_all_communities)
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Path, Query, Response
 
-from tactful.store import communities as stored
+from tactful.store import creators
 from tactful_service.operations import administration
 from tactful_service.routes.common import ADMIN, ThisCaller, ThisReplica, Words, router
 from tactful_service.schemas.settings import CommunitiesOut, CommunityBody, DeletedOut
@@ -30,10 +30,9 @@ def create(
     body: CommunityBody, response: Response, replica: ThisReplica, caller: ThisCaller
 ) -> CommunityBody:
     """Create a community. One that exists is left as it is."""
-    with replica.database.write() as connection:
-        if stored.find(connection, [caller.community(body.name)]):
-            response.status_code = 200
-        stored.create(connection, body.name)
+    name = caller.community(body.name)
+    if not replica.write(creators.create, [name], caller.key.id, replica.community_limit.most):
+        response.status_code = 200
     return body
 
 

@@ -59,7 +59,7 @@ async def decide(
     body: site.CommentIn, replica: ThisReplica, caller: ThisCaller, community: NamedCommunity
 ) -> site.DecisionOut:
     """Publish or withhold one comment. The decision is committed before it is answered."""
-    [decision] = await replica.batcher.submit([body.comment(caller, community)])
+    [decision] = await replica.decide(caller, [body.comment(caller, community)])
     return site.DecisionOut.of(decision)
 
 
@@ -69,7 +69,7 @@ async def decide_batch(
 ) -> site.DecisionsOut:
     """Decide on up to 256 comments. The answers come in the same order."""
     replica.keyring.limits.owe(caller.key, len(body.comments) - 1)
-    made = await replica.batcher.submit([each.comment(caller, community) for each in body.comments])
+    made = await replica.decide(caller, [each.comment(caller, community) for each in body.comments])
     return site.DecisionsOut(decisions=[site.DecisionOut.of(each) for each in made])
 
 

@@ -4,7 +4,7 @@ from fastapi import Request
 
 from tactful.errors import Invalid
 from tactful.store.reviewing import notifications
-from tactful_service.routes.common import OPERATOR, Community, ThisReplica, router
+from tactful_service.routes.common import OPERATOR, Changing, Community, ThisReplica, router
 from tactful_service.schemas.settings import NotificationsIn, NotificationsOut
 from tactful_worker import notification_messages as messages
 
@@ -19,13 +19,19 @@ def channel(replica: ThisReplica, community: Community) -> NotificationsOut:
 
 @api.put("/notifications", dependencies=OPERATOR)
 def set_channel(
-    body: NotificationsIn, request: Request, replica: ThisReplica, community: Community
+    body: NotificationsIn,
+    request: Request,
+    replica: ThisReplica,
+    community: Community,
+    changing: Changing,
 ) -> NotificationsOut:
     """Set where people are notified. No address switches it off."""
     root = str(replica.settings.public_url or request.base_url).rstrip("/")
     settings = vars(body) | {"addresses": list(dict.fromkeys(body.addresses or ()))}
     settings["console_url"] = body.console_url or f"{root}/console/"
-    return NotificationsOut(**vars(replica.write(notifications.configure, community, settings)))
+    with changing() as connection:
+        saved = notifications.configure(connection, community, settings)
+    return NotificationsOut(**vars(saved))
 
 
 @api.post("/notifications/test", status_code=204, dependencies=OPERATOR)

@@ -8,7 +8,7 @@ from tactful.errors import Conflict
 from tactful.store import platforms
 from tactful.store.comments import reversals
 from tactful.store.platforms import Coral, Discourse
-from tactful_service.routes.common import ADMIN, OPERATOR, Community, ThisReplica, router
+from tactful_service.routes.common import ADMIN, OPERATOR, Changing, Community, ThisReplica, router
 from tactful_service.schemas.site import Body, Name
 
 api = router("platforms")
@@ -42,9 +42,10 @@ def joined(replica: ThisReplica, community: Community) -> PlatformsOut:
 
 
 @api.put("/platforms/coral", status_code=204, dependencies=ADMIN)
-def join_coral(body: CoralIn, replica: ThisReplica, community: Community) -> None:
+def join_coral(body: CoralIn, community: Community, changing: Changing) -> None:
     """Save the secret with which Coral signs its requests."""
-    replica.write(platforms.join, community, Coral(body.secret.strip()))
+    with changing() as connection:
+        platforms.join(connection, community, Coral(body.secret.strip()))
 
 
 @api.delete("/platforms/coral", status_code=204, dependencies=ADMIN)
@@ -54,10 +55,10 @@ def leave_coral(replica: ThisReplica, community: Community) -> None:
 
 
 @api.put("/platforms/discourse", status_code=204, dependencies=OPERATOR)
-def join_discourse(body: DiscourseIn, replica: ThisReplica, community: Community) -> None:
+def join_discourse(body: DiscourseIn, community: Community, changing: Changing) -> None:
     """Join a forum. The community's reversals then go there, in place of a webhook."""
     forum = Discourse(**vars(body) | {"url": str(body.url).rstrip("/")})
-    with replica.database.write() as connection:
+    with changing() as connection:
         is_new = platforms.get(connection, community, Discourse) is None
         if is_new and reversals.feed(connection, community).url:
             raise Conflict("this community has a webhook; clear its address first")

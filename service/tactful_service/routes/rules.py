@@ -52,7 +52,7 @@ def set_rules(
     body: RulesIn, replica: ThisReplica, community: Community, caller: ThisCaller
 ) -> RulesOut:
     """Replace a community's rules. The first that matches and decides wins."""
-    return RulesOut.of(operations.save(replica, community, body, caller.key.id, body.replaces))
+    return RulesOut.of(operations.save(replica, community, body, caller, body.replaces))
 
 
 @api.post("/rules/try", dependencies=MODERATE)
@@ -70,7 +70,7 @@ def trial(
 def ban(body: BanIn, replica: ThisReplica, community: Community, caller: ThisCaller) -> RulesOut:
     """Add an author to the rule "Banned authors", or a domain to "Banned domains"."""
     condition, item = ("authors", body.author) if body.author else ("domains", body.domain or "")
-    return RulesOut.of(operations.ban(replica, community, condition, item, caller.key.id))
+    return RulesOut.of(operations.ban(replica, community, condition, item, caller))
 
 
 @api.get("/rules/versions", dependencies=READ)

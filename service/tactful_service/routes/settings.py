@@ -14,6 +14,7 @@ from tactful_service.routes.common import (
     ADMIN,
     MODERATE,
     OPERATOR,
+    Changing,
     Community,
     ThisReplica,
     router,
@@ -36,9 +37,12 @@ def rewards(replica: ThisReplica, community: Community) -> RewardTable:
 
 
 @api.put("/rewards", dependencies=ADMIN)
-def set_rewards(body: RewardTable, replica: ThisReplica, community: Community) -> RewardTable:
+def set_rewards(
+    body: RewardTable, replica: ThisReplica, community: Community, changing: Changing
+) -> RewardTable:
     """Set the rewards for future decisions. Earlier decisions keep the table that they had."""
-    replica.write(stored.set_rewards, community, Rewards(**body.model_dump()))
+    with changing() as connection:
+        stored.set_rewards(connection, community, Rewards(**body.model_dump()))
     replica.models.refresh()
     return body
 
@@ -50,11 +54,13 @@ def controls(replica: ThisReplica, community: Community) -> ControlsBody:
 
 
 @api.patch("/controls", dependencies=ADMIN)
-def set_controls(body: ControlsBody, replica: ThisReplica, community: Community) -> ControlsBody:
+def set_controls(
+    body: ControlsBody, replica: ThisReplica, community: Community, changing: Changing
+) -> ControlsBody:
     """Change the controls that the body names, and leave the others as they are."""
     changes = body.model_dump(exclude_unset=True)
     toxic_cost = changes.pop("toxic_cost", None)
-    with replica.database.write() as connection:
+    with changing() as connection:
         stored.set_controls(connection, community, changes)
         if toxic_cost is not None:
             table = stored.get(connection, community).rewards.at_cost(toxic_cost)
@@ -81,15 +87,14 @@ def webhook(replica: ThisReplica, community: Community) -> WebhookOut:
 
 
 @api.put("/webhook", dependencies=OPERATOR)
-def set_webhook(body: WebhookIn, replica: ThisReplica, community: Community) -> WebhookOut:
+def set_webhook(body: WebhookIn, community: Community, changing: Changing) -> WebhookOut:
     """Set the webhook.
 
     A null address stops deliveries. The secret is kept, and reversals wait for the next address.
     """
     url = str(body.url) if body.url else None
-    with replica.database.write() as connection:
+    with changing() as connection:
         if platforms.get(connection, community, platforms.Discourse):
             raise Conflict("this community's reversals go to Discourse; leave that first")
-        stored.create(connection, community)
         feed = reversals.set_webhook(connection, community, url, body.new_secret, body.skip_backlog)
     return WebhookOut.of(feed)

@@ -13,6 +13,7 @@ from tactful_service.routes.common import (
     ADMIN,
     MODERATE,
     OPERATOR,
+    Changing,
     Community,
     ThisReplica,
     router,
@@ -54,9 +55,10 @@ def sharing(replica: ThisReplica, community: Community) -> Sharing:
 
 
 @api.put("/sharing", dependencies=ADMIN)
-def set_sharing(body: Sharing, replica: ThisReplica, community: Community) -> Sharing:
+def set_sharing(body: Sharing, community: Community, changing: Changing) -> Sharing:
     """Opt in or out. Opting out retires a tuned encoder that has learned from the community."""
-    replica.write(communities.set_tunes_encoder, community, body.tunes_encoder)
+    with changing() as connection:
+        communities.set_tunes_encoder(connection, community, body.tunes_encoder)
     return body
 
 

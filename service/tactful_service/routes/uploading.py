@@ -11,7 +11,7 @@ from tactful.errors import Invalid, NotFound
 from tactful.store import uploads
 from tactful.store.uploads import MAX_PARTS, PART_BYTES, State, Task
 from tactful_service.http.bodies import BytesRoute
-from tactful_service.routes.common import ADMIN, Community, Id, ThisReplica, router
+from tactful_service.routes.common import ADMIN, Changing, Community, Id, ThisReplica, router
 from tactful_service.schemas.site import Body, Label, Name
 
 api = router("import")
@@ -50,9 +50,11 @@ class UploadOut(BaseModel):
 
 
 @api.post("/uploads", status_code=201, dependencies=ADMIN)
-def begin(body: UploadIn, replica: ThisReplica, community: Community) -> UploadOut:
+def begin(body: UploadIn, community: Community, changing: Changing) -> UploadOut:
     """Begin an upload, in place of the community's last one."""
-    return UploadOut(**vars(replica.write(uploads.begin, community, body.name)))
+    with changing() as connection:
+        upload = uploads.begin(connection, community, body.name)
+    return UploadOut(**vars(upload))
 
 
 @parts.put("/uploads/{id}/parts/{number}", status_code=204, dependencies=ADMIN)

@@ -67,6 +67,12 @@ def following(connection: sa.Connection, ids: Collection[str]) -> Iterator[None]
     change(connection, changes)
 
 
+def forget(connection: sa.Connection, communities: Collection[str], author: str) -> None:
+    """Delete an author's counts, which outlast the decisions that are pruned."""
+    theirs = table.c.community.in_(communities), table.c.author == author
+    connection.execute(table.delete().where(*theirs))
+
+
 def counts(connection: sa.Connection, community: str, names: Collection[str]) -> Counter[str]:
     query = sa.select(table.c.author, table.c.approved).where(table.c.community == community)
     rows = connection.execute(query.where(table.c.author.in_(names))) if names else ()

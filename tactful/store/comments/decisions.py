@@ -15,6 +15,11 @@ from tactful.store.db.tables import decisions as table
 Reach = Collection[str] | None  # A caller may touch these communities, or all if it is None.
 Row = dict[str, Any]
 
+_MAY_BE_PRUNED = (
+    "If it was old and had no label, TACTFUL_KEEP_UNLABELLED_DAYS may have deleted it: send the "
+    "comment to /decide again, and use the new decision"
+)
+
 
 def reaches(reach: Reach, community: str) -> bool:
     return reach is None or community in reach
@@ -61,7 +66,11 @@ def count(connection: sa.Connection, community: str) -> int:
 
 
 def has_any(connection: sa.Connection, community: str) -> bool:
-    return bool(connection.scalar(sa.select(sa.exists().where(table.c.community == community))))
+    """Return whether a community has decisions, or had some that have been pruned."""
+    stored = sa.exists().where(table.c.community == community)
+    row = tables.communities.c
+    pruned = sa.exists().where(row.name == community, row.pruned_until > 0)
+    return bool(connection.scalar(sa.select(stored | pruned)))
 
 
 def get(connection: sa.Connection, id: str, reach: Reach = None, lock: bool = False) -> AnyRow:
@@ -71,7 +80,7 @@ def get(connection: sa.Connection, id: str, reach: Reach = None, lock: bool = Fa
 
 
 def missing(id: str) -> NotFound:
-    return NotFound(f"there is no decision {id!r}")
+    return NotFound(f"there is no decision {id!r}. {_MAY_BE_PRUNED}")
 
 
 def texts(connection: sa.Connection, ids: Sequence[str]) -> list[str]:
@@ -100,7 +109,8 @@ def current_id(connection: sa.Connection, community: str, external_id: str) -> s
     """Return the id of the decision on the text that a site's id names now."""
     for row in under_id(connection, community, external_id):
         return str(row.id)
-    raise NotFound(f"there is no comment with the id {external_id!r} in {community!r}")
+    cause = f"there is no comment with the id {external_id!r} in {community!r}"
+    raise NotFound(f"{cause}. {_MAY_BE_PRUNED}")
 
 
 def parent_of(connection: sa.Connection, decision: AnyRow) -> AnyRow | None:

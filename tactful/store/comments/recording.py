@@ -44,8 +44,7 @@ def record(connection: sa.Connection, rows: Sequence[NewDecision]) -> list[Decis
     edits.take_turns(connection, [new.comment for new in rows])
     # The order is the same everywhere, or two replicas with the same comments could deadlock.
     in_order = sorted(values, key=lambda row: [row[name] or "" for name in _IDENTITY])
-    connection.execute(insert_new(connection, table), in_order)
-    stored = identified(connection, [new.comment for new in rows])
+    stored = _insert(connection, in_order, [new.comment for new in rows])
     answers = [_answer(new, first) for new, first in zip(rows, stored, strict=True)]
 
     posted, repeats, fresh = [], [], []
@@ -63,6 +62,18 @@ def record(connection: sa.Connection, rows: Sequence[NewDecision]) -> list[Decis
     tallies.add(connection, fresh)
     transparency.count(connection, _withheld(rows, answers))
     return answers
+
+
+def _insert(
+    connection: sa.Connection, values: Sequence[dict[str, Any]], comments: Sequence[Comment]
+) -> list[AnyRow | None]:
+    """Insert the decisions that are new, and return the stored one with each comment's identity."""
+    while True:
+        connection.execute(insert_new(connection, table), values)
+        stored = identified(connection, comments)
+        # An earlier decision may keep a new one out, and be pruned or erased before it is read.
+        if all(row or c.external_id is None for c, row in zip(comments, stored, strict=True)):
+            return stored
 
 
 def _withheld(rows: Sequence[NewDecision], answers: Sequence[Decision]) -> Iterator[Event]:

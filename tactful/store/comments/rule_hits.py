@@ -1,13 +1,18 @@
 """This module reads the decisions that rules made, and what people then said of them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from tactful.store.db.tables import decisions
+from tactful.store.db.tables import decisions, pruned_hits
 
 JUDGED = 200  # A rule from examples learns from this many of its newest hits that have a verdict.
+_KEEP = sa.text(
+    "INSERT INTO pruned_hits (community, rule, hits) VALUES (:community, :rule, :hits) "
+    "ON CONFLICT (community, rule) DO UPDATE SET hits = pruned_hits.hits + excluded.hits"
+)
 
 
 @dataclass
@@ -28,7 +33,18 @@ def by_rule(connection: sa.Connection, community: str) -> dict[str, Hits]:
                 found[name].hits += count
                 found[name].judged += count * (toxic is not None)
                 found[name].overturned += count * (toxic == (meant == "publish"))
+    for row in connection.execute(pruned_hits.select().where(pruned_hits.c.community == community)):
+        found[row.rule].hits += row.hits
     return dict(found)
+
+
+def keep(connection: sa.Connection, ids: Collection[str]) -> None:
+    """Count the hits among some unlabelled decisions that are about to be pruned."""
+    query = sa.select(*decisions.c["community", "ruled_by", "ignored_by"])
+    rows = connection.execute(query.where(decisions.c.id.in_(ids), decisions.c.meant.is_not(None)))
+    hits = Counter((community, rule) for community, *rules in rows for rule in rules if rule)
+    if counts := [{"community": c, "rule": rule, "hits": n} for (c, rule), n in hits.items()]:
+        connection.execute(_KEEP, counts)
 
 
 def judged(connection: sa.Connection, community: str, rule: str) -> dict[str, bool]:

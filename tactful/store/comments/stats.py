@@ -6,10 +6,10 @@ They are the model's: what a rule decided is counted, and is left out of the rat
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -19,10 +19,16 @@ from tactful.store.comments import tallies
 from tactful.store.comments.tallies import Day
 from tactful.store.db.database import AnyRow
 from tactful.store.db.tables import decisions as table
-from tactful.store.db.tables import feedback
+from tactful.store.db.tables import feedback, pruned_audits
 from tactful.store.models import versions
 
 DOUBTFUL = 0.1, 0.8  # The queue serves comments with a risk in between before the others.
+_KEEP = sa.text(
+    "INSERT INTO pruned_audits (community, day, meant, share, flagged, doubtful, audits, risks) "
+    "VALUES (:community, :day, :meant, :share, :flagged, :doubtful, 1, :risk) "
+    "ON CONFLICT (community, day, meant, share, flagged, doubtful) DO UPDATE SET "
+    "audits = pruned_audits.audits + 1, risks = pruned_audits.risks + excluded.risks"
+)
 
 
 @dataclass(frozen=True)
@@ -92,8 +98,22 @@ def recent(connection: sa.Connection, community: str, days: int) -> Stats:
     return Stats(_figures(first, total, all_audits, daily[-1].feedback_seen), daily)
 
 
-def _audit_groups(connection: sa.Connection, community: str, first: int) -> Sequence[AnyRow]:
-    """Count the audits from a day on, by what they are and by what may have got them a label."""
+def keep_audits(connection: sa.Connection, ids: Collection[str]) -> None:
+    """Count the audits among some unlabelled decisions that are about to be pruned.
+
+    The error rates allow for the audits that nobody labelled, and would look surer without them.
+    """
+    kinds = _kinds(connection)
+    wanted = [kinds[name].label(name) for name in ("day", "meant", "share", "flagged", "doubtful")]
+    audits = sa.select(table.c.community, table.c.risk, *wanted).where(
+        table.c.id.in_(ids), table.c.audit_order.is_not(None), ~table.c.superseded
+    )
+    if rows := [row._asdict() for row in connection.execute(audits)]:
+        connection.execute(_KEEP, rows)
+
+
+def _kinds(connection: sa.Connection) -> dict[str, sa.ColumnElement[Any]]:
+    """Return what an audit is, and what may have got it a label."""
     by_the_site = sa.exists().where(
         feedback.c.decision_id == table.c.id,
         feedback.c.revision == 1,
@@ -102,7 +122,7 @@ def _audit_groups(connection: sa.Connection, community: str, first: int) -> Sequ
         ~feedback.c.reviewed,
     )
     day = table.c.created_at / DAY_S
-    kinds = {
+    return {
         "day": sa.cast(
             day if connection.dialect.name == "sqlite" else sa.func.floor(day), sa.Integer
         ),
@@ -114,6 +134,11 @@ def _audit_groups(connection: sa.Connection, community: str, first: int) -> Sequ
         "flagged": table.c.flagged_at.is_not(None),
         "doubtful": table.c.risk.between(*DOUBTFUL),
     }
+
+
+def _audit_groups(connection: sa.Connection, community: str, first: int) -> Sequence[AnyRow]:
+    """Count the audits from a day on by their kinds, with those that have been pruned."""
+    kinds = _kinds(connection)
     audits = sa.select(*(kind.label(name) for name, kind in kinds.items()), table.c.risk).where(
         table.c.community == community,
         table.c.audit_order < audit_order(first * DAY_S) + 1,
@@ -121,7 +146,16 @@ def _audit_groups(connection: sa.Connection, community: str, first: int) -> Sequ
     )
     each = audits.subquery().c
     totals = sa.func.count().label("audits"), sa.func.avg(each.risk).label("risk")
-    return connection.execute(sa.select(*each[*kinds], *totals).group_by(*each[*kinds])).all()
+    stored = sa.select(*each[*kinds], *totals).group_by(*each[*kinds])
+    gone = pruned_audits.c
+    unlabelled: dict[str, sa.ColumnElement[Any]]
+    unlabelled = {"toxic": sa.null(), "waiting": sa.false(), "by_the_site": sa.false()}
+    pruned = sa.select(
+        *(unlabelled[name] if name in unlabelled else gone[name] for name in kinds),
+        gone.audits,
+        gone.risks / gone.audits,
+    ).where(gone.community == community, gone.day >= first)
+    return connection.execute(stored.union_all(pruned)).all()
 
 
 def _error_rate(groups: Sequence[AnyRow], action: str) -> tuple[Share | None, int]:

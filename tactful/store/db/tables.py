@@ -103,6 +103,9 @@ communities = sa.Table(
     _not_null("silence_until", sa.Double, 0),  # how far its decisions have been swept
     _not_null("expired_until", sa.Double, 0),  # not 0 once a retention has applied
     _not_null("guarded_from", sa.BigInteger, 0),  # the guard looks only at later versions
+    _not_null("pruned_until", sa.Double, 0),  # when the newest decision that is pruned was made
+    sa.Column("created_by", sa.Text),  # the key whose limit it counts against
+    sa.Index("ix_communities_creator", "created_by"),
 )
 
 decisions = sa.Table(
@@ -365,6 +368,29 @@ daily_counts = sa.Table(
     _not_null("category", sa.Text, key=True),
     _not_null("step", sa.Integer, key=True),  # of a handling time
     _not_null("count", sa.BigInteger),
+)
+
+# These count the audits that were pruned with no label, in the groups of the error rates.
+pruned_audits = sa.Table(
+    "pruned_audits",
+    metadata,
+    _not_null("community", sa.Text, key=True),
+    _not_null("day", sa.Integer, key=True),
+    _not_null("meant", sa.Text, key=True),
+    _not_null("share", sa.Double, key=True),
+    _not_null("flagged", sa.Boolean, key=True),
+    _not_null("doubtful", sa.Boolean, key=True),
+    _not_null("audits", sa.BigInteger),
+    _not_null("risks", sa.Double),  # their sum
+)
+
+# These count each rule's hits among the decisions that were pruned.
+pruned_hits = sa.Table(
+    "pruned_hits",
+    metadata,
+    _not_null("community", sa.Text, key=True),
+    _not_null("rule", sa.Text, key=True),
+    _not_null("hits", sa.BigInteger),
 )
 
 leases = sa.Table(

@@ -1,0 +1,120 @@
+"""This module says how long the disk will last at the recent rate, for `tactful doctor`."""
+
+import contextlib
+import math
+import shutil
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import psutil
+import sqlalchemy as sa
+
+from tactful.phrases import counted
+from tactful.store import steady_clock, usage
+from tactful.store.db import engines
+from tactful.store.db.database import Database
+from tactful.store.usage import Usage
+from tactful_service.auth.callers import is_loopback
+
+Found = Iterator[tuple[Literal["ok", "warning"], str]]
+
+SETTING = "TACTFUL_KEEP_UNLABELLED_DAYS"
+SOON_DAYS = 30  # A disk that fills sooner than this gets a warning.
+SUGGESTED_DAYS = 90
+SAMPLE_ROOM = 10 * 10**9  # Where the free space is not known, the forecast is for this much.
+
+
+def findings(database: Database, keep_days: float | None) -> Found:
+    with database.read() as connection:
+        has_pruned = steady_clock.reading(connection) is not None
+        free = _free_bytes(connection)
+        used = usage.measure(connection)
+    yield from forecast(used, free, keep_days)
+    if has_pruned and keep_days is None:
+        yield "ok", f"the service has {SETTING} set: give this command the same, for its forecast"
+
+
+def forecast(used: Usage, free: int | None, keep_days: float | None) -> Found:
+    """Word the forecast. `free` is None where the database's disk cannot be seen from here."""
+    space = f"{_size(free)} are free" if free is not None else "its free space is not known here"
+    empty = f", {_size(used.reusable)} of it reusable" if used.reusable > used.size / 10 else ""
+    yield "ok", f"the database takes {_size(used.size)}{empty}, and {space}"
+    if not used.per_day:
+        yield "ok", f"no comment has come in {usage.RECENT_DAYS} days, so there is no rate to go by"
+        return
+    daily = used.per_day * used.per_decision
+    rate = f"about {used.per_day:,.0f} comments a day add {_size(daily)} a day"
+    basis = f"over the last {_duration(used.observed_days)}"
+    yield (
+        "ok",
+        f"{rate}, {basis}" if used.observed_days >= 1 else f"{rate}, by under a day's traffic",
+    )
+
+    def lasts(days: float | None) -> tuple[Literal["ok", "warning"], str]:
+        if free is None:
+            left = days_left(used, SAMPLE_ROOM, days)
+            return "ok", f"{_size(SAMPLE_ROOM)} free on PostgreSQL's disk would last {_about(left)}"
+        left = days_left(used, free, days)
+        return "warning" if left < SOON_DAYS else "ok", f"the disk will last {_about(left)}"
+
+    if keep_days is None:
+        state, outlook = lasts(None)
+        yield state, f"{outlook}, as every decision is kept"
+    days = keep_days or SUGGESTED_DAYS
+    state, outlook = lasts(days)
+    level = _size(daily * (1 - used.kept_share) * days)
+    effect = (
+        f"decisions with no label level off at {level}, and the {used.kept_share:.0%} that "
+        f"learning or review needs add {_size(daily * used.kept_share)} a day"
+    )
+    if keep_days is None:
+        yield "ok", f"if {SETTING} were {days:g}: {effect}; {outlook}"
+    else:
+        yield state, f"{outlook}: with {SETTING}={days:g}, {effect}"
+
+
+def days_left(used: Usage, free: int, keep_days: float | None) -> float:
+    """Return the days until the disk is full, if comments and labels go on at the recent rate."""
+    room, daily = free + used.reusable, used.per_day * used.per_decision
+    if keep_days is None:
+        return room / daily
+    # All decisions add up until the prunable ones have reached their level, and then only the rest.
+    prunable_daily = daily * (1 - used.kept_share)
+    to_level = prunable_daily * keep_days - used.prunable * used.per_decision
+    if to_level > 0 and room / daily <= to_level / prunable_daily:
+        return room / daily
+    return (room - to_level) / (daily * used.kept_share) if used.kept_share else math.inf
+
+
+def _free_bytes(connection: sa.Connection) -> int | None:
+    """Return the free space under the database, where that is surely a folder of this machine."""
+    if file := engines.sqlite_file(connection.engine.url):
+        return shutil.disk_usage(file).free
+    driver: Any = connection.connection.driver_connection
+    if not (driver.info.host.startswith("/") or is_loopback(driver.info.host)):
+        return None
+    # Only a privileged role sees the folder. A local port may also lead to a tunnel or a container.
+    asked = "SELECT setting, pg_backend_pid() FROM pg_settings WHERE name = 'data_directory'"
+    for folder, process in connection.exec_driver_sql(asked).all():
+        with contextlib.suppress(OSError, psutil.Error):
+            if psutil.Process(process).name().startswith("post"):
+                return shutil.disk_usage(folder).free
+    return None
+
+
+def _size(count: float) -> str:
+    unit, name = next(
+        (each for each in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB")) if count >= each[0]), (1e3, "kB")
+    )
+    return f"{count / unit:.{1 if 0 < count < 10 * unit else 0}f} {name}"
+
+
+def _about(days: float) -> str:
+    if days > 100 * 365:
+        return "over 100 years"
+    return "less than a day" if days < 1 else f"about {_duration(days)}"
+
+
+def _duration(days: float) -> str:
+    unit, name = (365, "year") if days >= 730 else (30.4, "month") if days >= 90 else (1, "day")
+    return counted(round(days / unit), name)
