@@ -42,6 +42,7 @@ class Community:
     next_earlier: str | None = None
     created_at: float = 0  # It tells a community from a deleted one of the same name.
     pruned_until: float = 0  # Up to this time, its decisions are no longer all there.
+    forgotten_until: int = 0  # The labels up to this version have faded, and left the model.
 
     def fits(self, fingerprint: str) -> bool:
         return self.fingerprint in (None, fingerprint)
@@ -80,9 +81,14 @@ def get(connection: sa.Connection, name: str) -> Community:
 
 def lock(connection: sa.Connection, name: str) -> Community:
     """Lock a community and return it. Do so before locking any of its decisions, never after."""
+    hold(connection, name)
+    return get(connection, name)
+
+
+def hold(connection: sa.Connection, name: str) -> None:
+    """Take the same lock as `lock`, if the community still exists."""
     query = sa.select(table.c.name).where(table.c.name == name)
     connection.execute(query.with_for_update(key_share=True))
-    return get(connection, name)
 
 
 def stamps(connection: sa.Connection, names: Collection[str]) -> dict[str, tuple[int, int, float]]:

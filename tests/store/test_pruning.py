@@ -22,7 +22,7 @@ from tactful.store import communities, steady_clock
 from tactful.store.comments import pruning, recording, reversals, traffic
 from tactful.store.db import tables
 from tactful.store.db.database import Database
-from tactful.store.feedback import faded
+from tactful.store.feedback import ledger
 from tactful.store.steady_clock import SteadyClock
 from tactful_worker.pruner import Pruner
 from tests.forum import Forum, assert_same
@@ -47,8 +47,8 @@ from tests.support import (
 AT_ONCE = 1e-9  # days
 
 
-def prune(database, days=AT_ONCE):
-    return Pruner(database, days, threading.Event()).prune(days)
+def prune(database, days=AT_ONCE, **settings):
+    return Pruner(database, Settings(**settings), threading.Event()).prune(days)
 
 
 def stored(database):
@@ -145,7 +145,7 @@ def test_stand_ins_stay_so_a_rebuild_gives_the_same_model(database, policy):
     assert_same(forum.model()[1], before)
 
 
-def test_the_stand_ins_of_faded_labels_go_and_the_model_hardly_moves(database, policy):
+def test_faded_labels_leave_the_model_and_free_their_stand_ins(database, policy):
     fading = copy.copy(policy)
     fading._rules = replace(policy._rules, half_life=1)
     forum, texts = Forum(database, fading), ORDINARY + SPAM
@@ -163,21 +163,21 @@ def test_the_stand_ins_of_faded_labels_go_and_the_model_hardly_moves(database, p
         own = [row.label_id for row in every_row(database)["stand_ins"]]
         return [(own.count(row.id), row.background) for row in forum.rows()]
 
-    def risks():
-        return forum.model()[1].risks(np.array([choice.trace for choice in choices]))
-
-    before, risks_before, rows_before = weights(), risks(), stored(database)
-    prune(database)
-    clocks, after = [row.term_clock for row in forum.rows()], weights()
-    released = [n for n in range(11) if before[n][0] and not after[n][0]]
-    assert released
-    assert all(clocks[-1] - clocks[n] > faded.HALF_LIVES for n in released)
-    assert after[-7:] == before[-7:]
-    assert list(map(sum, after)) == pytest.approx(list(map(sum, before)))
-    assert len(rows_before - stored(database)) >= sum(before[n][0] for n in released)
+    before, labelled = weights(), range(20, len(forum.ids), 5)
+    assert all(own for own, _ in before[:4])
+    for too_long in (0, 2):
+        prune(database, half_life=too_long)
+    assert weights() == before
+    assert prune(database, half_life=1) == sum(own for own, _ in before[:4])
+    assert weights() == [(0, pytest.approx(sum(each))) for each in before[:4]] + before[4:]
+    assert {forum.ids[n] for n in labelled} <= stored(database)
     forum.learner.rebuild(forum.name, threading.Event())  # It has been asked for.
-    assert_same(forum.model()[1], forum.recomputed())
-    np.testing.assert_allclose(risks(), risks_before, atol=0.02)
+    rebuilt = forum.model()[1]
+    assert_same(rebuilt, forum.expected(*([(n, True)] for n in labelled[4:])))
+
+    with database.read() as connection:  # A new label in its place has nothing to take out.
+        [row] = ledger.taken_by(connection, forum.name, 1)
+    assert row.term is None
 
 
 def test_the_current_text_stays_as_long_as_an_earlier_one(database, small):
@@ -264,7 +264,7 @@ def test_a_repeat_whose_first_decision_is_pruned_under_it_is_stored(
 
 def test_a_clock_that_jumps_ahead_deletes_nothing_early(database, small, monkeypatch):
     Forum(database, small)
-    running = Pruner(database, 30, threading.Event())
+    running = Pruner(database, Settings(), threading.Event())
     assert running.prune(30) == 0
     with clock_ahead(-365 * DAY_S):
         assert running.prune(30) == 0

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 
 from tactful.bandit.worth import DAY_S
+from tactful.settings import Settings
 from tactful.store import steady_clock
 from tactful.store.comments import pruning
 from tactful.store.db.database import Database
@@ -15,25 +16,25 @@ from tactful.store.steady_clock import SteadyClock
 log = logging.getLogger(__name__)
 
 # A pass also reads the old decisions that stay, so the next waits this many times as long as it
-# took, up to an hour.
+# took, but at most an hour, or a tenth of the time for which decisions are kept.
 REST, LONGEST_REST_S = 100, 3600
 
 
 class Pruner:
-    def __init__(self, database: Database, days: float | None, stop: threading.Event) -> None:
-        self._database, self._days, self._stop = database, days, stop
+    def __init__(self, database: Database, settings: Settings, stop: threading.Event) -> None:
+        self._database, self._settings, self._stop = database, settings, stop
         self._clock: SteadyClock | None = None
-        self._released: dict[str, int] = {}  # This is each community's last horizon of fading.
+        self._released: dict[str, int] = {}  # Stand-ins are released up to these versions.
 
     def work(self) -> None:
         """Make one pass, and rest. With the setting off, rest until the trainer stops."""
-        if self._days is None:
+        if (days := self._settings.keep_unlabelled_days) is None:
             steady_clock.forget(self._database)
             self._stop.wait()
             return
         started = time.monotonic()
-        self.prune(self._days)
-        self._stop.wait(min(LONGEST_REST_S, REST * (time.monotonic() - started)))
+        self.prune(days)
+        self._stop.wait(min(REST * (time.monotonic() - started), LONGEST_REST_S, days * DAY_S / 10))
 
     def prune(self, days: float) -> int:
         """Make one pass over all communities, and return how many decisions it deleted."""
@@ -54,9 +55,8 @@ class Pruner:
             due = pruning.due(connection, before)
         self._released = {name: self._released.get(name, 0) for name in due}
         for name, until in due.items():
-            with self._database.read() as connection:
-                horizon = faded.horizon(connection, name)
-            if horizon != self._released[name]:
-                yield from (0 for _ in faded.release(self._database, name, horizon))
-                self._released[name] = horizon
+            version = faded.forget(self._database, name, self._settings.half_life)
+            if version != self._released[name]:
+                yield from (0 for _ in faded.release(self._database, name, version))
+                self._released[name] = version
             yield from pruning.prune(self._database, name, until)

@@ -49,7 +49,7 @@ class Trainer:
         self._stop = threading.Event()
         monitor = WithholdingMonitor(self._database, snapshots.policy, self._metrics)
         webhooks = Courier(self._database, self._metrics, self._stop)
-        pruner = Pruner(self._database, settings.keep_unlabelled_days, self._stop)
+        pruner = Pruner(self._database, settings, self._stop)
         self.loops = [
             Loop("train", self.train, self._stop, self._metrics.errors.inc),
             self._every(POLL_S, "rebuild", self.rebuild),

@@ -99,8 +99,7 @@ def _unneeded(connection: sa.Connection, community: str, ids: Sequence[str]) -> 
 def _delete(connection: sa.Connection, community: str, found: Sequence[AnyRow]) -> int:
     """Delete those of the decisions that are still not needed, and return how many."""
     # A trainer holds this lock while it records stand-ins, and a moderator while taking leases.
-    ours = tables.communities.c.name == community
-    connection.execute(tables.communities.select().where(ours).with_for_update(key_share=True))
+    communities.hold(connection, community)
     # A superseded text becomes current if the site posts it again.
     edited = [Comment("", community, row.external_id) for row in found if row.superseded]
     edits.take_turns(connection, edited)

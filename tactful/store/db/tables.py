@@ -104,6 +104,7 @@ communities = sa.Table(
     _not_null("expired_until", sa.Double, 0),  # not 0 once a retention has applied
     _not_null("guarded_from", sa.BigInteger, 0),  # the guard looks only at later versions
     _not_null("pruned_until", sa.Double, 0),  # when the newest decision that is pruned was made
+    _not_null("forgotten_until", sa.BigInteger, 0),  # a rebuild begins after this version
     sa.Column("created_by", sa.Text),  # the key whose limit it counts against
     sa.Index("ix_communities_creator", "created_by"),
 )

@@ -1,19 +1,22 @@
-"""This module lets go of the stand-ins of labels that have all but faded from the model.
+"""This module takes labels that have all but faded out of the model, to free their stand-ins.
 
 One removal keeps up to 40 unlabelled comments as its stand-ins, so on a site that labels only what
-it removes, most decisions could otherwise never be pruned. The label gets as much more of the
-built-in background in their place, so that it stays balanced in a rebuild and after a rollback.
+it removes, most decisions could otherwise never be pruned. The labels stay in the ledger, but a
+rebuild begins after them. Leaving them in without their stand-ins would not do: the model would go
+on rehearsing the false alarms that they then teach.
 """
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import sqlalchemy as sa
 
 from tactful.store import communities
+from tactful.store.communities import Community
+from tactful.store.db import tables
 from tactful.store.db.database import Database
-from tactful.store.db.tables import decisions, feedback, stand_ins
+from tactful.store.db.tables import IMPORT, feedback, stand_ins
+from tactful.store.feedback import labels
 from tactful.store.models import rebuilds
 
 HALF_LIVES = 7  # A label of this age has under 1% of its weight left.
@@ -26,59 +29,81 @@ _MORE_BACKGROUND = (
 )
 
 
-def horizon(connection: sa.Connection, community: str) -> int:
-    """Return the reading of the community's fading clock before which its labels have faded.
+def forget(database: Database, name: str, half_life: int) -> int:
+    """Take the faded labels out of a community's model, and return its `forgotten_until`.
 
-    It moves a whole half-life at a time, because each move costs a rebuild.
+    Each such step costs a rebuild, so it waits until a further half-life of labels has faded. It is
+    not taken where it would free no stand-in.
     """
-    query = sa.select(feedback.c.term_clock).where(
-        feedback.c.community == community,
-        feedback.c.batch.is_not(None),
-        feedback.c.term_clock.is_not(None),
-    )
-    now = connection.scalar(query.order_by(feedback.c.batch.desc(), feedback.c.id.desc()).limit(1))
-    return max(0, math.floor(now or 0) - HALF_LIVES)
-
-
-def release(database: Database, community: str, before: int) -> Iterator[None]:
-    """Release the stand-ins of the labels from before a horizon, and yield after each chunk."""
     with database.read() as connection:
-        labels = _with_stand_ins(connection, community, before)
-    for start in range(0, len(labels), LABELS):
+        if not (found := communities.find(connection, [name])):
+            return 0
+        [community] = found
+        if not half_life or not _version_before(
+            connection, community, half_life * (HALF_LIVES + 1)
+        ):
+            return community.forgotten_until
+        until = _version_before(connection, community, half_life * HALF_LIVES)
+        theirs = sa.select(sa.func.count()).where(
+            stand_ins.c.label_id == feedback.c.id,
+            feedback.c.community == name,
+            feedback.c.batch.between(community.forgotten_until + 1, until),
+        )
+        if not (freed := connection.execute(theirs).scalar_one()):
+            return community.forgotten_until
+    row = tables.communities.c
+    same = row.created_at == community.created_at, row.forgotten_until == community.forgotten_until
+    with database.write() as connection:
+        update = tables.communities.update().where(row.name == name, *same)
+        if not connection.execute(update.values(forgotten_until=until)).rowcount:
+            return community.forgotten_until  # Another worker has been quicker.
+        # As after an erasure, a rebuild that is just ending is followed by another.
+        rebuilds.owe_erasure(connection, name, freed, seen=0)
+    return until
+
+
+def _version_before(connection: sa.Connection, community: Community, count: int) -> int:
+    """Return the last version before the newest `count` labels in the model, or 0 if none is.
+
+    Each of these labels has aged the earlier ones, which an imported label does not.
+    """
+    if community.feedback_seen < count:
+        return 0
+    query = sa.select(feedback.c.batch).where(
+        feedback.c.community == community.name,
+        feedback.c.batch > community.forgotten_until,
+        feedback.c.key != IMPORT,
+        labels.STANDS,
+    )
+    oldest = connection.scalar(query.order_by(feedback.c.batch.desc()).offset(count - 1).limit(1))
+    return oldest - 1 if oldest else 0
+
+
+def release(database: Database, community: str, until: int) -> Iterator[None]:
+    """Release the stand-ins of the labels up to a forgotten version, and yield after each chunk."""
+    later = feedback.alias()
+    is_renewed = sa.exists().where(  # An undo has brought it back since.
+        later.c.decision_id == feedback.c.decision_id,
+        later.c.restores == feedback.c.id,
+        later.c.batch.is_(None) | (later.c.batch > until),
+    )
+    has_any = sa.exists().where(stand_ins.c.label_id == feedback.c.id)
+    forgotten = sa.select(feedback.c.id).where(
+        feedback.c.community == community, feedback.c.batch <= until, has_any, ~is_renewed
+    )
+    with database.read() as connection:
+        ids = connection.scalars(forgotten.order_by(feedback.c.id)).all()
+    for start in range(0, len(ids), LABELS):
         with database.write() as connection:
-            _release(connection, community, labels[start : start + LABELS])
+            communities.hold(connection, community)
+            chunk = forgotten.where(feedback.c.id.in_(ids[start : start + LABELS]))
+            _release(connection, connection.scalars(chunk).all())
         yield
 
 
-def _with_stand_ins(connection: sa.Connection, community: str, before: int) -> Sequence[int]:
-    """Return the faded labels that have stand-ins. One that an undo has renewed is not faded."""
-    ours = feedback.c.community == community
-    last = connection.scalar(
-        sa.select(sa.func.max(feedback.c.batch)).where(ours, feedback.c.term_clock < before)
-    )
-    later = feedback.alias()
-    renewed = sa.exists().where(
-        later.c.decision_id == feedback.c.decision_id,
-        later.c.restores == feedback.c.id,
-        later.c.batch.is_(None) | (later.c.batch > (last or 0)),
-    )
-    has_any = sa.exists().where(stand_ins.c.label_id == feedback.c.id)
-    query = sa.select(feedback.c.id).where(ours, feedback.c.batch <= (last or 0), has_any, ~renewed)
-    return connection.scalars(query.order_by(feedback.c.id)).all()
-
-
-def _release(connection: sa.Connection, community: str, labels: Sequence[int]) -> None:
-    communities.lock(connection, community)
-    # SQLite gives the id of an erased last row to the next, which may be another community's.
-    ours = sa.select(feedback.c.id).where(
-        feedback.c.id.in_(labels), feedback.c.community == community
-    )
-    theirs = stand_ins.c.label_id.in_(ours)
-    unlabelled = decisions.c.id == stand_ins.c.decision_id, decisions.c.verdict.is_(None)
-    counts = Counter(connection.scalars(sa.select(stand_ins.c.label_id).where(theirs, *unlabelled)))
-    connection.execute(stand_ins.delete().where(theirs))
-    if counts:
-        rows = [{"label": label, "released": n} for label, n in sorted(counts.items())]
+def _release(connection: sa.Connection, label_ids: Sequence[int]) -> None:
+    """Put the built-in background in the stand-ins' place, in case an undo brings a label back."""
+    delete = stand_ins.delete().where(stand_ins.c.label_id.in_(label_ids))
+    counts = Counter(connection.scalars(delete.returning(stand_ins.c.label_id)))
+    if rows := [{"label": label, "released": n} for label, n in sorted(counts.items())]:
         connection.execute(_MORE_BACKGROUND, rows)
-        # As after an erasure, a rebuild that is under way is followed by another.
-        rebuilds.owe_erasure(connection, community, counts.total(), seen=0)

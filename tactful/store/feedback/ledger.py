@@ -131,8 +131,12 @@ def _entries(
     of_outcome = ("action", "trace", "fingerprint", "published_ok", "published_toxic", "withheld")
     of_decision = decisions.c[(*of_outcome, "risk", "meant", "reports", "ruled_by")]
     given = feedback.alias()
+    until = sa.select(communities.c.forgotten_until).where(
+        communities.c.name == feedback.c.community
+    )
+    forgotten = (feedback.c.batch <= until.scalar_subquery()).label("forgotten")
     query = (
-        sa.select(feedback, *of_decision, given.c.background.label("brings"))
+        sa.select(feedback, *of_decision, given.c.background.label("brings"), forgotten)
         .join_from(feedback, decisions)
         .join(given, given.c.id == sa.func.coalesce(feedback.c.restores, feedback.c.id))
         .where(*where)
@@ -155,7 +159,7 @@ def _entry_of(row: AnyRow) -> Entry:
         outcome=outcome,
         fingerprint=fingerprint,
         batch=row.batch,
-        term=None if row.term is None else Term(row.term, row.term_clock or 0.0),
+        term=None if row.term is None or row.forgotten else Term(row.term, row.term_clock or 0.0),
         retraction=row.kind == "retraction",
         given_id=row.restores or row.id,
         background=row.brings,

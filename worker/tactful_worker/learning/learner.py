@@ -99,7 +99,7 @@ class Learner:
         tuned = self._snapshots.encoders.get(start.next_tuning, start.next_earlier)
         policy = tuned or self._snapshots.encoders.untuned(start.next_earlier)
         draft = Draft(self._database, policy.prior(), policy, start.next_tuning if tuned else None)
-        done = 0
+        done = start.forgotten_until
         while not stop.is_set():
             with self._database.read() as connection:
                 if not (found := ledger.next_batch(connection, name, done, until=start.version)):
@@ -134,9 +134,10 @@ class Learner:
                 return
 
     def _still_wanted(self, connection: sa.Connection, start: Community, now: Community) -> bool:
-        """Return False if another worker has done the rebuild, or the encoder due has changed."""
+        """Return False if another worker has done the rebuild, or it must now be another."""
         return (
             (now.next_tuning, now.next_earlier) == (start.next_tuning, start.next_earlier)
+            and now.forgotten_until == start.forgotten_until
             and now.needs_rebuild(self._policy.fingerprint)
             and not rebuilds.done_since(connection, now.name, start.version)
         )

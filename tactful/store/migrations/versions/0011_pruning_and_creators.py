@@ -14,8 +14,9 @@ def _always(name: str, kind: Any, key: bool = False) -> sa.Column[Any]:
 
 
 def upgrade() -> None:
-    until = sa.Column("pruned_until", sa.Double, nullable=False, server_default=sa.text("0"))
-    op.add_column("communities", until)
+    for name, kind in {"pruned_until": sa.Double, "forgotten_until": sa.BigInteger}.items():
+        column: sa.Column[Any] = sa.Column(name, kind, nullable=False, server_default=sa.text("0"))
+        op.add_column("communities", column)
     op.add_column("communities", sa.Column("created_by", sa.Text))
     op.create_index("ix_communities_creator", "communities", ["created_by"])
     op.create_table(
