@@ -72,7 +72,8 @@ def test_the_forecast_goes_by_the_store(database, database_url, small, monkeypat
     found = Doctor(Settings(database_url=database_url, keep_unlabelled_days=30)).examine()
     said = " ".join(each.detail for each in found if each.check == "disk")
     assert "about 384 comments a day add 768 kB a day, by under a day's traffic" in said
-    assert "level off at 17 MB, and the 25% that learning or review needs add 192 kB a day" in said
+    assert "decisions that have no label level off at 17 MB" in said
+    assert "the 25% of decisions that are kept for learning or review add 192 kB a day" in said
 
 
 def test_the_forecast_agrees_with_counting_day_by_day():
@@ -95,8 +96,8 @@ def test_a_disk_that_fills_soon_is_a_warning_and_one_out_of_sight_gets_no_date()
     assert ("warning", "the disk will last about 20 days, as every decision is kept") in list(
         disk_forecast.forecast(used, 2 * 10**9, None)
     )
-    [(state, outlook)] = list(disk_forecast.forecast(used, 2 * 10**9, 10))[2:]
-    assert (state, outlook.partition(":")[0]) == ("ok", "the disk will last about 7 months")
+    outlook = "with TACTFUL_KEEP_UNLABELLED_DAYS=10, the disk will last about 7 months"
+    assert ("ok", outlook) in list(disk_forecast.forecast(used, 2 * 10**9, 10))
     unseen = " ".join(detail for _, detail in disk_forecast.forecast(used, None, None))
     assert "10 GB free on PostgreSQL's disk would last about 3 months" in unseen
     assert "will last" not in unseen

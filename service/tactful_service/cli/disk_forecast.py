@@ -63,14 +63,14 @@ def forecast(used: Usage, free: int | None, keep_days: float | None) -> Found:
     days = keep_days or SUGGESTED_DAYS
     state, outlook = lasts(days)
     level = _size(daily * (1 - used.kept_share) * days)
-    effect = (
-        f"decisions with no label level off at {level}, and the {used.kept_share:.0%} that "
-        f"learning or review needs add {_size(daily * used.kept_share)} a day"
-    )
+    share = f"{used.kept_share:.{0 if used.kept_share >= 0.1 else 1}%}"
     if keep_days is None:
-        yield "ok", f"if {SETTING} were {days:g}: {effect}; {outlook}"
+        yield "ok", f"with {SETTING}={days:g}, {outlook.replace('will', 'would')}"
     else:
-        yield state, f"{outlook}: with {SETTING}={days:g}, {effect}"
+        yield state, f"with {SETTING}={days:g}, {outlook}"
+    yield "ok", f"with that setting, decisions that have no label level off at {level}"
+    kept = _size(daily * used.kept_share)
+    yield "ok", f"the {share} of decisions that are kept for learning or review add {kept} a day"
 
 
 def days_left(used: Usage, free: int, keep_days: float | None) -> float:
