@@ -11,7 +11,7 @@ from tests.support import KIND, RUDE, every_row, new_key, ok, risks
 
 ANALYZE = "/v1alpha1/comments:analyze"
 SCORE = {"comment": {"text": RUDE[0]}, "requestedAttributes": {"TOXICITY": {}, "INSULT": {}}}
-RULE = {"name": "Bikes", "when": {"like": ["A bike for sale"]}, "then": "withhold"}
+RULE = {"name": "Links", "when": {"has": ["link"]}, "then": "withhold"}
 SUGGESTED = {"TOXICITY": {"summaryScore": {"value": 1}}}
 FORUM = {"url": "http://127.0.0.1:1", "secret": "s", "api_key": "k"}
 CREATING = {
@@ -48,15 +48,15 @@ def test_a_request_that_stores_nothing_creates_no_community(http):
     scores = ok(http.post(ANALYZE, json=unstored, params=there))["attributeScores"]
     assert scores.keys() == {"TOXICITY", "INSULT"}
     ok(http.post("/rules/try", json={"rules": [RULE]}, params=there))
-    paths = [*ok(http.get("/openapi.json"))["paths"]]
+    described = ok(http.get("/openapi.json"))["paths"]
+    paths = [path for path, methods in described.items() if "get" in methods]
     paths += [route.path for router in pages.ROUTERS for route in router.routes]
     for path in paths:
         assert http.get(re.sub("{.*?}", "1", path), params=there).status_code < 500
     assert every_row(http.replica.database) == before
-    for path in set(paths) - {"/keys"}:
-        for method in ("POST", "PUT", "PATCH", "DELETE"):
-            if f"{method} {path}" != "PATCH /controls":
-                http.request(method, re.sub("{.*?}", "1", path), json={"x": 1}, params=there)
+    for path, methods in described.items():
+        for method in methods.keys() - {"get"}:  # Nor does a request that is refused.
+            http.request(method, re.sub("{.*?}", "1", path), json={"x": 1}, params=there)
     assert names(http) == ["default"]
 
 
