@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from tactful import cli
+from tactful import cli, extras
 from tactful.settings import Settings
 
 Keep = Annotated[bool, Option("--keep", help="With --url: leave its communities on the service.")]
@@ -46,6 +46,7 @@ def replay(
     if labelled is not None or delay or noise:
         scarcity = Scarcity(1 if labelled is None else labelled, delay, noise, pick)
     if out:
+        extras.require("matplotlib", "the plot of --out")
         out.mkdir(parents=True, exist_ok=True)
     data = load(task_or_file, tasks, **reading)
     for note in data.notes:

@@ -16,6 +16,7 @@ from tactful import cli
 from tactful.errors import TactfulError
 from tactful.messages import messages
 from tactful.settings import Settings, listed
+from tactful_replay.command import Keep
 
 if TYPE_CHECKING:
     from tactful.labelled import Labelled
@@ -135,6 +136,7 @@ def sites(
     first_seed: Annotated[int, Option(min=0)] = 0,
     steps: Annotated[int, Option(min=1, help="Each has 32 comments.")] = 100,
     url: Annotated[str | None, Option(help="A running service. Unset: play in-process.")] = None,
+    keep: Keep = False,
     peers: Annotated[bool, Option(help="They need the extra `peers`.")] = True,
     out: Annotated[Path | None, Option(help="Folder for sites.json and sites.png.")] = None,
     as_json: cli.AsJson = False,
@@ -154,7 +156,7 @@ def sites(
     if out:
         out.mkdir(parents=True, exist_ok=True)
     numbers = range(first_seed, first_seed + seeds)
-    with players(settings, url) as (_, new_player):
+    with players(settings, url, keep) as (_, new_player):
         played = {
             name: play_site(new_player, site, names, numbers, steps, peers)
             for name, site in loaded.items()

@@ -135,7 +135,7 @@ def table(found: dict[str, Any]) -> Table:
         f"{found['source']}. The log says too little of the unsupported share: the intervals take "
         "it at its best and its worst, and the estimates at the model's word."
     )
-    result = Table("", "regret", "toxic published", "good withheld", "unsupported", caption=caption)
+    result = Table("", "loss", "toxic published", "good withheld", "unsupported", caption=caption)
     for name, row in found["policies"].items():
         cells = ("{value:.3f}\n{low:.3f}-{high:.3f}".format(**row[each]) for each in _MEASURES)
         result.add_row(name, *cells, f"{row['regret']['unsupported']:.0%}")

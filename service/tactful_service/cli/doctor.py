@@ -34,7 +34,7 @@ Found = Iterator[tuple[State, str]]
 LOW_DISK = 2**30
 MOST_NAMED = 20  # At most this many damaged decisions are listed.
 LATE_S = 60  # If feedback is overdue by this much, no trainer seems to be running.
-_COMPOSE = ("TACTFUL_PORTS",)  # Only docker-compose.yml reads these variables.
+_COMPOSE = ("TACTFUL_PORTS", "TACTFUL_GPU_PORTS")  # Only docker-compose.yml reads these.
 
 
 @dataclass(frozen=True)
