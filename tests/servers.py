@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
+import psycopg
 import redis
 
 from tests.support import ROOT, eventually
@@ -35,16 +36,48 @@ def program(name):
     return found
 
 
+def _own_folder(prefix):
+    """A folder and its user. PostgreSQL and PgBouncer refuse to run as root."""
+    folder, user = Path(tempfile.mkdtemp(prefix=prefix)), "nobody" if os.geteuid() == 0 else None
+    if user:
+        shutil.chown(folder, user)
+    return folder, user
+
+
 class Postgres:
-    def __init__(self):
+    def __init__(self, standby_of=None):
         self.port = free_port()
-        self.folder = Path(tempfile.mkdtemp(prefix="tactful-pg-"))
+        self.folder, self.user = _own_folder("tactful-pg-")
         self.binaries = Path(program("initdb")).resolve().parent
-        self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
-        if self.user:
-            shutil.chown(self.folder, self.user)
-        self._run("initdb", "--username=test", "--auth=trust", "--encoding=UTF8", "--no-sync")
+        if standby_of:
+            self.follow(standby_of)
+        else:
+            self._run("initdb", "--username=test", "--auth=trust", "--encoding=UTF8", "--no-sync")
+            self.start()
+
+    def follow(self, primary):
+        """Start afresh as the primary's synchronous standby."""
+        shutil.rmtree(self.folder / "data", ignore_errors=True)
+        options = "--write-recovery-conf", "--checkpoint=fast", "--no-sync"
+        self._run("pg_basebackup", "--dbname", primary.url("postgres"), *options)
         self.start()
+        primary.set("synchronous_standby_names", "*")
+        caught_up = "SELECT 1 FROM pg_stat_replication WHERE sync_state = 'sync'"
+        eventually(lambda: primary.execute(caught_up))
+        primary.execute("SELECT pg_logical_emit_message(true, 'test', '')")  # waits for this server
+
+    def promote(self):
+        self._run("pg_ctl", "promote", "--wait")
+
+    def set(self, name, value):
+        self.execute(f"ALTER SYSTEM SET {name} = '{value}'")
+        self._run("pg_ctl", "reload")
+        eventually(lambda: self.execute(f"SHOW {name}") == [(value,)])
+
+    def execute(self, statement):
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
 
     def _run(self, name, *arguments):
         command = [self.binaries / name, "-D", self.folder / "data", *arguments]
@@ -63,6 +96,48 @@ class Postgres:
     @property
     def pid(self):
         return int((self.folder / "data/postmaster.pid").read_text().split()[0])
+
+    @property
+    def running(self):
+        return (self.folder / "data/postmaster.pid").exists()
+
+    def close(self):
+        if self.running:
+            self.stop()
+        shutil.rmtree(self.folder)
+
+
+def url_of_all(servers, database="postgres"):
+    hosts = ",".join(f"127.0.0.1:{server.port}" for server in servers)
+    return f"postgresql://test@{hosts}/{database}"
+
+
+class PgBouncer:
+    """In transaction mode. Its server connections take turns, so no client keeps its own."""
+
+    def __init__(self, postgres, pool_size=10):
+        self.port = free_port()
+        self.folder, self.user = _own_folder("tactful-pgbouncer-")
+        (self.folder / "users").write_text('"test" ""\n')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = trust\nauth_file = users\nlogfile = log\npool_mode = transaction\n"
+            f"default_pool_size = {pool_size}\nserver_login_retry = 1\nserver_round_robin = 1\n"
+        )
+        self.start()
+
+    def url(self, database):
+        return url_of_all([self], database)
+
+    def start(self):
+        command = [program("pgbouncer"), "--quiet", "pgbouncer.ini"]
+        self.process = subprocess.Popen(command, user=self.user, cwd=self.folder)
+        eventually(lambda: listening(self.port))
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
 
     def close(self):
         self.stop()

@@ -61,8 +61,7 @@ class Database:
 
     def describe(self) -> str:
         """Say which store this is, and whether opening it has just made it."""
-        url = self.engine.url
-        place = engines.sqlite_file(url) or url.set(drivername="postgresql", query={})
+        place = engines.place_of(self.engine.url)
         if not self._is_new:
             return f"the store is {place}"
         advice = "If the service has another, give this command its --data-dir or --database-url"
@@ -71,6 +70,11 @@ class Database:
     def ping(self) -> None:
         with self.read() as connection:
             connection.execute(sa.select(tables.communities.c.name).limit(1)).all()
+
+    def server_version(self) -> str:
+        """Return the version of PostgreSQL or SQLite, such as "15.4"."""
+        with self.read() as connection:
+            return ".".join(map(str, connection.dialect.server_version_info or ()))
 
     def secret(self, name: str, proposal: str | None = None) -> str:
         """Return a value that all replicas share: the first proposal, or else a random one."""

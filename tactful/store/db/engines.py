@@ -3,13 +3,14 @@
 import sqlite3
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import sqlalchemy as sa
 
 from tactful.errors import TactfulError
 from tactful.settings import Settings
 
-APPLICATION = "tactful"  # its name in pg_stat_activity
+APPLICATION = "tactful 0.2"  # its name in pg_stat_activity, which must differ from that of 0.1.0
 CHECK = "PRAGMA quick_check(1)"  # it gives "ok", or the first fault of a SQLite file
 BUSY_S = 10  # the longest wait for a lock
 FROZEN_S = 5  # PostgreSQL ends a transaction whose process is silent for this long
@@ -20,7 +21,7 @@ def url_of(settings: Settings) -> sa.URL:
     if settings.database_url is None:
         return sa.URL.create("sqlite", database=str(settings.data_dir / "tactful.db"))
     try:
-        url = sa.make_url(settings.database_url.get_secret_value())
+        url = _parse_url(settings.database_url.get_secret_value())
     except (sa.exc.ArgumentError, ValueError):
         raise TactfulError(
             "TACTFUL_DATABASE_URL is not a URL like postgresql://user:password@host/database"
@@ -35,13 +36,33 @@ def url_of(settings: Settings) -> sa.URL:
     return url.set(drivername="sqlite")
 
 
+def _parse_url(text: str) -> sa.URL:
+    if not text.startswith("postgres"):
+        return sa.make_url(text)
+    from tactful.store.db import hosts
+
+    return hosts.parse_url(text)
+
+
 def sqlite_file(url: sa.URL) -> Path | None:
     """Return the path of a SQLite database, or None for PostgreSQL."""
     return Path(str(url.database)) if url.drivername == "sqlite" else None
 
 
 def create(url: sa.URL) -> sa.Engine:
-    return _sqlite_engine(url) if sqlite_file(url) else _postgresql_engine(url)
+    if sqlite_file(url):
+        return _sqlite_engine(url)
+    from tactful.store.db import postgresql  # SQLite's users need not load psycopg
+
+    return postgresql.create_engine(url, APPLICATION, FROZEN_S, BUSY_S)
+
+
+def place_of(url: sa.URL) -> str:
+    """Return where a database is, without its password."""
+    if file := sqlite_file(url):
+        return str(file)
+    servers = {name: url.query[name] for name in ("host", "port") if name in url.query}
+    return unquote(str(url.set(drivername="postgresql", query=servers)))
 
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:
@@ -58,38 +79,6 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
     def configure(connection: sqlite3.Connection, _: object) -> None:
         for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
-
-    return engine
-
-
-def _postgresql_engine(url: sa.URL) -> sa.Engine:
-    from tactful.store.db.watchdog import Watchdog  # SQLite's users need not load psycopg
-
-    defaults = {"connect_timeout": "3", "tcp_user_timeout": "10000", "client_encoding": "utf8"}
-    defaults["application_name"] = APPLICATION
-    engine = sa.create_engine(
-        url.set(query={**defaults, **url.query}),
-        hide_parameters=True,
-        pool_pre_ping=True,
-        pool_timeout=10,
-    )
-
-    watchdog = Watchdog()
-
-    @sa.event.listens_for(engine, "do_connect")
-    def connect(_dialect: object, _record: object, arguments: Any, named: Any) -> Any:
-        return watchdog.connect(*arguments, **named)
-
-    @sa.event.listens_for(engine, "checkout")
-    def restore_time_limit(connection: Any, *_: object) -> None:
-        connection.patient = False
-
-    @sa.event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        # A process that freezes with a lock must not stop all the others.
-        connection.execute(f"SET idle_in_transaction_session_timeout = '{FROZEN_S}s'")
-        connection.execute(f"SET lock_timeout = '{BUSY_S}s'")
-        connection.commit()
 
     return engine
 

@@ -1,14 +1,26 @@
 """This module reads and upgrades a database's format, which is the number of its last migration."""
 
+import itertools
+import logging
+import time
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from tactful.errors import TactfulError
+from tactful.store.db import overlap, tables
+
+log = logging.getLogger(__name__)
 
 # Asking Alembic would cost a fifth of a second at each start.
 KNOWN = sorted(path.name[:4] for path in Path(__file__).parents[1].glob("migrations/versions/*.py"))
 CURRENT = KNOWN[-1]
+_FIRST_RELEASE = "0004"
+
+# The last try outlasts PostgreSQL's check for deadlocks, so that steady load cannot starve it.
+LOCK_TRIES_MS = (100, 100, 100, 300, 300, 800, 3000)
+BETWEEN_TRIES_S = 0.3
+_TIMEOUT_OR_DEADLOCK = ("57014", "40P01")
 
 
 def found(connection: sa.Connection) -> str | None:
@@ -25,10 +37,37 @@ def found(connection: sa.Connection) -> str | None:
 
 
 def upgrade(connection: sa.Connection) -> None:
-    if found(connection) != CURRENT:
-        from alembic import command
-        from alembic.config import Config
+    if (earlier := found(connection)) == CURRENT:
+        return
+    from alembic import command
+    from alembic.config import Config
 
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "tactful.store:migrations")
-        command.upgrade(config, "head")
+    if earlier and connection.dialect.name == "postgresql":
+        _lock_tables(connection)
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "tactful.store:migrations")
+    command.upgrade(config, "head")
+    if earlier == _FIRST_RELEASE and overlap.earlier_connections(connection):
+        overlap.begin(connection)
+
+
+def _lock_tables(connection: sa.Connection) -> None:
+    """Lock all tables before changing any, so that no running replica deadlocks with a migration.
+
+    Requests queue up behind a lock that is being waited for. So each try is short, and lets them
+    through when it fails. The tries go on for as long as it takes, as during a backup.
+    """
+    names = tables.metadata.tables.keys() & sa.inspect(connection).get_table_names()
+    for wait_ms in itertools.cycle(LOCK_TRIES_MS):
+        try:
+            with connection.begin_nested():
+                connection.exec_driver_sql(f"SET LOCAL statement_timeout = {wait_ms}")
+                connection.exec_driver_sql(f"LOCK TABLE {', '.join(sorted(names))}")
+                connection.exec_driver_sql("SET LOCAL statement_timeout = 0")
+            return
+        except sa.exc.OperationalError as error:
+            if getattr(error.orig, "sqlstate", None) not in _TIMEOUT_OR_DEADLOCK:
+                raise
+        if wait_ms == LOCK_TRIES_MS[-1]:
+            log.warning("the migration waits for other transactions to end")
+        time.sleep(BETWEEN_TRIES_S)

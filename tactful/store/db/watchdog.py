@@ -2,7 +2,8 @@
 
 A frozen server enforces none of its own, and its kernel still acknowledges every packet. A slow
 statement looks just the same, so a connection that has waited a while asks whether a new one can be
-made. If not, every wait ends, and new work is refused at once until the server answers again.
+made and used. If not, every wait ends, and new work is refused at once until the server answers
+again. A pooler lets clients log in by itself, so only a query shows what is behind it.
 """
 
 import threading
@@ -16,10 +17,11 @@ T = TypeVar("T")
 
 SUSPECT_S = 1.0  # a wait after which the server is checked, and between checks
 LONGEST_S = 30  # a wait that ends even if the server takes new connections
+PROBE_S = 3  # how long a check waits for the answer to its query
 
 
 class Watchdog:
-    """A watchdog opens the connections of one pool, and tracks whether the server is frozen."""
+    """A watchdog opens the connections to one server, and tracks whether it is frozen."""
 
     def __init__(self) -> None:
         self._arguments: tuple[tuple[Any, ...], dict[str, Any]] = (), {}
@@ -66,7 +68,9 @@ class Watchdog:
         """Return whether the server answers a new connection in time, even if with a refusal."""
         arguments, named = self._arguments
         try:
-            psycopg.connect(*arguments, **named).close()
+            with Watched.connect(*arguments, **named, autocommit=True) as connection:
+                connection.longest_s = PROBE_S
+                connection.execute("SELECT 1")
         except psycopg.Error as error:
             return not isinstance(error, psycopg.errors.ConnectionTimeout)
         return True
@@ -74,7 +78,9 @@ class Watchdog:
 
 class Watched(psycopg.Connection[Any]):
     watchdog: Watchdog | None = None
-    patient = False  # if true, it may wait beyond `LONGEST_S`, until the pool lends it again
+    patient = False  # if true, it may wait beyond `LONGEST_S`, until it is back in the pool
+    pooled = False  # if true, it goes through a pooler
+    longest_s: float | None = None  # in place of `LONGEST_S`
 
     def wait(self, gen: Generator[Any, Any, T], *arguments: Any, **named: Any) -> T:
         return super().wait(self._watching(gen), *arguments, **named)
@@ -98,10 +104,15 @@ class Watched(psycopg.Connection[Any]):
                 self._give_up_if_hopeless(waited)
 
     def _give_up_if_hopeless(self, waited: float) -> None:
+        limit = self.longest_s or LONGEST_S
         try:
-            if waited > LONGEST_S and not self.patient:
-                raise psycopg.OperationalError(f"PostgreSQL did not answer within {LONGEST_S} s")
-            if self.watchdog:
+            if waited > limit and not self.patient:
+                raise psycopg.errors.ConnectionTimeout(
+                    f"PostgreSQL did not answer within {limit} s"
+                )
+            # A pooler that has no free connection looks frozen. That must not end a migration,
+            # whose locks may be the very cause.
+            if self.watchdog and not (self.patient and self.pooled):
                 self.watchdog.check()
         except psycopg.OperationalError:
             self.pgconn.finish()

@@ -1,0 +1,84 @@
+"""This module sets up connections to PostgreSQL, direct or through a pooler such as PgBouncer.
+
+A pooler in transaction mode may run each transaction on another server connection. So behind one,
+no statement is prepared, and the time limits are set for each transaction in place of the session.
+"""
+
+from typing import Any
+
+import psycopg
+import sqlalchemy as sa
+
+from tactful.store.db.hosts import Hosts
+
+_DEFAULTS = {"connect_timeout": "3", "tcp_user_timeout": "10000", "client_encoding": "utf8"}
+_SET_LIMITS = (
+    "SELECT set_config('idle_in_transaction_session_timeout', '{frozen_s}s', {local}), "
+    "set_config('lock_timeout', '{busy_s}s', {local})"
+)
+_OTHERS = (
+    "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() "
+    "AND application_name ~ '^tactful( |$)' AND pid != pg_backend_pid()"
+)
+WATCH_S = 2  # Every replica and worker polls the database several times within this time.
+
+
+def create_engine(url: sa.URL, application: str, frozen_s: int, busy_s: int) -> sa.Engine:
+    """Return an engine whose transactions may idle for `frozen_s`, and wait `busy_s` for a lock.
+
+    With those limits, a process that freezes with a lock does not stop all the others.
+    """
+    engine = sa.create_engine(
+        url.set(query={**_DEFAULTS, "application_name": application, **url.query}),
+        hide_parameters=True,
+        pool_pre_ping=True,
+        pool_timeout=10,
+    )
+    hosts = Hosts()
+    limit_session, limit_transaction = (
+        _SET_LIMITS.format(frozen_s=frozen_s, busy_s=busy_s, local=local) for local in (False, True)
+    )
+
+    @sa.event.listens_for(engine, "do_connect")
+    def connect(_dialect: object, _record: object, arguments: Any, named: Any) -> Any:
+        connection = hosts.connect(*arguments, **named)
+        # A pooler makes up the process id that it gives a client at login.
+        [(served_by,)] = connection.execute("SELECT pg_backend_pid()")
+        connection.pooled = served_by != connection.info.backend_pid
+        if connection.pooled:
+            connection.prepare_threshold = None
+        else:
+            connection.execute(limit_session)
+        connection.commit()
+        return connection
+
+    @sa.event.listens_for(engine, "reset")  # A checkout would be too late for the pool's own ping.
+    def restore_time_limit(connection: Any, *_: object) -> None:
+        connection.patient = False
+
+    @sa.event.listens_for(engine, "begin")
+    def limit_pooled_transaction(connection: sa.Connection) -> None:
+        driver: Any = connection.connection.driver_connection
+        if driver.pooled:
+            connection.exec_driver_sql(limit_transaction)
+
+    @sa.event.listens_for(engine, "handle_error")
+    def leave_former_primary(context: sa.engine.ExceptionContext) -> None:
+        if isinstance(context.original_exception, psycopg.errors.ReadOnlySqlTransaction):
+            context.is_disconnect = True
+
+    return engine
+
+
+def is_in_use(connection: sa.Connection) -> bool:
+    """Return whether another process of Tactful is at work on this database.
+
+    A pooler keeps its connections open after their clients have gone, so only activity counts.
+    """
+    if not connection.scalar(sa.text(_OTHERS)):
+        return False
+    connection.execute(sa.select(sa.func.pg_sleep(WATCH_S)))
+    connection.execute(sa.select(sa.func.pg_stat_clear_snapshot()))
+    # Here now() is the start of this transaction. The state of another user's session is null.
+    active = "(state = 'idle' AND state_change < now()) IS NOT TRUE"
+    return bool(connection.scalar(sa.text(f"{_OTHERS} AND {active}")))
