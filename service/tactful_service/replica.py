@@ -101,7 +101,7 @@ class Replica:
         fingerprint = self.policy.fingerprint
         with self.database.write() as connection:
             communities.create(connection, DEFAULT_COMMUNITY)
-            misfits = communities.misfits(connection, fingerprint)
+            misfits = earlier.misfits(connection, self.policy)
             for name in misfits:
                 lost = labels.without_text(connection, name)
                 if lost and not self.settings.accept_text_loss:
