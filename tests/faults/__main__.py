@@ -9,13 +9,22 @@ from tactful import policies
 from tactful.settings import Settings
 from tests.faults import schedule
 from tests.faults.checker import Checker
-from tests.faults.deployments import Embedded, Production, Upgraded
+from tests.faults.deployments import Embedded, Pooled, Production
+from tests.faults.failover import Failover
+from tests.faults.upgrading import Upgraded
+
+MODES = {
+    "production": Production,
+    "pooled": Pooled,
+    "failover": Failover,
+    "embedded": Embedded,
+    "upgrade": Upgraded,
+}
 
 
 def main(mode, seed, count):
     policy, started = policies.load(Settings(device="cpu")), time.monotonic()
-    kind = {"production": Production, "embedded": Embedded, "upgrade": Upgraded}[mode]
-    with tempfile.TemporaryDirectory() as folder, kind() as deployment:
+    with tempfile.TemporaryDirectory() as folder, MODES[mode]() as deployment:
         deployment.start(Path(folder), "tactful")
         planned = schedule.plan(deployment.faults, int(seed), int(count))
         history, rounds = schedule.run(deployment, planned, seed, lambda s: print(s, flush=True))

@@ -48,6 +48,7 @@ class Checker:
             self.no_snapshot_is_torn,
             self.no_replica_goes_back,
             self.decisions_need_no_worker_or_redis,
+            self.an_upgrade_refuses_nothing,
             self.failures_are_expected_ones,
         ]
         return {check.__name__: found for check in checks if (found := list(check()))}
@@ -140,6 +141,13 @@ class Checker:
                 within = each.began < call.began and call.ended < each.ended
                 if within and not call.acknowledged and call.status != TIMED_OUT:
                     yield f"{call.path} got {call.status} under {each.faults}"
+
+    def an_upgrade_refuses_nothing(self):
+        """A replica that is being replaced takes no connections, and every other one answers."""
+        began, ended = self._deployment.refuses_nothing
+        for call in self._history:
+            if began < call.began and call.ended < ended and call.status == 503:
+                yield f"{call.replica}{call.path} got {call.answer}"
 
     def failures_are_expected_ones(self):
         for call in self._history:

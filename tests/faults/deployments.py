@@ -9,22 +9,17 @@ import os
 import resource
 import signal
 import subprocess
-import tomllib
 from functools import cached_property, partial
-from subprocess import PIPE
 
 import psutil
 import sqlalchemy as sa
 
 from tactful.settings import Settings
-from tactful.store.db import schema
 from tactful.store.db.database import Database
-from tactful.store.models import rebuilds
-from tests.faults.clients import COMMUNITIES, GIVERS
-from tests.servers import Postgres, Process, Redis
-from tests.support import ROOT, eventually, new_key
+from tests.faults.clients import GIVERS
+from tests.servers import PgBouncer, Postgres, Process, Redis
+from tests.support import eventually, new_key
 
-RELEASED = "9a76c07"  # the commit of 0.1.0
 SETTINGS = {
     "TACTFUL_ADMIN_KEY": "sesame",
     "TACTFUL_TRAIN_WAIT_S": "1",
@@ -50,9 +45,13 @@ _POSTGRESQL = [
 
 
 class Deployment(contextlib.ExitStack):
-    OPENING = ()  # the rounds that come before any others
     keeps_givers = True  # 0.1.0 does not, so under it each decision gets one
     inherited = frozenset()  # the rows of the ledger that 0.1.0 has learned from
+    refuses_nothing = (0, 0)  # from when until when no call may get a 503
+
+    def opening(self, seed):
+        """The rounds that come before any others."""
+        return []
 
     @cached_property
     def keys(self):
@@ -76,37 +75,46 @@ class Deployment(contextlib.ExitStack):
 
 
 class Production(Deployment):
+    WORKERS = 2
+
+    def start_database(self):
+        """Returns its URL, and its faults by part."""
+        self.postgres = postgres = self.own(Postgres())
+        faults = {
+            "restart": partial(between, postgres.stop, postgres.start),
+            "crash": partial(between, partial(postgres.stop, "immediate"), postgres.start),
+            "pause": lambda: paused([postgres.pid]),
+            "corrupt snapshots in": partial(
+                between, self._corrupt, partial(self.run, "DELETE FROM corrupting")
+            ),
+        }
+        return postgres.url("postgres"), {"PostgreSQL": faults}
+
     def start(self, folder, module, **more):
-        postgres, redis = self.own(Postgres()), self.own(Redis())
-        variables = SETTINGS | more | {"TACTFUL_DATABASE_URL": postgres.url("postgres")}
+        (url, of_database), redis = self.start_database(), self.own(Redis())
+        variables = SETTINGS | more | {"TACTFUL_DATABASE_URL": url}
         variables |= {"TACTFUL_REDIS_URL": redis.url, "TACTFUL_DATA_DIR": str(folder)}
         self.replicas, self.workers = (
-            [self.own(Process(role, folder, module, **variables)) for _ in range(2)]
-            for role in ("serve", "worker")
+            [self.own(Process(role, folder, module, **variables)) for _ in range(count)]
+            for role, count in (("serve", 2), ("worker", self.WORKERS))
         )
         self.replicas[0].ready()  # it has made the tables
-        self.open(postgres.url("postgres"), _POSTGRESQL, migrate=False)
+        self.open(url, _POSTGRESQL, migrate=False)
         # By the part that it breaks. PostgreSQL is last, so that it is the first to be mended.
         self.faults = {
             "replica 1": _of_processes(self.replicas[:1]),
             "replica 2": _of_processes(self.replicas[1:]),
-            "workers": _of_processes(self.workers)
-            | _of_processes(self.workers[:1], " the first of")
-            | _of_processes(self.workers[1:], " the second of"),
+            "workers": _of_processes(self.workers),
             "Redis": {
-                "kill": partial(_between, redis.close, redis.start),
+                "kill": partial(between, redis.close, redis.start),
                 "pause": lambda: paused([redis.process.pid]),
-                "flush": partial(_between, redis.client.flushall, lambda: None),
+                "flush": partial(between, redis.client.flushall, lambda: None),
             },
-            "PostgreSQL": {
-                "restart": partial(_between, postgres.stop, postgres.start),
-                "crash": partial(_between, partial(postgres.stop, "immediate"), postgres.start),
-                "pause": lambda: paused([postgres.pid]),
-                "corrupt snapshots in": partial(
-                    _between, self._corrupt, partial(self.run, "DELETE FROM corrupting")
-                ),
-            },
+            **of_database,
         }
+        if self.WORKERS == 2:
+            self.faults["workers"] |= _of_processes(self.workers[:1], " the first of")
+            self.faults["workers"] |= _of_processes(self.workers[1:], " the second of")
 
     def _corrupt(self):
         """Those that are there, and all that are written from now on."""
@@ -115,50 +123,17 @@ class Production(Deployment):
         self.run(f"UPDATE snapshots SET weights = {_ZEROED.format('weights')} WHERE {whole}")
 
 
-class Upgraded(Production):
-    """It starts as 0.1.0, from the repository's history, and its first fault is the upgrade."""
+class Pooled(Production):
+    """Every process reaches PostgreSQL through PgBouncer in transaction mode."""
 
-    keeps_givers = False
-    OPENING = (({}, 5), ({"every process": "upgrade"}, 0))
-
-    def start(self, folder, module):
-        (old := folder / "released").mkdir()
-        source = subprocess.run(["git", "archive", RELEASED], cwd=ROOT, stdout=PIPE, check=True)
-        subprocess.run(["tar", "-x", "-C", old], input=source.stdout, check=True)
-        _describe_package(old)
-        paths = os.pathsep.join(str(old / part) for part in ("", "service", "worker"))
-        super().start(folder, module, PYTHONPATH=paths, PYTHONSAFEPATH="1")
-        self.faults["every process"] = {"upgrade": self._upgrade}
-
-    @contextlib.contextmanager
-    def _upgrade(self):
-        parts = self.replicas + self.workers
-        with _ended(parts, signal.SIGTERM):
-            for part in parts:
-                part.process.wait(60)
-                del part.variables["PYTHONPATH"]
-            with self.database.read() as connection:
-                assert schema.found(connection) == "0004"
-                learned = sa.text("SELECT id FROM feedback WHERE batch IS NOT NULL")
-                self.inherited = set(connection.scalars(learned))
-            yield
-        self.keeps_givers = True
-        for part in parts:
-            part.ready()
-        with self.database.write() as connection:  # the checker knows only today's update
-            for name in COMMUNITIES:
-                rebuilds.owe(connection, name)
-
-
-def _describe_package(source):
-    """Write the metadata from which `tactful` finds its commands, as an install would."""
-    project = tomllib.loads((source / "pyproject.toml").read_text())["project"]
-    commands = "".join(
-        f"{k} = {v}\n" for k, v in project["entry-points"]["tactful.commands"].items()
-    )
-    (info := source / "tactful-0.1.0.dist-info").mkdir()
-    (info / "METADATA").write_text("Name: tactful\nVersion: 0.1.0\n")
-    (info / "entry_points.txt").write_text(f"[tactful.commands]\n{commands}")
+    def start_database(self):
+        _, faults = super().start_database()
+        pooler = self.own(PgBouncer(self.postgres))
+        faults["PostgreSQL"] |= {  # Corrupting goes through the pooler, so they share a part.
+            "kill the pooler of": partial(between, pooler.stop, pooler.start),
+            "pause the pooler of": lambda: paused([pooler.process.pid]),
+        }
+        return pooler.url("postgres"), faults
 
 
 class Embedded(Deployment):
@@ -174,7 +149,7 @@ class Embedded(Deployment):
         variables = SETTINGS | {"TACTFUL_DATA_DIR": str(self._data)}
         self.replicas, self.workers = [self.own(Process("serve", folder, module, **variables))], []
         self.faults = {
-            "the service": {"kill": partial(_ended, self.replicas, signal.SIGKILL)},
+            "the service": {"kill": partial(ended, self.replicas, signal.SIGKILL)},
             "the disk": {"fill": self._full if self.small_disk else self._over_quota},
         }
 
@@ -188,7 +163,7 @@ class Embedded(Deployment):
                         while True:
                             os.posix_fallocate(file.fileno(), os.fstat(file.fileno()).st_size, size)
 
-        return _between(fill, filler.unlink)
+        return between(fill, filler.unlink)
 
     def _over_quota(self):
         """Where nothing may be mounted: no file of the service may pass a megabyte."""
@@ -197,19 +172,19 @@ class Embedded(Deployment):
             if (process := self.replicas[0].process).poll() is None:
                 resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
-        return _between(partial(limit, 2**20), partial(limit, resource.RLIM_INFINITY))
+        return between(partial(limit, 2**20), partial(limit, resource.RLIM_INFINITY))
 
 
 def _of_processes(parts, which=""):
     return {
-        f"kill{which}": partial(_ended, parts, signal.SIGKILL),
-        f"terminate{which}": partial(_ended, parts, signal.SIGTERM),
+        f"kill{which}": partial(ended, parts, signal.SIGKILL),
+        f"terminate{which}": partial(ended, parts, signal.SIGTERM),
         f"pause{which}": lambda: paused([part.process.pid for part in parts]),
     }
 
 
 @contextlib.contextmanager
-def _between(harm, mend):
+def between(harm, mend):
     harm()
     try:
         yield
@@ -218,7 +193,7 @@ def _between(harm, mend):
 
 
 @contextlib.contextmanager
-def _ended(parts, number):
+def ended(parts, number):
     for part in parts:
         part.process.send_signal(number)
     yield
@@ -237,4 +212,4 @@ def paused(pids):
                 with contextlib.suppress(psutil.NoSuchProcess):
                     child.send_signal(number)
 
-    return _between(partial(send, signal.SIGSTOP), partial(send, signal.SIGCONT))
+    return between(partial(send, signal.SIGSTOP), partial(send, signal.SIGCONT))

@@ -13,6 +13,7 @@ from tests.support import decide, eventually
 
 HOLDS_S = (0.3, 1, 1, 2, 2, 7)  # the last outlasts PostgreSQL's patience with a frozen client
 SPARE = {"workers", "Redis"}  # decisions must go on without them
+REPLACED = {"the primary"}  # decisions must start again while it is still down
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,14 @@ def run(deployment, planned, seed, say=lambda _: None):
     assert deployment.keys  # made before the load begins
     with contextlib.closing(Sites(deployment, seed)) as sites:
         _await_decisions(sites, 20)
-        for faults, seconds in [*deployment.OPENING, *planned]:
+        for faults, seconds in [*deployment.opening(seed), *planned]:
             say(" and ".join(f"{name} {part}" for part, name in faults.items()) + f", {seconds} s")
             with contextlib.ExitStack() as broken:
                 for part in filter(faults.__contains__, deployment.faults):
                     broken.enter_context(deployment.faults[part][faults[part]]())
                 began = time.monotonic()
                 time.sleep(seconds)
-                if faults.keys() <= SPARE:
+                if faults.keys() <= SPARE | REPLACED:
                     _await_decisions(sites, 3)
                 rounds.append(Round(faults, began, time.monotonic()))
             _await_all(deployment, _model)

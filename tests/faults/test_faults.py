@@ -12,7 +12,9 @@ from tactful.store.db import engines, tables
 from tactful.store.db.database import Database
 from tests.faults import schedule
 from tests.faults.checker import Checker
-from tests.faults.deployments import RELEASED, Embedded, Production, Upgraded
+from tests.faults.deployments import Embedded, Production
+from tests.faults.failover import Failover
+from tests.faults.upgrading import RELEASED, Upgraded
 from tests.support import KIND, ROOT, decide, eventually, settled, teach
 
 PRODUCTION = [
@@ -23,6 +25,7 @@ PRODUCTION = [
     ({"PostgreSQL": "crash", "Redis": "pause"}, 1),
     ({"PostgreSQL": "pause"}, 1),
 ]
+FAILOVER = [({"the primary": "isolate and crash"}, 0)]
 EMBEDDED = [
     ({"the disk": "fill"}, 3),
     ({"the service": "kill"}, 0),
@@ -45,10 +48,16 @@ def test_nothing_is_lost(tmp_path, policy, kind, planned):
     assert {200, 202, 503} <= {call.status for call in history}
 
 
+def test_nothing_is_lost_in_a_failover(tmp_path, policy):
+    violations, history = play(Failover(), tmp_path, policy, FAILOVER)
+    assert violations == {}
+    assert {200, 202, 503} <= {call.status for call in history}
+
+
 def test_nothing_is_lost_in_an_upgrade_under_load(tmp_path, policy):
     if subprocess.run(["git", "cat-file", "-e", RELEASED], cwd=ROOT).returncode:
         pytest.skip("this checkout has no history, and so not the release")
-    violations, history = play(Upgraded(), tmp_path, policy, [({"workers": "kill"}, 5)])
+    violations, history = play(Upgraded(hold_s=2), tmp_path, policy, [({"workers": "kill"}, 5)])
     assert violations == {}
     assert "/verdicts" in {call.path for call in history if call.acknowledged}
 
