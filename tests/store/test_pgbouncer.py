@@ -81,6 +81,15 @@ def test_a_direct_connection_still_prepares_statements(postgres_url):
         assert connection.exec_driver_sql("SELECT * FROM pg_prepared_statements").all()
 
 
+def test_times_come_back_exactly_from_a_server_that_would_round(postgres, postgres_url, pooled):
+    name = postgres_url.rpartition("/")[2]
+    postgres.execute(f"ALTER DATABASE {name} SET extra_float_digits = 0")  # as before version 12
+    query = sa.text("SELECT CAST('1767016384.1234567' AS float8)")
+    for settings in (pooled, Settings(database_url=postgres_url)):
+        with Database(settings, migrate=False).read() as connection:
+            assert connection.scalar(query) == 1767016384.1234567
+
+
 def test_a_process_that_freezes_loses_its_lock(pooled, monkeypatch):
     database = Database(pooled)
     with database.write() as connection:

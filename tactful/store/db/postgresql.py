@@ -1,7 +1,7 @@
 """This module sets up connections to PostgreSQL, direct or through a pooler such as PgBouncer.
 
 A pooler in transaction mode may run each transaction on another server connection. So behind one,
-no statement is prepared, and the time limits are set for each transaction in place of the session.
+no statement is prepared, and the settings are made for each transaction in place of the session.
 """
 
 from typing import Any
@@ -12,9 +12,12 @@ import sqlalchemy as sa
 from tactful.store.db.hosts import Hosts
 
 _DEFAULTS = {"connect_timeout": "3", "tcp_user_timeout": "10000", "client_encoding": "utf8"}
-_SET_LIMITS = (
+# Without the extra digits, a server before version 12 rounds the times that it sends, and no
+# compare-and-swap on one of them ever succeeds.
+_CONFIGURE = (
     "SELECT set_config('idle_in_transaction_session_timeout', '{frozen_s}s', {local}), "
-    "set_config('lock_timeout', '{busy_s}s', {local})"
+    "set_config('lock_timeout', '{busy_s}s', {local}), "
+    "set_config('extra_float_digits', '3', {local})"
 )
 _OTHERS = (
     "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() "
@@ -35,8 +38,8 @@ def create_engine(url: sa.URL, application: str, frozen_s: int, busy_s: int) -> 
         pool_timeout=10,
     )
     hosts = Hosts()
-    limit_session, limit_transaction = (
-        _SET_LIMITS.format(frozen_s=frozen_s, busy_s=busy_s, local=local) for local in (False, True)
+    for_session, for_transaction = (
+        _CONFIGURE.format(frozen_s=frozen_s, busy_s=busy_s, local=local) for local in (False, True)
     )
 
     @sa.event.listens_for(engine, "do_connect")
@@ -48,7 +51,7 @@ def create_engine(url: sa.URL, application: str, frozen_s: int, busy_s: int) -> 
         if connection.pooled:
             connection.prepare_threshold = None
         else:
-            connection.execute(limit_session)
+            connection.execute(for_session)
         connection.commit()
         return connection
 
@@ -57,10 +60,10 @@ def create_engine(url: sa.URL, application: str, frozen_s: int, busy_s: int) -> 
         connection.patient = False
 
     @sa.event.listens_for(engine, "begin")
-    def limit_pooled_transaction(connection: sa.Connection) -> None:
+    def configure_pooled_transaction(connection: sa.Connection) -> None:
         driver: Any = connection.connection.driver_connection
         if driver.pooled:
-            connection.exec_driver_sql(limit_transaction)
+            connection.exec_driver_sql(for_transaction)
 
     @sa.event.listens_for(engine, "handle_error")
     def leave_former_primary(context: sa.engine.ExceptionContext) -> None:
