@@ -43,13 +43,13 @@ class Trainer:
         self._fingerprint = snapshots.policy.fingerprint
         self._metrics = TrainerMetrics(process)
         self._learner = Learner(snapshots, bus, settings, self._metrics)
+        self._handover = Handover(self._database, snapshots.policy)
         self._notices: defaultdict[str, list[Notice]] = defaultdict(list)
         self._resting: dict[tuple[str, str], float] = {}
         self._wait = 0.0
         self._stop = threading.Event()
         monitor = WithholdingMonitor(self._database, snapshots.policy, self._metrics)
         webhooks = Courier(self._database, self._metrics, self._stop)
-        self._handover = Handover(self._database, snapshots.policy)
         self.loops = [
             self._every(POLL_S, "handover", self._handover.advance),
             Loop("train", self._after_handover(self.train), self._stop, self._metrics.errors.inc),
