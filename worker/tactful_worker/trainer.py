@@ -58,7 +58,7 @@ class Trainer:
             self._every(POLL_S, "rebuild", self._after_handover(self.rebuild)),
             self._every(POLL_S, "webhooks", webhooks.deliver),
             self._every(AUDIT_S, "housekeeping", Housekeeping(self._database, self._metrics).sweep),
-            self._every(AUDIT_S, "prune", pruner.work),
+            self._every(AUDIT_S, "prune", self._after_handover(pruner.work)),
             self._every(AUDIT_S, "guard", monitor.sweep),
             self._every(AUDIT_S, "notify", Notifier(self._database).sweep),
             self._every(POLL_S, "uploads", UploadRunner(self._database, settings, self._stop).work),

@@ -13,7 +13,7 @@ from typing import Literal
 import psutil
 from numpy.random import default_rng
 
-from tactful import machine, policies
+from tactful import machine, policies, server_versions
 from tactful.bandit.policy import Policy
 from tactful.bandit.rewards import Rewards
 from tactful.bus import redis_streams
@@ -21,7 +21,7 @@ from tactful.errors import TactfulError
 from tactful.settings import Settings
 from tactful.store import communities, keys, site_warnings
 from tactful.store.comments import reversals, traces
-from tactful.store.db import engines, schema
+from tactful.store.db import engines, overlap, schema
 from tactful.store.db.database import Database
 from tactful.store.feedback import labels, ledger
 from tactful.store.models import earlier, guard, snapshots
@@ -116,7 +116,13 @@ class Doctor:
                     self._locked, self._keys = keys.ever_any(connection), keys.listed(connection)
                 if file and (fault := connection.exec_driver_sql(engines.CHECK).scalar()) != "ok":
                     raise TactfulError(f"{file} is damaged: restore a backup ({fault!r:.200})")
-            where = f"SQLite in {file}" if file else f"PostgreSQL, database {url.database}"
+                if found and overlap.since(connection) is not None:
+                    yield "warning", overlap.UNFINISHED
+            if file:
+                where = f"SQLite in {file}"
+            else:
+                server = server_versions.check("PostgreSQL", database.server_version())
+                where = f"{server}, database {url.database}"
             if found == schema.CURRENT:
                 self._is_current = True
                 yield "ok", f"{where}, format {found}"
@@ -178,6 +184,7 @@ class Doctor:
 
     def _redis(self) -> Found:
         if url := self._settings.redis_url:
-            yield "ok", f"version {redis_streams.server_version(url.get_secret_value())}"
+            version = redis_streams.server_version(url.get_secret_value())
+            yield "ok", server_versions.check("Redis", version)
         else:
             yield "ok", "not used"

@@ -50,12 +50,10 @@ def restore(settings: Settings, file: Path, replace: bool) -> tuple[Contents, Pa
 
 
 def _check_postgresql(url: sa.URL) -> None:
-    others = (
-        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() "
-        f"AND application_name = '{engines.APPLICATION}' AND pid != pg_backend_pid()"
-    )
+    from tactful.store.db import postgresql  # SQLite's users need not load psycopg
+
     with closing(Database(url, migrate=False)) as database, database.read() as connection:
-        if connection.scalar(sa.text(others)):
+        if postgresql.is_in_use(connection):
             raise TactfulError(_IN_USE)
 
 

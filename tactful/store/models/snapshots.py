@@ -116,7 +116,7 @@ class Snapshots:
 
     def _community(self, name: str) -> Community:
         with self.database.read() as connection:
-            return communities.get(connection, name)
+            return earlier.adopted(communities.get(connection, name), self.policy)
 
     def _load(self, community: Community, policy: Policy) -> Snapshot | None:
         if community.version == 0:
