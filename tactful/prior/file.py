@@ -12,7 +12,6 @@ import safetensors.numpy
 
 from tactful.bandit.policy import Array
 from tactful.bandit.posterior import Posterior
-from tactful.encoder import packed
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.fingerprints import fingerprint
 from tactful.encoder.model_files import ModelFiles, locate
@@ -106,8 +105,8 @@ def earlier(profile: str) -> Prior:
 
 
 def layers_of(files: ModelFiles) -> int:
-    """Return how many layers to keep. A download's top third adds nothing for a linear head."""
-    return files.depth if packed.is_packed(files) else math.ceil(files.depth * 2 / 3)
+    """Return how many layers to keep. The top third adds nothing that a linear head can use."""
+    return math.ceil(files.depth * 2 / 3)
 
 
 def resolve(settings: Settings) -> tuple[Prior, ModelFiles]:

@@ -1,11 +1,9 @@
-"""This module trains the English encoder in two stages, and distils it into a smaller one."""
+"""This module trains the English encoder, in two stages."""
 
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, replace
+from dataclasses import astuple
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from tactful import machine
@@ -15,13 +13,12 @@ from tactful.encoder.adapter import Adapter, Example
 from tactful.encoder.backends.torch_fp32 import load_model
 from tactful.encoder.fingerprints import fingerprint
 from tactful.encoder.model_files import ModelFiles
-from tactful.encoder.training import distillation, full_tuning
+from tactful.encoder.training import full_tuning
 from tactful.encoder.training.full_tuning import Network, Stage
 from tactful.encoder.windowing import WINDOW_TOKENS, Splitter
 from tactful.prior.file import layers_of
 from tactful.prior.training.mixtures import Data
-from tactful.prior.training.rows import OUTPUTS, Row
-from tactful.prior.training.start import WEIGHTS
+from tactful.prior.training.rows import Row
 from tactful.settings import Settings
 
 # Each stage has its share of the public quotas, its repeats of the written comments, and its number
@@ -30,7 +27,6 @@ STAGES = (
     (Stage(first_rate=2e-4, last_rate=6e-5, anchor=1.0, seed=1), 1.0, 0, 5000),
     (Stage(first_rate=1.3e-4, last_rate=1e-5, anchor=1.0, seed=2), 0.25, 1.8, 2000),
 )
-STUDENT = distillation.Plan(layers=4, inner=768, steps=20_000, rows=192, rate=1.5e-3)
 
 
 def examples(rows: Sequence[Row], split: Splitter) -> list[Example]:
@@ -45,9 +41,10 @@ def train(
     reader: Reader,
     data: Data,
     scale: float,
+    out: Path,
     on_step: Callable[[int, int], None],
 ) -> tuple[ModelFiles, Adapter]:
-    """Write the trained encoder into the cache, and return it with its scorer.
+    """Write the trained encoder into the folder `out`, and return it with its scorer.
 
     `scale` is the share of the rows to train on. Each stage has a checkpoint in the cache, under a
     name that depends on all that led to it.
@@ -65,40 +62,5 @@ def train(
         checkpoint = settings.cache_dir / "training" / f"{key}.safetensors"
         full_tuning.train(network, drawn, stage, checkpoint, on_step)
     assert network
-    folder = settings.cache_dir / "training" / key
-    files = packed.save(folder, model.config.to_dict(), network.weights(), tokenizer)
+    files = packed.save(out, model.config.to_dict(), network.weights(), tokenizer)
     return files, Adapter({}, network.scorer())
-
-
-def distil(
-    settings: Settings,
-    teacher: ModelFiles,
-    adapter: Adapter,
-    reader: Reader,
-    data: Data,
-    scale: float,
-    out: Path,
-    on_step: Callable[[int, int], None],
-) -> ModelFiles:
-    """Write the small encoder into the folder `out`, and return it. The adapter fits it too.
-
-    `scale` is the share of the texts, of the steps, and of the rows in each step.
-    """
-    tokenizer = teacher.tokenizer()
-    windows = Splitter(tokenizer, reader).all(data.unlabelled(scale, STUDENT.seed))
-    plan = replace(
-        STUDENT,
-        layers=min(STUDENT.layers, teacher.depth),
-        inner=min(STUDENT.inner, teacher.config["intermediate_size"]),
-        steps=math.ceil(scale * STUDENT.steps),
-        rows=math.ceil(scale * STUDENT.rows),
-    )
-    key = fingerprint(teacher.digest, adapter.digest, astuple(plan), windows)
-    checkpoint = settings.cache_dir / "training" / f"{key}.safetensors"
-    model = load_model(teacher).to(machine.device(settings.device))
-    importance = np.array([1 + WEIGHTS.get(name, 0) for name in OUTPUTS])
-    student = distillation.distil(
-        model, adapter.scorer, importance, windows, plan, checkpoint, on_step
-    )
-    weights = {name: value.cpu().numpy() for name, value in student.state_dict().items()}
-    return packed.save(out, student.config.to_dict(), weights, tokenizer)

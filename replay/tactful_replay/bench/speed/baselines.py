@@ -19,22 +19,24 @@ from tactful.encoder.frozen import Encoder
 from tactful.encoder.model_files import ModelFiles, locate
 
 ROWS, SECONDS = 512, 0.5  # of the product whose rate is taken
-UNCUT: dict[str, Any] = {"num_hidden_layers": 12, "intermediate_size": 1536}  # as in e5-small-v2
-_BERT_SHAPE = ("vocab_size", "hidden_size", "num_attention_heads")
+UNCUT_LAYERS = 12
+_BERT_SHAPE = ("vocab_size", "hidden_size", "intermediate_size", "num_attention_heads")
 
 
 @contextmanager
 def unmodified(files: ModelFiles) -> Iterator[ModelFiles]:
-    """Yield the encoder as a peer would run it, with nothing left out.
+    """Yield the encoder as a peer would run it, with none of its layers left out.
 
-    The shipped one was distilled from a download. Random weights in that shape take the same time.
+    The shipped one was cut from a download. Random weights in that shape take the same time.
     """
     if not packed.is_packed(files):
         yield files
         return
     with TemporaryDirectory() as folder:
         config = {key: value for key, value in files.config.items() if key in _BERT_SHAPE}
-        model: Any = transformers.BertModel(transformers.BertConfig(**config | UNCUT))
+        model: Any = transformers.BertModel(
+            transformers.BertConfig(**config, num_hidden_layers=UNCUT_LAYERS)
+        )
         transformers.logging.disable_progress_bar()
         model.save_pretrained(folder)
         transformers.AutoTokenizer.from_pretrained(files.folder).save_pretrained(folder)
