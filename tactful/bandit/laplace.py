@@ -249,17 +249,17 @@ class Laplace:
 
         Only the covariance's lower triangle is among them, which halves what each update writes.
         """
-        covariance = self.posterior.covariance
-        return self._tensors(lower=covariance[np.tri(len(covariance), dtype=bool)])
+        mean = self.posterior.mean
+        clock = np.array(astuple(self.clock))
+        lower = self.posterior.covariance[np.tri(len(mean), dtype=bool)]
+        return {"mean": mean, "lower": lower, "clock": clock, **self.examples.tensors()}
 
     def compact(self) -> Tensors:
         """Return arrays that `restore` takes, whose size grows with what has been learned."""
-        learned = self.posterior.learned_since(self.rules.prior)
-        return self.tensors() if learned is None else self._tensors(learned=learned)
-
-    def _tensors(self, **covariance: Floats) -> Tensors:
-        mean, clock = self.posterior.mean, np.array(astuple(self.clock))
-        return {"mean": mean, **covariance, "clock": clock, **self.examples.tensors()}
+        tensors = self.tensors()
+        if (learned := self.posterior.learned_since(self.rules.prior)) is None:
+            return tensors
+        return {name: a for name, a in tensors.items() if name != "lower"} | {"learned": learned}
 
     @classmethod
     def restore(cls, rules: Rules, tensors: Tensors) -> Self:

@@ -37,11 +37,11 @@ def presume_twice(sound, connection, community, fingerprint):
     return {id: replace(each, free=True) for id, each in found.items()}
 
 
-def serve_wrongly(sound, models, name, create=False):
+def serve_wrongly(sound, models, name):
     """Under `default` the prior's weights in any version's name, and elsewhere version 0."""
-    model = sound(models, name, create=create)
+    model = sound(models, name)
     head = model.community if name == "default" else replace(model.community, version=0)
-    return replace(model, community=head, snapshot=model.policy.prior()) if create else model
+    return replace(model, community=head, snapshot=model.policy.prior())
 
 
 def let_the_last_stand(_, own, speaking):
@@ -55,5 +55,5 @@ if __name__ == "__main__":
     plant(stand_ins, "recent", 1, presume_twice)
     plant(history.History, "prevailing", 1, let_the_last_stand)
     plant(edits, "make_current", 1, lambda *_: Counter())
-    plant(ModelCache, "get", 4, serve_wrongly)
+    plant(ModelCache, "get_or_prior", 4, serve_wrongly)
     cli.main()

@@ -94,7 +94,9 @@ def test_the_embedded_service_loses_nothing_to_a_kill(launch):
 def test_real_tweets_replay_through_production_in_a_community_of_their_own(launch, production):
     service, _ = (each.ready() for each in [launch(r, **production) for r in ("serve", "worker")])
     arguments = ["offensive", "--url", service.url, "--data-dir", DATA / "tasks", "--json"]
-    result = json.loads(tactful("replay", *arguments, "--steps", 20, TACTFUL_KEY=KEY).stdout)
+    result = json.loads(
+        tactful("replay", *arguments, "--steps", 20, "--keep", TACTFUL_KEY=KEY).stdout
+    )
     [run] = result["runs"]
     assert result["regret"] < 0.22 < min(result["baselines"].values())
     assert settled(service.http, run["community"])["feedback_seen"] == 640

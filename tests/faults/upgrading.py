@@ -41,7 +41,7 @@ class Upgraded(Production):
         source = subprocess.run(["git", "archive", RELEASED], cwd=ROOT, stdout=PIPE, check=True)
         subprocess.run(["tar", "-x", "-C", old], input=source.stdout, check=True)
         _describe_package(old)
-        paths = os.pathsep.join(str(old / part) for part in ("", "service", "worker"))
+        paths = os.pathsep.join(str(old / part) for part in ("", "service", "worker", "replay"))
         # With room for one model, an old replica must keep loading them from the migrated tables.
         as_released = {"PYTHONPATH": paths, "PYTHONSAFEPATH": "1", "TACTFUL_MODEL_MEMORY_MB": "1"}
         super().start(folder, module, **as_released)

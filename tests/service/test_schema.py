@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ok, teach
+from tests.support import teach
 
 # Each operation gets this many examples, after its edge cases.
 EXAMPLES = os.environ.get("SCHEMA_EXAMPLES", "5")
@@ -57,5 +57,5 @@ def test_every_answer_is_in_the_schema(serve, small, redis_server, tmp_path, req
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     print(result.stdout)
     assert result.returncode == 0, result.stderr
-    reached = len(ok(http.get("/communities"))["communities"]) > 1
+    reached = 'requests_total{route="/keys",status="200"}' in http.get("/metrics").text
     assert reached == (way != "without its key")

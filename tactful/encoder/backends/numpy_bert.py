@@ -11,8 +11,11 @@ from tactful.encoder.windowing import Window
 
 
 def _gelu(x: Array) -> Array:
-    """Return the approximation by tanh, which the graph uses too."""
-    return np.asarray(x * (1 + np.tanh(math.sqrt(2 / math.pi) * x * (1 + 0.044715 * x * x))) / 2)
+    """NumPy has no erf, so this takes formula 7.1.26 of Abramowitz and Stegun, good to 1.5e-7."""
+    t = 1 / (1 + 0.3275911 / math.sqrt(2) * np.abs(x))
+    series = (((1.061405429 * t - 1.453152027) * t + 1.421413741) * t - 0.284496736) * t
+    tail = (series + 0.254829592) * t * np.exp(-x * x / 2) / 2
+    return np.asarray(np.maximum(x, 0) - np.abs(x) * tail)
 
 
 def _softmax(x: Array) -> Array:
