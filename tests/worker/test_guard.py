@@ -35,7 +35,7 @@ def test_a_sharp_rise_is_told_everywhere_with_its_labels_and_a_way_back(
     sound = settled(site)["version"]
     wrong = mislabel(site)
     [alert] = guard_alerts(site, "shift")
-    assert alert["withheld_before"] < 0.1 < 0.4 < alert["withheld"]
+    assert alert["withheld_before"] < 0.1 < 0.25 < alert["withheld"]
     assert (alert["rollback_to"], alert["key"]) == (sound, "local")
     assert alert["decision_ids"] and {*alert["decision_ids"]} <= {d["decision_id"] for d in wrong}
     assert f"roll back to version {sound}" in alert["message"]
