@@ -20,6 +20,7 @@ from tactful.encoder.windowing import WINDOW_TOKENS
 from tactful.errors import TactfulError, first_line
 
 MARK = "tactful_packed"  # a key of config.json
+HEADS = "kept_attention_heads"  # a key for the heads that pruning left in each layer
 POSITIONS = WINDOW_TOKENS + 32
 _KEPT_SETTINGS = re.compile(r"model_type|hidden_(?:size|act)|\w+_(?:size|heads|layers|eps)")
 _SCALE = ".scale"
@@ -27,6 +28,12 @@ _SCALE = ".scale"
 
 def is_packed(files: ModelFiles) -> bool:
     return bool(files.config.get(MARK))
+
+
+def attention_shape(config: Mapping[str, Any]) -> tuple[int, int]:
+    """Return the number of attention heads in a layer, and the width of one."""
+    unpruned = config["num_attention_heads"]
+    return config.get(HEADS, unpruned), config["hidden_size"] // unpruned
 
 
 def with_isolated_unknowns(tokenizer: Tokenizer) -> Tokenizer:

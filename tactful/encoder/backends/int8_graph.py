@@ -18,6 +18,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from tactful.bandit.policy import Array
+from tactful.encoder import packed
 
 SMOOTHING = {7: 0.75, 8: 0.85}  # by bits: the share of a channel's range that the weights take
 RANGE_FLOOR = 0.9  # a quantile: a channel that was quiet in calibration still gets room
@@ -95,8 +96,8 @@ class _Graph:
         return self._add_norm("words", places, "embeddings")
 
     def _attention(self, x: str, module: str) -> str:
-        width = self._config.hidden_size
-        d_k = width // self._config.num_attention_heads  # the width of one attention head
+        heads, d_k = packed.attention_shape(vars(self._config))
+        width = heads * d_k
         qkv = self._layer(*(f"{module}.self.{part}" for part in ("query", "key", "value")))
         # The queries carry the softmax's scale, and the values that of the next layer's input.
         of_values, output = self._smoothed(self._layer(f"{module}.output.dense"))
@@ -128,13 +129,14 @@ def bert(
 
     value = helper.make_tensor_value_info
     vectors = ["tokens", config.hidden_size]
-    laid_out = ["windows", config.num_attention_heads, "longest"]
+    heads, _ = packed.attention_shape(vars(config))
+    laid_out: list[str | int] = ["windows", heads, "longest"]
     graph_inputs = [
         value("words", TensorProto.FLOAT, vectors),
         value("positions", TensorProto.INT64, ["tokens"]),
         *(value(name, TensorProto.INT64, laid_out) for name in ("queries", "keys", "values")),
         value("padding", TensorProto.FLOAT, ["windows", 1, 1, "longest"]),
-        value("back", TensorProto.INT64, ["tokens", config.num_attention_heads]),
+        value("back", TensorProto.INT64, ["tokens", heads]),
     ]
     graph_outputs = [value(x, TensorProto.FLOAT, vectors)]
     proto = helper.make_graph(graph.nodes, "encoder", graph_inputs, graph_outputs, graph.constants)

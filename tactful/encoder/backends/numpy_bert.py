@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tactful.bandit.policy import Array
+from tactful.encoder import packed
 from tactful.encoder.windowing import Window
 
 
@@ -49,14 +50,14 @@ class Bert:
         return np.split(x, starts)
 
     def _attention(self, x: Array, starts: Array, module: str) -> Array:
-        shape = len(x), self._config.num_attention_heads, -1
+        shape = len(x), *packed.attention_shape(vars(self._config))
         parts = (self._linear(x, f"{module}.{part}") for part in ("query", "key", "value"))
         by_window = (np.split(part.reshape(shape).swapaxes(0, 1), starts, 1) for part in parts)
         mixed = [
             _softmax(q @ k.swapaxes(1, 2) / math.sqrt(q.shape[-1])) @ v
             for q, k, v in zip(*by_window, strict=True)
         ]
-        return np.concatenate(mixed, 1).swapaxes(0, 1).reshape(x.shape)
+        return np.concatenate(mixed, 1).swapaxes(0, 1).reshape(len(x), -1)
 
     def _linear(self, x: Array, module: str) -> Array:
         self.inputs[module] = x

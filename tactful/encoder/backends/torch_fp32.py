@@ -21,13 +21,7 @@ def load_model(files: ModelFiles, kind: Any = None, **config: Any) -> Any:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     if packed.is_packed(files):
-        settings = transformers.BertConfig(**files.config | config)
-        model = transformers.BertModel(settings, add_pooling_layer=False)
-        weights = packed.weights(files)
-        model.load_state_dict(
-            {name: torch.from_numpy(weights[name]) for name in model.state_dict()}
-        )
-        return model.eval()
+        return _unpacked(files, files.config | config)
     kind = kind or transformers.AutoModel
     safely = {"use_safetensors": True, "trust_remote_code": False}
     try:
@@ -35,6 +29,19 @@ def load_model(files: ModelFiles, kind: Any = None, **config: Any) -> Any:
     except Exception as error:
         cause = first_line(error)
         raise TactfulError(f"cannot load the model in {files.folder}: {cause}") from None
+
+
+def _unpacked(files: ModelFiles, config: dict[str, Any]) -> Any:
+    model: Any = transformers.BertModel(transformers.BertConfig(**config), add_pooling_layer=False)
+    # transformers has no setting for pruned heads, but its attention takes any number of them.
+    heads, head_width = packed.attention_shape(config)
+    for layer in model.encoder.layer:
+        for part in ("query", "key", "value"):
+            setattr(layer.attention.self, part, torch.nn.Linear(files.width, heads * head_width))
+        layer.attention.output.dense = torch.nn.Linear(heads * head_width, files.width)
+    weights = packed.weights(files)
+    model.load_state_dict({name: torch.from_numpy(weights[name]) for name in model.state_dict()})
+    return model.eval()
 
 
 class TorchBackend:

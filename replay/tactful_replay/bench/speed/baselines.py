@@ -1,5 +1,6 @@
 """This module times two baselines: a bare transformers loop, and the matrix products alone."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,24 +20,22 @@ from tactful.encoder.frozen import Encoder
 from tactful.encoder.model_files import ModelFiles, locate
 
 ROWS, SECONDS = 512, 0.5  # of the product whose rate is taken
-UNCUT_LAYERS = 12
-_BERT_SHAPE = ("vocab_size", "hidden_size", "intermediate_size", "num_attention_heads")
+UNCUT: dict[str, Any] = {"num_hidden_layers": 12, "intermediate_size": 1536}  # as in e5-small-v2
+_BERT_SHAPE = ("vocab_size", "hidden_size", "num_attention_heads")
 
 
 @contextmanager
 def unmodified(files: ModelFiles) -> Iterator[ModelFiles]:
-    """Yield the encoder as a peer would run it, with none of its layers left out.
+    """Yield the encoder as a peer would run it, with nothing left out.
 
-    The shipped one was cut from a download. Random weights in that shape take the same time.
+    The shipped one was pruned from a download. Random weights in that shape take the same time.
     """
     if not packed.is_packed(files):
         yield files
         return
     with TemporaryDirectory() as folder:
         config = {key: value for key, value in files.config.items() if key in _BERT_SHAPE}
-        model: Any = transformers.BertModel(
-            transformers.BertConfig(**config, num_hidden_layers=UNCUT_LAYERS)
-        )
+        model: Any = transformers.BertModel(transformers.BertConfig(**config | UNCUT))
         transformers.logging.disable_progress_bar()
         model.save_pretrained(folder)
         transformers.AutoTokenizer.from_pretrained(files.folder).save_pretrained(folder)
@@ -65,7 +64,9 @@ def operations(encoder: Encoder, texts: Sequence[str]) -> float:
     parts = (part for each in encoder(texts) for part in [*each.windows, *each.passages])
     n = np.array([len(part.window) for part in parts])
     width, inner = _sizes(encoder)
-    per_layer = n * (4 * width**2 + 2 * width * inner) + 2 * width * n**2
+    files = encoder.files
+    attended = math.prod(packed.attention_shape(files.config)) if packed.is_packed(files) else width
+    per_layer = n * width * (4 * attended + 2 * inner) + 2 * attended * n**2
     return float(2 * encoder.layers * per_layer.sum() / len(texts))
 
 
