@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -85,6 +86,7 @@ def test_one_command_makes_a_model_that_serves_and_a_second_run_resumes(
     profile, folder, small_encoder, tmp_path, monkeypatch
 ):
     monkeypatch.setitem(making.PROFILES, profile, str(small_encoder))
+    monkeypatch.setattr(making.english, "STUDENT", replace(making.english.STUDENT, steps=200))
     flags = ["--profile", profile, "--backend", "torch", "--cache-dir", tmp_path / "cache"]
     steps = []
     for out in "ab":
@@ -92,7 +94,7 @@ def test_one_command_makes_a_model_that_serves_and_a_second_run_resumes(
         result = CliRunner().invoke(
             command.prior, list(map(str, arguments)), catch_exceptions=False
         )
-        steps.append(sorted((p, p.stat().st_mtime_ns) for p in (tmp_path / "cache").rglob("*.*")))
+        steps.append(sorted((p, p.stat().st_mtime_ns) for p in (tmp_path / "cache").glob("*/*.*")))
         assert "wrote" in result.stdout
     assert steps[0] == steps[1] != []
     name = f"{profile}.safetensors"

@@ -2,14 +2,12 @@
 
 import copy
 import math
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -17,13 +15,13 @@ from torch.nn import functional
 from tactful.bandit.policy import Array
 from tactful.encoder.adapter import Example
 from tactful.encoder.backends.batches import pad
+from tactful.encoder.training import checkpoints
 from tactful.encoder.training.fine_tuning import has_bf16, mean_vectors, shuffled_batches
 
 BATCH = 48
 ANCHORED = 8  # rows of each batch that also pass through the encoder as it was
 SCORER_RATE, WORDS_RATE = 6, 5  # multiples of the learning rate
 FIRST_SCORE_WEIGHT = 2.0
-CHECKPOINT_S = 120
 
 
 @dataclass(frozen=True)
@@ -98,12 +96,9 @@ def train(
     checkpoint: Path,
     on_step: Callable[[int, int], None],
 ) -> None:
-    """Train the network for one stage, going on from the checkpoint if there is one.
-
-    A checkpoint holds the weights and the step. Adam's averages start afresh after a break.
-    """
+    """Train the network for one stage, going on from the checkpoint if there is one."""
     batches = shuffled_batches(examples, np.random.default_rng(stage.seed), BATCH)
-    done, total = _resume(network, checkpoint), len(batches)
+    total = len(batches)
     words = network.model.embeddings.word_embeddings.weight
     layers = [each for each in network.model.parameters() if each is not words]
     scorer = [network.weight, network.bias]
@@ -112,10 +107,8 @@ def train(
         torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True),
         torch.optim.SparseAdam([{"params": [words], "times": WORDS_RATE}], betas=(0.5, 0.99)),
     )
-    saved_at = time.monotonic()
-    for step in range(done + 1, total + 1):
-        rate = stage.first_rate + (stage.last_rate - stage.first_rate) * step / total
-        rate *= min(1, (step - done) / (0.03 * total + 1))  # the warm-up
+    for step, warm in checkpoints.steps(network, total, checkpoint):
+        rate = warm * (stage.first_rate + (stage.last_rate - stage.first_rate) * step / total)
         network.loss(batches[step - 1], stage.anchor).backward()
         nn.utils.clip_grad_norm_([*layers, *scorer], 4.0)
         for optimiser in optimisers:
@@ -123,24 +116,4 @@ def train(
                 group["lr"] = rate * group["times"]
             optimiser.step()
             optimiser.zero_grad()
-        if step == total or time.monotonic() > saved_at + CHECKPOINT_S:
-            _save(network, step, checkpoint)
-            saved_at = time.monotonic()
         on_step(step, total)
-
-
-def _resume(network: Network, checkpoint: Path) -> int:
-    """Load the checkpoint, if there is one, and return the number of steps that are done."""
-    if not checkpoint.exists():
-        return 0
-    tensors = safetensors.torch.load_file(checkpoint)
-    step = int(tensors.pop("step"))
-    network.load_state_dict(tensors)
-    return step
-
-
-def _save(network: Network, step: int, checkpoint: Path) -> None:
-    checkpoint.parent.mkdir(parents=True, exist_ok=True)
-    partial = checkpoint.with_suffix(".partial")
-    safetensors.torch.save_file(network.state_dict() | {"step": torch.tensor(step)}, partial)
-    partial.replace(checkpoint)

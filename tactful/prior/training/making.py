@@ -32,19 +32,22 @@ def make(
     lexicon = Lexicon.loads(words)
     reader, data = Reader(lexicon, clean), Data(folder, settings.profile, lexicon)
     files = locate(name)
-    layers = file.layers_of(files)
+    layers, serving = file.layers_of(files), SlangReader(lexicon, clean)
     if settings.profile == "english":
         name = file.BESIDE + ENGLISH_ENCODER
-        files, adapter = english.train(settings, files, reader, data, scale, out / name, on_step)
+        teacher, adapter = english.train(settings, files, reader, data, scale, on_step)
+        adapter = start.at_everyday_rates(adapter)
+        files = english.distil(
+            settings, teacher, adapter, serving, data, scale, out / name, on_step
+        )
     else:
         split = Splitter(files.tokenizer(), reader)
         plain = Encoder(settings, files, layers, Adapter.none(files.width), split)
         rows = data.draw(scale, scale * WRITTEN_SHARE, round(scale * GENERATED), seed=1)
         examples = english.examples(rows, split)
         adapter = fitting.tuned_adapter(plain, examples, MULTILINGUAL, settings.cache_dir, on_step)
-    adapter = start.at_everyday_rates(adapter)
-    served = Splitter(files.tokenizer(), SlangReader(lexicon, clean))
-    encoder = Encoder(settings, files, layers, adapter, served)
+        adapter = start.at_everyday_rates(adapter)
+    encoder = Encoder(settings, files, layers, adapter, Splitter(files.tokenizer(), serving))
 
     def read(texts: Sequence[str]) -> list[Array]:
         return list(map(features.context, encoder(texts)))

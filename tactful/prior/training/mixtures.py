@@ -11,6 +11,7 @@ from tactful.prior.training.rows import Row, is_held_out, with_coarseness
 
 MOST_HARMFUL = 0.45  # of a source's rows, where it has enough others
 HELD_OUT = 300  # the most rows of each public source
+VARIED = 0.15, 3, 8000  # These are the arguments of `draw` for the unlabelled texts.
 
 
 class Data:
@@ -19,6 +20,7 @@ class Data:
     def __init__(self, folder: Path, profile: str, lexicon: Lexicon) -> None:
         self._public: list[tuple[list[Row], int]] = []
         self.held_out: list[Row] = []
+        self._folder, self._profile = folder, profile
         for source in public.SOURCES:
             if count := getattr(source, profile):
                 for rows in _by_source(public.read(folder, source, lexicon)):
@@ -38,6 +40,14 @@ class Data:
         if repeats:  # This is the stage that teaches what an everyday site is.
             rows = list(map(with_coarseness, rows))
         return variations.vary(rows, rng)
+
+    def unlabelled(self, share: float, seed: int) -> list[str]:
+        """Return a share of all the texts, long ones too, and of more that are varied, shuffled."""
+        sources = (each for each in public.SOURCES if getattr(each, self._profile))
+        every = dict.fromkeys(text for each in sources for text in public.texts(self._folder, each))
+        texts = [text for text in every if not is_held_out(text)]
+        texts += [row.text for row in self.draw(*VARIED, seed)]
+        return random.Random(seed).sample(texts, round(share * len(texts)))
 
 
 def _by_source(rows: Iterable[Row]) -> Iterable[list[Row]]:

@@ -7,7 +7,8 @@ target only for the outputs that it can speak for.
 import csv
 import gzip
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -136,24 +137,39 @@ SOURCES = (
 
 def read(folder: Path, source: Source, lexicon: Lexicon) -> list[Row]:
     """Return the rows of a source that are short enough to train on."""
-    path = folder / source.file
-    name = path.name.partition(".")[0]
-    try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
-            table = list(csv.DictReader(file))
+    name = Path(source.file).name.partition(".")[0]
+    with _table(folder / source.file) as table:
         short = [cells for cells in table if 0 < len(cells["text"]) <= MAX_CHARACTERS]
         rows = [_row(name, cells, source, lexicon) for cells in short]
-    except KeyError as error:
-        raise TactfulError(f"{path} has no column {error}") from None
-    except (OSError, EOFError, ValueError, TypeError, csv.Error) as error:
-        raise TactfulError(f"cannot read {path}: {first_line(error)}") from None
     if source.meaning is _civil:
         rows += _mild_rows(name, [cells["text"] for cells in table], lexicon)
     return list({row.text: row for row in rows}.values())
 
 
+def texts(folder: Path, source: Source) -> list[str]:
+    """Return all the texts of a source, however long."""
+    with _table(folder / source.file) as table:
+        return [_text(cells) for cells in table]
+
+
+@contextmanager
+def _table(path: Path) -> Iterator[Sequence[Cells]]:
+    """Yield a file's rows. An error in reading them, or in using their cells, names the file."""
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
+            yield list(csv.DictReader(file))
+    except KeyError as error:
+        raise TactfulError(f"{path} has no column {error}") from None
+    except (OSError, EOFError, ValueError, TypeError, csv.Error) as error:
+        raise TactfulError(f"cannot read {path}: {first_line(error)}") from None
+
+
+def _text(cells: Cells) -> str:
+    return _ARTEFACTS.sub("", cells["text"]).replace("[NAME]", "Sam").replace("[RELIGION]", "faith")
+
+
 def _row(name: str, cells: Cells, source: Source, lexicon: Lexicon) -> Row:
-    text = _ARTEFACTS.sub("", cells["text"]).replace("[NAME]", "Sam").replace("[RELIGION]", "faith")
+    text = _text(cells)
     cleaned = clean(text)
     swears, rude = bool(SWEARS.search(cleaned)), not lexicon.rude.isdisjoint(words(cleaned))
     # The word lists are English, so they say nothing about a text in another language.
