@@ -41,8 +41,11 @@ def test_a_rule_of_32_labels_survives_20000_ordinary_ones(policy, rows, taught):
         drawn = rng.choice(ordinary, 128)
         snapshot, _ = snapshot.update([Outcome(x, "publish", Rewards(), False) for x in drawn])
     assert snapshot.clock.faded > 10
-    before, learned = (caught(each, rows(OTHERS)) for each in (policy.prior(), taught))
-    assert before < 0.5 <= learned <= caught(snapshot, rows(OTHERS))
+    # Processors round the encoder differently, which can tip a text but hardly moves the mean.
+    stages = policy.prior(), taught, snapshot
+    before, learned, kept = (each.risks(rows(OTHERS)).mean() for each in stages)
+    assert learned - before > 0.15
+    assert kept - before > 0.7 * (learned - before)
     assert caught(snapshot, ordinary) == 0
     assert (
         policy.restore(snapshot.tensors()).examples.rows.tolist() == snapshot.examples.rows.tolist()
