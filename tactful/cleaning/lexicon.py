@@ -94,13 +94,16 @@ class Lexicon:
         ['you', 'are', 'right']
         """
         best = [(0.0, 0)]  # for each prefix: its lowest cost, and where its last word starts
+        known, spelt = self.cost, 0  # `spelt` is the length of the last prefix that words spell.
         for end in range(1, len(letters) + 1):
-            splits = (
-                (best[start][0] + self.cost.get(letters[start:end], math.inf), start)
-                for start in range(max(0, end - LONGEST), end)
-            )
-            best.append(min(splits))
-            if end >= LONGEST and all(math.isinf(cost) for cost, _ in best[-LONGEST:]):
+            choice = math.inf, 0
+            for start in range(max(0, end - LONGEST), end):
+                if (word := letters[start:end]) in known:
+                    choice = min(choice, (best[start][0] + known[word], start))
+            best.append(choice)
+            if choice[0] < math.inf:
+                spelt = end
+            elif end - spelt >= LONGEST:
                 return None
         if math.isinf(best[-1][0]):
             return None
