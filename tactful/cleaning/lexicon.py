@@ -93,10 +93,18 @@ class Lexicon:
         >>> Lexicon(["you", "are", "right"], rude=[]).split("youareright")
         ['you', 'are', 'right']
         """
-        best = [(0.0, 0)]  # for each prefix: its lowest cost, and where its last word starts
-        known, spelt = self.cost, 0  # `spelt` is the length of the last prefix that words spell.
+        return self.pieces(letters, unknown_cost=math.inf)
+
+    def pieces(self, letters: str, unknown_cost: float) -> list[str] | None:
+        """Split `letters` as `split` does, but let a letter stand alone at `unknown_cost`.
+
+        >>> Lexicon(["you", "are"], rude=[]).pieces("youxare", unknown_cost=20)
+        ['you', 'x', 'are']
+        """
+        best = [(0.0, 0)]  # for each prefix: its lowest cost, and where its last piece starts
+        known, spelt = self.cost, 0  # `spelt` is the length of the last prefix that was split.
         for end in range(1, len(letters) + 1):
-            choice = math.inf, 0
+            choice = best[end - 1][0] + unknown_cost, end - 1
             for start in range(max(0, end - LONGEST), end):
                 if (word := letters[start:end]) in known:
                     choice = min(choice, (best[start][0] + known[word], start))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from tactful.cleaning import characters, markup
-from tactful.cleaning.lexicon import LONGEST, Lexicon
+from tactful.cleaning.lexicon import Lexicon
 from tactful.cleaning.spelling import Speller
 
 # Each pattern runs in linear time: a span ends at the next mark that could open one.
@@ -97,19 +97,8 @@ class Reader:
 
     def _words(self, letters: str) -> Iterator[str]:
         """Yield the likeliest words that spell the letters, and the letters that spell none."""
-        cost = self._lexicon.cost
-        best = [(0.0, 0)]  # for each prefix: its lowest cost, and where its last piece starts
-        for end in range(1, len(letters) + 1):
-            choice = best[end - 1][0] + _UNKNOWN_LETTER_COST, end - 1
-            for start in range(max(0, end - LONGEST), end):
-                if (word := letters[start:end]) in cost:
-                    choice = min(choice, (best[start][0] + cost[word], start))
-            best.append(choice)
-        backwards, end = [], len(letters)
-        while end:
-            backwards.append(letters[best[end][1] : end])
-            end = best[end][1]
-        for known, pieces in itertools.groupby(reversed(backwards), cost.__contains__):
+        found = self._lexicon.pieces(letters, _UNKNOWN_LETTER_COST) or ()
+        for known, pieces in itertools.groupby(found, self._lexicon.cost.__contains__):
             yield (" " if known else "").join(pieces)
 
 
