@@ -94,7 +94,7 @@ def test_one_command_makes_a_model_that_serves_and_a_second_run_resumes(
         result = CliRunner().invoke(
             command.prior, list(map(str, arguments)), catch_exceptions=False
         )
-        steps.append(sorted((p, p.stat().st_mtime_ns) for p in (tmp_path / "cache").glob("*/*.*")))
+        steps.append(sorted((p, p.stat().st_mtime_ns) for p in (tmp_path / "cache").rglob("*.*")))
         assert "wrote" in result.stdout
     assert steps[0] == steps[1] != []
     name = f"{profile}.safetensors"

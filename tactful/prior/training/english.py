@@ -69,8 +69,9 @@ def train(
         checkpoint = settings.cache_dir / "training" / f"{key}.safetensors"
         full_tuning.train(network, drawn, stage, checkpoint, on_step)
     assert network
-    folder = settings.cache_dir / "training" / key
-    files = packed.save(folder, model.config.to_dict(), network.weights(), tokenizer)
+    files = ModelFiles(settings.cache_dir / "training" / key)
+    if files.missing:
+        packed.save(files.folder, model.config.to_dict(), network.weights(), tokenizer)
     return files, Adapter({}, network.scorer())
 
 
