@@ -41,6 +41,8 @@ def test_a_rule_of_32_labels_survives_20000_ordinary_ones(policy, rows, taught):
         drawn = rng.choice(ordinary, 128)
         snapshot, _ = snapshot.update([Outcome(x, "publish", Rewards(), False) for x in drawn])
     assert snapshot.clock.faded > 10
+    assert caught(policy.prior(), rows(OTHERS)) < 0.5 <= caught(taught, rows(OTHERS))
+    assert caught(snapshot, rows(OTHERS)) >= 0.5
     # Processors round the encoder differently, which can tip a text but hardly moves the mean.
     stages = policy.prior(), taught, snapshot
     before, learned, kept = (each.risks(rows(OTHERS)).mean() for each in stages)
