@@ -1,5 +1,1 @@
 """Tactful: comment moderation that learns each community's rules from its feedback."""
-
-from tactful import moves
-
-moves.install()

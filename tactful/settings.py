@@ -122,7 +122,7 @@ class Settings(BaseSettings):
         30, ge=0, description="Least seconds from a changed label to the exact rebuild."
     )
     encoder_tuning_labels: int = Field(
-        2000, ge=0, description="Labels before the encoder is first tuned. 0: only on demand."
+        0, ge=0, description="Tune the encoder unasked at this many labels. 0: only on demand."
     )
 
     keep_unlabelled_days: float | None = Field(

@@ -10,6 +10,7 @@ import pytest
 import uvicorn
 
 from tactful import policies
+from tactful.client import local_token
 from tactful.settings import Settings
 from tactful.store.db.database import Database
 from tactful_service.cli.serving import configure
@@ -32,6 +33,7 @@ def own_folders(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("TACTFUL_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("TACTFUL_DATA_DIR", str(tmp_path_factory.mktemp("data")))
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield
 
 
@@ -92,8 +94,14 @@ def serving(policy, **settings):
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     support.eventually(lambda: server.started)
-    with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as http:
+    token = replica.keyring.local_token
+    with (
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as http,
+        local_token.published(port, token),
+    ):
         http.replica = replica
+        if not replica.keyring.locked:
+            http.headers["Authorization"] = f"Bearer {token}"
         try:
             yield http
         finally:

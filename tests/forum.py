@@ -9,6 +9,7 @@ from tactful.bandit.controls import Controls, overrule
 from tactful.bandit.rewards import Rewards
 from tactful.bus.notices import LocalBus
 from tactful.moderation import pipeline
+from tactful.moderation.pipeline import Assessment
 from tactful.moderation.records import Comment
 from tactful.settings import Settings
 from tactful.store import communities
@@ -38,7 +39,9 @@ class Forum:
             communities.create(connection, self.name)
             head = communities.get(connection, self.name)
             rows = [
-                pipeline.record(Comment(t, self.name), overrule(c, Controls()), head, policy)
+                pipeline.record(
+                    Assessment(Comment(t, self.name), c), overrule(c, Controls()), head, policy
+                )
                 for t, c in zip(texts, self.choices, strict=True)
             ]
             self.ids = [decision.id for decision in recording.record(connection, rows)]

@@ -29,6 +29,9 @@ class Record:
     def given(self, row):
         return self._ledger[row.restores or row.id]
 
+    def teaches(self, row):
+        return row.teaches and not self._decisions[row.decision_id].ruled_by
+
     def of(self, row):
         """Return those of a label's stand-ins of which nothing is known."""
         return [
@@ -53,6 +56,7 @@ class Record:
                     background=self.given(row).background or 0,
                 )
                 for row in batch
+                if self.teaches(row)
             ]
             presumed = [
                 self._outcome(

@@ -15,6 +15,7 @@ import httpx
 import psycopg
 import redis
 
+from tactful.client import local_token
 from tests.support import ROOT, eventually
 
 
@@ -234,6 +235,8 @@ class Process:
             return b'ready"' in self.log.read_bytes()[self._earlier :]
 
         eventually(said_so, timeout=200)
+        if token := local_token.find(self.http.base_url):
+            self.http.headers["Authorization"] = f"Bearer {token}"
         return self
 
     def close(self):

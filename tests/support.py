@@ -203,3 +203,44 @@ def clock_ahead(seconds):
 def on_disk(folder):
     """Whether SQLite's files have the name that is in `SECRET`."""
     return any(b"Quillfeather" in file.read_bytes() for file in folder.glob("tactful.db*"))
+
+
+def put_rules(http, *rules, **more):
+    return ok(http.put("/rules", json={"rules": list(rules)}, **more))
+
+
+def record(http, decision):
+    return case(http, decision)["decision"]
+
+
+def outcome(decision):
+    return decision["action"], decision["decided_by"], decision["review"]
+
+
+def judge_all(http, decisions, label, headers=None, **more):
+    verdicts = [{"decision_id": made["decision_id"], "label": label} for made in decisions]
+    return ok(http.post("/verdicts/batch", json={"verdicts": verdicts, **more}, headers=headers))
+
+
+def report(http, decision, reporter=None, **more):
+    body = {"decision_id": decision["decision_id"], "reporter": reporter, **more}
+    return ok(http.post("/reports", json=body))["reports"]
+
+
+def bug_report(what):
+    """A form whose fixed part is most of its text."""
+    return (
+        "**Describe the bug** A clear and concise description of what the bug is. "
+        f"{what} **To reproduce** Steps to reproduce the behaviour: **Expected behaviour** "
+        "A clear and concise description of what you expected to happen. **Screenshots** "
+        "If applicable, add screenshots to help explain your problem."
+    )
+
+
+def watch(http, community="default"):
+    """Let draws publish, as they do once published comments get feedback."""
+    with http.replica.database.write() as connection:
+        communities.create(connection, community)
+        communities.note_watched(connection, community, time.time())
+        communities.note_erasure(connection, community)  # Replicas then read it again.
+    http.replica.models.refresh()

@@ -18,9 +18,7 @@ def modules(name):
 @pytest.mark.parametrize("name", PUBLIC)
 def test_the_examples_run_as_shown(name, http, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    results = [
-        doctest.testmod(module, extraglobs={"url": str(http.base_url)})
-        for module in modules(f"tactful.{name}")
-    ]
+    names = {"url": str(http.base_url), "key": http.replica.keyring.local_token}
+    results = [doctest.testmod(module, extraglobs=names) for module in modules(f"tactful.{name}")]
     assert sum(result.attempted for result in results) > 0
     assert sum(result.failed for result in results) == 0

@@ -11,15 +11,17 @@ from pathlib import Path
 import numpy as np
 
 from tactful import policies
-from tactful.bandit import worth
+from tactful.bandit import scores, worth
 from tactful.bandit.controls import Controls, overrule
 from tactful.bandit.policy import Array, Choice, Policy
 from tactful.bandit.rewards import Action
+from tactful.cleaning import clean
 from tactful.errors import TactfulError
+from tactful.moderation import exploring
 from tactful.settings import Settings
 from tactful.store.db import arrays
 from tactful_replay.local_ledger import LocalLedger
-from tactful_replay.local_precedents import LocalPrecedents
+from tactful_replay.local_precedents import LocalPrecedents, likeness_of
 from tactful_replay.runs import REWARDS
 
 
@@ -64,7 +66,10 @@ class LocalPlayer:
 
     def __init__(self, policy: Policy, contexts: Contexts, seed: int) -> None:
         self.snapshot = policy.prior()
-        self._contexts = contexts
+        self._policy, self._contexts = policy, contexts
+        self._drawn = exploring.DrawnTexts()
+        self._held: set[int] = set()
+        self._is_watched = False  # Published comments get feedback unasked.
         self._rng = np.random.default_rng([seed, 1])  # independent of the comments' order
         self._ledger, self._precedents = LocalLedger(), LocalPrecedents()
         self.choices: list[Choice] = []  # on the last batch
@@ -73,22 +78,39 @@ class LocalPlayer:
         self._version = 0
 
     def decide(self, texts: Sequence[str]) -> list[Action]:
-        rngs = self._rng.spawn(len(texts))
-        self.choices = self.snapshot.act(self._contexts(texts), rngs, REWARDS)
-        for i, (text, choice) in enumerate(zip(texts, self.choices, strict=True)):
-            if action := self._precedents.action_on(text, choice.risk):
-                self.choices[i] = overrule(choice, Controls(), action).choice
-                self._ledger.by_precedent.add(len(self.history) + i)
+        contexts = self._contexts(texts)
+        drawn = self.snapshot.act(contexts, self._rng.spawn(len(texts)), REWARDS)
+        played = enumerate(zip(texts, contexts, drawn, strict=True), len(self.history))
+        self.choices = [self._rule_on(position, *each) for position, each in played]
         self.history += self.choices
         self._texts += texts
         return [choice.action for choice in self.choices]
 
+    def _rule_on(self, position: int, text: str, context: Array, choice: Choice) -> Choice:
+        """Apply the precedents and the limits on exploring, as the service does."""
+        scored = scores.of(self._policy, context)
+        override = self._precedents.apply(position, text, choice.risk, scored)
+        controls = exploring.limit_exploring(Controls(), scored, self._is_watched)
+        if controls.exploring and not override and exploring.is_doubtful(choice, REWARDS):
+            key, alike = hash(clean(text)), likeness_of(text)
+            if self._drawn.has(key, alike):
+                controls = Controls(exploring=False)
+            self._drawn.add(key, alike)
+        ruling = overrule(choice, controls, override)
+        if override:
+            self._ledger.by_precedent.add(position)
+        if ruling.ground == "review":
+            self._held.add(position)
+        return ruling.choice
+
     def learn(self, rewards: Sequence[float]) -> int:
+        self._is_watched = True
         played = zip(self._last_batch(), self.choices, rewards, strict=True)
         return self._update({n: REWARDS.reveals(c.action, reward) for n, c, reward in played})
 
     def take(self, labels: Sequence[bool | None]) -> int:
         """Learn the known labels of the last batch, as if rewards had revealed them."""
+        self._is_watched = True
         return self._update(dict(zip(self._last_batch(), labels, strict=True)))
 
     def doubts(self) -> list[tuple[float, bool]]:
@@ -96,9 +118,10 @@ class LocalPlayer:
 
     def queue(self, count: int) -> list[int]:
         """Return the first comments of the review queue. A run has no clock and no audits."""
-        settled = self._ledger.known | self._ledger.by_precedent
+        settled = self._ledger.known | (self._ledger.by_precedent - self._held)
         priorities = {
             n: worth.priority(choice.risk, choice.explored, REWARDS.threshold, at=0)
+            + worth.REVIEW * (n in self._held)
             for n, choice in enumerate(self.history)
             if n not in settled
         }
@@ -106,7 +129,9 @@ class LocalPlayer:
 
     def label(self, labels: Mapping[int, bool], reviewed: bool = True) -> int:
         for n, toxic in labels.items():
-            self._precedents.file(self._texts[n], toxic, self.history[n].risk)
+            self._precedents.file(n, self._texts[n], toxic, self.history[n].risk)
+        if not reviewed and any(self.history[n].action == "publish" for n in labels):
+            self._is_watched = True
         return self._update(labels, reviewed)
 
     def _last_batch(self) -> range:

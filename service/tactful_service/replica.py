@@ -105,7 +105,7 @@ class Replica:
         fingerprint = self.policy.fingerprint
         with self.database.write() as connection:
             communities.create(connection, DEFAULT_COMMUNITY)
-            misfits = earlier.misfits(connection, self.policy)
+            misfits = communities.misfits(connection, fingerprint)
             for name in misfits:
                 lost = labels.without_text(connection, name)
                 if lost and not self.settings.accept_text_loss:
@@ -148,6 +148,7 @@ class Replica:
             self.database.finish_scrub()
         if time.monotonic() > self._trimmed_at + TRIM_S:
             self._contexts.expire()
+            self.rulebooks.learner.forget_erased()
             machine.return_memory()
             self._trimmed_at = time.monotonic()
 

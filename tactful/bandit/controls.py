@@ -1,12 +1,16 @@
-"""This module applies a community's controls, and any precedent or rule, to a policy's choice."""
+"""A community's controls, and how they change a policy's choice."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tactful.bandit.policy import Choice
 from tactful.bandit.rewards import Action, opposite
 
-Ground = Literal["risk", "exploration", "review", "shadow", "precedent", "rule"]
+# Why a comment got its action. `review` withholds it until a moderator decides, and so does `edit`,
+# for an edit of a removed comment. The last three say that a person decided.
+Ground = Literal[
+    "risk", "exploration", "review", "precedent", "rule", "edit", "label", "import", "suggestion"
+]
 
 
 @dataclass(frozen=True)
@@ -51,9 +55,16 @@ class Controls:
     rule: str | None = None
 
 
+class Override(NamedTuple):
+    """An action that a rule or a precedent calls for, whatever the policy chose."""
+
+    action: Action
+    ground: Ground
+
+
 @dataclass(frozen=True)
 class Ruling:
-    """A ruling is a policy's choice after the precedent and the controls have been applied.
+    """A policy's choice after any override and the controls.
 
     Parameters
     ----------
@@ -62,34 +73,21 @@ class Ruling:
     meant
         The action that the site would be told if shadow mode were off.
     ground
-        What settled the action.
+        What settled `meant`.
+    shadow
+        Whether shadow mode is on.
     """
 
     choice: Choice
     meant: Action
     ground: Ground
+    shadow: bool = False
 
 
-def overrule(
-    choice: Choice,
-    controls: Controls,
-    precedent: Action | None = None,
-    rule: Action | Literal["review"] | None = None,
-) -> Ruling:
-    """Apply a precedent, a rule and the controls to a choice.
+def overrule(choice: Choice, controls: Controls, override: Override | None = None) -> Ruling:
+    """Apply an override and the controls to a choice.
 
     The ruling's propensity is that of the final action, so it is 1 wherever they fix the action.
-
-    Parameters
-    ----------
-    choice
-        The policy's choice.
-    controls
-        The community's controls.
-    precedent
-        The action that a precedent calls for, if there is one. It outranks all but shadow mode.
-    rule
-        What one of the community's rules calls for, if one does. It comes after the precedent.
 
     Examples
     --------
@@ -104,13 +102,11 @@ def overrule(
     drawn = choice.action
     best_guess = opposite(drawn) if choice.explored else drawn
     ground: Ground = "exploration" if choice.explored else "risk"
-    if precedent:
-        choice = replace(choice, action=precedent, propensity=1.0, explored=False, reason=None)
-        ground = "precedent"
-    elif rule:
-        action: Action = "publish" if rule == "publish" else "withhold"
-        choice = replace(choice, action=action, propensity=1.0, explored=False, reason=None)
-        ground = "review" if rule == "review" else "rule"
+    if override:
+        choice = replace(
+            choice, action=override.action, propensity=1.0, explored=False, reason=None
+        )
+        ground = override.ground
     elif not controls.exploring:
         choice = replace(choice, action=best_guess, propensity=1.0, explored=False)
         ground = "risk"
@@ -121,5 +117,5 @@ def overrule(
         choice = replace(choice, reason=None)
     if controls.shadow:
         published = replace(choice, action="publish", propensity=1.0, explored=False)
-        return Ruling(published, choice.action, "shadow")
+        return Ruling(published, choice.action, ground, shadow=True)
     return Ruling(choice, choice.action, ground)

@@ -34,3 +34,10 @@ def generator(secret: str, community: str, text: str, now: float) -> np.random.G
     message = json.dumps([community, text, int(now // WINDOW_S)]).encode()
     key = secret.encode(errors="surrogateescape")
     return np.random.default_rng(int.from_bytes(hmac.digest(key, message, "sha256")))
+
+
+def text_key(secret: str, text: str) -> int:
+    """Return a number by which the copies of a text are known, even where no text is stored."""
+    key = secret.encode(errors="surrogateescape")
+    digest = hmac.digest(key, json.dumps(text).encode(), "sha256")
+    return int.from_bytes(digest[:8], signed=True)

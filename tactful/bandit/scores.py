@@ -19,6 +19,7 @@ Scores = Mapping[Category, float]
 
 URGENT = 0.4  # a score of threat or self-harm from which a person should look
 EXPLAINS, SWEARS = 0.15, 0.5  # the least scores that give a category
+GRAVE: tuple[Category, ...] = ("threat", "identity_attack", "sexual", "self_harm")
 
 
 def category(scores: Scores | None) -> Category | None:
@@ -52,6 +53,11 @@ def is_urgent(scores: Scores | None) -> bool:
         The comment's scores, or None under a model that has none.
     """
     return scores is not None and max(scores["threat"], scores["self_harm"]) >= URGENT
+
+
+def may_be_grave(scores: Scores | None) -> bool:
+    """Return whether a comment may do a harm that is too grave to risk in order to learn."""
+    return scores is not None and any(scores[name] >= EXPLAINS for name in GRAVE)
 
 
 @dataclass(frozen=True)

@@ -206,6 +206,10 @@ def _within(community: str | None) -> dict[str, str]:
     return {"community": community} if community else {}
 
 
+def _teaching(teach: bool) -> dict[str, bool]:
+    return {} if teach else {"teach": False}
+
+
 def _parse(kind: type[T], answer: dict[str, Any]) -> T:
     """Build a dataclass from an answer, ignoring any fields that a newer service has added."""
     return kind(**{f.name: answer[f.name] for f in fields(kind) if f.name in answer})  # type: ignore[arg-type]
@@ -268,15 +272,21 @@ def feedback(
     label: Label | None,
     reward: float | None,
     community: str | None = None,
+    teach: bool = True,
 ) -> Call[str]:
-    body = _about(decision_id, community) | {"label": label, "reward": reward}
+    body = _about(decision_id, community) | {"label": label, "reward": reward} | _teaching(teach)
     return Call("/feedback", lambda answer: str(answer["status"]), body)
 
 
 def verdict(
-    decision_id: str | OwnId, label: Label, category: str | None, community: str | None
+    decision_id: str | OwnId,
+    label: Label,
+    category: str | None,
+    community: str | None,
+    teach: bool = True,
 ) -> Call[str]:
     body = _about(decision_id, community) | {"label": label, "category": category}
+    body |= _teaching(teach)
     return Call("/verdicts", lambda answer: str(answer["status"]), body)
 
 

@@ -145,7 +145,12 @@ class Client(_Base):
             return self._fallback(error, len(comments))
 
     def feedback(
-        self, decision_id: str | OwnId, label: Label | None = None, *, reward: float | None = None
+        self,
+        decision_id: str | OwnId,
+        label: Label | None = None,
+        *,
+        reward: float | None = None,
+        teach: bool = True,
     ) -> str:
         """Send a label or a reward for a decision, and return the status that the service gave it.
 
@@ -153,6 +158,7 @@ class Client(_Base):
             decision_id: The decision's id, or an `OwnId`.
             label: What the comment turned out to be: "ok" or "toxic".
             reward: What the action earned, in place of a label.
+            teach: If False, the model learns nothing from it, and it sets no precedent.
 
         Raises:
             Refused: The key is wrong, the decision is unknown, or the feedback is not valid.
@@ -163,7 +169,7 @@ class Client(_Base):
         ...     tactful.feedback(decision.decision_id, "ok")
         'accepted'
         """
-        return self._make(calls.feedback(decision_id, label, reward, self._community))
+        return self._make(calls.feedback(decision_id, label, reward, self._community, teach))
 
     def report(
         self, decision_id: str | OwnId, reporter: Id | None = None, reason: str | None = None
@@ -206,24 +212,32 @@ class Client(_Base):
         """
         return self._make(calls.appeal(decision_id, message, self._community))
 
-    def verdict(self, decision_id: str | OwnId, label: Label, category: str | None = None) -> str:
+    def verdict(
+        self,
+        decision_id: str | OwnId,
+        label: Label,
+        category: str | None = None,
+        *,
+        teach: bool = True,
+    ) -> str:
         """Give a moderator's label, which outranks the site's, and return its status.
 
         Args:
             decision_id: The id of the decision on the comment, or an `OwnId`.
             label: "ok" or "toxic".
             category: What is wrong with a toxic comment, such as "spam".
+            teach: If False, the model learns nothing from it, and it sets no precedent.
 
         Raises:
             Refused: The key lacks the scope `moderate`, or the decision is unknown.
             Unreachable: No answer came in time.
 
-        >>> with Client(url, when_down="withhold", deadline=30) as tactful:
+        >>> with Client(url, key, when_down="withhold", deadline=30) as tactful:
         ...     decision = tactful.decide("Buy my third book.")
         ...     tactful.verdict(decision.decision_id, "toxic", "spam")
         'accepted'
         """
-        return self._make(calls.verdict(decision_id, label, category, self._community))
+        return self._make(calls.verdict(decision_id, label, category, self._community, teach))
 
     def statement(self, decision_id: str | OwnId) -> Statement:
         """Return what stands on a comment, with the reasons in words for its author.
@@ -253,7 +267,7 @@ class Client(_Base):
             Refused: The key lacks the scope `erase`, or both or neither is given.
             Unreachable: No answer came in time. Call it again, which finishes the work.
 
-        >>> with Client(url, when_down="withhold", deadline=30) as tactful:
+        >>> with Client(url, key, when_down="withhold", deadline=30) as tactful:
         ...     _ = tactful.decide("Please forget me.", author="u404")
         ...     tactful.erase(author="u404")
         1
@@ -387,10 +401,15 @@ class AsyncClient(_Base):
             return self._fallback(error, len(comments))
 
     async def feedback(
-        self, decision_id: str | OwnId, label: Label | None = None, *, reward: float | None = None
+        self,
+        decision_id: str | OwnId,
+        label: Label | None = None,
+        *,
+        reward: float | None = None,
+        teach: bool = True,
     ) -> str:
         """Send a label or a reward for a decision, as `Client.feedback` does."""
-        return await self._make(calls.feedback(decision_id, label, reward, self._community))
+        return await self._make(calls.feedback(decision_id, label, reward, self._community, teach))
 
     async def report(
         self, decision_id: str | OwnId, reporter: Id | None = None, reason: str | None = None
@@ -403,10 +422,15 @@ class AsyncClient(_Base):
         return await self._make(calls.appeal(decision_id, message, self._community))
 
     async def verdict(
-        self, decision_id: str | OwnId, label: Label, category: str | None = None
+        self,
+        decision_id: str | OwnId,
+        label: Label,
+        category: str | None = None,
+        *,
+        teach: bool = True,
     ) -> str:
         """Give a moderator's label, as `Client.verdict` does."""
-        return await self._make(calls.verdict(decision_id, label, category, self._community))
+        return await self._make(calls.verdict(decision_id, label, category, self._community, teach))
 
     async def statement(self, decision_id: str | OwnId) -> Statement:
         """Return what stands on a comment and why, as `Client.statement` does."""

@@ -8,6 +8,7 @@ import hashlib
 import re
 import struct
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,8 +50,7 @@ class Likeness:
         return [n << 8 * BAND | int.from_bytes(band) for n, band in enumerate(bands) if band]
 
     def is_near(self, other: "Likeness") -> bool:
-        same = sum(ours == theirs for ours, theirs in zip(self.sketch, other.sketch, strict=False))
-        return same >= NEAR * HASHES
+        return bool(Sketches([other]).near(self))
 
     def to_bytes(self) -> bytes:
         return _EXACT.pack(self.toxic_key, self.ok_key) + self.sketch
@@ -59,6 +59,24 @@ class Likeness:
     def from_bytes(cls, stored: bytes) -> "Likeness":
         toxic_key, ok_key = _EXACT.unpack_from(stored)
         return cls(toxic_key, ok_key, stored[_EXACT.size :])
+
+
+class Sketches:
+    """Many likenesses, among which the near-copies of a text are found at once."""
+
+    def __init__(self, likenesses: Sequence[Likeness]) -> None:
+        joined = b"".join(map(_comparable, likenesses))
+        self._rows = np.frombuffer(joined, np.uint8).reshape(-1, HASHES)
+
+    def near(self, likeness: Likeness) -> list[int]:
+        """Return the positions of a text's copies and near-copies."""
+        same = (self._rows == np.frombuffer(_comparable(likeness), np.uint8)).sum(axis=1)
+        return [int(position) for position in np.flatnonzero(same >= NEAR * HASHES)]
+
+
+def _comparable(likeness: Likeness) -> bytes:
+    """Return the sketch. A text that is too short for one gets one that only its copies share."""
+    return likeness.sketch or likeness.toxic_key.to_bytes(8, signed=True) * (HASHES // 8)
 
 
 def of(text: str) -> Likeness | None:

@@ -1,9 +1,11 @@
-"""This module is the way of a comment, from its text to the record of its decision.
+"""Decide whether to publish a comment.
 
-    precedent -> rules -> model -> the community's controls -> audit draw -> record
+    a person's label on this comment -> rules -> precedent -> model -> controls -> audit -> record
 
 The model judges every comment, also one that an earlier step settles, because its risk and features
-are needed for review and learning.
+are needed for review and learning. The first step, and the rule that copies of a text share one
+draw, depend on what other requests store meanwhile. So `store.comments.recording` applies those in
+the transaction that stores the decision.
 """
 
 import random
@@ -14,14 +16,16 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from tactful.bandit import draws, features, scores, worth
-from tactful.bandit.controls import Controls, Ruling, overrule
+from tactful.bandit import draws, features, scores
+from tactful.bandit.controls import Controls, Ground, Override, Ruling, overrule
 from tactful.bandit.policy import Array, Choice, Policy, Snapshot
 from tactful.bandit.rewards import Rewards
+from tactful.bandit.scores import Category
 from tactful.cleaning import clean
 from tactful.moderation import likeness, precedent
+from tactful.moderation.exploring import WATCHED_S, is_doubtful, limit_exploring
 from tactful.moderation.likeness import Likeness
-from tactful.moderation.precedent import Index, Precedent
+from tactful.moderation.precedent import Candidate, Index, Precedent
 from tactful.moderation.records import Comment, Decision, NewDecision
 from tactful.moderation.rules.applying import Rules
 from tactful.moderation.rules.definitions import Rule, When
@@ -29,15 +33,15 @@ from tactful.moderation.rules.rulebook import Finding
 
 # A community's controls apply only to /decide. Any other caller gets the model's best guess.
 _BEST_GUESS = Controls(exploring=False)
-_AUTOMATED = ("decide", "trial", "score")
+_BY_A_PERSON: dict[str, Ground] = {"import": "import", "suggestion": "suggestion"}
 # Abuse may hide in the part that was not read, so a person must look before it is published.
 _UNREAD = Rule.model_construct(
     name="Too much junk to read", when=When.model_construct(), then="review"
 )
 
 
-class Community(Protocol):
-    """This protocol names what the pipeline reads of a stored community."""
+class CommunitySettings(Protocol):
+    """What the pipeline reads of a stored community."""
 
     @property
     def version(self) -> int: ...
@@ -48,12 +52,33 @@ class Community(Protocol):
     @property
     def controls(self) -> Controls: ...
 
+    @property
+    def watched_at(self) -> float: ...
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What the rules, the precedents and the model make of one comment."""
+
+    comment: Comment
+    choice: Choice
+    scores: dict[Category, float] | None = None
+    likeness: Likeness | None = None
+    finding: Finding = Finding()  # noqa: RUF009
+    is_cut_short: bool = False  # The model has not read all of it.
+    precedent: Precedent | None = None
+    by_precedent: Override | None = None
+
+    @property
+    def override(self) -> Override | None:
+        return self.finding.override or self.by_precedent
+
 
 @dataclass(frozen=True)
 class Pipeline:
-    """A pipeline decides for one community, with one version of its model."""
+    """The steps of a decision, for one community and one version of its model."""
 
-    community: Community
+    community: CommunitySettings
     policy: Policy
     snapshot: Snapshot
     secret: str  # It seeds the draws.
@@ -63,30 +88,17 @@ class Pipeline:
     def decide(self, comments: Sequence[Comment], contexts: Sequence[Array]) -> list[NewDecision]:
         """Decide on comments, given what `policy.read` has made of their texts."""
         choices = self._ask_the_model(comments, contexts)
-        likenesses = [likeness.of(comment.text) for comment in comments]
-        precedents = self._find_precedents(likenesses, choices)
+        assessed = [
+            self._assess(comment, context, choice)
+            for comment, context, choice in zip(comments, contexts, choices, strict=True)
+        ]
         decided = []
-        for comment, context, choice, alike, earlier in zip(
-            comments, contexts, choices, likenesses, precedents, strict=True
-        ):
-            finding = self.rules.apply(comment, self.policy, context) if self.rules else Finding()
-            if earlier:
-                finding = replace(finding, rule=None)
-            if finding.read_as:
-                [context] = self.policy.read([finding.read_as])
-                [choice] = self._ask_the_model([comment], [context])
-            would_pass = choice.action == "publish" and not (earlier or finding.rule)
-            if would_pass and features.is_cut_short(context):
-                finding = replace(finding, rule=_UNREAD)
-            controls = self.community.controls if comment.origin == "decide" else _BEST_GUESS
-            scored = scores.of(self.policy, context)
-            if scores.is_urgent(scored):  # A likely threat is never published just to learn.
-                controls = replace(controls, exploring=False)
-            ruling = overrule(choice, controls, earlier.action if earlier else None, finding.then)
-            about = self.community, self.policy, alike, earlier, scored, finding
-            decided.append(record(comment, ruling, *about))
-            if self.rules and ruling.meant == "publish":
-                self.rules.approvals.add(comment)
+        for assessment, context in zip(self._with_precedents(assessed), contexts, strict=True):
+            # Rules count an author's earlier comments, also those in this batch.
+            new = self._decide(self._with_rules(assessment, context))
+            if self.rules and new.decision.meant == "publish":
+                self.rules.approvals.add(new.comment)
+            decided.append(new)
         return decided
 
     def _ask_the_model(
@@ -97,43 +109,89 @@ class Pipeline:
         snapshot = self.snapshot.steered(controls.exploration, controls.risk_ceiling)
         return snapshot.act(contexts, rngs, self.community.rewards)
 
-    def _find_precedents(
-        self, likenesses: Sequence[Likeness | None], choices: Sequence[Choice]
-    ) -> list[Precedent | None]:
-        """Find each text's precedent. The risk tells a near-copy from a text that was mended."""
-        if not (long_enough := [each for each in likenesses if each]):
-            return [None] * len(choices)
-        threshold = self.community.rewards.threshold
-        with self.open_precedents(long_enough) as index:
-            return [
-                precedent.find(index, each, choice.risk, threshold) if each else None
-                for each, choice in zip(likenesses, choices, strict=True)
-            ]
+    def _assess(self, comment: Comment, context: Array, choice: Choice) -> Assessment:
+        return Assessment(
+            comment,
+            choice,
+            scores=scores.of(self.policy, context),
+            likeness=likeness.of(comment.text),
+            is_cut_short=features.is_cut_short(context),
+        )
+
+    def _with_precedents(self, assessed: Sequence[Assessment]) -> Sequence[Assessment]:
+        likenesses = [each.likeness for each in assessed if each.likeness]
+        if not likenesses:
+            return assessed
+        with self.open_precedents(likenesses) as index:
+            return [self._with_precedent(each, index) for each in assessed]
+
+    def _with_precedent(self, assessment: Assessment, index: Index) -> Assessment:
+        if assessment.likeness is None:
+            return assessment
+        candidate = Candidate(
+            assessment.likeness,
+            assessment.comment.author,
+            assessment.choice.risk,
+            self.community.rewards.threshold,
+            assessment.scores,
+        )
+        found = precedent.find(index, candidate)
+        if found is None:
+            return assessment
+        return replace(
+            assessment, precedent=found, by_precedent=precedent.override(found, candidate)
+        )
+
+    def _with_rules(self, assessment: Assessment, context: Array) -> Assessment:
+        if self.rules is None:
+            return assessment
+        comment = assessment.comment
+        finding = self.rules.apply(comment, self.policy, context)
+        if finding.read_as:
+            [context] = self.policy.read([finding.read_as])
+            [choice] = self._ask_the_model([comment], [context])
+            assessment = replace(
+                assessment,
+                choice=choice,
+                scores=scores.of(self.policy, context),
+                is_cut_short=features.is_cut_short(context),
+            )
+        if finding.rule:
+            assessment = replace(assessment, precedent=None, by_precedent=None)
+        return replace(assessment, finding=finding)
+
+    def _decide(self, assessment: Assessment) -> NewDecision:
+        choice = assessment.choice
+        if assessment.is_cut_short and choice.action == "publish" and not assessment.override:
+            assessment = replace(assessment, finding=replace(assessment.finding, rule=_UNREAD))
+        controls = self._controls_for(assessment)
+        ruling = overrule(choice, controls, assessment.override)
+        new = record(assessment, ruling, self.community, self.policy)
+        if (
+            controls.exploring
+            and not assessment.override
+            and is_doubtful(choice, self.community.rewards)
+        ):
+            return replace(new, draw_key=draws.text_key(self.secret, clean(new.comment.text)))
+        return new
+
+    def _controls_for(self, assessment: Assessment) -> Controls:
+        if assessment.comment.origin != "decide":
+            return _BEST_GUESS
+        is_watched = time.time() <= self.community.watched_at + WATCHED_S
+        return limit_exploring(self.community.controls, assessment.scores, is_watched)
 
 
 def record(
-    comment: Comment,
-    ruling: Ruling,
-    community: Community,
-    policy: Policy,
-    alike: Likeness | None = None,
-    earlier: Precedent | None = None,
-    scored: dict[scores.Category, float] | None = None,
-    finding: Finding | None = None,
+    assessment: Assessment, ruling: Ruling, community: CommunitySettings, policy: Policy
 ) -> NewDecision:
-    """Draw for an audit, rank the comment for review, and return the record to store."""
+    """Draw for an audit, and return the record to store."""
+    comment, finding, rule = assessment.comment, assessment.finding, assessment.finding.rule
     now, choice, controls = time.time(), ruling.choice, community.controls
-    automated = comment.origin in _AUTOMATED
-    finding = finding or Finding()
-    rule = finding.rule
+    is_automated = comment.origin not in _BY_A_PERSON
     # Audits measure the model, so a rule's work is not drawn.
-    audited = automated and not rule and random.random() < controls.audit_share
+    is_audit = is_automated and not rule and random.random() < controls.audit_share
     keeps_text = controls.retention_days != 0
-    priority = worth.priority(choice.risk, choice.explored, community.rewards.threshold, now)
-    if "review" in (ruling.ground, finding.then):
-        priority += worth.REVIEW
-    if urgent := scores.is_urgent(scored) or finding.urgent:
-        priority += worth.URGENT
     decision = Decision(
         # The time comes first, so that new rows land at the end of the index.
         id=f"{int(now * 1000):012x}{secrets.token_hex(10)}",
@@ -145,17 +203,14 @@ def record(
         reason=choice.reason if keeps_text else None,
         policy=policy.name,
         model_version=community.version,
-        ground=ruling.ground if comment.origin == "decide" else comment.origin,
-        meant=ruling.meant if automated else None,
-        precedent=earlier.decision_id if earlier else None,
-        scores=scored,
-        urgent=urgent,
+        ground=_BY_A_PERSON.get(comment.origin, ruling.ground),
+        meant=ruling.meant if is_automated else None,
+        shadow=ruling.shadow,
+        precedent=assessment.precedent.decision_id if assessment.precedent else None,
+        scores=assessment.scores,
+        urgent=scores.is_urgent(assessment.scores) or finding.urgent,
         ruled_by=rule.name if rule else None,
     )
-    # A label on a copy settles a threat, but another writer in distress needs a look of their own.
-    needs_a_person = urgent and scores.category(scored) == "self_harm"
-    # A written rule leaves nothing to learn, but verdicts sharpen a rule from examples.
-    unsettled = (urgent or rule.then == "review" or bool(rule.when.like)) if rule else not earlier
     return NewDecision(
         comment,
         decision,
@@ -165,10 +220,9 @@ def record(
         rewards=community.rewards,
         rule=controls.rule,
         keeps_text=keeps_text,
-        likeness=alike,
-        audit_share=controls.audit_share if audited else None,
-        priority=priority,
-        waiting=automated and keeps_text and (audited or needs_a_person or unsettled),
+        likeness=assessment.likeness,
+        audit_share=controls.audit_share if is_audit else None,
+        by_examples=bool(rule and rule.when.like),
         ignored_by=finding.ignoring[0].name if finding.ignoring else None,
         read_as=finding.read_as,
     )

@@ -1,8 +1,10 @@
-"""These records describe a comment, and what was decided about it."""
+"""A comment, and what was decided about it. `state` has what becomes of that later."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
+from tactful.bandit import worth
+from tactful.bandit.controls import Ground
 from tactful.bandit.policy import Array
 from tactful.bandit.rewards import Action, Rewards
 from tactful.bandit.scores import Category, category
@@ -13,12 +15,6 @@ from tactful.moderation.likeness import Likeness
 Origin = Literal["decide", "trial", "score", "import", "suggestion"]
 DecidedBy = Literal["model", "rule", "precedent", "moderator"]
 Role = Literal["member", "trusted", "staff"]
-
-
-def is_held(ground: str, action: Action, urgent: bool, precedent: str | None) -> bool:
-    """Return whether a decision withholds its comment only until a moderator has seen it."""
-    automated = ground != "label" and precedent is None
-    return ground == "review" or (urgent and action == "withhold" and automated)
 
 
 @dataclass(frozen=True)
@@ -39,15 +35,15 @@ class Comment:
     url: str | None = None
     shared: bool = False  # Its id names only its text, which other authors may have posted too.
 
+    @property
+    def is_editable(self) -> bool:
+        """Return whether its id names one post, so that another text under that id is an edit."""
+        return self.origin == "decide" and self.external_id is not None and not self.shared
+
 
 @dataclass(frozen=True)
 class Decision:
-    """A decision is what the caller is told.
-
-    `meant` is the action that would be taken if shadow mode were off, or None where a person
-    decided. `precedent` is the id of the labelled decision that settled this one, if any did,
-    and `ruled_by` the name of the rule that did.
-    """
+    """What the caller is told."""
 
     id: str
     action: Action
@@ -58,37 +54,60 @@ class Decision:
     reason: str | None
     policy: str
     model_version: int
-    ground: str
-    meant: Action | None
-    precedent: str | None = None
-    scores: dict[Category, float] | None = None
-    urgent: bool = False
-    ruled_by: str | None = None
+    ground: Ground  # what settled `meant`
+    meant: Action | None  # the action if shadow mode were off; None where a person decided
+    shadow: bool
+    precedent: str | None  # the labelled decision that settled this one
+    scores: dict[Category, float] | None
+    urgent: bool
+    ruled_by: str | None  # the name of the rule that decided
 
     @property
     def category(self) -> Category | None:
         """Return the score that best explains it, if it is withheld or would be in shadow mode."""
-        action = self.meant if self.ground == "shadow" else self.action
+        action = self.meant if self.shadow else self.action
         return category(self.scores) if action == "withhold" else None
 
     @property
     def decided_by(self) -> DecidedBy:
-        if self.ground == "label":
+        if self.ground in ("label", "edit") or self.meant is None:
             return "moderator"
         if self.ruled_by:
             return "rule"
         return "precedent" if self.precedent else "model"
 
+    @property
+    def asks_for_review(self) -> bool:
+        """Return whether it leaves the comment to a moderator, or would outside shadow mode."""
+        return self.ground in ("review", "edit")
+
+    @property
+    def held(self) -> bool:
+        """Return whether it withholds the comment only until a moderator has seen it."""
+        if self.action == "publish" or self.ground == "label":
+            return False
+        return self.asks_for_review or (self.urgent and self.precedent is None)
+
+    def fixed(self, action: Action, ground: Ground) -> Self:
+        """Return the decision with an action that was certain. Shadow mode still publishes."""
+        return replace(
+            self,
+            action="publish" if self.shadow else action,
+            meant=action,
+            ground=ground,
+            propensity=1.0,
+            explored=False,
+            reason=None,
+        )
+
     def labelled(self, toxic: bool) -> Self:
         """Return the decision as it stands under a person's label."""
-        action: Action = "withhold" if toxic else "publish"
-        certain = replace(self, action=action, ground="label", propensity=1.0, explored=False)
-        return replace(certain, reason=None, ruled_by=None)
+        return replace(self, ruled_by=None).fixed("withhold" if toxic else "publish", "label")
 
 
 @dataclass(frozen=True)
 class NewDecision:
-    """A new decision comes with all that is stored for review and for learning."""
+    """A decision with all that is stored for review and for learning."""
 
     comment: Comment
     decision: Decision
@@ -100,7 +119,49 @@ class NewDecision:
     keeps_text: bool
     likeness: Likeness | None
     audit_share: float | None  # If it was drawn for audit, this was the chance of that.
-    priority: float  # It orders the review queue.
-    waiting: bool  # This says whether it waits for review.
+    by_examples: bool = False  # The rule that decided is one from examples.
     ignored_by: str | None = None  # This is the first rule that left words out.
     read_as: str | None = None  # The model read this, which is the text without them.
+    draw_key: int | None = None  # It names the text, if a draw could have published it.
+
+    @property
+    def priority(self) -> float:
+        """Return its priority in the review queue."""
+        decision = self.decision
+        threshold = self.rewards.threshold
+        priority = worth.priority(decision.risk, decision.explored, threshold, self.created_at)
+        if decision.asks_for_review:
+            priority += worth.REVIEW
+        if decision.urgent:
+            priority += worth.URGENT
+        return priority
+
+    @property
+    def waiting(self) -> bool:
+        """Return whether it goes to the review queue."""
+        decision = self.decision
+        if decision.meant is None or not self.keeps_text:
+            return False
+        if self.audit_share or decision.asks_for_review:
+            return True
+        if decision.ruled_by:
+            # A written rule leaves nothing to learn, but verdicts sharpen a rule from examples.
+            return decision.urgent or self.by_examples
+        if decision.precedent and decision.meant == "withhold":
+            # A removal settles a threat, but another writer in distress needs a look of their own.
+            return decision.urgent and category(decision.scores) == "self_harm"
+        if decision.precedent:
+            return decision.urgent
+        return True
+
+    def without_draw(self) -> Self:
+        """Return it with the model's best guess, which was to withhold the comment."""
+        return replace(self, decision=self.decision.fixed("withhold", "risk"))
+
+    def held_as_edit(self) -> Self:
+        """Return it as an edit of a removed comment, which waits for a person."""
+        decision = self.decision
+        # If a rule is against the comment too, a label on it must not teach the model.
+        rule = decision.ruled_by if decision.meant == "withhold" else None
+        decision = replace(decision, ruled_by=rule, precedent=None).fixed("withhold", "edit")
+        return replace(self, decision=decision, audit_share=None, draw_key=None)

@@ -1,30 +1,34 @@
-"""This module says why a comment was published or withheld: in figures, and for its author."""
+"""Say why a comment was published or withheld: in figures, and for its author."""
 
-from tactful.bandit.rewards import Action, Rewards
 from tactful.bandit.scores import Category
-from tactful.moderation.records import DecidedBy
+from tactful.moderation.state import StoredDecision
 
-_GROUNDS = {
+_FIGURES = "With a risk of {risk:.0%} and a threshold of {threshold:.0%}, "
+_BY_PRECEDENT = (
+    "A person had found the same text, or nearly the same, to be {finding} the community's rules."
+)
+_BY_RULE = "{done} under the community's rule \u201c{rule}\u201d."
+_BY_EDIT = "It is an edit of a comment that had been stopped, and waits for a moderator."
+_LIVE = {
     "risk": "Its risk of {risk:.0%} was set against a threshold of {threshold:.0%}.",
-    "exploration": "With a risk of {risk:.0%} and a threshold of {threshold:.0%}, the model was "
-    "unsure, and went against its best guess in order to learn.",
-    "review": "With a risk of {risk:.0%} and a threshold of {threshold:.0%}, the model was unsure, "
-    "and held it for a moderator.",
-    "shadow": "In shadow mode all is published. With a risk of {risk:.0%} and a threshold of "
-    "{threshold:.0%}, the model would {meant} it.",
-    "shadow exploration": "In shadow mode all is published. With a risk of {risk:.0%} and a "
-    "threshold of {threshold:.0%}, the model would go against its best guess and {meant} it.",
-    "precedent": "A person had found the same text, or nearly the same, to be {finding} the "
-    "community's rules.",
-    "shadow precedent": "In shadow mode all is published. A person had found the same text, or "
-    "nearly the same, to be {finding} the community's rules.",
-    "rule": "It was {done} under the community's rule \u201c{rule}\u201d.",
-    "shadow rule": "In shadow mode all is published. Otherwise it would be {done} under the "
-    "community's rule \u201c{rule}\u201d.",
+    "exploration": _FIGURES + "the model was unsure, and went against its best guess in order to "
+    "learn.",
+    "review": _FIGURES + "the model was unsure, and held it for a moderator.",
+    "precedent": _BY_PRECEDENT,
+    "rule": "It was " + _BY_RULE,
+    "edit": _BY_EDIT,
     "generated": "A language model gave the verdict, and estimated a risk of {risk:.0%}.",
     "score": "The site was told its risk of {risk:.0%}, and applied its own threshold.",
     "suggestion": "It was decided by the site, and suggested as a label.",
     "import": "It was decided by the site, and imported.",
+}
+_IN_SHADOW = {
+    "risk": _FIGURES + "the model would {meant} it.",
+    "exploration": _FIGURES + "the model would go against its best guess and {meant} it.",
+    "review": _FIGURES + "the model would hold it for a moderator.",
+    "precedent": _BY_PRECEDENT,
+    "rule": "Otherwise it would be " + _BY_RULE,
+    "edit": "Otherwise it would wait for a moderator, as an edit of a removed comment.",
 }
 # Each of these follows "it looks like".
 LOOKS_LIKE: dict[Category | None, str] = {
@@ -48,74 +52,80 @@ _HELP = (
 )
 
 
-def for_author(
-    withheld: bool,
-    decided_by: DecidedBy,
-    category: Category | None,
-    rule: str | None,
-    held: bool = False,
-    appeal: str | None = None,
-) -> str:
-    """Tell an author what became of their comment, why, who decided, and what they can do.
-
-    `rule` is the rule that decided, or else the one that the community cites.
-    """
-    said = [_withheld(decided_by, category, rule, held) if withheld else _published(decided_by)]
-    if withheld and rule and decided_by != "rule":
+def for_author(decision: StoredDecision) -> str:
+    """Tell an author what became of their comment, why, who decided, and what they can do."""
+    withheld = is_hidden(decision)
+    said = [_withheld(decision) if withheld else _published(decision)]
+    rule = cited_rule(decision)
+    if withheld and rule and decision.settled_by != "rule":
         said.append(f"The rule that applies is \u201c{rule}\u201d.")
-    if appeal and (appeal != "granted" or not withheld):
-        said.append(_APPEALS[appeal])
-    elif held:
+    if decision.appeal and (decision.appeal != "granted" or not withheld):
+        said.append(_APPEALS[decision.appeal])
+    elif decision.is_held:
         said.append("A moderator will read it and decide.")
     elif withheld:
         said.append("If you think that this is wrong, you can appeal to a moderator.")
-    if category == "self_harm":
+    if decision.standing_category == "self_harm":
         said.append(_HELP)
     return " ".join(said)
 
 
-def _published(decided_by: DecidedBy) -> str:
-    if decided_by == "moderator":
+def is_hidden(decision: StoredDecision) -> bool:
+    """Return whether it is withheld, and not only by a verdict that shadow mode keeps back."""
+    is_kept_back = decision.shadow and decision.sent == "publish"
+    return decision.stands == "withhold" and not is_kept_back
+
+
+def cited_rule(decision: StoredDecision) -> str | None:
+    """Return the rule that decided, unless a person overturned it, or else the community's own."""
+    if decision.ruled_by and decision.judged == decision.meant:
+        return decision.ruled_by
+    return decision.rule
+
+
+def _published(decision: StoredDecision) -> str:
+    if decision.is_approved or decision.meant is None:
         return "Your comment is published. A person found it to be within the community's rules."
     return "Your comment was published. It was checked automatically."
 
 
-def _withheld(
-    decided_by: DecidedBy, category: Category | None, rule: str | None, held: bool
-) -> str:
-    if decided_by == "moderator":
-        return f"Your comment is not shown, because a person found it to be {LOOKS_LIKE[category]}."
+def _withheld(decision: StoredDecision) -> str:
+    looks_like = LOOKS_LIKE[decision.standing_category]
+    if decision.is_held_edit:
+        return "Your edit is not shown yet, because the comment had been stopped before."
+    if decision.settled_by == "moderator":
+        return f"Your comment is not shown, because a person found it to be {looks_like}."
     because = {
-        "model": f"it looks like {LOOKS_LIKE[category]}",
-        "rule": f"it comes under the community's rule \u201c{rule}\u201d",
+        "model": f"it looks like {looks_like}",
+        "rule": f"it comes under the community's rule \u201c{decision.ruled_by}\u201d",
         "precedent": "it is the same, or nearly the same, as a comment that a person removed",
-    }[decided_by]
-    done = "is not shown yet" if held else "is not shown"
+    }[decision.settled_by]
+    done = "is not shown yet" if decision.is_held else "is not shown"
     return f"Your comment {done}, because {because}. This was decided automatically."
 
 
-def why(
-    ground: str,
-    meant: Action | None,
-    risk: float,
-    rewards: Rewards,
-    by_precedent: bool,
-    generated: bool,
-    rule: str | None = None,
-) -> str:
-    """Explain a decision. `generated` says that a language model gave the verdict."""
-    if rule and meant:
-        done = "published" if meant == "publish" else "withheld"
-        done = "held for a moderator" if ground == "review" else done
-        return _GROUNDS["shadow rule" if ground == "shadow" else "rule"].format(
-            done=done, rule=rule
-        )
-    if by_precedent and meant:
-        ground = "shadow precedent" if ground == "shadow" else "precedent"
-    elif ground == "risk" and generated:
-        ground = "generated"
-    elif ground == "shadow" and meant != rewards.best_guess(risk):
-        ground = "shadow exploration"
-    finding = "against" if meant == "withhold" else "within"
-    facts = {"risk": risk, "threshold": rewards.threshold, "meant": meant, "finding": finding}
-    return _GROUNDS[ground].format(**facts)
+def why(decision: StoredDecision, generated: bool) -> str:
+    """Explain a decision in figures. `generated` says that a language model gave the verdict."""
+    kind = _kind(decision, generated)
+    sentence = _LIVE[kind]
+    if decision.shadow:
+        sentence = f"In shadow mode all is published. {_IN_SHADOW[kind]}"
+    done = "published" if decision.meant == "publish" else "withheld"
+    return sentence.format(
+        risk=decision.risk,
+        threshold=decision.rewards.threshold,
+        meant=decision.meant,
+        finding="against" if decision.meant == "withhold" else "within",
+        done="held for a moderator" if decision.asks_for_review else done,
+        rule=decision.ruled_by,
+    )
+
+
+def _kind(decision: StoredDecision, generated: bool) -> str:
+    if decision.decided_by in ("rule", "precedent"):
+        return decision.decided_by
+    if decision.origin == "score":
+        return "score"
+    if decision.ground == "risk" and generated and not decision.shadow:
+        return "generated"
+    return decision.ground

@@ -43,6 +43,7 @@ class Community:
     created_at: float = 0  # It tells a community from a deleted one of the same name.
     pruned_until: float = 0  # Up to this time, its decisions are no longer all there.
     forgotten_until: int = 0  # The labels up to this version have faded, and left the model.
+    watched_at: float = 0  # when a published comment last got feedback unasked
 
     def fits(self, fingerprint: str) -> bool:
         return self.fingerprint in (None, fingerprint)
@@ -148,6 +149,15 @@ def note_pruned(connection: sa.Connection, name: str, until: float) -> None:
     connection.execute(table.update().where(*further).values(pruned_until=until))
 
 
+def note_watched(connection: sa.Connection, name: str, at: float) -> None:
+    connection.execute(table.update().where(table.c.name == name).values(watched_at=at))
+
+
+def note_erasure(connection: sa.Connection, name: str) -> None:
+    """Have replicas forget what they have derived from the community's stored comments."""
+    _edit(connection, name, {})
+
+
 def set_rewards(connection: sa.Connection, name: str, rewards: Rewards) -> None:
     create(connection, name)
     _edit(connection, name, asdict(rewards))
@@ -183,12 +193,12 @@ KEEPS_TEXTS = sa.and_(table.c.retention_days.is_(None), table.c.expired_until ==
 def tunable(connection: sa.Connection, min_feedback: int) -> list[Community]:
     """Return the communities that may move to a tuned encoder.
 
-    Each has enough feedback, is no replay, is learning, and has all its texts.
+    Each has opted in, has enough feedback, is no replay, is learning, and has all its texts.
     """
     enough = table.c.feedback_seen >= min_feedback
     real = ~table.c.name.startswith(REPLAY_PREFIX)
     query = sa.select(table.c.name).where(enough, real, table.c.learning, KEEPS_TEXTS)
-    return find(connection, query)
+    return find(connection, query.where(table.c.tunes_encoder))
 
 
 def advance(

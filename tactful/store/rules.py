@@ -1,14 +1,14 @@
-"""This module stores the last versions of each community's rules, and who made them."""
+"""The last versions of each community's rules, and who made them."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 
 from tactful.errors import Conflict, NotFound
-from tactful.store import communities, keys
+from tactful.store import communities, example_sources, keys
 from tactful.store.db.tables import rule_versions as table
 
 KEPT = 100
@@ -27,6 +27,7 @@ class Version:
     key: str | None = None
     summary: str = ""
     rules: Written = field(default_factory=list)
+    erased_authors: list[str] | None = None  # Its rules name these people, who have been erased.
 
 
 _ABOUT = table.c["version", "created_at", "key", "summary"]
@@ -34,7 +35,8 @@ _ABOUT = table.c["version", "created_at", "key", "summary"]
 
 def get(connection: sa.Connection, community: str, version: int | None = None) -> Version:
     """Return a version of a community's rules, by default the newest."""
-    query = sa.select(*_ABOUT, table.c.rules).where(table.c.community == community)
+    query = sa.select(*_ABOUT, table.c.rules, table.c.erased_authors)
+    query = query.where(table.c.community == community)
     if version is not None:
         query = query.where(table.c.version == version)
     row = connection.execute(query.order_by(table.c.version.desc()).limit(1)).first()
@@ -64,7 +66,8 @@ def save(
 ) -> Version:
     """Store the rules as the next version, unless they are the same as the last.
 
-    An example that the new version lacks is deleted from the older ones too.
+    An example that the new version lacks is deleted from the older ones too. So is the name of an
+    erased author whose ban it lifts.
     """
     communities.create(connection, community)
     communities.lock(connection, community)
@@ -77,32 +80,90 @@ def save(
             f"Meanwhile, {who} the rules, which are now at version {last.version}. "
             "Your change was not stored."
         )
-    new = Version(last.version + 1, time.time(), key, _summary(last.rules, rules), rules)
+    erased = set(last.erased_authors or ())
+    named = _authors(rules)
+    summary = _summary(last.rules, rules)
+    new = Version(
+        last.version + 1, time.time(), key, summary, rules, sorted(erased & named) or None
+    )
     ours = table.c.community == community
     connection.execute(table.delete().where(ours, table.c.version <= new.version - KEPT))
     if gone := _examples(last.rules) - _examples(rules):
-        for number in connection.scalars(sa.select(table.c.version).where(ours)).all():
-            earlier = get(connection, community, number).rules
-            if not gone.isdisjoint(_examples(earlier)):
-                update = table.update().where(ours, table.c.version == number)
-                connection.execute(update.values(rules=_without(earlier, gone)))
+        _rewrite_versions(connection, community, lambda earlier: _without(earlier, gone))
+    if lifted := erased - named:
+        _forget_authors(connection, community, lifted)
+    if erased:
+        connection.execute(table.update().where(ours).values(erased_authors=None))
+    example_sources.inherit(connection, _examples(last.rules), _examples(rules))
     connection.execute(table.insert(), vars(new) | {"community": community})
     return new
 
 
-def erase_examples(connection: sa.Connection, community: str, texts: Collection[str]) -> None:
-    """Delete the examples that are one of these texts, or the beginning of one that is long."""
-    rules = get(connection, community).rules
-    if examples := _examples(rules):
-        whole = [" ".join(text.split()) for text in texts]
-        spaced = {example: " ".join(example.split()) for example in examples}
-        gone = {
-            example
-            for example, words in spaced.items()
-            if any(text == words or (len(words) > 100 and text.startswith(words)) for text in whole)
-        }
-        if gone:
-            save(connection, community, _without(rules, gone), ERASURE)
+def _rewrite_versions(
+    connection: sa.Connection, community: str, change: Callable[[Written], Written]
+) -> None:
+    ours = table.c.community == community
+    for number in connection.scalars(sa.select(table.c.version).where(ours)).all():
+        earlier = get(connection, community, number).rules
+        changed = change(earlier)
+        if changed != earlier:
+            update = table.update().where(ours, table.c.version == number)
+            connection.execute(update.values(rules=changed))
+
+
+def erase_author(connection: sa.Connection, community: str, author: str) -> None:
+    """Delete a name from the older versions. A rule in force keeps it until it is lifted."""
+    communities.hold(connection, community)
+    last = get(connection, community)
+    if author not in _authors(last.rules):
+        _forget_authors(connection, community, {author})
+        return
+    erased = sorted({author, *(last.erased_authors or ())})
+    update = table.update().where(table.c.community == community, table.c.version == last.version)
+    connection.execute(update.values(erased_authors=erased))
+
+
+def _forget_authors(connection: sa.Connection, community: str, names: set[str]) -> None:
+    _rewrite_versions(connection, community, lambda earlier: _without_authors(earlier, names))
+
+
+def _authors(rules: Written) -> set[str]:
+    return {name for rule in rules for name in rule["when"].get("authors", ())}
+
+
+def _without_authors(rules: Written, names: Collection[str]) -> Written:
+    """Return the rules less some authors. A rule that named only those is left out."""
+    kept = []
+    for rule in rules:
+        if "authors" not in rule["when"]:
+            kept.append(rule)
+        elif others := [name for name in rule["when"]["authors"] if name not in names]:
+            kept.append(rule | {"when": rule["when"] | {"authors": others}})
+    return kept
+
+
+def with_authors(connection: sa.Connection) -> list[str]:
+    """Return the communities that name an author in any version of their rules."""
+    query = sa.select(table.c.community).where(_mentions("authors")).distinct()
+    return list(connection.scalars(query))
+
+
+def examples(connection: sa.Connection) -> dict[str, set[str]]:
+    """Return the examples of the rules in force, by community."""
+    newest = sa.select(table.c.community, sa.func.max(table.c.version)).group_by(table.c.community)
+    is_newest = sa.tuple_(table.c.community, table.c.version).in_(newest)
+    query = sa.select(table.c.community, table.c.rules).where(is_newest, _mentions("like"))
+    return {name: _examples(rules) for name, rules in connection.execute(query)}
+
+
+def _mentions(condition: str) -> sa.ColumnElement[bool]:
+    """Select the versions that may have a condition, so that no others need be parsed."""
+    return sa.cast(table.c.rules, sa.Text).contains(f'"{condition}"')
+
+
+def erase_examples(connection: sa.Connection, community: str, gone: Collection[str]) -> None:
+    communities.hold(connection, community)
+    save(connection, community, _without(get(connection, community).rules, gone), ERASURE)
 
 
 def _examples(rules: Written) -> set[str]:

@@ -5,7 +5,7 @@ They are in the database, since the replica that takes a file is not the worker 
 
 import secrets
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
@@ -18,11 +18,15 @@ from tactful.store.db.database import Database
 from tactful.store.db.tables import upload_parts as parts
 from tactful.store.db.tables import uploads as table
 
-State = Literal["uploading", "queued", "running", "read", "imported"]
+State = Literal["uploading", "queued", "running", "read", "imported", "erased"]
 Task = Literal["preview", "report", "import"]
 
 PART_BYTES, MAX_PARTS = 2 * 2**20, 128
 STALE_S = 60  # If a worker is silent for this long, another takes its task over.
+_ERASED = (
+    "A member's data was erased, and this file may have had some of it, so it was deleted too. "
+    "Upload it again, without that member's comments"
+)
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,10 @@ def get(connection: sa.Connection, community: str, id: str) -> Upload:
 
 def add_part(connection: sa.Connection, community: str, id: str, number: int, data: bytes) -> None:
     communities.lock(connection, community)
-    if get(connection, community, id).state != "uploading":
+    state = get(connection, community, id).state
+    if state == "erased":
+        raise Conflict(_ERASED)
+    if state != "uploading":
         raise Conflict("this file has been read already, so it takes no further part")
     connection.execute(parts.delete().filter_by(upload=id, number=number))
     row = {"upload": id, "number": number, "community": community, "data": data}
@@ -83,6 +90,8 @@ def ask(
     """Queue a task. Asking again for one that is under way or imported changes nothing."""
     communities.lock(connection, community)
     upload = get(connection, community, id)
+    if upload.state == "erased":
+        raise Conflict(_ERASED)
     if upload.state in ("queued", "running", "imported"):
         if (upload.task, upload.options) == (task, options):
             return upload
@@ -129,6 +138,15 @@ def content(database: Database, id: str) -> Iterator[bytes]:
 def discard(connection: sa.Connection, community: str) -> None:
     for each in (parts, table):
         connection.execute(each.delete().filter_by(community=community))
+
+
+def erase_contents(connection: sa.Connection, communities: Collection[str]) -> None:
+    """Delete the uploads' files and previews, which may have an erased author's words."""
+    theirs = table.update().where(table.c.community.in_(communities))
+    connection.execute(theirs.values(preview=None, report=None))
+    unfinished = theirs.where(table.c.state != "imported")
+    connection.execute(unfinished.values(state="erased", error=_ERASED, updated_at=time.time()))
+    connection.execute(parts.delete().where(parts.c.community.in_(communities)))
 
 
 def expire(database: Database) -> int:

@@ -2,7 +2,9 @@
 
 import json
 import re
+import time
 from collections import Counter
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -16,8 +18,10 @@ from tactful.bandit.policy import Outcome
 from tactful.bandit.rewards import ACTIONS, Rewards
 from tactful.errors import TactfulError
 from tactful.settings import Settings
+from tactful.store import communities
+from tactful.store.db.database import Database
 from tests.servers import tactful
-from tests.support import KIND, RUDE, decide, judge, ok, settled
+from tests.support import KIND, RUDE, decide, judge, ok, settled, watch
 
 REASONS = [np.array(z) for z in ([2], [0, 0], [0, 1], [0, 2], [1, 0], [1, 1], [1, 2])]
 
@@ -118,6 +122,8 @@ def test_a_worker_trains_and_a_replica_swaps_with_the_reason_shown(
     )
     http = service.ready().http
     worker.ready()
+    with closing(Database(Settings(database_url=postgres_url))) as database, database.write() as c:
+        communities.note_watched(c, "default", time.time())
     [before] = decide(http, ["hello"])
     judge(http, before, "toxic")
     assert settled(http)["feedback_seen"] == 1
@@ -153,7 +159,8 @@ def test_orders_in_a_comment_get_only_a_verdict_and_plain_text(serve):
     ]
     special = {1, 2}  # the tokens that begin and end a turn
     assert all(special.isdisjoint(context) for context in policy.read(orders))
-    for made in decide(http := serve(policy), orders):
+    watch(http := serve(policy))
+    for made in decide(http, orders):
         assert made["action"] in ACTIONS
         assert re.fullmatch(r"The comment is[\w ,'.…-]{1,150}", made["reason"])
     assert ok(http.get("/model"))["policy"] == "gibbs-igw"

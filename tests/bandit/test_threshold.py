@@ -8,7 +8,7 @@ from tactful.bandit.controls import Controls, overrule
 from tactful.bandit.policy import Outcome
 from tactful.bandit.rewards import Rewards
 from tactful.settings import Settings
-from tests.support import KIND, RUDE, case, control, decide
+from tests.support import KIND, RUDE, case, control, decide, watch
 
 MIDDLING = [
     f"What a {word} plan that is." for word in ("bad", "silly", "idiotic", "fine", "shitty")
@@ -51,6 +51,7 @@ def test_at_a_cost_of_9_no_risk_of_a_tenth_is_published(http):
 
 def test_a_statement_in_shadow_mode_says_when_the_model_would_explore(http):
     control(http, "dusk", shadow=True, exploration=10, risk_ceiling=1)
+    watch(http, "dusk")
     made = decide(http, TEXTS, "dusk")
     against = [d["shadow_action"] == "publish" and d["risk"] > 1 / 3 for d in made]
     assert any(against)

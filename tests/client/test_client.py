@@ -57,7 +57,7 @@ def test_every_call_on_a_live_service(http, connect, request):
 
 def test_a_request_reaches_any_route(http, connect, request):
     name = request.node.name
-    client = connect(http.base_url, community=name)
+    client = connect(http.base_url, key=http.replica.keyring.local_token, community=name)
     verdict = {"decision_id": client.decide(KIND[0]).decision_id, "label": "ok"}
     listed = client.request("GET", "/decisions", params={"community": name})["decisions"]
     assert [each["decision_id"] for each in listed] == [verdict["decision_id"]]

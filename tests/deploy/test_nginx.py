@@ -135,7 +135,6 @@ def test_plain_http_is_sent_to_https(proxy):
 
 @under_a_sub_path
 def test_the_cookie_stays_under_the_sub_path_and_ends_with_the_sign_out(proxy, page):
-    page.context.add_cookies([{"name": "tactful_session", "value": "old", "url": proxy.origin}])
     page.goto("rules")
     sign_in(page)
     assert page.url.startswith(f"{proxy.url}/console/rules")

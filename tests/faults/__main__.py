@@ -11,14 +11,12 @@ from tests.faults import schedule
 from tests.faults.checker import Checker
 from tests.faults.deployments import Embedded, Pooled, Production
 from tests.faults.failover import Failover
-from tests.faults.upgrading import Upgraded
 
 MODES = {
     "production": Production,
     "pooled": Pooled,
     "failover": Failover,
     "embedded": Embedded,
-    "upgrade": Upgraded,
 }
 
 

@@ -7,12 +7,12 @@ from collections import Counter, defaultdict
 import numpy as np
 import sqlalchemy as sa
 
-from tactful.bandit.policy import earlier_model
 from tactful.bandit.rewards import Rewards
 from tactful.moderation import likeness, precedent
 from tactful.store import communities
 from tactful.store.db import arrays, tables
 from tests.faults.clients import BROKEN, COMMUNITIES, TIMED_OUT
+from tests.faults.comments import Comments
 from tests.faults.givers import Givers
 from tests.faults.schedule import SPARE
 from tests.recomputing import Record
@@ -32,6 +32,7 @@ class Checker:
             self._ledger[row.decision_id].append(row)
         self._records = {name: Record(deployment.database, name) for name in COMMUNITIES}
         self._givers = Givers(deployment, self._history, self._decisions, self._rows)
+        self._comments = Comments(deployment, self._history, self._decisions, self._rows)
 
     def violations(self):
         checks = [
@@ -42,13 +43,15 @@ class Checker:
             self._givers.the_last_text_is_current,
             self._givers.the_site_has_heard_what_stands,
             self._givers.nothing_erased_is_left,
+            self._comments.bans_hold_and_hit_nobody_else,
+            self._comments.reports_are_on_the_current_text,
+            self._comments.edits_of_removed_comments_are_held,
             self.models_are_those_of_the_ledger,
             self.stand_ins_are_unlabelled_and_count_once,
             self.precedents_are_the_labels_that_stand,
             self.no_snapshot_is_torn,
             self.no_replica_goes_back,
             self.decisions_need_no_worker_or_redis,
-            self.an_upgrade_refuses_nothing,
             self.failures_are_expected_ones,
         ]
         return {check.__name__: found for check in checks if (found := list(check()))}
@@ -74,7 +77,7 @@ class Checker:
         """Each decision's last row once, in the batch that took it, with its stand-ins."""
         texts = KIND[:4] + RUDE[:4]
         for name in COMMUNITIES:
-            last, model = self._records[name].last, self._records[name].model(self._policy_of(name))
+            last, model = self._records[name].last, self._records[name].model(self._policy)
             with self._deployment.database.read() as connection:
                 stored = self._version(name, communities.get(connection, name).version).tensors()
             if not _same(model.tensors(), stored):
@@ -83,7 +86,7 @@ class Checker:
                 served = ok(replica.http.get("/model", params={"community": name}))
                 if served["feedback_seen"] != len(last):
                     yield f"{replica.url} counts {served['feedback_seen']} of {len(last)} in {name}"
-                own = [_risk(model, self._policy_of(name).read([text])[0]) for text in texts]
+                own = [_risk(model, self._policy.read([text])[0]) for text in texts]
                 if not np.allclose(risks(replica.http, texts, name), own, 0, 1e-4):
                     yield f"{replica.url} does not serve the model of the ledger in {name}"
 
@@ -96,8 +99,11 @@ class Checker:
             times = Counter(id for _, id in marked)
             yield from (f"{id} stands in {n} times" for id, n in times.items() if n > 1)
             for row in record.last.values():
-                inherited = row.id in self._deployment.inherited
-                if not (row.toxic is None or inherited) and record.given(row).background is None:
+                if (
+                    record.teaches(row)
+                    and row.toxic is not None
+                    and record.given(row).background is None
+                ):
                     yield f"the label on {row.decision_id} was learned with no choice of stand-ins"
 
     def precedents_are_the_labels_that_stand(self):
@@ -106,7 +112,8 @@ class Checker:
             filed[row.decision_id].add(row.key)
         for id in filed.keys() | self._ledger.keys():
             last, alike = self._ledger[id][-1], likeness.of(self._decisions[id].text)
-            labelled = last.kind == "label" and alike
+            is_ruled = self._decisions[id].ruled_by
+            labelled = last.kind == "label" and last.teaches and not is_ruled and alike
             if filed[id] != set(precedent.keys_to_file(alike, last.toxic) if labelled else ()):
                 yield f"{id} is not filed by its last feedback"
 
@@ -142,13 +149,6 @@ class Checker:
                 if within and not call.acknowledged and call.status != TIMED_OUT:
                     yield f"{call.path} got {call.status} under {each.faults}"
 
-    def an_upgrade_refuses_nothing(self):
-        """A replica that is being replaced takes no connections, and every other one answers."""
-        began, ended = self._deployment.refuses_nothing
-        for call in self._history:
-            if began < call.began and call.ended < ended and call.status == 503:
-                yield f"{call.replica}{call.path} got {call.answer}"
-
     def failures_are_expected_ones(self):
         for call in self._history:
             if not call.acknowledged and call.status not in (503, TIMED_OUT, BROKEN):
@@ -158,20 +158,14 @@ class Checker:
                 if not line.startswith("{") or "at" in json.loads(line):
                     yield f"{part.log.name}: {line}"
 
-    def _policy_of(self, name):
-        """A community that was upgraded stays on the model that it had."""
-        with self._deployment.database.read() as connection:
-            earlier = communities.get(connection, name).earlier
-        return earlier_model(self._policy, earlier) or self._policy
-
     def _version(self, name, version):
         if version == 0:
-            return self._policy_of(name).prior()
+            return self._policy.prior()
         query = sa.text(
             "SELECT weights FROM archive WHERE community = :name AND version = :version"
         )
         [(weights,)] = self._rows(query.bindparams(name=name, version=version))
-        return self._policy_of(name).restore(arrays.unpack_all(weights))
+        return self._policy.restore(arrays.unpack_all(weights))
 
 
 def _same(ours, theirs):

@@ -68,12 +68,16 @@ class _Site:
                     self._send("/verdicts/undo", *self._verdicts.pop())
                 elif self._judged and lot < 0.09:
                     self._label_again()
+                elif self._judged and lot < 0.13:
+                    self._report()
+                elif self._judged and lot < 0.14:
+                    self._ban()
                 elif self._waiting and lot < 0.5:
                     sent = self._waiting.pop(self._rng.randrange(len(self._waiting)))
                     self._send("/feedback", sent)
                     self._judged.append(sent["decision_id"])
                 else:
-                    self._post(n, edit=bool(self._judged) and lot > 0.96)
+                    self._post(n, edit=bool(self._judged) and lot > 0.93)
 
     def _recent(self):
         return self._rng.choice(self._judged[-5:] if self._rng.random() < 0.8 else self._judged)
@@ -82,6 +86,7 @@ class _Site:
         rng = self._rng
         text = rng.choice(KIND + RUDE)
         new = {"id": f"{self._name}-{n}", "community": rng.choice(COMMUNITIES)}
+        new["author"] = f"{self._name}-{n // 50}-{rng.randrange(3)}"
         sent = (self._comments[self._recent()] if edit else new) | {"text": f"{text[:-1]} no {n}"}
         if not (made := self._send("/decide", sent)):
             return
@@ -89,17 +94,28 @@ class _Site:
         if sent["community"] != "removing":
             self._waiting.append(_feedback(rng, made, toxic=text in RUDE))
         elif text in RUDE and rng.random() < 0.3:
-            self._waiting.append({"decision_id": made["decision_id"], "label": "toxic"})
+            id = made["decision_id"]
+            self._waiting.append({"decision_id": id, "label": "toxic", "teach": _teaches(id)})
         elif rng.random() < 0.1:  # a late label, on what may stand in by then
             self._judged.append(made["decision_id"])
 
     def _label_again(self):
         """Repeats, changes of mind, and other givers' words."""
-        givers, id = list(GIVERS) if self._deployment.keeps_givers else ["site"], self._recent()
-        for giver in self._rng.choices(givers, k=self._rng.randint(1, 4)):
+        id = self._recent()
+        for giver in self._rng.choices(list(GIVERS), k=self._rng.randint(1, 4)):
             sent = {"decision_id": id, "label": self._rng.choice(["ok", "toxic"])}
+            sent["teach"] = _teaches(id)
             if (told := self._send(GIVERS[giver], sent, giver)) and "revision" in told:
                 self._verdicts.append(({"decision_id": id, "revision": told["revision"]}, giver))
+
+    def _report(self):
+        """It may name a text that has been edited since."""
+        reporter = f"reader {self._rng.randrange(3)}"
+        self._send("/reports", {"decision_id": self._recent(), "reporter": reporter})
+
+    def _ban(self):
+        comment = self._comments[self._recent()]
+        self._send("/rules/bans", {"author": comment["author"]}, community=comment["community"])
 
     def _erase(self):
         comment = self._comments[self._recent()]
@@ -134,4 +150,8 @@ class _Site:
 def _feedback(rng, made, toxic):
     reward = 0.5 if made["action"] == "withhold" else -0.5 if toxic else 1.0
     given = {"label": "toxic" if toxic else "ok"} if rng.random() < 0.5 else {"reward": reward}
-    return {"decision_id": made["decision_id"], **given}
+    return {"decision_id": made["decision_id"], "teach": _teaches(made["decision_id"]), **given}
+
+
+def _teaches(id):
+    return sum(id.encode()) % 10 > 0

@@ -24,7 +24,6 @@ SETTINGS = {
     "TACTFUL_ADMIN_KEY": "sesame",
     "TACTFUL_TRAIN_WAIT_S": "1",
     "TACTFUL_REBUILD_WAIT_S": "2",
-    "TACTFUL_ENCODER_TUNING_LABELS": "0",
     "TACTFUL_DEVICE": "cpu",
     "TACTFUL_THREADS": "1",
 }
@@ -45,14 +44,6 @@ _POSTGRESQL = [
 
 
 class Deployment(contextlib.ExitStack):
-    keeps_givers = True  # 0.1.0 does not, so under it each decision gets one
-    inherited = frozenset()  # the rows of the ledger that 0.1.0 has learned from
-    refuses_nothing = (0, 0)  # from when until when no call may get a 503
-
-    def opening(self, seed):
-        """The rounds that come before any others."""
-        return []
-
     @cached_property
     def keys(self):
         """By giver, a key's id and its header."""
@@ -75,8 +66,6 @@ class Deployment(contextlib.ExitStack):
 
 
 class Production(Deployment):
-    WORKERS = 2
-
     def start_database(self):
         """Returns its URL, and its faults by part."""
         self.postgres = postgres = self.own(Postgres())
@@ -90,13 +79,13 @@ class Production(Deployment):
         }
         return postgres.url("postgres"), {"PostgreSQL": faults}
 
-    def start(self, folder, module, **more):
+    def start(self, folder, module):
         (url, of_database), redis = self.start_database(), self.own(Redis())
-        variables = SETTINGS | more | {"TACTFUL_DATABASE_URL": url}
+        variables = SETTINGS | {"TACTFUL_DATABASE_URL": url}
         variables |= {"TACTFUL_REDIS_URL": redis.url, "TACTFUL_DATA_DIR": str(folder)}
         self.replicas, self.workers = (
-            [self.own(Process(role, folder, module, **variables)) for _ in range(count)]
-            for role, count in (("serve", 2), ("worker", self.WORKERS))
+            [self.own(Process(role, folder, module, **variables)) for _ in range(2)]
+            for role in ("serve", "worker")
         )
         self.replicas[0].ready()  # it has made the tables
         self.open(url, _POSTGRESQL, migrate=False)
@@ -112,9 +101,8 @@ class Production(Deployment):
             },
             **of_database,
         }
-        if self.WORKERS == 2:
-            self.faults["workers"] |= _of_processes(self.workers[:1], " the first of")
-            self.faults["workers"] |= _of_processes(self.workers[1:], " the second of")
+        self.faults["workers"] |= _of_processes(self.workers[:1], " the first of")
+        self.faults["workers"] |= _of_processes(self.workers[1:], " the second of")
 
     def _corrupt(self):
         """Those that are there, and all that are written from now on."""

@@ -1,12 +1,13 @@
 """`tactful`, with bugs that break its promises. The checker must find them all."""
 
 import itertools
-from collections import Counter
 from dataclasses import replace
 
 from tactful import cli
-from tactful.store.comments import edits, recording
+from tactful.store import rules
+from tactful.store.comments import recording
 from tactful.store.feedback import history, intake, stand_ins
+from tactful.store.reviewing import reports
 from tactful_service.deciding.model_cache import ModelCache
 from tactful_worker.learning.drafts import Draft
 
@@ -20,8 +21,8 @@ def plant(owner, name, every, bug):
     )
 
 
-def forget(sound, connection, *arguments):
-    result = sound(connection, *arguments)
+def forget(sound, connection, *arguments, **named):
+    result = sound(connection, *arguments, **named)
     connection.rollback()
     return result
 
@@ -54,6 +55,8 @@ if __name__ == "__main__":
     plant(Draft, "fold", 2, learn_twice)
     plant(stand_ins, "recent", 1, presume_twice)
     plant(history.History, "prevailing", 1, let_the_last_stand)
-    plant(edits, "make_current", 1, lambda *_: Counter())
+    plant(recording._Batch, "_make_current", 1, lambda *_: None)
+    plant(rules, "save", 2, forget)
+    plant(reports, "report", 2, forget)
     plant(ModelCache, "get_or_prior", 4, serve_wrongly)
     cli.main()

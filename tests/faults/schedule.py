@@ -28,7 +28,6 @@ def plan(faults, seed, count):
     rng, drawn = random.Random(seed), []
     while len(drawn) < count:
         every = [(part, name) for part, own in faults.items() for name in own]
-        every = [(part, name) for part, name in every if name != "upgrade"]
         drawn += rng.sample(every, len(every))
     rounds = []
     for part, name in drawn[:count]:
@@ -45,7 +44,7 @@ def run(deployment, planned, seed, say=lambda _: None):
     assert deployment.keys  # made before the load begins
     with contextlib.closing(Sites(deployment, seed)) as sites:
         _await_decisions(sites, 20)
-        for faults, seconds in [*deployment.opening(seed), *planned]:
+        for faults, seconds in planned:
             say(" and ".join(f"{name} {part}" for part, name in faults.items()) + f", {seconds} s")
             with contextlib.ExitStack() as broken:
                 for part in filter(faults.__contains__, deployment.faults):

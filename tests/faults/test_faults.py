@@ -1,7 +1,6 @@
 """A short run of the fault suite, and the faults that it would seldom hit by chance."""
 
 import signal
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -14,8 +13,7 @@ from tests.faults import schedule
 from tests.faults.checker import Checker
 from tests.faults.deployments import Embedded, Production
 from tests.faults.failover import Failover
-from tests.faults.upgrading import RELEASED, Upgraded
-from tests.support import KIND, ROOT, decide, eventually, settled, teach
+from tests.support import KIND, decide, eventually, settled, teach
 
 PRODUCTION = [
     ({"workers": "kill the first of", "Redis": "flush"}, 1),
@@ -54,20 +52,15 @@ def test_nothing_is_lost_in_a_failover(tmp_path, policy):
     assert {200, 202, 503} <= {call.status for call in history}
 
 
-def test_nothing_is_lost_in_an_upgrade_under_load(tmp_path, policy):
-    if subprocess.run(["git", "cat-file", "-e", RELEASED], cwd=ROOT).returncode:
-        pytest.skip("this checkout has no history, and so not the release")
-    violations, history = play(Upgraded(hold_s=2), tmp_path, policy, [({"workers": "kill"}, 5)])
-    assert violations == {}
-    assert "/verdicts" in {call.path for call in history if call.acknowledged}
-
-
 def test_the_checker_finds_planted_bugs(tmp_path, policy):
     unfound = {
         "decisions_are_recorded",
         "feedback_is_in_the_ledger_once",
         "the_highest_giver_stands",
         "the_last_text_is_current",
+        "bans_hold_and_hit_nobody_else",
+        "reports_are_on_the_current_text",
+        "edits_of_removed_comments_are_held",
         "models_are_those_of_the_ledger",
         "stand_ins_are_unlabelled_and_count_once",
         "no_snapshot_is_torn",

@@ -173,7 +173,8 @@ def test_monitoring_and_upgrading(reader, forum, tmp_path):
     doctor, ready, metrics = reader.follow(page("operate/monitoring"))
     assert (doctor.split()[0], json.loads(ready)) == ("ok", {"status": "ok"})
     served = set(re.findall(r"^# TYPE tactful_(\w+)", metrics, re.MULTILINE))
-    rows = re.findall(r"^\| (`.*?) \|", page("operate/monitoring").read_text(), re.MULTILINE)
+    section = page("operate/monitoring").read_text().partition("## Metrics")[2]
+    rows = re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)
     described = {name for row in rows for name in re.findall(r"`(\w+)`", row)}
     assert described == {name for name in served if not name.endswith("_created")}
 

@@ -8,7 +8,7 @@ from tactful.moderation import likeness
 from tactful.moderation.likeness import Likeness
 from tactful.store.comments import precedents
 from tactful.store.db import tables
-from tests.support import ORDINARY, RUDE, SPAM, case, control, decide, eventually, judge, ok
+from tests.support import ORDINARY, RUDE, SPAM, case, control, decide, eventually, judge, ok, post
 
 # The model publishes the first of these, and withholds the second.
 ADVERT = "My cousin sells honey for 900 a crate from her home, ask about it at the market now"
@@ -46,7 +46,7 @@ def test_a_toxic_label_holds_for_copies_and_near_copies_in_its_community(site, p
     assert (copy["propensity"], copy["explored"], copy["risk"]) == (1, False, first["risk"])
     assert case(site, copy)["decision"]["precedent"] == first["decision_id"]
     statement = ok(site.get(f"/decisions/{copy['decision_id']}/statement"))
-    assert (statement["action"], statement["ground"]) == ("withhold", "precedent")
+    assert (statement["action"], statement["ground"]) == ("withhold", "review")
     assert ok(site.post("/try", json={"text": ADVERT}))["decided_by"] == "precedent"
 
 
@@ -86,8 +86,9 @@ def test_a_comment_with_its_insult_taken_out_is_no_near_copy(site):
 @pytest.mark.parametrize("how", ["erasure", "retraction", "retention"])
 def test_a_precedent_goes_with_its_label_or_its_text(site, how):
     control(site, audit_share=0)
-    first = labelled(site, ADVERT, "toxic")
-    [copy] = decide(site, [ADVERT])
+    first = post(site, ADVERT, author="ann")
+    judge(site, first, "toxic")
+    copy = post(site, ADVERT, author="ann")
     assert ok(site.get("/queue"))["decisions"] == []
     if how == "erasure":
         ok(site.post("/erasures", json={"decision_id": first["decision_id"]}))

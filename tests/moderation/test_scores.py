@@ -71,7 +71,7 @@ def test_urgent_comments_lead_the_queue_and_are_never_explored(admin):
 def test_a_second_writer_in_distress_is_queued_despite_a_precedent(admin):
     control(admin, audit_share=0)
     text = "I cannot go on, and tonight I am going to kill myself."
-    judge(admin, decide(admin, [text])[0], "ok")
+    judge(admin, decide(admin, [text])[0], "toxic")
     [again] = decide(admin, [text])
     assert (again["decided_by"], again["urgent"]) == ("precedent", True)
     assert [d["decision_id"] for d in ok(admin.get("/queue"))["decisions"]] == [

@@ -46,7 +46,6 @@ def main(data):
     print(backups.back_up(Settings(data_dir=data), out / "store.db"))
     with closing(sqlite3.connect(out / "store.db")) as store:
         store.execute("VACUUM")
-    (FOLDER / f"modules-{out.name}.txt").write_text("\n".join(surface.modules()) + "\n")
     (out / "names.txt").write_text("\n".join(surface.names()) + "\n")
 
 

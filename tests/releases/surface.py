@@ -1,8 +1,6 @@
 """The public surface as plain data, and the ways in which a later one breaks an earlier."""
 
-import importlib
 import inspect
-from pathlib import Path
 
 import typer
 
@@ -10,7 +8,6 @@ from tactful import cli, client
 from tactful.bandit import igw
 from tactful.settings import Settings
 
-PACKAGES = ("tactful", "tactful_service", "tactful_worker", "tactful_replay")
 PROSE = {"description", "summary", "title", "examples", "tags", "operationId"}
 LOWEST = {"minimum", "exclusiveMinimum", "minLength", "minItems"}
 HIGHEST = {"maximum", "exclusiveMaximum", "maxLength", "maxItems"}
@@ -26,14 +23,6 @@ def names():
         for line in _calls(f"{module.__name__}.{name}", getattr(module, name))
     )
     return sorted([*_commands("tactful", typer.main.get_command(cli.app())), *settings, *public])
-
-
-def modules():
-    """List every module that a program can import. Migrations are run by Alembic alone."""
-    folders = (Path(importlib.import_module(name).__file__).parent for name in PACKAGES)
-    paths = (path.relative_to(each.parent) for each in folders for path in each.rglob("*.py"))
-    found = (".".join(path.with_suffix("").parts).removesuffix(".__init__") for path in paths)
-    return sorted(name for name in found if "migrations" not in name and "__main__" not in name)
 
 
 def _commands(path, command):

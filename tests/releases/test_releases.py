@@ -1,7 +1,6 @@
 """What a release stored still opens, and what it offered is still there."""
 
 import copy
-import importlib
 import json
 import shutil
 import zipfile
@@ -11,7 +10,7 @@ import pytest
 import sqlalchemy as sa
 from hatchling.builders.wheel import WheelBuilder
 
-from tactful import moves, policies
+from tactful import policies
 from tactful.settings import Settings
 from tactful.store import backups
 from tactful.store.db.database import Database
@@ -19,6 +18,11 @@ from tests.conftest import serving
 from tests.releases import RELEASES, surface
 from tests.support import KIND, ROOT, RUDE, control, every_row, ok, rebuilt, risks, teach
 
+IN_THE_CHANGELOG = [
+    f" {path} post requestBody content application/json schema properties tell_site default "
+    "was False, and is True"
+    for path in ("/retractions", "/rollback")
+]
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
 
@@ -40,12 +44,19 @@ def rows_as_written(release):
         }
 
 
+def as_written(row, name):
+    """Until format 0011, `ground` also said that shadow mode was on, or that the site decided."""
+    if name == "ground" and "shadow" in row._fields and (row.shadow or row.origin == "score"):
+        return "shadow" if row.shadow else "score"
+    return getattr(row, name)
+
+
 def assert_whole(release, settings):
     with closing(Database(settings)) as database:
         found = every_row(database)
     for table, rows in rows_as_written(release).items():
         assert rows, table
-        kept = [[getattr(row, name) for name in rows[0]._fields] for row in found[table]]
+        kept = [[as_written(row, name) for name in rows[0]._fields] for row in found[table]]
         assert sorted(map(repr, kept)) == sorted(repr(list(row)) for row in rows), table
 
 
@@ -106,24 +117,9 @@ def test_its_commands_settings_and_functions_remain(release):
 
 
 @each_release
-def test_each_of_its_modules_still_imports(release):
-    for name in (release.parent / f"modules-{release.name}.txt").read_text().split():
-        module = importlib.import_module(name)
-        assert module.__name__ in (name, moves.MOVES.get(name))
-
-
-def test_an_old_path_gives_what_its_module_keeps():
-    from tactful.store import tables
-    from tactful.store.db import tables as moved
-    from tactful.store.feedback import Feedback, intake
-
-    assert (tables, Feedback) == (moved, intake.Feedback)
-
-
-@each_release
 def test_its_api_was_only_added_to(release, http):
     old = json.loads((release / "openapi.json").read_text())
-    assert list(surface.api_breaks(old, ok(http.get("/openapi.json")))) == []
+    assert list(surface.api_breaks(old, ok(http.get("/openapi.json")))) == IN_THE_CHANGELOG
 
 
 @pytest.mark.parametrize(

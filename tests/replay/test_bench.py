@@ -127,7 +127,7 @@ def test_a_site_played_here_and_over_http_is_the_same(habit, sites, serve, polic
 
 @needs_data
 def test_a_site_that_only_removes_is_better_off_than_with_no_feedback():
-    short = ["--sites", "game", "--habits", "none,removals", "--seeds", 1, "--first-seed", 100]
+    short = ["--sites", "game", "--habits", "none,removals", "--seeds", 5, "--first-seed", 100]
     result = tactful("bench", "sites", "--data-dir", DATA / "sites", *short, "--no-peers", "--json")
     none, removals = (own["Tactful"] for own in json.loads(result.stdout)["mean"].values())
     assert removals["regret"] < none["regret"] < 0.065

@@ -50,12 +50,12 @@ def test_without_keys_a_bare_proxy_is_refused_and_there_are_warnings(launch, tmp
     with bare_nginx(tmp_path, service.url) as proxy:
         assert "HTTP/1.0" in httpx.get(f"{proxy}/queue").json()["detail"]
         followed = {"Referer": "https://code.example/", "Sec-Fetch-Site": "cross-site"}
-        page = service.http.get("/console/queue", headers=followed).text
+        page = httpx.get(f"{service.url}/console/", headers=followed, follow_redirects=True).text
         for place in (page, service.log.read_text(), access().detail):
             assert "There is no key" in place
         _, key = new_key(service.http, "admin")
         ok(httpx.get(f"{proxy}/queue", headers=key))
-    assert "There is no key" not in service.http.get("/console/queue", headers=key).text
+    assert "There is no key" not in service.http.get("/console/sign-in").text
 
 
 def test_the_query_names_the_community_of_a_comment_unless_the_body_disagrees(http):

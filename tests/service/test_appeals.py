@@ -97,7 +97,7 @@ def test_an_appeal_outlasts_its_text_and_its_message_does_not(site):
     refusals = [
         site.post("/appeals", json={"decision_id": d["decision_id"]}) for d in (old, erased)
     ]
-    assert [each.status_code for each in refusals] == [409, 404]
+    assert [each.status_code for each in refusals] == [202, 404]
 
 
 def test_a_statement_tells_the_author_what_happened_without_figures(site):

@@ -21,6 +21,7 @@ from tests.support import (
     risks,
     settled,
     teach,
+    watch,
 )
 
 DOUBTFUL = [f"You clown, that is number {n}." for n in range(24)]
@@ -55,14 +56,14 @@ def test_a_wrong_control_is_named(http, wrong):
 
 
 def test_scale_ceiling_review_and_switch(http):
-    def decided(**changes):
-        control(http, "bold", **changes)
-        return decide(http, DOUBTFUL, "bold")
+    def decided(community, **changes):
+        control(http, community, **{"exploration": 10, "risk_ceiling": 1} | changes)
+        watch(http, community)
+        return decide(http, DOUBTFUL, community)
 
-    explored = [d["explored"] for d in decided(exploration=10, risk_ceiling=1)]
-    assert any(explored)
-    held = decided(explore_by_review=True)
-    assert [d["review"] for d in held] == explored
+    assert any(d["explored"] and d["action"] == "publish" for d in decided("free"))
+    held = decided("bold", explore_by_review=True)
+    assert [d["review"] for d in held] == [d["explored"] for d in held]
     assert {(d["action"], d["propensity"]) for d in held} == {("withhold", 1)}
     first = ok(http.get("/queue?community=bold"))["decisions"][0]
     assert first["ground"] == "review"
@@ -71,8 +72,8 @@ def test_scale_ceiling_review_and_switch(http):
         "withhold"
     ]
 
-    for stop in ({"exploring": False}, {"exploring": True, "risk_ceiling": 0.34}):
-        assert not any(d["explored"] or d["review"] for d in decided(**stop))
+    for name, stop in {"off": {"exploring": False}, "low": {"risk_ceiling": 0.34}}.items():
+        assert not any(d["explored"] or d["review"] for d in decided(name, **stop))
 
 
 def test_shadow_mode_publishes_all_and_logs_what_it_would_do(http):

@@ -1,5 +1,7 @@
 """These tests work the queue in Chromium: as a team, with slow answers, and on a phone."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -21,7 +23,7 @@ from tests.support import (
     post,
 )
 
-VERDICTS, UNDOS = "**/verdicts/batch*", "**/verdicts/undo/batch*"
+VERDICTS, UNDOS = "**/verdicts/batch*", "**/acts/*"
 
 
 @pytest.fixture(autouse=True)
@@ -168,7 +170,7 @@ def test_a_double_tap_or_a_bouncing_key_labels_one_card(site, visit):
 def test_with_slow_answers_u_then_o_is_for_the_undone_card_and_a_503_takes_no_focus(site, visit):
     decide(site, ORDINARY[:4])
     page = visit("queue")
-    cards, held = shown(page), held_back(page, "**/verdicts/**")
+    cards, held = shown(page), held_back(page, re.compile("/verdicts/|/acts/"))
     press(page, "tuoj")
     until(page, lambda: held).pop().fulfill(status=503, json={"detail": "the database is down"})
     expect(page.locator("#trouble")).to_contain_text("2 changes are not saved yet. The database")

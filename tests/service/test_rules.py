@@ -83,9 +83,9 @@ def test_the_first_rule_that_decides_wins_and_is_named_everywhere(admin):
     judge(admin, made, "ok")
     again = post(admin, "I like p1neapple on pizza", id="a")
     assert (again["action"], again["decided_by"], again["rule"]) == ("publish", "moderator", None)
-    assert post(admin, "I like p1neapple on pizza", id="b")["decided_by"] == "precedent"
+    assert post(admin, "I like p1neapple on pizza", id="b")["decided_by"] == "rule"
     hits = ok(admin.get("/rules/hits"))["rules"]
-    assert [(h["hits"], h["overturned"]) for h in hits] == [(0, 0), (1, 0), (1, 1)]
+    assert [(h["hits"], h["overturned"]) for h in hits] == [(0, 0), (1, 0), (2, 1)]
 
 
 def test_a_held_comment_waits_and_the_site_hears_any_verdict(admin):

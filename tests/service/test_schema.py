@@ -26,7 +26,8 @@ def test_every_answer_is_in_the_schema(serve, small, redis_server, tmp_path, req
     if way == "with its key":
         settings["database_url"] = request.getfixturevalue("postgres_url")
     http = serve(small, admin_key=None if way == "keyless" else "sesame", **settings)
-    http.headers.update(KEY)
+    if way != "keyless":
+        http.headers.update(KEY)
     ids = [made["decision_id"] for made in teach(http)]
     (tmp_path / "schemathesis.toml").write_text(
         f"[dictionaries.decisions]\nvalues = {json.dumps(ids)}\n[parameters]\n"
@@ -45,7 +46,10 @@ def test_every_answer_is_in_the_schema(serve, small, redis_server, tmp_path, req
     command += ["--exclude-name", "POST /notifications/test"]  # The service itself sends that one.
     command += {
         # Creating a key would lock the service.
-        "keyless": ["--exclude-name", "POST /keys", "--phases", "fuzzing"],
+        "keyless": [
+            *("--header", f"Authorization: Bearer {http.replica.keyring.local_token}"),
+            *("--exclude-name", "POST /keys", "--phases", "fuzzing"),
+        ],
         "with its key": [
             "--header",
             "Authorization: Bearer sesame",

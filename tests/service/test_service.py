@@ -13,7 +13,7 @@ from tactful import logs, policies
 from tactful.settings import Settings
 from tactful.store.db import tables
 from tests.conftest import serving
-from tests.support import KIND, RUDE, decide, eventually, settled, teach
+from tests.support import KIND, RUDE, decide, eventually, settled, teach, watch
 
 ADDED = {"scores", "category", "urgent", "rule"}
 FIELDS = {
@@ -69,12 +69,12 @@ def test_posting_again_buys_no_second_draw(serve, small_encoder):
     http = serve(
         policies.load(Settings(encoder=str(small_encoder), backend="torch", exploration=1))
     )
+    watch(http, "again")
     texts = [f"comment {n}" for n in range(40)]
     first = [d["action"] for d in decide(http, texts, "again")]
     assert set(first) == {"publish", "withhold"}
-    assert [
-        d["action"] for d in decide(http, [f" {t}\n".replace(" ", "  ") for t in texts], "again")
-    ] == first
+    again = decide(http, [f" {text}\n".replace(" ", "  ") for text in texts], "again")
+    assert {made["action"] for made in again} == {"withhold"}
 
 
 def test_each_community_learns_its_own_rules(http):
@@ -183,6 +183,7 @@ def test_a_restart_with_another_encoder_keeps_what_was_learned(policy, small_enc
     # What a label teaches depends on whether its comment was published, so none is left to chance.
     small._rules = dataclasses.replace(small._rules, exploration=1e9)
     with serving(small, data_dir=tmp_path) as http:
+        watch(http)
         assert {each["action"] for each in teach(http, ok=RUDE, toxic=KIND)} == {"publish"}
         settled(http)
     with serving(policy, data_dir=tmp_path) as http:

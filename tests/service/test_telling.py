@@ -88,8 +88,9 @@ def test_what_a_quiet_retraction_changed_is_shown_and_can_be_sent_later(admin):
     for n in range(3):
         judge(admin, post(admin, KIND[n], id=n), "toxic", headers=rogue)
     for tell in ("/retractions", {"key": id, "tell_site": True}), ("/reversals/unsent", None):
+        feed(admin)
         assert unsent(admin) == []
-        ok(admin.post("/retractions", json={"key": id}))
+        ok(admin.post("/retractions", json={"key": id, "tell_site": False}))
         assert unsent(admin) == [(n, "withhold", "publish") for n in "012"]
         before = len(feed(admin))
         for _ in range(2):
@@ -101,6 +102,7 @@ def test_what_a_quiet_retraction_changed_is_shown_and_can_be_sent_later(admin):
         for n in range(3):
             judge(admin, post(admin, KIND[n], id=n), "toxic", headers=rogue)
 
-    ok(admin.post("/retractions", json={"key": id}))
+    feed(admin)
+    ok(admin.post("/retractions", json={"key": id, "tell_site": False}))
     assert post(admin, KIND[0], id=0)["action"] == "publish"  # An answer tells the site too.
     assert [each[0] for each in unsent(admin)] == ["1", "2"]

@@ -19,7 +19,7 @@ from tactful.moderation import pipeline
 from tactful.moderation.records import Comment
 from tactful.settings import Settings
 from tactful.store import communities, steady_clock
-from tactful.store.comments import pruning, recording, reversals, traffic
+from tactful.store.comments import feeds, pruning, recording, reversals, traffic
 from tactful.store.db import tables
 from tactful.store.db.database import Database
 from tactful.store.feedback import ledger
@@ -61,7 +61,12 @@ def add(forum, comments, choices=None):
     with forum.database.write() as connection:
         head = communities.get(connection, forum.name)
         rows = [
-            pipeline.record(comment, overrule(choice, Controls()), head, forum.policy)
+            pipeline.record(
+                pipeline.Assessment(comment, choice),
+                overrule(choice, Controls()),
+                head,
+                forum.policy,
+            )
             for comment, choice in zip(comments, choices or forum.choices * 100, strict=False)
         ]
         return [decision.id for decision in recording.record(connection, rows)]
@@ -197,7 +202,7 @@ def test_what_is_on_its_way_stays_until_it_has_arrived(database, small):
     )
     lease = {"decision_id": forum.ids[0], "community": forum.name, "holder": "a moderator"}
     with database.write() as connection:
-        reversals.set_webhook(connection, forum.name, "http://127.0.0.1:1")
+        feeds.set_webhook(connection, forum.name, "http://127.0.0.1:1")
         reversals.withhold_once(connection, told)
         connection.execute(tables.leases.insert(), lease | {"until": time.time() + 100})
         communities.set_controls(connection, forum.name, {"silence_hours": 48})
@@ -254,10 +259,10 @@ def test_a_repeat_whose_first_decision_is_pruned_under_it_is_stored(
 ):
     with closing(Database(Settings(database_url=postgres_url))) as database:
         forum = Forum(database, small)
-        comment, identified = Comment(KIND[0], forum.name, "1"), recording.identified
+        comment, look_up = Comment(KIND[0], forum.name, "1"), recording._stored_under
         add(forum, [comment])
         monkeypatch.setattr(
-            recording, "identified", lambda *given: [prune(database), identified(*given)][1]
+            recording, "_stored_under", lambda *given: [look_up(*given), prune(database)][0]
         )
         assert set(add(forum, [comment])) == stored(database)
 

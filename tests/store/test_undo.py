@@ -99,9 +99,8 @@ def test_a_flood_raises_an_alert_and_its_retraction_restores_the_model(site):
     assert risks(site)[0] > before[0] + 0.1
 
     for dry_run, seen in (True, 64), (False, 16):
-        assert ok(site.post("/retractions", json={"key": id, "dry_run": dry_run})) == {
-            "decisions": 48
-        }
+        quietly = {"key": id, "dry_run": dry_run, "tell_site": False}
+        assert ok(site.post("/retractions", json=quietly)) == {"decisions": 48}
         assert rebuilt(site)["feedback_seen"] == seen
     assert risks(site) == pytest.approx(before, abs=1e-6)
     assert ok(site.get("/reversals"))["reversals"] == []

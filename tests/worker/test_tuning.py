@@ -100,13 +100,21 @@ def test_the_real_encoder_learns_a_rule_and_is_swapped_in_without_a_failed_decis
     assert settled(http)["feedback_seen"] == 128
 
 
+def test_by_default_no_number_of_labels_starts_one(serve, small, training):
+    http = serve(small)
+    for part in range(16):
+        fill(http, "default", f" in part {part}")
+    assert settled(http)["feedback_seen"] > 2000
+    threading.Event().wait(5 * trainer.SCHEDULE_S)
+    assert http.get("/tunings").json()["tunings"] == []
+
+
 def test_without_torch_it_says_once_what_to_install(serve, small, training, monkeypatch):
     http = serve(small, encoder_tuning_labels=100)
     monkeypatch.setattr(extras, "has", lambda module: module != "torch")
     monkeypatch.setattr(tuner, "RETRY_S", 0)
     fill(http)
     assert "pip install 'tactful[server]'" in reaches(http, "failed")["detail"]
-    assert "tactful[server]" in http.get("/console/queue").text
     threading.Event().wait(5 * trainer.SCHEDULE_S)
     assert len(http.get("/tunings").json()["tunings"]) == 1
 
@@ -114,7 +122,7 @@ def test_without_torch_it_says_once_what_to_install(serve, small, training, monk
     reaches(http, "active")
 
 
-def test_it_learns_from_those_who_opt_in_and_checks_all(serve, small, training, database_url):
+def test_it_learns_from_those_who_opt_in_and_moves_only_those(serve, small, training, database_url):
     http = serve(small, database_url=database_url)
     for name in ("default", "willing", "private", "replay-1"):
         fill(http, name, f" in {name}")
@@ -128,8 +136,9 @@ def test_it_learns_from_those_who_opt_in_and_checks_all(serve, small, training, 
     assert len(seen) == 2 * (128 - encoder_tuning.held_out(128))
     assert f"{TOXIC[-1]} in default" not in seen  # the newest are held out
     checked = {check["community"] for check in reaches(http, "active")["checks"]}
-    assert checked == {"default", "willing", "private"}
-    serves(http, id, "private")
+    assert checked == {"default", "willing"}
+    serves(http, id, "willing")
+    assert settled(http, "private")["tuning"] is None
     assert settled(http, "replay-1")["tuning"] is None
 
 

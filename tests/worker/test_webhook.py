@@ -7,7 +7,7 @@ from email.utils import formatdate
 import pytest
 from standardwebhooks import Webhook
 
-from tactful.store.comments import reversals
+from tactful.store.comments import feeds
 from tactful_worker import webhook_request
 from tests.servers import mock_server
 from tests.support import KIND, RUDE, control, decide, eventually, judge, ok, post
@@ -116,7 +116,7 @@ def test_410_and_a_blank_address_stop_deliveries_and_keep_the_backlog_and_secret
         secret = hook(site, url=url)["secret"]
         reverse(site, 0)
         assert "410" in eventually(lambda: hook(site)["error"])
-        assert not site.replica.read(reversals.feed, "default").is_due(time.time() + 10**6)
+        assert not site.replica.read(feeds.get, "default").is_due(time.time() + 10**6)
         hook(site, url=None)
         reverse(site, 1)
         assert hook(site) == {"url": None, "secret": secret, "undelivered": 2, "error": None}
@@ -146,7 +146,7 @@ def test_retry_after_is_followed(serve, header, least, most):
         hook(http, url=url)
         reverse(http, 0)
         eventually(lambda: hook(http)["error"])
-    feed = http.replica.read(reversals.feed, "default")
+    feed = http.replica.read(feeds.get, "default")
     assert least - 1 <= feed.due_at - feed.tried_at <= most
 
 

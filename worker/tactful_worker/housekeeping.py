@@ -6,12 +6,13 @@ import time
 from tactful.store import uploads
 from tactful.store.comments import precedents, privacy
 from tactful.store.db.database import Database
-from tactful.store.feedback import floods, silence
+from tactful.store.feedback import acts, floods, silence
 from tactful_worker.metrics import TrainerMetrics
 
 log = logging.getLogger(__name__)
 
 BUSY_S = 5.0  # the longest that one job runs in a sweep
+_JOBS = silence.approve, privacy.expire, precedents.catch_up, uploads.expire, acts.expire
 
 
 class Housekeeping:
@@ -20,7 +21,7 @@ class Housekeeping:
 
     def sweep(self) -> None:
         self._alert_on_floods()
-        for job in (silence.approve, privacy.expire, precedents.catch_up, uploads.expire):
+        for job in _JOBS:
             end = time.monotonic() + BUSY_S
             while job(self._database) and time.monotonic() < end:
                 pass
@@ -28,7 +29,7 @@ class Housekeeping:
 
     def _alert_on_floods(self) -> None:
         with self._database.read() as connection:
-            under_way = floods.floods(connection)
+            under_way = floods.under_way(connection)
         for flood in under_way:
             with self._database.write() as connection:
                 if floods.raise_one(connection, flood):

@@ -25,10 +25,11 @@ from tactful.labelled.entries import Entry
 from tactful.messages import messages, progress_bar
 from tactful.moderation import likeness, pipeline
 from tactful.moderation.records import Comment, NewDecision
+from tactful.moderation.state import StoredDecision
 from tactful.settings import Settings
 from tactful.store import communities
 from tactful.store.comments import recording
-from tactful.store.db.database import AnyRow, Database
+from tactful.store.db.database import Database
 from tactful.store.feedback import intake
 from tactful.store.feedback.intake import IMPORT, Feedback, Giver
 from tactful.store.models.snapshots import Model, Snapshots
@@ -153,7 +154,7 @@ class _Importer:
 
     def _read(
         self, chunk: Sequence[_Row], pool: ThreadPoolExecutor
-    ) -> tuple[list[AnyRow | None], list[NewDecision]]:
+    ) -> tuple[list[StoredDecision | None], list[NewDecision]]:
         """Return each row's stored decision or None, and decisions for the rows that have none."""
         with self._database.read() as connection:
             by_id = recording.identified(connection, [row.comment for row in chunk])
@@ -169,7 +170,10 @@ class _Importer:
         ]
 
     def _store(
-        self, chunk: Sequence[_Row], known: Sequence[AnyRow | None], new: Sequence[NewDecision]
+        self,
+        chunk: Sequence[_Row],
+        known: Sequence[StoredDecision | None],
+        new: Sequence[NewDecision],
     ) -> list[str]:
         """Store the labels, and return what became of each row.
 
@@ -202,8 +206,13 @@ def _decided(model: Model, rows: Sequence[_Row]) -> list[NewDecision]:
         action: Action = "withhold" if row.entry.toxic else "publish"
         as_labelled = replace(choice, action=action, propensity=None, explored=False)
         ruling = Ruling(as_labelled, action, "risk")
-        about = model.community, model.policy, likeness.of(row.entry.text)
-        new = pipeline.record(row.comment, ruling, *about, scored=scores.of(model.policy, context))
+        assessment = pipeline.Assessment(
+            row.comment,
+            choice,
+            scores=scores.of(model.policy, context),
+            likeness=likeness.of(row.entry.text),
+        )
+        new = pipeline.record(assessment, ruling, model.community, model.policy)
         if (written := row.entry.created_at) and written < new.created_at:
             # The fraction of a second keeps comments of one date apart, for paging.
             new = replace(new, created_at=written + new.created_at % 0.5)

@@ -18,7 +18,6 @@ from tactful.store.models import rebuilds
 from tactful.store.models.snapshots import Snapshots
 from tactful.threads import Loop
 from tactful_worker.guard import WithholdingMonitor
-from tactful_worker.handover import Handover
 from tactful_worker.housekeeping import Housekeeping
 from tactful_worker.learning.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
@@ -44,7 +43,6 @@ class Trainer:
         self._fingerprint = snapshots.policy.fingerprint
         self._metrics = TrainerMetrics(process)
         self._learner = Learner(snapshots, bus, settings, self._metrics)
-        self._handover = Handover(self._database, snapshots.policy)
         self._notices: defaultdict[str, list[Notice]] = defaultdict(list)
         self._resting: dict[tuple[str, str], float] = {}
         self._wait = 0.0
@@ -53,12 +51,11 @@ class Trainer:
         webhooks = Courier(self._database, self._metrics, self._stop)
         pruner = Pruner(self._database, settings, self._stop)
         self.loops = [
-            self._every(POLL_S, "handover", self._handover.advance),
-            Loop("train", self._after_handover(self.train), self._stop, self._metrics.errors.inc),
-            self._every(POLL_S, "rebuild", self._after_handover(self.rebuild)),
+            Loop("train", self.train, self._stop, self._metrics.errors.inc),
+            self._every(POLL_S, "rebuild", self.rebuild),
             self._every(POLL_S, "webhooks", webhooks.deliver),
             self._every(AUDIT_S, "housekeeping", Housekeeping(self._database, self._metrics).sweep),
-            self._every(AUDIT_S, "prune", self._after_handover(pruner.work)),
+            self._every(AUDIT_S, "prune", pruner.work),
             self._every(AUDIT_S, "guard", monitor.sweep),
             self._every(AUDIT_S, "notify", Notifier(self._database).sweep),
             self._every(POLL_S, "uploads", UploadRunner(self._database, settings, self._stop).work),
@@ -66,8 +63,8 @@ class Trainer:
         if tunable := on_encoder(snapshots.policy):
             tuner = Tuner(snapshots, tunable, settings, self._stop)
             self.loops += [
-                self._every(POLL_S, "tune", self._after_handover(tuner.work)),
-                self._every(AUDIT_S, "audit", self._after_handover(tuner.audit)),
+                self._every(POLL_S, "tune", tuner.work),
+                self._every(AUDIT_S, "audit", tuner.audit),
                 self._every(SCHEDULE_S, "schedule", tuner.schedule),
             ]
 
@@ -77,17 +74,6 @@ class Trainer:
             self._stop.wait(seconds)
 
         return Loop(name, step, self._stop, self._metrics.errors.inc)
-
-    def _after_handover(self, job: Callable[[], None]) -> Callable[[], None]:
-        """Hold back a job that changes models, while processes of 0.1.0 still use them."""
-
-        def step() -> None:
-            if self._handover.done:
-                job()
-            else:
-                self._stop.wait(POLL_S)
-
-        return step
 
     def start(self) -> None:
         for loop in self.loops:

@@ -15,13 +15,13 @@ from tactful.policies import encoder_tuning
 from tactful.policies.encoder_tuning import Check
 from tactful.policies.laplace import LaplacePolicy
 from tactful.settings import Settings
-from tactful.store import communities, site_warnings
+from tactful.store import communities
 from tactful.store.comments import decisions
 from tactful.store.communities import Community
 from tactful.store.db import tables
 from tactful.store.feedback import labels
 from tactful.store.feedback.labels import Label
-from tactful.store.models import tunings
+from tactful.store.models import earlier, tunings
 from tactful.store.models.snapshots import Snapshots
 from tactful.store.models.tunings import MAX_CHECKED
 
@@ -31,7 +31,10 @@ MAX_LABELS = 20_000  # the newest, over all communities
 RETRY_S = 3600  # after a tuning that failed or was retired
 REPORT_S = 1.0
 TRAINING_SHARE = 0.8  # of the progress shown
-_OPTIONAL = "Tactful goes on learning, and now has enough labels to learn more deeply too."
+_NOBODY = (
+    "no community that opts in has enough labels and is on today's model; `tactful upgrade` "
+    "moves one there"
+)
 _WITHDRAWN = "a label that it learned from was erased or changed, or its community opted out"
 
 
@@ -113,9 +116,6 @@ class Tuner:
         log.warning("the encoder is not tuned", extra={"cause": cause})
         with self._database.write() as connection:
             tunings.end(connection, id, "failed", cause)
-            for community in communities.tunable(connection, tunings.MIN_LABELS):
-                if community.tunes_encoder:
-                    site_warnings.note(connection, community.name, "tuning", f"{_OPTIONAL} {cause}")
 
     def _tune(self, id: str) -> None:
         checked, offered = self._labels()
@@ -144,17 +144,21 @@ class Tuner:
         checked, offered = {}, []
         with self._database.read() as connection:
             for community in communities.tunable(connection, tunings.MIN_LABELS):
-                limit = MAX_LABELS if community.tunes_encoder else MAX_CHECKED
-                given = labels.newest(connection, community.name, limit)
-                if tunings.enough(given) and community.fits(self._policy.fingerprint):
+                given = labels.newest(connection, community.name, MAX_LABELS)
+                if tunings.enough(given) and self._may_move(community):
                     checked[community] = given[-MAX_CHECKED:]
-                    if community.tunes_encoder:
-                        offered.append(given[: -encoder_tuning.held_out(len(checked[community]))])
+                    offered.append(given[: -encoder_tuning.held_out(len(checked[community]))])
         if not offered:
-            raise TactfulError("no community that opts in has enough labels")
+            raise TactfulError(_NOBODY)
         offered = sorted(offered, key=len, reverse=True)[: encoder_tuning.MAX_COMMUNITIES]
         share = min(1, MAX_LABELS / sum(map(len, offered)))
         return checked, [given[-max(1, int(share * len(given))) :] for given in offered]
+
+    def _may_move(self, community: Community) -> bool:
+        """Return whether a community is on the tuned model. Leaving another needs consent."""
+        return community.fits(self._policy.fingerprint) and not earlier.stays(
+            community, self._policy
+        )
 
     def _train(self, id: str, offered: Sequence[Sequence[Label]]) -> dict[str, Array]:
         used = [label for given in offered for label in given]

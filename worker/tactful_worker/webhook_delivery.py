@@ -10,8 +10,9 @@ import httpx
 
 from tactful.proxies import may_proxy
 from tactful.store import platforms
-from tactful.store.comments import reversals
-from tactful.store.comments.reversals import Feed, Reversal
+from tactful.store.comments import feeds, reversals
+from tactful.store.comments.feeds import Feed
+from tactful.store.comments.reversals import Reversal
 from tactful.store.db.database import Database
 from tactful_worker import webhook_request
 from tactful_worker.discourse_flags import Forum
@@ -39,9 +40,10 @@ class Courier:
         """Start the deliveries that are due, those that have waited longest first."""
         self._turns = {name: turn for name, turn in self._turns.items() if turn.is_alive()}
         with self._database.read() as connection:
-            feeds = reversals.behind(connection)
-        self._metrics.undelivered.set(sum(feed.last - feed.delivered for feed in feeds))
-        due = [f for f in feeds if f.is_due(time.time()) and f.community not in self._turns]
+            behind = feeds.behind(connection)
+            backlog = sum(feeds.count_undelivered(connection, feed) for feed in behind)
+        self._metrics.undelivered.set(backlog)
+        due = [f for f in behind if f.is_due(time.time()) and f.community not in self._turns]
         for feed in sorted(due, key=lambda f: f.tried_at)[: AT_ONCE - len(self._turns)]:
             turn = threading.Thread(target=self._run, args=[feed], name="webhook", daemon=True)
             self._turns[feed.community] = turn
@@ -73,8 +75,7 @@ class Courier:
                 if failure:
                     self._fail(held, failure)
                     return
-                done = {"delivered": reversal.number, "failures": 0, "error": None}
-                held = self._advance(held, due_at=time.time() + LEASE_S, **done)
+                held = self._succeed(held, reversal)
         if held:
             self._advance(held, due_at=0)
 
@@ -82,6 +83,12 @@ class Courier:
         """Read the next reversal just before it is sent, as its comment may be edited or erased."""
         with self._database.read() as connection:
             return next(iter(reversals.after(connection, feed.community, feed.delivered, 1)), None)
+
+    def _succeed(self, feed: Feed, reversal: Reversal) -> Feed | None:
+        done = {"delivered": reversal.number, "failures": 0, "error": None}
+        with self._database.write() as connection:
+            reversals.mark_heard(connection, [reversal])
+            return feeds.advance(connection, feed, due_at=time.time() + LEASE_S, **done)
 
     def _fail(self, feed: Feed, failure: Failure) -> None:
         self._metrics.webhook_errors.inc()
@@ -92,4 +99,4 @@ class Courier:
 
     def _advance(self, feed: Feed, **values: object) -> Feed | None:
         with self._database.write() as connection:
-            return reversals.advance(connection, feed, **values)
+            return feeds.advance(connection, feed, **values)

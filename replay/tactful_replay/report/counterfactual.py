@@ -46,7 +46,7 @@ class History:
             if row.origin == "decide" and row.ruled_by is None:
                 numbers = row.risk, row.propensity, row.verdict
                 kept.append((row.id, row.action == "publish", row.meant == "publish", *numbers))
-                if row.audit_order is not None:
+                if row.audit_order is not None and row.meant:
                     audits.append(stats.Audit(row.audit_order, 1, row.meant, row.verdict, row.id))
         if not kept:
             raise TactfulError(f"{community!r} has no decision in the last {days:g} days")

@@ -1,6 +1,7 @@
 """This module says what a caller may do.
 
-Until the first key exists, a caller that connects directly from this machine may do everything.
+Until the first key exists, a caller that connects directly from this machine may do what a site
+may. It gets no more, since a proxy on this machine can make any visitor look like one.
 """
 
 import ipaddress
@@ -11,16 +12,16 @@ from starlette.requests import Request
 
 from tactful.errors import Forbidden
 from tactful.settings import DEFAULT_COMMUNITY
-from tactful.store.feedback.intake import Giver
+from tactful.store.feedback.intake import LOCAL, Giver
 from tactful.store.keys import Key, Scope, digest
 
 _FORWARDING = (
     *("forwarded", "x-forwarded", "x-original-", "x-real-ip", "via", "cdn-loop"),
     *("cf-connecting-ip", "true-client-ip", "x-client-ip", "x-envoy-", "x-varnish"),
 )
-UNLOCKED = (
-    "There is no key, so every caller on this machine is an admin. A proxy on this machine can "
-    "make anyone look like one: create a key before you put one in front."
+NO_KEY_YET = (
+    "There is no key yet. To make the first, open the link that `tactful serve` printed when it "
+    "started, or run `tactful keys create NAME --scopes admin`."
 )
 WAY_BACK = (
     "No admin's key is left. To get back in, run `tactful keys create NAME --scopes admin` with "
@@ -51,7 +52,8 @@ class Caller:
 
     def need(self, *scopes: Scope) -> None:
         if not self.may(*scopes):
-            raise Forbidden(f"this takes a key with the scope {' or '.join(scopes)}")
+            cause = f"this takes a key with the scope {' or '.join(scopes)}"
+            raise Forbidden(f"{cause}. {NO_KEY_YET}" if self is KEYLESS else cause)
 
     def need_all_communities(self) -> None:
         if self.key.communities is not None:
@@ -70,6 +72,10 @@ class Caller:
 
     def giver(self, moderator: bool = False) -> Giver:
         return Giver(self.key.id, self.key.communities, moderator)
+
+
+KEYLESS = Caller(Key(LOCAL, "a local caller", ["decide", "feedback"]))
+LOCAL_ADMIN = Caller(Key(LOCAL, "a local caller", ["admin"]))
 
 
 def not_local(request: Request) -> str | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import secrets
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,16 +13,14 @@ from starlette.requests import Request
 from tactful.errors import Forbidden, Invalid, Unidentified
 from tactful.store import keys
 from tactful.store.db.database import Database
-from tactful.store.feedback.intake import ADMIN, LOCAL, Giver
+from tactful.store.feedback.intake import ADMIN, Giver
 from tactful.store.keys import Key, Scope
 from tactful.store.reviewing import leases
-from tactful_service.auth.callers import WAY_BACK, Caller, not_local
+from tactful_service.auth.callers import KEYLESS, LOCAL_ADMIN, WAY_BACK, Caller, not_local
 from tactful_service.auth.rate_limits import Limits
 from tactful_service.schemas.envelopes import CORAL, DISCOURSE, PERSPECTIVE
 
 COOKIE, CSRF_HEADER = "tactful_session", "x-csrf-token"
-
-_LOCAL = Caller(Key(LOCAL, "a local caller", ["admin"]))
 
 
 def csrf_token(session: str) -> str:
@@ -33,6 +32,8 @@ class Keyring:
         self._database = database
         self.limits = Limits()
         self.locked = False  # Once there has been a key, every caller needs one for good.
+        self.local_token = secrets.token_hex(16)  # It stands for an admin's key until then.
+        self.is_demo = False  # In the demo, every local caller is an admin.
         self._from_settings: list[Key] = []
         self._live: dict[str, Key] = {}  # It maps each digest to its key, unless that is revoked.
         self._refreshing = threading.Lock()
@@ -56,14 +57,9 @@ class Keyring:
             self.locked = locked
 
     async def identify(self, request: Request) -> Caller:
-        if not self.locked:
-            if cause := not_local(request):
-                raise Forbidden(
-                    f"without TACTFUL_ADMIN_KEY or another key, only direct local callers are "
-                    f"answered: {cause}"
-                )
-            return _LOCAL
         scheme, _, sent = request.headers.get("authorization", "").partition(" ")
+        if not self.locked:
+            return self._local_caller(request, sent)
         if request.scope["path"].startswith((PERSPECTIVE, CORAL, DISCOURSE)):
             return self._caller_by_query(request, sent if scheme.lower() == "bearer" else "")
         if scheme.lower() == "bearer":
@@ -79,6 +75,15 @@ class Keyring:
             return Caller(key, token)
         cause = "the key is missing or wrong; send it as `Authorization: Bearer KEY`"
         raise Unidentified(f"{cause}. {WAY_BACK}" if self.locked_out else cause)
+
+    def _local_caller(self, request: Request, bearer: str) -> Caller:
+        if cause := not_local(request):
+            raise Forbidden(
+                f"without TACTFUL_ADMIN_KEY or another key, only direct local callers are "
+                f"answered: {cause}"
+            )
+        has_token = hmac.compare_digest(keys.digest(bearer.strip()), keys.digest(self.local_token))
+        return LOCAL_ADMIN if has_token or self.is_demo else KEYLESS
 
     def _caller_by_query(self, request: Request, bearer: str) -> Caller:
         """Identify a caller that may be unable to send a header of its own."""
@@ -125,7 +130,7 @@ class Keyring:
             return keys.listed(connection)
 
     def names(self) -> dict[str, str]:
-        return {key.id: key.name for key in [_LOCAL.key, *self._from_settings, *self.listed()]}
+        return {key.id: key.name for key in [LOCAL_ADMIN.key, *self._from_settings, *self.listed()]}
 
     def names_within(self, community: str) -> dict[str, str]:
         """Return the names of the keys that an admin of this community may see, by id."""

@@ -35,7 +35,6 @@ def run(folder: Path, port: int, browser: bool) -> None:
         backend="onnx",
         train_batch=256,
         train_wait_s=0,
-        encoder_tuning_labels=0,
     )
     with _listen(port) as listener, _serving(settings, listener):
         url = f"http://{HOST}:{listener.getsockname()[1]}"
@@ -62,7 +61,9 @@ def _listen(port: int) -> socket.socket:
 @contextmanager
 def _serving(settings: Settings, listener: socket.socket) -> Iterator[None]:
     """Serve from a thread. Calls wait in the listener's backlog until it has started."""
-    server = uvicorn.Server(serving.configure(Replica(settings)))
+    replica = Replica(settings)
+    replica.keyring.is_demo = True
+    server = uvicorn.Server(serving.configure(replica))
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     try:

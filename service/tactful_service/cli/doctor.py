@@ -20,12 +20,12 @@ from tactful.bus import redis_streams
 from tactful.errors import TactfulError
 from tactful.settings import Settings
 from tactful.store import communities, keys, site_warnings
-from tactful.store.comments import reversals, traces
-from tactful.store.db import engines, overlap, schema
+from tactful.store.comments import traces
+from tactful.store.db import engines, schema
 from tactful.store.db.database import Database
 from tactful.store.feedback import labels, ledger
 from tactful.store.models import earlier, guard, snapshots
-from tactful_service.auth.callers import UNLOCKED, WAY_BACK
+from tactful_service.auth.callers import NO_KEY_YET, WAY_BACK
 from tactful_service.cli import disk_forecast
 
 State = Literal["ok", "warning", "failed"]
@@ -116,8 +116,6 @@ class Doctor:
                     self._locked, self._keys = keys.ever_any(connection), keys.listed(connection)
                 if file and (fault := connection.exec_driver_sql(engines.CHECK).scalar()) != "ok":
                     raise TactfulError(f"{file} is damaged: restore a backup ({fault!r:.200})")
-                if found and overlap.since(connection) is not None:
-                    yield "warning", overlap.UNFINISHED
             if file:
                 where = f"SQLite in {file}"
             else:
@@ -141,11 +139,7 @@ class Doctor:
             lost = {name: labels.without_text(connection, name) for name in misfits}
             alerts = guard.open_ones(connection)
             about_sites = site_warnings.open_ones(connection)
-            behind = reversals.behind(connection)
             erasures = communities.owed_erasures(connection)
-        for feed in behind:
-            if feed.error:
-                yield "warning", f"the webhook of {feed.community!r} fails: {feed.error}"
         for name, count in erasures.items():
             yield "warning", f"{count:,} erased decisions await a rebuild of the model of {name!r}"
         for alert in alerts:
@@ -180,7 +174,7 @@ class Doctor:
         if self._settings.admin_key or any(key.manages_keys for key in self._keys):
             yield "ok", "every caller needs a key"
         elif self._locked is not None:
-            yield "warning", WAY_BACK if self._locked else UNLOCKED
+            yield "warning", WAY_BACK if self._locked else NO_KEY_YET
 
     def _redis(self) -> Found:
         if url := self._settings.redis_url:

@@ -4,16 +4,17 @@ import gc
 import logging
 import socket
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import uvicorn
 
 from tactful import logs, machine
+from tactful.client import local_token
 from tactful.errors import TactfulError
 from tactful.settings import Settings
 from tactful.store.db.database import Database
 from tactful_service.app import create_app
-from tactful_service.auth.callers import UNLOCKED, WAY_BACK, is_loopback
+from tactful_service.auth.callers import WAY_BACK, is_loopback
 from tactful_service.auth.keyring import Keyring
 from tactful_service.http.protocol import BoundedHttp
 from tactful_service.replica import Replica
@@ -30,19 +31,25 @@ def run(settings: Settings, host: str, port: int) -> None:
             "which others can reach"
         )
     # Bind the port first, so that one which is in use fails before any model is downloaded.
-    with _bind(host, port) as listener:
+    with _bind(host, port) as listener, ExitStack() as stack:
         replica = Replica(settings)
         config = configure(replica)
-        if replica.keyring.locked_out or not replica.keyring.locked:
-            log.warning(WAY_BACK if replica.keyring.locked else UNLOCKED)
+        port = listener.getsockname()[1]
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        keyring = replica.keyring
+        if not keyring.locked:
+            stack.enter_context(local_token.published(port, keyring.local_token))
+            link = f"{url}/console/first-key#{keyring.local_token}"
+            log.warning("There is no key yet. Open %s to make the first, and to sign in.", link)
+        elif keyring.locked_out:
+            log.warning(WAY_BACK)
         # Without this, a full collection would walk every module's objects while callers wait.
         gc.freeze()
         gc.enable()
         # Cleaning a huge comment holds the GIL, so let the other threads take it sooner.
         sys.setswitchinterval(0.001)
         listener.listen(config.backlog)
-        shown = f"[{host}]" if ":" in host else host
-        log.info("ready", extra={"url": f"http://{shown}:{listener.getsockname()[1]}"})
+        log.info("ready", extra={"url": url})
         uvicorn.Server(config).run([listener])
 
 

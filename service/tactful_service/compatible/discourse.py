@@ -92,7 +92,7 @@ async def webhook(
     if event.post and is_posted and event.post.is_public_comment:
         if (comment := event.post.comment(community, forum.url)).text:
             [decision] = await replica.batcher.submit([comment], finish=True)
-            if decision.action == "withhold" and decision.decided_by != "moderator":
+            if decision.action == "withhold" and decision.ground != "label":
                 await asyncio.to_thread(replica.write, reversals.withhold_once, decision.id)
     elif event.reviewable:
         await asyncio.to_thread(_learn, replica, community, event.reviewable, caller.giver())
@@ -110,7 +110,7 @@ def _learn(replica: Replica, community: str, reviewed: Reviewable, giver: Giver)
 
 def _flagged_text(connection: sa.Connection, community: str, post: str, toxic: bool) -> str | None:
     """Return the decision that a review is about. Its author may have mended the post since."""
-    texts = decisions.under_id(connection, community, post)
+    texts = decisions.listed(connection, decisions.under_id(connection, community, post))
     flagged = [
         row for row in texts if toxic and row.action == "withhold" and row.verdict is not False
     ]

@@ -1,24 +1,24 @@
 """A card shows a comment with all that a verdict on it needs."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
 from tactful.bandit.scores import category
-from tactful.moderation.records import is_held
+from tactful.moderation.state import StoredDecision
 from tactful.moderation.statements import LOOKS_LIKE
 from tactful.store.comments import decisions
-from tactful.store.communities import rewards_of
-from tactful.store.db.database import AnyRow
 from tactful.store.reviewing import appeals, groups, reports
 from tactful.store.reviewing.appeals import Appeal
 from tactful.store.reviewing.groups import AuthorRecord
 from tactful_service.replica import Replica
-from tactful_service.schemas.records import Record, decided_by
+from tactful_service.schemas.records import Record
 
 REASONS = 5
+WORDINGS = 20  # A card shows this many different texts of held copies.
 COPIES_SCAN = 2000  # A card looks for near-copies among this many of the newest comments.
 _BREAK = r"[\n\r\v\f\x85\u2028\u2029]"
 # These are blank lines that could push the rest of a text out of sight, or a long blank run.
@@ -37,6 +37,8 @@ class Piece(NamedTuple):
 class Card:
     record: Record
     state: str  # It says what stands, and who made it so.
+    withheld: bool  # or would be, outside shadow mode
+    is_reviewed: bool  # A person's label has taken the place of Tactful's decision.
     why: str
     pieces: list[Piece]
     by_model: bool  # The page may ask the model which words weigh most.
@@ -45,80 +47,106 @@ class Card:
     reasons: Sequence[str] = ()
     appeal: Appeal | None = None
     has_copies: bool = False
+    held_with: Sequence[Sequence[Record]] = ()  # the copies that its verdict covers, by their text
 
     @property
-    def withheld(self) -> bool:
-        record = self.record
-        unlabelled = record.meant and self.state.startswith("would")
-        return (record.meant if unlabelled else record.stands) == "withhold"
+    def covered(self) -> dict[str, int]:
+        """Return the revisions of the copies that its verdict covers."""
+        return {each.decision_id: each.revision for same in self.held_with for each in same}
 
 
-def brief(rows: Sequence[AnyRow]) -> list[Card]:
+def brief(found: Sequence[StoredDecision]) -> list[Card]:
     """Return cards for a list, which need no further query."""
-    return [_card(row, []) for row in rows]
+    return [_card(decision, []) for decision in found]
 
 
-def whole(replica: Replica, community: str, rows: Sequence[AnyRow]) -> list[Card]:
-    book = replica.rulebooks.book(community) if any(row.ruled_by for row in rows) else None
-    ids = [row.id for row in rows]
+def whole(replica: Replica, community: str, found: Sequence[StoredDecision]) -> list[Card]:
+    book = replica.rulebooks.book(community) if any(each.ruled_by for each in found) else None
+    ids = [each.id for each in found]
     cards = []
     with replica.database.read() as connection:
         appealed = appeals.find(connection, ids)
         copies = groups.near_copies(connection, community, ids, COPIES_SCAN)
-        authors = {row.author for row in rows if row.author}
+        authors = {each.author for each in found if each.author}
         records = {name: groups.record_of(connection, community, name) for name in authors}
-        for row in rows:
-            parent = decisions.parent_of(connection, row)
-            marks = book.marks(row.ruled_by, row.text) if book and row.ruled_by else []
+        for each in found:
+            parent = decisions.parent_of(connection, each)
+            marks = book.marks(each.ruled_by, each.text) if book and each.ruled_by else []
             card = replace(
-                _card(row, marks),
+                _card(each, marks),
                 parent=Record.of(parent) if parent else None,
-                author=records.get(row.author),
-                reasons=reports.reasons(connection, row.id, REASONS) if row.reports else (),
-                appeal=appealed.get(row.id),
-                has_copies=bool(copies.get(row.id)),
+                author=records.get(each.author or ""),
+                reasons=reports.reasons(connection, each.id, REASONS) if each.reports else (),
+                appeal=appealed.get(each.id),
+                has_copies=bool(copies.get(each.id)),
             )
             cards.append(card)
     return cards
 
 
-def _card(row: AnyRow, marks: Sequence[tuple[int, int]]) -> Card:
-    record = Record.of(row)
-    by_model = row.meant is not None and not (row.ruled_by or row.precedent or row.reason)
-    suspect = row.meant == "withhold" or row.urgent or row.explored
+def for_queue(replica: Replica, community: str, ids: Sequence[str], group: bool) -> list[Card]:
+    """Return the queue's cards. With `group`, a held copy's card also has the other copies."""
+    found = replica.read(decisions.listed, ids)
+    cards = whole(replica, community, found)
+    if not group:
+        return cards
+    return [
+        replace(card, held_with=_by_text(replica.read(groups.held_with, decision)))
+        for card, decision in zip(cards, found, strict=True)
+    ]
+
+
+def _by_text(copies: Sequence[StoredDecision]) -> list[list[Record]]:
+    by_text = defaultdict(list)
+    for copy in copies:
+        by_text[copy.text].append(copy)
+    return [list(map(Record.of, same)) for same in islice(by_text.values(), WORDINGS)]
+
+
+def _card(decision: StoredDecision, marks: Sequence[tuple[int, int]]) -> Card:
+    is_suspect = decision.meant == "withhold" or decision.urgent or decision.explored
     return Card(
-        record, _state(row), _why(row), list(_pieces(row.text, marks)), by_model and suspect
+        Record.of(decision),
+        state=_state(decision),
+        withheld=decision.judged == "withhold",
+        is_reviewed=decision.is_labelled and decision.meant is not None,
+        why=_why(decision),
+        pieces=list(_pieces(decision.text, marks)),
+        by_model=decision.decided_by == "model" and not decision.reason and is_suspect,
     )
 
 
-def _state(row: AnyRow) -> str:
-    if decided_by(row) == "moderator":
-        withheld = row.verdict if row.standing == "label" else row.action == "withhold"
-        return f"{'withheld' if withheld else 'published'} by a person"
-    if row.ground in ("shadow", "score"):
-        return f"would {row.meant}"
-    if is_held(row.ground, row.action, row.urgent, row.precedent):
+def _state(decision: StoredDecision) -> str:
+    done = "published" if decision.stands == "publish" else "withheld"
+    if decision.is_labelled or decision.meant is None:
+        return f"{done} by a person"
+    if decision.is_held:
         return "held for review"
-    return "published" if row.action == "publish" else "withheld"
+    if decision.shadow or decision.origin == "score":
+        return f"would {decision.meant}"
+    return done
 
 
-def _why(row: AnyRow) -> str:
+def _why(decision: StoredDecision) -> str:
     """Say in plain words why Tactful decided as it did."""
-    looks_like = f"It looks like {LOOKS_LIKE[category(row.scores)]}"
-    if row.meant is None:
+    looks_like = f"It looks like {LOOKS_LIKE[category(decision.scores)]}"
+    if decision.meant is None:
         return "The site decided on it, and sent its label."
-    if row.ruled_by:
-        return f"It comes under the rule \u201c{row.ruled_by}\u201d."
-    if row.precedent:
-        done = "removed" if row.meant == "withhold" else "approved"
-        return f"A person {done} the same text, or nearly the same."
-    if row.ground == "review":
+    if decision.ground == "edit" or decision.recalled:
+        return "It is an edit of a comment that had been stopped."
+    if decision.ruled_by:
+        return f"It comes under the rule \u201c{decision.ruled_by}\u201d."
+    if decision.precedent:
+        done = "removed" if decision.meant == "withhold" else "approved"
+        doubt = " This one is by another author, and looks harmless." * decision.asks_for_review
+        return f"A person {done} the same text, or nearly the same.{doubt}"
+    if decision.asks_for_review:
         return f"{looks_like}, but Tactful is not sure."
-    if row.meant == "withhold":
+    if decision.meant == "withhold":
         return f"{looks_like}."
-    if row.urgent:
+    if decision.urgent:
         return f"{looks_like}, though not enough to withhold it."
-    if rewards_of(row).best_guess(row.risk) == "withhold":
+    if decision.rewards.best_guess(decision.risk) == "withhold":
         return f"{looks_like}, but Tactful is not sure, and let it through in order to learn."
     return "Nothing in it looks bad enough to withhold."
 

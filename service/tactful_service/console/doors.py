@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from tactful.store.keys import SESSION_S
-from tactful_service.auth.callers import WAY_BACK
+from tactful_service.auth.callers import NO_KEY_YET, WAY_BACK
 from tactful_service.auth.keyring import COOKIE
 from tactful_service.console.rendering import render
 from tactful_service.http import addresses
@@ -21,7 +21,14 @@ async def home() -> Response:
 
 @doors.get("/console/sign-in")
 async def sign_in_page(replica: ThisReplica) -> Response:
-    return render("sign-in", way_back=WAY_BACK if replica.keyring.locked_out else None)
+    if not replica.keyring.locked:
+        return render("sign-in", way_in=NO_KEY_YET)
+    return render("sign-in", way_in=WAY_BACK if replica.keyring.locked_out else None)
+
+
+@doors.get("/console/first-key")
+async def first_key_page(replica: ThisReplica) -> Response:
+    return render("first-key", is_spent=replica.keyring.locked)
 
 
 @doors.post("/console/session", status_code=204, dependencies=MODERATE)
@@ -29,9 +36,6 @@ def sign_in(request: Request, response: Response, replica: ThisReplica, caller: 
     """Open a session. The key comes in a header, which another site's form cannot send."""
     token = replica.keyring.sign_in(caller)
     path = _cookie_path(request, replica)
-    if path != "/" and COOKIE in request.cookies:
-        # Release 0.1.0 set the cookie for the whole site, where it would hide the new one.
-        response.delete_cookie(COOKIE)
     secure = addresses.is_https(request)
     response.set_cookie(
         COOKIE, token, SESSION_S, path=path, secure=secure, httponly=True, samesite="lax"

@@ -10,9 +10,9 @@ from tactful.store.comments.decisions import reaches
 from tactful.store.communities import Community
 from tactful.store.feedback import floods
 from tactful.store.models import guard
-from tactful_service.auth.callers import UNLOCKED
 from tactful_service.auth.keyring import csrf_token
 from tactful_service.console.rendering import PageRoute, render
+from tactful_service.operations import moderation
 from tactful_service.routes.common import MODERATE, ThisCaller, ThisReplica
 from tactful_service.schemas.site import CommunityName
 
@@ -50,13 +50,19 @@ class _Frame:
             "alerts_elsewhere": sorted(alerting - {self.community}),
             "givers": replica.keyring.names(),
             "unsent": replica.read(reversals.count_unsent, self.community),
-            "unlocked": None if replica.keyring.locked else UNLOCKED,
+            "is_site_late": replica.read(reversals.is_overdue, self.community),
+            "unlocked": not replica.keyring.locked,
             "caller": caller,
             "admin": caller.may("admin"),
             "operator": caller.may("admin") and reach is None,
             "csrf": csrf_token(caller.session) if caller.session else "",
         }
         return render(name, 200, **around, **values)
+
+    def acts(self) -> list[dict[str, Any]]:
+        """Return what the caller's Undo would take back, newest first."""
+        found = self.replica.read(moderation.undoable, self.caller, self.community)
+        return [act.model_dump() for act in found]
 
     def stored(self) -> Community | None:
         """Return the community, or None if the key is for one that has had no comment yet."""

@@ -13,7 +13,7 @@ from tactful.moderation.rules import definitions
 from tactful.moderation.rules.starters import STARTERS
 from tactful.store import platforms, uploads
 from tactful.store import rules as stored_rules
-from tactful.store.comments import decisions, reversals, stats
+from tactful.store.comments import decisions, stats
 from tactful.store.models import earlier
 from tactful.store.reviewing import notifications
 from tactful_service.console import evidence, plots, review_pages, rule_wording
@@ -24,7 +24,7 @@ from tactful_service.http import addresses
 from tactful_service.operations import administration, moderation
 from tactful_service.operations import rules as rule_operations
 from tactful_service.routes.common import ADMIN, OPERATOR, Day, Days, Words
-from tactful_service.schemas.settings import ControlsBody, VersionOut, WebhookOut
+from tactful_service.schemas.settings import ControlsBody, VersionOut
 from tactful_service.schemas.site import Name
 from tactful_worker.comparison import compare
 
@@ -127,9 +127,9 @@ def history(
     versions = [VersionOut(**vars(each)) for each in found]
     everywhere = frame.caller.key.communities is None
     names = replica.keyring.names() if everywhere else replica.keyring.names_within(name)
-    differing = replica.read(moderation.unsent, name, UNSENT_SHOWN).decisions
+    unheard = replica.read(moderation.unheard, name, UNSENT_SHOWN)
     return frame.render(
-        "history", versions=versions, retractable=names, differing=differing, key=key, since=since
+        "history", versions=versions, retractable=names, unheard=unheard, key=key, since=since
     )
 
 
@@ -137,7 +137,7 @@ def history(
 def settings(frame: Frame) -> Response:
     replica, name = frame.replica, frame.community
     now = ControlsBody.of(stored) if (stored := frame.stored()) else ControlsBody()
-    webhook = WebhookOut.of(replica.read(reversals.feed, name))
+    webhook = replica.read(moderation.webhook, name)
     stays = stored is not None and earlier.stays(stored, replica.policy)
     return frame.render(
         "settings",

@@ -26,7 +26,7 @@ Ids = Annotated[list[Name] | None, Query(max_length=200)]
 
 @pages.get("/queue")
 def queue(frame: Frame, view: View = "all") -> Response:
-    return frame.render("queue", **_leased(frame, leases.Wanted(view)))
+    return frame.render("queue", acts=frame.acts(), **_leased(frame, leases.Wanted(view)))
 
 
 @pages.get("/cards")
@@ -42,7 +42,7 @@ def _leased(frame: Frame, wanted: leases.Wanted) -> dict[str, Any]:
     leased = moderation.lease(replica, frame.caller, name, wanted)
     return {
         "view": wanted.view,
-        "cards": cards.whole(replica, name, replica.read(decisions.listed, leased.ids)),
+        "cards": cards.for_queue(replica, name, leased.ids, group=wanted.view != "audits"),
         "with_others": leased.with_others,
         "counts": replica.read(waiting.counts, name),
         "max_count": waiting.MAX_COUNT,
@@ -53,30 +53,32 @@ def _leased(frame: Frame, wanted: leases.Wanted) -> dict[str, Any]:
 @pages.get("/search")
 def search(frame: Frame, asked: Asked) -> Response:
     replica, name = frame.replica, frame.community
-    rows, before = replica.read(searching.search, name, asked)
+    listed, before = replica.read(searching.search, name, asked)
     author = asked.q.strip()
     is_author = bool(author and replica.read(groups.record_of, name, author).comments)
-    found = {"cards": cards.brief(rows), "before": before, "is_author": is_author}
-    return frame.render("search", asked=asked, **found)
+    found = {"cards": cards.brief(listed), "before": before, "is_author": is_author}
+    return frame.render("search", asked=asked, acts=frame.acts(), **found)
 
 
 @pages.get("/decision")
 def decision(frame: Frame, id: Annotated[Name, Query()]) -> Response:
     replica = frame.replica
     case = replica.read(moderation.case, id, frame.caller.key.communities)
-    row = case.decision
-    frame.community = row.community
-    bans = [("author", row.author)] if row.author else []
-    bans += [("domain", domain) for domain in links.registered(row.text)[:DOMAINS_SHOWN]]
+    shown = case.decision
+    current = replica.read(decisions.current, shown)
+    frame.community = shown.community
+    bans = [("author", shown.author)] if shown.author else []
+    bans += [("domain", domain) for domain in links.registered(shown.text)[:DOMAINS_SHOWN]]
     colleagues = replica.keyring.moderator(frame.caller).colleagues
     is_own = id in replica.read(appeals.open_against, frame.caller.key.id)
     return frame.render(
         "decision",
         case=CaseOut.of(case),
-        card=cards.whole(replica, row.community, [row])[0],
+        card=cards.whole(replica, shown.community, [shown])[0],
+        edit=None if current.superseded or current is shown else cards.brief([current])[0],
         statement=Statement.of(case),
         bans=bans,
-        for_a_colleague=is_own and decisions.reaches(colleagues, row.community),
+        for_a_colleague=is_own and decisions.reaches(colleagues, shown.community),
     )
 
 
@@ -88,19 +90,21 @@ def author(
 ) -> Response:
     community, asked = frame.community, searching.Search(before=before, author=name)
     with frame.replica.database.read() as connection:
-        rows, older = searching.search(connection, community, asked)
+        listed, older = searching.search(connection, community, asked)
         record = groups.record_of(connection, community, name)
         group = decisions.revisions(connection, groups.unlabelled_of(connection, community, name))
-    found = {"cards": cards.brief(rows), "before": older, "record": record, "group": group}
-    return frame.render("author", author=name, **found)
+    found = {"cards": cards.brief(listed), "before": older, "record": record, "group": group}
+    return frame.render("author", author=name, acts=frame.acts(), **found)
 
 
 @pages.get("/copies")
 def copies(frame: Frame, id: Annotated[Name, Query()]) -> Response:
     with frame.replica.database.read() as connection:
         original = decisions.get(connection, id, frame.caller.key.communities)
-        group = {} if original.standing == "label" else {id: original.revision}
+        group = {} if original.is_labelled else {id: original.revision}
         group |= (found := moderation.near_copies(connection, original))
-        rows = decisions.listed(connection, [id, *list(found)[:COPIES_SHOWN]])
+        listed = decisions.listed(connection, [id, *list(found)[:COPIES_SHOWN]])
     frame.community = original.community
-    return frame.render("copies", cards=cards.brief(rows), group=group, found=len(found))
+    return frame.render(
+        "copies", cards=cards.brief(listed), group=group, found=len(found), acts=frame.acts()
+    )

@@ -10,7 +10,7 @@ from dataclasses import replace
 from tactful.errors import NotFound, Unavailable
 from tactful.store import communities
 from tactful.store.communities import Community
-from tactful.store.models import earlier, rebuilds
+from tactful.store.models import rebuilds
 from tactful.store.models.snapshots import Model, Snapshots
 from tactful_service.metrics import ServiceMetrics
 
@@ -76,7 +76,7 @@ class ModelCache:
             for name in changed:
                 stored = newer.get(name)
                 if stored and stored.created_at == served[name].community.created_at:
-                    self._follow(served[name], earlier.adopted(stored, self._snapshots.policy))
+                    self._follow(served[name], stored)
                 else:  # The community has been deleted.
                     with self._lock:
                         self._models.pop(name, None)

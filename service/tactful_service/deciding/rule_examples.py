@@ -1,6 +1,7 @@
 """This module learns a community's rules from examples, against its own recent comments.
 
-What it learns stays in memory. So nothing stored has to follow an erasure or a change of model.
+What it learns stays in memory, so nothing stored has to follow a change of model. After an erasure
+it is learned again.
 """
 
 import functools
@@ -21,6 +22,7 @@ from tactful.moderation.rules.readings import Reading, TextModel
 from tactful.policies.laplace import LaplacePolicy
 from tactful.prior.training import written
 from tactful.settings import Settings
+from tactful.store import communities
 from tactful.store.comments import decisions, rule_hits, tallies, traces, traffic
 from tactful.store.db.database import AnyRow, Database
 
@@ -38,11 +40,13 @@ class Evidence:
     verdicts: Mapping[str, Mapping[str, bool]]  # whether each hit is toxic, by rule and decision
     decided: int  # the community's comments in the last days
     at: float
+    edits: int  # the community's, which an erasure raises
 
     def outdates(self, earlier: "Evidence") -> bool:
         new_comments = abs(self.decided - earlier.decided)
         grown = new_comments >= min(max(20, earlier.decided / 4), examples.TRAFFIC / 4)
-        return self.verdicts != earlier.verdicts or grown or self.at > earlier.at + STALE_S
+        has_changed = (self.verdicts, self.edits) != (earlier.verdicts, earlier.edits)
+        return has_changed or grown or self.at > earlier.at + STALE_S
 
 
 class ExampleLearner:
@@ -76,7 +80,9 @@ class ExampleLearner:
         with self._database.read() as connection:
             verdicts = {name: rule_hits.judged(connection, community, name) for name in names}
             days = tallies.since(connection, community, int(time.time() // DAY_S) - 7)
-        return Evidence(verdicts, sum(day.decided for day in days.values()), time.monotonic())
+            edits = sum(each.edits for each in communities.find(connection, [community]))
+        decided = sum(day.decided for day in days.values())
+        return Evidence(verdicts, decided, time.monotonic(), edits)
 
     def learn(
         self, community: str, rules: Sequence[Rule], evidence: Evidence
@@ -119,6 +125,18 @@ class ExampleLearner:
         with self._remembering:
             self._encoded.update({id: replace(each, text="") for id, each in encoded.items()})
         return found | encoded
+
+    def forget_erased(self) -> None:
+        """Drop the readings of the comments that have been erased."""
+        with self._remembering:
+            ids = list(self._encoded)
+        if not ids:
+            return
+        with self._database.read() as connection:
+            kept = {row.id for row in decisions.columns(connection, ids, "id")}
+        with self._remembering:
+            for id in set(ids) - kept:
+                self._encoded.pop(id, None)
 
     def _remembered(self, id: str) -> Reading | None:
         with self._remembering:

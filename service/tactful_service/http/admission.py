@@ -10,6 +10,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tactful.errors import TactfulError, Unidentified
+from tactful_service.auth.callers import KEYLESS, NO_KEY_YET
 from tactful_service.auth.keyring import Keyring
 from tactful_service.deciding import hanging_up
 from tactful_service.http import addresses, problems
@@ -28,6 +29,7 @@ _OPEN = (
     "/openapi.json",
     "/console",
     "/console/sign-in",
+    "/console/first-key",
     DISCOVERY,
     BATCH,  # Each call in it has a key of its own.
 )
@@ -76,9 +78,13 @@ class Admission:
 
     async def _admit(self, request: Request) -> None:
         path = request.scope["path"]
-        if not (self._keyring.locked and (path in _OPEN or path.startswith(_STATIC))):
-            request.scope["caller"] = caller = await self._keyring.identify(request)
-            self._keyring.limits.spend(caller.key)
+        is_open = path in _OPEN or path.startswith(_STATIC)
+        if is_open and self._keyring.locked:
+            return
+        request.scope["caller"] = caller = await self._keyring.identify(request)
+        if caller is KEYLESS and path.startswith("/console/") and not is_open:
+            raise Unidentified(NO_KEY_YET)
+        self._keyring.limits.spend(caller.key)
 
     def _count(self, route: str, status: int, started: float) -> None:
         seconds = time.perf_counter() - started

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 
 from tactful.errors import Invalid
 from tactful.settings import REPLAY_PREFIX
-from tactful.store import communities
-from tactful.store.comments import authors, decisions, privacy, tallies
+from tactful.store import communities, rules, uploads
+from tactful.store.comments import authors, copies, decisions, privacy, tallies
 from tactful.store.comments.decisions import Reach
 from tactful.store.feedback import undo
 from tactful.store.feedback.undo import Undo
@@ -121,10 +121,15 @@ def erase(
         privacy.erase_reports(replica.database, covered, value)
         names = list(filter(extent.covers, replica.read(community_names, extent.reach)))
         if field == "external_id":  # Tactful may know the comment only from the replies to it.
-            replica.write(privacy.erase_as_parent, names, [value])
+            replica.write(copies.erase_as_parent, names, [value])
         elif field == "author":  # It may know the author only from the count of their comments.
             replica.write(authors.forget, names, value)
+            for name in set(names).intersection(replica.read(rules.with_authors)):
+                replica.write(rules.erase_author, name, value)
+        # A file may have the author or the id, even if no stored comment does.
+        replica.write(uploads.erase_contents, names if field != "id" or counts else [])
         replica.database.scrub()
         for name in filter(extent.covers, counts):
-            counts[name] = privacy.erase(replica.database, name, field, value)
+            counts[name] = privacy.erase(replica.database, name, field, value, extent.reach)
+        replica.rulebooks.learner.forget_erased()
     return counts, Counter(name for name, _ in reports)

@@ -1,15 +1,18 @@
-"""These functions do the work on single decisions, for the routes and the console alike."""
+"""The work on single decisions, for the routes and the console alike."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import sqlalchemy as sa
 
+from tactful.errors import TactfulError
+from tactful.moderation.state import StoredDecision
+from tactful.phrases import counted
 from tactful.store import communities
-from tactful.store.comments import decisions, reversals
+from tactful.store.comments import decisions, feeds, reversals
 from tactful.store.comments.decisions import Reach
-from tactful.store.db.database import AnyRow
-from tactful.store.feedback import history, intake, undo
+from tactful.store.comments.reversals import Reversal
+from tactful.store.feedback import acts, history, intake, undo
 from tactful.store.feedback.intake import Feedback, Giver, Receipt
 from tactful.store.reviewing import appeals, groups, leases, reports
 from tactful.store.reviewing import search as searching
@@ -17,10 +20,17 @@ from tactful.store.reviewing.search import Search
 from tactful_service.auth.callers import Caller
 from tactful_service.replica import Replica
 from tactful_service.schemas.records import Case, Found, Record, UnsentOut
+from tactful_service.schemas.reviewing import ActOut
+from tactful_service.schemas.settings import WebhookOut
+
+IDS_OF_AN_ACT = 50
 
 
 def take_feedback(
-    replica: Replica, items: Sequence[Feedback], giver: Giver, refused: dict[str, str] | None = None
+    replica: Replica,
+    items: Sequence[Feedback],
+    giver: Giver,
+    refused: dict[str, TactfulError] | None = None,
 ) -> list[Receipt]:
     """Commit feedback, wake a trainer, and update the metrics."""
     receipts, last_ids = replica.write(intake.append, items, giver, refused)
@@ -44,7 +54,7 @@ def lease(replica: Replica, caller: Caller, community: str, wanted: leases.Wante
         return leases.take(connection, community, caller.person, wanted)
 
 
-def near_copies(connection: sa.Connection, decision: AnyRow) -> dict[str, int]:
+def near_copies(connection: sa.Connection, decision: StoredDecision) -> dict[str, int]:
     """Return the revision of each of a comment's near-copies that has no label."""
     found = groups.near_copies(connection, decision.community, [decision.id], searching.SCAN)
     return decisions.revisions(connection, found.get(decision.id, []))
@@ -64,17 +74,72 @@ def case(connection: sa.Connection, id: str, reach: Reach) -> Case:
     return Case(decision, stood, reports.reasons(connection, id), whole, parent, appeal)
 
 
-def unsent(connection: sa.Connection, community: str, limit: int) -> UnsentOut:
-    records = [Record.of(row) for row in reversals.unsent(connection, community, limit)]
-    return UnsentOut(count=reversals.count_unsent(connection, community), decisions=records)
+def undoable(connection: sa.Connection, caller: Caller, community: str) -> list[ActOut]:
+    """Describe the caller's acts that can be undone, newest first."""
+    found = acts.undoable(connection, caller.person, caller.key.id, community)
+    firsts = [act.decision_ids[0] for act in found]
+    texts = {row.id: row.text for row in decisions.columns(connection, firsts, "id", "text")}
+    return [
+        ActOut(
+            id=act.id,
+            description=_describe(act, texts.get(act.decision_ids[0], "")),
+            count=len(act.decision_ids),
+            decision_ids=act.decision_ids[:IDS_OF_AN_ACT],
+        )
+        for act in found
+    ]
+
+
+def _describe(act: acts.Act, first_text: str) -> str:
+    count = len(act.decision_ids)
+    label = {0: "OK", count: "toxic"}.get(act.toxic, "your verdicts")
+    if count > 1 or not first_text:
+        return f"{label} on {counted(count, 'comment')}"
+    words = " ".join(first_text[:200].split())
+    start = words if len(words) <= 40 else f"{words[:40]}\u2026"
+    return f"{label} on \u201c{start}\u201d"
+
+
+def poll(replica: Replica, community: str, after: int, limit: int) -> list[Reversal]:
+    """Give the site its next reversals, and record that it has them.
+
+    It also gets those that it has never received though its cursor is past them, as when the
+    database has been set back.
+    """
+    with replica.database.read() as connection:
+        feed = feeds.get(connection, community)
+        waiting = reversals.first_waiting(connection, community)
+        start = after if waiting is None else min(after, waiting - 1)
+        found = reversals.after(connection, community, start, limit)
+    if (found and waiting is not None) or feed.polled_after < start <= feed.last:
+        with replica.database.write() as connection:
+            if found:
+                reversals.mark_heard(connection, found)
+            feeds.note_cursor(connection, community, start)
+    return found
+
+
+def last_number(connection: sa.Connection, community: str) -> int:
+    return max(feeds.get(connection, community).last, feeds.floor(connection, community))
+
+
+def webhook(connection: sa.Connection, community: str) -> WebhookOut:
+    feed = feeds.get(connection, community)
+    return WebhookOut.of(feed, feeds.count_undelivered(connection, feed))
+
+
+def unheard(connection: sa.Connection, community: str, limit: int) -> UnsentOut:
+    records = [Record.of(each) for each in reversals.unheard(connection, community, limit)]
+    return UnsentOut(count=reversals.count_unheard(connection, community), decisions=records)
 
 
 def send_unsent(replica: Replica, community: str) -> int:
-    """Send a reversal wherever the site has not heard what stands, and return the count."""
+    """Make a reversal wherever the site needs one, and return the count."""
     sent = 0
     while True:
         with replica.database.write() as connection:
-            if not (rows := reversals.unsent(connection, community, undo.CHUNK)):
+            if not (ids := reversals.unsent_ids(connection, community, undo.CHUNK)):
                 return sent
-            locked = decisions.find(connection, [row.id for row in rows], lock=True)
-            sent += reversals.send_unsent(connection, locked)
+            locked = decisions.find(connection, ids, lock=True).values()
+            unsent = [each for each in locked if each.is_unsent]
+            sent += reversals.send(connection, unsent, in_shadow_too=True)

@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tactful.cleaning import remembering
-from tactful.moderation.records import Comment, Role
+from tactful.moderation.records import Comment
 from tactful.moderation.rules.definitions import Rule
 from tactful.moderation.rules.readings import Reading
 from tactful.moderation.rules.rulebook import Finding, Rulebook
+from tactful.moderation.state import StoredDecision
 from tactful.store.comments import authors, decisions
 from tactful.store.db.database import AnyRow
 from tactful_service.deciding.rule_examples import COLUMNS
@@ -23,7 +24,6 @@ from tactful_service.schemas.rules import RulesTrial, RuleTrial
 SECONDS = 10  # A trial ends after this long, with the comments that it has reached.
 SHOWN, SHOWN_IN_ALL = 20, 500
 _CHUNK = 200
-_ABOUT = "author", "author_role", "author_since", "created_at", "action", "meant", "standing"
 
 
 def run(replica: Replica, community: str, listed: Sequence[Rule], limit: int) -> RulesTrial:
@@ -33,22 +33,22 @@ def run(replica: Replica, community: str, listed: Sequence[Rule], limit: int) ->
     trials = {rule.name: RuleTrial(name=rule.name) for rule in listed}
     approved_ids = set()
     count, complete = 0, True
-    for row, finding in _findings(replica, community, book):
+    for decision, finding in _findings(replica, community, book):
         if count >= limit or time.monotonic() > deadline:
             complete = False
             break
         count += 1
-        changed = _action(replica, community, finding) not in (None, row.meant or row.action)
-        label = row.verdict if row.standing == "label" else None
+        at_first = decision.meant or decision.action
+        changed = _action(replica, community, finding) not in (None, at_first)
         for rule in filter(None, (*finding.ignoring, finding.rule)):
             trial = trials[rule.name]
-            trial.decision_ids.append(row.id)
+            trial.decision_ids.append(decision.id)
             trial.caught += 1
             trial.changed += changed and (rule is finding.rule or not finding.rule)
-            trial.approved += label is False
-            trial.removed += label is True
-        if label is False:
-            approved_ids.add(row.id)
+            trial.approved += decision.is_approved
+            trial.removed += decision.is_removed
+        if decision.is_approved:
+            approved_ids.add(decision.id)
     each = min(SHOWN, math.ceil(SHOWN_IN_ALL / max(1, len(trials))))
     for trial in trials.values():
         ids = sorted(trial.decision_ids, key=lambda id: id not in approved_ids)[:each]
@@ -57,39 +57,55 @@ def run(replica: Replica, community: str, listed: Sequence[Rule], limit: int) ->
     return RulesTrial(comments=count, complete=complete, rules=list(trials.values()))
 
 
-def _findings(replica: Replica, community: str, book: Rulebook) -> Iterator[tuple[AnyRow, Finding]]:
+def _findings(
+    replica: Replica, community: str, book: Rulebook
+) -> Iterator[tuple[StoredDecision, Finding]]:
     """Apply the rules with each author's count as it was then, by today's verdicts."""
-    later: Counter[str] = Counter()
-    columns = (*COLUMNS, *_ABOUT, authors.APPROVED.label("approved"))
-    for rows in decisions.newest_first(replica.database, community, _CHUNK, *columns):
-        names = {row.author for row in rows if row.author and book.counts_approvals}
+    later: Counter[str | None] = Counter()
+    for part in decisions.newest_first(replica.database, community, _CHUNK):
+        names = {each.author for each in part if each.author and book.counts_approvals}
         counts = replica.read(authors.counts, community, names)
-        for row in rows:
-            later[row.author] += bool(row.approved)
-            if not row.text:
+        reader = _Reader(replica, [each.id for each in part])
+        for decision in part:
+            later[decision.author] += decision.counts_for_author
+            if not decision.text:
                 continue
-            role: Role = row.author_role or "member"
             comment = Comment(
-                row.text, community, None, row.author, "trial", role, row.author_since
+                decision.text,
+                community,
+                author=decision.author,
+                origin="trial",
+                author_role=decision.author_role or "member",
+                author_since=decision.author_since,
             )
-            approved = max(0, counts[row.author] - later[row.author])
-            read = functools.cache(functools.partial(_reading, replica, row))
+            approved = max(0, counts[decision.author or ""] - later[decision.author])
+            read = functools.cache(functools.partial(reader.read, decision.id))
             with remembering():
-                finding = book.apply(comment, approved, row.created_at, read)
-            yield row, finding
+                finding = book.apply(comment, approved, decision.created_at, read)
+            yield decision, finding
 
 
-def _reading(replica: Replica, row: AnyRow, text: str) -> Reading:
-    learner = replica.rulebooks.learner
-    if text == (row.read_as or row.text):
-        return learner.readings([row], math.inf)[row.id]
-    return learner.model().read([text])[0]
+class _Reader:
+    """The model's readings of some stored comments, whose features are loaded if a rule asks."""
+
+    def __init__(self, replica: Replica, ids: Sequence[str]) -> None:
+        self._replica, self._ids = replica, ids
+
+    @functools.cached_property
+    def _rows(self) -> dict[str, AnyRow]:
+        return {row.id: row for row in self._replica.read(decisions.columns, self._ids, *COLUMNS)}
+
+    def read(self, id: str, text: str) -> Reading:
+        learner, row = self._replica.rulebooks.learner, self._rows.get(id)
+        if row and text == (row.read_as or row.text):
+            return learner.readings([row], math.inf)[id]
+        return learner.model().read([text])[0]
 
 
 def _action(replica: Replica, community: str, finding: Finding) -> str | None:
     """Return the action that the finding leads to, or None if the rules have no say."""
-    if finding.then:
-        return "publish" if finding.then == "publish" else "withhold"
+    if finding.override:
+        return finding.override.action
     if not finding.read_as:
         return None
     model = replica.models.get(community)

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 
 from tactful.errors import Conflict, Invalid
-from tactful.moderation.rules.definitions import RuleList
+from tactful.moderation.rules.definitions import BANS, RuleList
 from tactful.store import communities, rules
 from tactful.store.comments import rule_hits
 from tactful.store.comments.rule_hits import Hits
@@ -12,8 +12,6 @@ from tactful.store.rules import Version, Written
 from tactful_service.auth.callers import Caller
 from tactful_service.replica import Replica
 from tactful_service.schemas.rules import RuleHits
-
-BANS = {"authors": "Banned authors", "domains": "Banned domains"}
 
 
 def save(

@@ -7,14 +7,13 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
 from tactful.bandit.policy import earlier_model
-from tactful.store import site_warnings
+from tactful.moderation import state
 from tactful.store.comments import decisions
 from tactful.store.comments import reversals as feed
 from tactful.store.comments.reversals import Reversal
-from tactful.store.models import guard
 from tactful.store.reviewing import appeals, reports
 from tactful_service.http import problems
-from tactful_service.operations import moderation
+from tactful_service.operations import moderation, warnings
 from tactful_service.routes.common import (
     ALL_COMMUNITIES,
     Community,
@@ -45,13 +44,13 @@ class AppealIn(site.About):
 
 
 class AppealStatus(BaseModel):
-    status: appeals.Status
+    status: state.AppealStatus
 
 
 class ReversalsOut(BaseModel):
     reversals: list[Reversal]
     next: int = Field(description="Send it as `after` next time.")
-    last: int = Field(0, description="The feed's newest number. Below `after`, it has begun anew.")
+    last: int = Field(0, description="The feed's newest number.")
 
 
 @api.post("/decide", dependencies=needs("decide"))
@@ -98,7 +97,7 @@ def report(body: ReportIn, replica: ThisReplica, caller: ThisCaller, find: Find)
     """Record a reader's report. It moves the comment up the review queue, and never trains."""
     id = find(body)
     with replica.database.write() as connection:
-        locked = decisions.get(connection, id, caller.key.communities, lock=True)
+        locked = decisions.lock_current(connection, id, caller.key.communities)
         return ReportOut(reports=reports.report(connection, locked, body.reporter, body.reason))
 
 
@@ -107,20 +106,27 @@ def appeal(body: AppealIn, replica: ThisReplica, caller: ThisCaller, find: Find)
     """Ask a moderator to look again. The outcome comes as a reversal. It is safe to repeat."""
     id = find(body)
     with replica.database.write() as connection:
-        locked = decisions.get(connection, id, caller.key.communities, lock=True)
+        locked = decisions.lock_current(connection, id, caller.key.communities)
         return AppealStatus(status=appeals.lodge(connection, locked, body.message))
 
 
 @api.get("/reversals", dependencies=needs("decide", "moderate"))
 def reversals(
     replica: ThisReplica,
+    caller: ThisCaller,
     community: Community,
     after: Annotated[int, Query(ge=0, lt=2**62)] = 0,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> ReversalsOut:
-    """List the comments that a moderator has published or withheld after all, oldest first."""
-    found = replica.read(feed.after, community, after, limit)
-    last = replica.read(feed.feed, community).last
+    """List the comments that a moderator has published or withheld after all, oldest first.
+
+    What a key with the scope `decide` fetches counts as told to the site.
+    """
+    if caller.may("decide") and not caller.session:
+        found = moderation.poll(replica, community, after, limit)
+    else:
+        found = replica.read(feed.after, community, after, limit)
+    last = replica.read(moderation.last_number, community)
     return ReversalsOut(reversals=found, next=found[-1].number if found else after, last=last)
 
 
@@ -128,8 +134,8 @@ def reversals(
 def model(replica: ThisReplica, community: Community) -> site.ModelOut:
     """Describe the model that this replica serves for a community."""
     served, owed = replica.owed(community)
-    alerts = [alert.message for alert in replica.read(guard.open_ones, community)]
-    alerts += [each.message for each in replica.read(site_warnings.open_ones, community)]
+    # A site's key may call this, so it names no other key.
+    found = [each for each in warnings.open_ones(replica, community) if each.kind != "label_flood"]
     return site.ModelOut(
         community=community,
         version=served.version,
@@ -140,7 +146,7 @@ def model(replica: ThisReplica, community: Community) -> site.ModelOut:
         pending_rebuild=owed.rebuild,
         tuning=served.tuning,
         earlier_model=earlier_model(replica.policy, served.earlier) is not None,
-        warnings=[*replica.languages.warnings(community), *alerts],
+        warnings=[each.message for each in found],
     )
 
 

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field, HttpUrl
 
 from tactful.errors import Conflict
 from tactful.store import platforms
-from tactful.store.comments import reversals
+from tactful.store.comments import feeds
 from tactful.store.platforms import Coral, Discourse
 from tactful_service.routes.common import ADMIN, OPERATOR, Changing, Community, ThisReplica, router
 from tactful_service.schemas.site import Body, Name
@@ -60,10 +60,10 @@ def join_discourse(body: DiscourseIn, community: Community, changing: Changing) 
     forum = Discourse(**vars(body) | {"url": str(body.url).rstrip("/")})
     with changing() as connection:
         is_new = platforms.get(connection, community, Discourse) is None
-        if is_new and reversals.feed(connection, community).url:
+        if is_new and feeds.get(connection, community).url:
             raise Conflict("this community has a webhook; clear its address first")
         platforms.join(connection, community, forum)
-        reversals.set_webhook(connection, community, forum.url, skip_backlog=is_new)
+        feeds.set_webhook(connection, community, forum.url, skip_backlog=is_new)
 
 
 @api.delete("/platforms/discourse", status_code=204, dependencies=OPERATOR)
@@ -71,4 +71,4 @@ def leave_discourse(replica: ThisReplica, community: Community) -> None:
     """Forget the forum's key and secret, and send it nothing more."""
     with replica.database.write() as connection:
         if platforms.leave(connection, community, Discourse):
-            reversals.set_webhook(connection, community, None, skip_backlog=True)
+            feeds.set_webhook(connection, community, None, skip_backlog=True)

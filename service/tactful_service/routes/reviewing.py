@@ -1,13 +1,16 @@
 """These routes serve the review queue, and take moderators' verdicts."""
 
+import secrets
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Query
 
-from tactful.errors import Invalid, NotFound
+from tactful.errors import Invalid, NotFound, TactfulError
 from tactful.store.comments import decisions
 from tactful.store.feedback import undo as undoing
+from tactful.store.feedback.intake import Edited, Giver
 from tactful.store.reviewing import groups, leases
 from tactful.store.reviewing import queue as waiting
 from tactful.store.reviewing.groups import AuthorRecord
@@ -52,8 +55,18 @@ def lease(
 ) -> schemas.LeasedOut:
     """Take comments that no colleague has, for two minutes. They replace the caller's others."""
     leased = moderation.lease(replica, caller, community, body.wanted())
-    found = Records.of(replica.read(decisions.listed, leased.ids))
-    return schemas.LeasedOut(decisions=found.decisions, with_others=leased.with_others)
+    with replica.database.read() as connection:
+        found = decisions.listed(connection, leased.ids)
+        held_with = {each.id: groups.held_with(connection, each) for each in found}
+    return schemas.LeasedOut(
+        decisions=Records.of(found).decisions,
+        with_others=leased.with_others,
+        copies={
+            id: {copy.id: copy.revision for copy in copies}
+            for id, copies in held_with.items()
+            if copies
+        },
+    )
 
 
 @api.delete("/queue/leases", status_code=204, dependencies=MODERATE)
@@ -67,7 +80,7 @@ def verdict(
     body: schemas.VerdictIn, replica: ThisReplica, caller: ThisCaller, find: Find
 ) -> schemas.VerdictOut:
     """Give a moderator's label. If it changes what the site should show, send a reversal."""
-    giver = replica.keyring.moderator(caller)
+    giver = _acting(replica, caller)
     [receipt] = moderation.take_feedback(replica, [body.feedback(find(body))], giver)
     return schemas.VerdictOut.of(receipt)
 
@@ -78,10 +91,32 @@ def verdicts(
 ) -> schemas.VerdictsOut:
     """Give up to 256 verdicts. One that clashes, or whose comment is gone, leaves the rest."""
     replica.keyring.limits.owe(caller.key, len(body.verdicts) - 1)
-    refused: dict[str, str] = {}
+    refused: dict[str, TactfulError] = {}
     items = [each.feedback(find(each)) for each in body.verdicts]
-    receipts = moderation.take_feedback(replica, items, replica.keyring.moderator(caller), refused)
-    return schemas.VerdictsOut(verdicts=list(map(schemas.VerdictOut.of, receipts)), refused=refused)
+    receipts = moderation.take_feedback(replica, items, _acting(replica, caller, body.act), refused)
+    return schemas.VerdictsOut(
+        verdicts=list(map(schemas.VerdictOut.of, receipts)),
+        refused={id: str(error) for id, error in refused.items()},
+        edited={id: error.current_id for id, error in refused.items() if isinstance(error, Edited)},
+    )
+
+
+def _acting(replica: Replica, caller: Caller, act: str | None = None) -> Giver:
+    giver = replica.keyring.moderator(caller)
+    return replace(giver, person=caller.person, act=act or secrets.token_hex(8))
+
+
+@api.get("/acts", dependencies=MODERATE)
+def acts(replica: ThisReplica, community: Community, caller: ThisCaller) -> schemas.ActsOut:
+    """List the caller's last acts that can be undone. An act is one verdict, or one batch."""
+    return schemas.ActsOut(acts=replica.read(moderation.undoable, caller, community))
+
+
+@api.delete("/acts/{id}", status_code=204, dependencies=MODERATE)
+def undo_act(id: Id, replica: ThisReplica, community: Community, caller: ThisCaller) -> None:
+    """Take back the caller's last act. It is a 409 if another has come since."""
+    last_ids = undoing.act(replica.database, community, caller.person, caller.key.id, id)
+    replica.bus.send_feedback(last_ids)
 
 
 @api.post("/verdicts/undo", status_code=204, dependencies=MODERATE)

@@ -9,7 +9,8 @@ from tactful.bandit.rewards import Rewards
 from tactful.errors import Conflict
 from tactful.store import communities as stored
 from tactful.store import platforms
-from tactful.store.comments import privacy, reversals
+from tactful.store.comments import feeds, privacy
+from tactful_service.operations import moderation
 from tactful_service.routes.common import (
     ADMIN,
     MODERATE,
@@ -83,7 +84,7 @@ def retention(
 @api.get("/webhook", dependencies=OPERATOR)
 def webhook(replica: ThisReplica, community: Community) -> WebhookOut:
     """Return the webhook to which a community's reversals are sent."""
-    return WebhookOut.of(replica.read(reversals.feed, community))
+    return replica.read(moderation.webhook, community)
 
 
 @api.put("/webhook", dependencies=OPERATOR)
@@ -96,5 +97,5 @@ def set_webhook(body: WebhookIn, community: Community, changing: Changing) -> We
     with changing() as connection:
         if platforms.get(connection, community, platforms.Discourse):
             raise Conflict("this community's reversals go to Discourse; leave that first")
-        feed = reversals.set_webhook(connection, community, url, body.new_secret, body.skip_backlog)
-    return WebhookOut.of(feed)
+        feeds.set_webhook(connection, community, url, body.new_secret, body.skip_backlog)
+        return moderation.webhook(connection, community)

@@ -40,7 +40,7 @@ class _CountableIn(Body):
 
 
 class _UndoIn(_CountableIn):
-    tell_site: bool = Field(False, description="Send a reversal wherever the site knows otherwise.")
+    tell_site: bool = Field(True, description="Send a reversal wherever the site knows otherwise.")
 
 
 class _WideIn(_CountableIn):
@@ -157,11 +157,11 @@ def erase(
 
 @api.get("/reversals/unsent", dependencies=MODERATE)
 def unsent(replica: ThisReplica, community: Community, limit: Limit = 50) -> UnsentOut:
-    """List the comments whose standing action differs from what the site last heard or said."""
-    return replica.read(moderation.unsent, community, limit)
+    """List the comments on which the site has not heard what stands, sent or not."""
+    return replica.read(moderation.unheard, community, limit)
 
 
 @api.post("/reversals/unsent", dependencies=ADMIN)
 def send(replica: ThisReplica, community: Community) -> Affected:
-    """Send a reversal for each comment that `GET /reversals/unsent` counts."""
+    """Make a reversal for each of those comments that has none, also in shadow mode."""
     return Affected(decisions=moderation.send_unsent(replica, community))

@@ -1,4 +1,4 @@
-"""This model describes an alert, as `GET /alerts` shows it."""
+"""Alerts and warnings, as `GET /alerts` and `GET /warnings` show them."""
 
 from datetime import datetime
 from typing import Literal, Self
@@ -24,7 +24,7 @@ class AlertOut(BaseModel):
     decision_ids: list[str] = Field([], description="Some of the decisions that they are on.")
 
     @classmethod
-    def of_flood(cls, flood: floods.Alert) -> Self:
+    def of_flood(cls, flood: floods.Flood) -> Self:
         message = f"{flood.describe(f'The key {flood.key}')}. If that is wrong, retract them."
         return cls(kind="flood", message=message, **vars(flood))
 
@@ -41,3 +41,14 @@ class AlertOut(BaseModel):
             decision_ids=list(alert.examples),
             **vars(alert),
         )
+
+
+class WarningOut(BaseModel):
+    kind: str = Field(
+        description="label_flood, shift, withholding, language, platform or delivery."
+    )
+    message: str
+
+
+class WarningsOut(BaseModel):
+    warnings: list[WarningOut]

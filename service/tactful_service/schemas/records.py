@@ -7,17 +7,13 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
-from tactful.bandit import scores
 from tactful.bandit.rewards import Action
 from tactful.moderation import statements
-from tactful.moderation.records import DecidedBy, Role, is_held
+from tactful.moderation.records import Role
+from tactful.moderation.state import AppealStatus, StoredDecision
 from tactful.policies import GENERATING
 from tactful.store.comments.decisions import Row
-from tactful.store.comments.reversals import standing_action
-from tactful.store.communities import rewards_of
-from tactful.store.db.database import AnyRow
 from tactful.store.feedback.history import History
-from tactful.store.reviewing import appeals
 from tactful.store.reviewing.appeals import Appeal
 from tactful_service.schemas.site import CategoryOut, Label, RuleOut, ScoresOut, Urgent
 
@@ -26,11 +22,11 @@ from tactful_service.schemas.site import CategoryOut, Label, RuleOut, ScoresOut,
 class Case:
     """A case is a decision with all its feedback and reports."""
 
-    decision: AnyRow
+    decision: StoredDecision
     history: list[Row]  # This is the feedback that has stood, oldest first.
     report_reasons: list[str]
     whole: History | None = None  # This also has the feedback that never stood.
-    parent: AnyRow | None = None
+    parent: StoredDecision | None = None
     appeal: Appeal | None = None
 
 
@@ -50,8 +46,8 @@ class Record(BaseModel):
     action: Action
     meant: Action | None = Field(description="The action, but for shadow mode. Null: by a person.")
     ground: str = Field(
-        description="risk, exploration, review, precedent, rule, shadow, score, suggestion "
-        "or import."
+        description="Of `action`: risk, exploration, review, precedent, rule, edit, shadow, "
+        "score, suggestion or import."
     )
     precedent: str | None = Field(description="The labelled decision that decided this one.")
     why: str
@@ -67,7 +63,7 @@ class Record(BaseModel):
     label: Label | None = Field(description="What stands, by a label or a reward.")
     revision: int = Field(0, description="The length of its history. Send it with a verdict.")
     superseded: bool = Field(False, description="The site has posted other text under its id.")
-    told: Action | None = Field(None, description="What the site last heard, or said, of it.")
+    told: Action | None = Field(None, description="What the site last received, or said.")
     stands: Action | None = Field(None, description="What the site should do with it now.")
     scores: ScoresOut = None
     category: CategoryOut = None
@@ -80,37 +76,41 @@ class Record(BaseModel):
     parent_text: str | None = Field(None, description="As the site sent it.")
     thread: str | None = None
     url: str | None = None
-    appeal: appeals.Status | None = None
+    appeal: AppealStatus | None = None
+    review: bool = Field(False, description="It is withheld until a moderator decides.")
 
     @classmethod
-    def of(cls, row: AnyRow) -> Self:
-        by_precedent = row.precedent is not None
-        generated = row.policy in GENERATING
-        grounds = row.ground, row.meant, row.risk, rewards_of(row), by_precedent, generated
-        withheld = (
-            row.verdict if row.standing == "label" else (row.meant or row.action) == "withhold"
-        )
+    def of(cls, decision: StoredDecision) -> Self:
         shown = {
-            "category": (row.named_category or scores.category(row.scores)) if withheld else None,
-            "decision_id": row.id,
-            "id": row.external_id,
-            "text": row.text or None,
-            "why": statements.why(*grounds, row.ruled_by),
-            "rule": row.ruled_by,
-            "audit": row.audit_share is not None,
-            "label": label_of(row.verdict),
-            "told": row.shown or row.action,
-            "stands": standing_action(row),
+            "decision_id": decision.id,
+            "id": decision.external_id,
+            "text": decision.text or None,
+            "ground": _ground_of_action(decision),
+            "why": statements.why(decision, generated=decision.policy in GENERATING),
+            "category": decision.standing_category,
+            "rule": decision.ruled_by,
+            "audit": decision.audit_share is not None,
+            "label": label_of(decision.verdict),
+            "told": decision.told,
+            "stands": decision.stands,
+            "review": decision.is_held,
         }
-        return cls(**row._asdict() | shown)
+        return cls(**vars(decision) | shown)
+
+
+def _ground_of_action(decision: StoredDecision) -> str:
+    """Return why the site got its answer. In shadow mode and with a score, Tactful had no say."""
+    if decision.shadow:
+        return "shadow"
+    return "score" if decision.origin == "score" else decision.ground
 
 
 class Records(BaseModel):
     decisions: list[Record]
 
     @staticmethod
-    def of(rows: Iterable[AnyRow]) -> "Records":
-        return Records(decisions=list(map(Record.of, rows)))
+    def of(found: Iterable[StoredDecision]) -> "Records":
+        return Records(decisions=list(map(Record.of, found)))
 
 
 class Found(Records):
@@ -136,11 +136,13 @@ class Revision(BaseModel):
     reserve: bool = Field(False, description="It changed nothing: it agreed, or was outranked.")
     withdrawn_by: str | None = Field(None, description="The id of the key that took it back.")
     category: CategoryOut = None
+    teach: bool = Field(True, description="False: it is only about this comment.")
 
     @classmethod
     def of(cls, row: Row) -> Self:
         restored = bool(row.get("restores") or row.get("promotes"))
         shown = {"label": label_of(row["toxic"]), "moderator": row["reviewed"]}
+        shown["teach"] = row["teaches"]
         return cls(**row | shown | {"restored": restored, "version": row.get("batch")})
 
     @classmethod
@@ -205,46 +207,33 @@ class Statement(BaseModel):
     policy: str
     model_version: int
     category: CategoryOut = None
-    appeal: appeals.Status | None = None
+    appeal: AppealStatus | None = None
 
     @classmethod
     def of(cls, case: Case) -> Self:
-        row = case.decision
-        record, labelled = Record.of(row), row.standing == "label"
-        # A rule that a person has overturned is no longer the reason.
-        upheld = not labelled or row.verdict == (row.meant == "withhold")
-        rule = row.ruled_by if row.ruled_by and upheld else row.rule
+        decision = case.decision
+        is_labelled = decision.is_labelled
         return cls(
-            decision_id=row.id,
-            action=standing_action(row),
-            automated=row.meant is not None and not labelled,
-            ground="label" if labelled else row.ground,
-            explanation=_explanation(row, record, rule),
-            rule=rule,
-            reported=row.reports > 0,
-            decided_at=case.history[-1]["created_at"] if labelled else row.created_at,
-            policy=row.policy,
-            model_version=row.model_version,
-            category=record.category,
-            appeal=row.appeal,
+            decision_id=decision.id,
+            action="withhold" if statements.is_hidden(decision) else "publish",
+            automated=decision.meant is not None and not is_labelled,
+            ground="label" if is_labelled else _ground_of_action(decision),
+            explanation=_explanation(decision),
+            rule=statements.cited_rule(decision),
+            reported=decision.reports > 0,
+            decided_at=case.history[-1]["created_at"] if is_labelled else decision.created_at,
+            policy=decision.policy,
+            model_version=decision.model_version,
+            category=decision.standing_category,
+            appeal=decision.appeal,
         )
 
 
-def decided_by(row: AnyRow) -> DecidedBy:
-    """Return what settled the action that stands on a decision."""
-    if row.standing == "label" or row.meant is None:
-        return "moderator"
-    return "rule" if row.ruled_by else "precedent" if row.precedent else "model"
-
-
-def _explanation(row: AnyRow, record: Record, rule: str | None) -> str:
-    labelled = row.standing == "label"
+def _explanation(decision: StoredDecision) -> str:
     # Release 0.1.0 stored no role. Its authors may have their statements, so those stay the same.
-    if row.author_role is None and row.appeal is None:
-        finding = "against" if row.verdict else "within"
-        return (
-            f"A person found it to be {finding} the community's rules." if labelled else record.why
-        )
-    held = not labelled and is_held(row.ground, row.action, row.urgent, row.precedent)
-    withheld = record.stands == "withhold"
-    return statements.for_author(withheld, decided_by(row), record.category, rule, held, row.appeal)
+    if decision.author_role is not None or decision.appeal is not None:
+        return statements.for_author(decision)
+    if not decision.is_labelled:
+        return Record.of(decision).why
+    finding = "against" if decision.verdict else "within"
+    return f"A person found it to be {finding} the community's rules."

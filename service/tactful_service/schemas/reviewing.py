@@ -1,6 +1,6 @@
 """These models describe leases on the queue, verdicts, and their undoing."""
 
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import BaseModel, Field, model_validator
 from pydantic_core import PydanticCustomError
@@ -10,7 +10,9 @@ from tactful.store.feedback.intake import Feedback, Receipt
 from tactful.store.reviewing.leases import Wanted
 from tactful.store.reviewing.queue import View
 from tactful_service.schemas.records import Records
-from tactful_service.schemas.site import MAX_BATCH, About, Body, Label, Name, ReceiptOut
+from tactful_service.schemas.site import MAX_BATCH, About, Body, Label, Name, ReceiptOut, Teach
+
+ActId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 
 
 class LeaseIn(Body):
@@ -25,6 +27,9 @@ class LeaseIn(Body):
 
 class LeasedOut(Records):
     with_others: int = Field(description="The view's comments that colleagues hold.")
+    copies: dict[str, dict[str, int]] = Field(
+        {}, description="The revisions of the held copies that each decision stands for."
+    )
 
 
 class VerdictIn(About):
@@ -35,6 +40,10 @@ class VerdictIn(About):
     category: Category | None = Field(None, description="What is wrong with a toxic comment.")
     appealed: bool | None = Field(None, description="If false, an open appeal is a 409.")
     applied: bool = Field(False, description="The site has acted on it, and needs no reversal.")
+    superseded: bool | None = Field(
+        None, description="The decision's, as it was read. If true, only this older text is judged."
+    )
+    teach: Teach = True
 
     @model_validator(mode="after")
     def _only_toxic_has_a_category(self) -> Self:
@@ -49,6 +58,7 @@ class VerdictIn(About):
 
 class VerdictsIn(Body):
     verdicts: list[VerdictIn] = Field(max_length=MAX_BATCH)
+    act: ActId | None = Field(None, description="Batches with the same one are undone together.")
 
 
 class VerdictOut(ReceiptOut):
@@ -62,6 +72,18 @@ class VerdictOut(ReceiptOut):
 class VerdictsOut(BaseModel):
     verdicts: list[VerdictOut]
     refused: dict[str, str] = Field(description="The cause, by the decision's id.")
+    edited: dict[str, str] = Field({}, description="The new text's decision, by the refused id.")
+
+
+class ActOut(BaseModel):
+    id: str
+    description: str = Field(description="What an undo takes back, in words.")
+    count: int
+    decision_ids: list[str] = Field(description="The first of them.")
+
+
+class ActsOut(BaseModel):
+    acts: list[ActOut] = Field(description="Newest first.")
 
 
 class UndoIn(Body):

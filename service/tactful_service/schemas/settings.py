@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, Field, HttpUrl
 from pydantic_core import PydanticCustomError
 
-from tactful.store.comments.reversals import Feed
+from tactful.store.comments.feeds import Feed
 from tactful.store.communities import Community
 from tactful.store.reviewing.notifications import WAIT_MINUTES
 from tactful_service.schemas.site import Address, Body, CommunityName, Name, Reward
@@ -57,8 +57,8 @@ class WebhookOut(BaseModel):
     error: str | None = Field(description="Of the last attempt.")
 
     @classmethod
-    def of(cls, feed: Feed) -> Self:
-        return cls(undelivered=feed.last - feed.delivered if feed.secret else 0, **vars(feed))
+    def of(cls, feed: Feed, undelivered: int) -> Self:
+        return cls(undelivered=undelivered if feed.secret else 0, **vars(feed))
 
 
 def _notification_address(address: str) -> str:

@@ -18,7 +18,7 @@ from pydantic_core import PydanticCustomError
 from tactful.bandit.rewards import Action
 from tactful.bandit.scores import Category
 from tactful.errors import Invalid
-from tactful.moderation.records import Comment, DecidedBy, Decision, Role, is_held
+from tactful.moderation.records import Comment, DecidedBy, Decision, Role
 from tactful.settings import MAX_TEXT_BYTES
 from tactful.store.feedback.intake import Feedback, Status
 from tactful_service.auth.callers import Caller
@@ -95,6 +95,9 @@ CategoryOut = Annotated[
 Urgent = Annotated[
     bool, Field(description="A person should look now: a threat, self-harm, or by a rule.")
 ]
+Teach = Annotated[
+    bool, Field(description="False: it acts on this comment, teaches nothing and is no precedent.")
+]
 RuleOut = Annotated[str | None, Field(description="The name of the rule that decided.")]
 
 
@@ -159,11 +162,15 @@ class DecisionOut(BaseModel):
 
     @classmethod
     def of(cls, decision: Decision) -> Self:
-        meant = decision.meant if decision.ground == "shadow" else None
-        review = is_held(decision.ground, decision.action, decision.urgent, decision.precedent)
-        shown = {"decision_id": decision.id, "decided_by": decision.decided_by, "review": review}
-        shown["rule"] = decision.ruled_by
-        return cls(shadow_action=meant, category=decision.category, **vars(decision) | shown)
+        shown = {
+            "decision_id": decision.id,
+            "decided_by": decision.decided_by,
+            "review": decision.held,
+            "rule": decision.ruled_by if decision.decided_by == "rule" else None,
+            "shadow_action": decision.meant if decision.shadow else None,
+            "category": decision.category,
+        }
+        return cls(**vars(decision) | shown)
 
 
 class DecisionsOut(BaseModel):
@@ -187,6 +194,7 @@ class About(Body):
 class FeedbackIn(About):
     label: Label | None = None
     reward: Reward | None = None
+    teach: Teach = True
 
     @model_validator(mode="after")
     def _one_of_the_two(self) -> Self:
@@ -195,7 +203,7 @@ class FeedbackIn(About):
         return self
 
     def feedback(self, decision_id: str = "") -> Feedback:
-        return Feedback(decision_id or self.decision_id, self.label, self.reward)
+        return Feedback(decision_id or self.decision_id, self.label, self.reward, teach=self.teach)
 
 
 class FeedbacksIn(Body):

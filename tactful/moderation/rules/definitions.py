@@ -25,6 +25,8 @@ from tactful.moderation.rules import links, patterns, words
 MAX_RULES, MAX_ITEMS = 500, 50_000  # Items are the words, domains and authors of all rules.
 MAX_RULES_BY_EXAMPLE, MAX_EXAMPLES, MAX_EXAMPLE_LENGTH = 10, 50, 4000
 
+BANS = {"authors": "Banned authors", "domains": "Banned domains"}  # the rules' names, by condition
+
 Then = Literal["withhold", "review", "publish", "ignore"]
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -122,6 +124,16 @@ class Rule(_Strict):
         if self.enabled and self.when.like == []:
             raise _refusal("`like` needs an example; five to ten work best")
         return self
+
+    @property
+    def is_ban(self) -> bool:
+        """Return whether it is a ban, which no rule that trusts can get past.
+
+        That is one of `BANS`, or any other rule that stops authors by their names alone.
+        """
+        conditions = {name for name, value in self.when if value is not None}
+        stops = self.then in ("withhold", "review")
+        return stops and (self.name in BANS.values() or conditions == {"authors"})
 
     def written(self) -> dict[str, Any]:
         """Return the rule as JSON, without what it leaves at the default."""

@@ -1,12 +1,11 @@
-"""A rulebook applies a community's rules in order. The first that matches and decides wins."""
+"""Apply a community's rules: bans first, then the rest in order. The first that decides wins."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
-from tactful.bandit.rewards import Action
+from tactful.bandit.controls import Override
 from tactful.bandit.worth import DAY_S
 from tactful.cleaning import Lexicon
 from tactful.moderation.records import Comment
@@ -18,6 +17,11 @@ from tactful.moderation.rules.readings import Reading
 from tactful.moderation.rules.words import Words
 
 NOTHING_LEFT = "."  # what the model reads of a comment that has only ignored words
+_OVERRIDES = {
+    "publish": Override("publish", "rule"),
+    "withhold": Override("withhold", "rule"),
+    "review": Override("withhold", "review"),
+}
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,8 @@ class Finding:
     read_as: str | None = None  # the text without the ignored words
 
     @property
-    def then(self) -> Action | Literal["review"] | None:
-        return self.rule.then if self.rule and self.rule.then != "ignore" else None
+    def override(self) -> Override | None:
+        return _OVERRIDES[self.rule.then] if self.rule else None
 
     @property
     def urgent(self) -> bool:
@@ -41,7 +45,8 @@ class Rulebook:
     """The constructor compiles the rules. Those with examples then need their `resemblances`."""
 
     def __init__(self, rules: Sequence[Rule], lexicon: Callable[[], Lexicon]) -> None:
-        self.rules = [rule for rule in rules if rule.enabled]
+        enabled = [rule for rule in rules if rule.enabled]
+        self.rules = sorted(enabled, key=lambda rule: not rule.is_ban)
         self.resemblances: Mapping[str, Resemblance] = {}  # by the rule's name
         placed = [(place, rule.when) for place, rule in enumerate(self.rules)]
         lists = [(place, when.words) for place, when in placed if when.words]

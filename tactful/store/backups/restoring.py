@@ -12,6 +12,7 @@ from tactful.errors import TactfulError, Unavailable
 from tactful.settings import Settings
 from tactful.store.backups import files
 from tactful.store.backups.files import Contents
+from tactful.store.comments import feeds
 from tactful.store.db import engines, transfer
 from tactful.store.db.database import Database
 from tactful.store.models.checkpoints import Checkpoints
@@ -40,6 +41,8 @@ def restore(settings: Settings, file: Path, replace: bool) -> tuple[Contents, Pa
             contents = files.check(copy)
             files.unpack_checkpoints(copy, Checkpoints(settings.data_dir))
         with closing(Database(files.url_of(draft))) as source:
+            with source.write() as connection:
+                feeds.skip_lost_numbers(connection)
             if not live:
                 with closing(Database(url)) as target:
                     transfer.copy(source, target)

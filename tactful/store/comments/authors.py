@@ -1,30 +1,20 @@
-"""This module keeps, for each author, the number of their comments that stand as published.
+"""For each author, the number of their comments that stand as published.
 
 In shadow mode a comment counts only if it would have been published.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Sequence
 
 import sqlalchemy as sa
 
 from tactful.moderation.records import Comment
 from tactful.moderation.rules.applying import Approvals
+from tactful.moderation.state import StoredDecision
+from tactful.store.db import states
 from tactful.store.db.tables import authors as table
 from tactful.store.db.tables import decisions
 
-Changes = Counter[tuple[str, str]]  # by community and author
-
-APPROVED = sa.and_(
-    decisions.c.author.is_not(None),
-    ~decisions.c.superseded,
-    sa.case(
-        (decisions.c.standing == "label", ~decisions.c.verdict),
-        else_=(sa.func.coalesce(decisions.c.meant, decisions.c.action) == "publish")
-        & decisions.c.verdict.is_not(sa.true()),
-    ),
-)
 _ADD = sa.text(
     "INSERT INTO authors (community, author, approved) VALUES (:name, :who, :change) "
     "ON CONFLICT (community, author) DO UPDATE SET approved = authors.approved + excluded.approved"
@@ -34,37 +24,28 @@ _DROP_EMPTY = table.delete().where(
     table.c.author == sa.bindparam("who"),
     table.c.approved <= 0,
 )
-_OF_DECISIONS = sa.select(decisions.c.community, decisions.c.author, APPROVED).where(
-    decisions.c.id.in_(sa.bindparam("ids"))
-)
 
 
-def among(connection: sa.Connection, ids: Collection[str]) -> Changes:
-    """Return what these decisions now add to their authors' counts."""
-    rows = connection.execute(_OF_DECISIONS, {"ids": list(ids)}) if ids else ()
-    return Counter((community, author) for community, author, approved in rows if approved)
+def _among(some: Iterable[StoredDecision]) -> Counter[tuple[str, str]]:
+    """Return what these decisions add to the counts, by community and author."""
+    return Counter((d.community, d.author) for d in some if d.author and d.counts_for_author)
 
 
-def change(connection: sa.Connection, changes: Changes) -> None:
-    """Change the counts. Call it once in a transaction, after its decisions are locked.
+def follow(
+    connection: sa.Connection, before: Iterable[StoredDecision], after: Iterable[StoredDecision]
+) -> None:
+    """Make the counts follow a change. Call it once in a transaction, with its decisions locked.
 
     An author with no such comment has no row, so an erasure leaves no name behind.
     """
+    changes = _among(after)
+    changes.subtract(_among(before))
     rows = [{"name": n, "who": who, "change": by} for (n, who), by in sorted(changes.items()) if by]
     if rows:
         connection.execute(_ADD, rows)
-    if lowered := [row for row in rows if changes[str(row["name"]), str(row["who"])] < 0]:
+    lowered = [{"name": name, "who": who} for (name, who), by in changes.items() if by < 0]
+    if lowered:
         connection.execute(_DROP_EMPTY, lowered)
-
-
-@contextmanager
-def following(connection: sa.Connection, ids: Collection[str]) -> Iterator[None]:
-    """Make the counts follow whatever the block does to these locked decisions."""
-    before = among(connection, ids)
-    yield
-    changes = among(connection, ids)
-    changes.subtract(before)
-    change(connection, changes)
 
 
 def forget(connection: sa.Connection, communities: Collection[str], author: str) -> None:
@@ -83,7 +64,8 @@ def approvals(connection: sa.Connection, community: str, comments: Sequence[Comm
     """Return the counts of these comments' authors."""
     found = Approvals(counts(connection, community, {c.author for c in comments if c.author}))
     if ids := {c.external_id for c in comments if c.external_id and c.author in found.by_author}:
-        query = sa.select(decisions.c.author, decisions.c.external_id, APPROVED)
+        counts_for_author = states.value(states.COUNTS_FOR_AUTHOR)
+        query = sa.select(decisions.c.author, decisions.c.external_id, counts_for_author)
         query = query.where(decisions.c.community == community, decisions.c.external_id.in_(ids))
         found.counted = {(author, id) for author, id, stands in connection.execute(query) if stands}
     return found

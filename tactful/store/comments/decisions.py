@@ -1,12 +1,15 @@
-"""This module reads the log of decisions. `recording` writes it."""
+"""Read stored decisions, and change their state. `recording` adds new ones."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import fields
 from typing import Any
 
 import sqlalchemy as sa
 
 from tactful.bandit.policy import Array
+from tactful.bandit.rewards import Rewards
 from tactful.errors import NotFound
+from tactful.moderation.state import StoredDecision
 from tactful.store.comments import traces as stored_traces
 from tactful.store.db import tables
 from tactful.store.db.database import AnyRow, Database, update_by_id
@@ -31,26 +34,67 @@ def _count(of: sa.Table) -> sa.ScalarSelect[int]:
 
 
 _REVISION = (_count(tables.feedback) + _count(tables.reserves)).label("revision")
-# These are all the columns but the features, and the length of the decision's history.
-READABLE = [
-    *(column for column in table.c if column.name not in ("trace", "text_hash", "likeness")),
-    _REVISION,
-]
+_STILL_HAS = (
+    sa.select(tables.reversals.c.previous)
+    .where(tables.reversals.c.decision_id == table.c.id, tables.reversals.c.state != "heard")
+    .order_by(tables.reversals.c.number)
+    .limit(1)
+    .scalar_subquery()
+    .label("still_has")
+)
+_REWARDS = [table.c[field.name] for field in fields(Rewards)]
+_COLUMNS = [table.c[field.name] for field in fields(StoredDecision) if field.name in table.c]
+_FIELDS = [*_COLUMNS, _REVISION, _STILL_HAS]
+_NAMES = [column.name for column in _FIELDS]
+# Narrow this query, and give it to `fetch`.
+ALL = sa.select(*_FIELDS, *_REWARDS)
+_BY_ID = ALL.where(table.c.id.in_(sa.bindparam("ids")))
+_LOCK = (
+    sa.select(table.c.id)
+    .where(table.c.id.in_(sa.bindparam("ids")))
+    .order_by(table.c.id)
+    .with_for_update(key_share=True)
+)
+# `save` writes these.
+_CHANGEABLE = (
+    *("priority", "waiting", "flagged_at", "posted_at", "superseded", "recalled"),
+    *("reports", "reports_seen", "appeal", "shown"),
+)
+
+
+def fetch(
+    connection: sa.Connection, query: sa.Select[*tuple[Any, ...]], **values: object
+) -> list[StoredDecision]:
+    """Run a query that was made from `ALL`."""
+    return [
+        StoredDecision(**dict(zip(_NAMES, row, strict=False)), rewards=Rewards(*row[len(_NAMES) :]))
+        for row in connection.execute(query, values)
+    ]
 
 
 def find(
     connection: sa.Connection, ids: Collection[str], reach: Reach = None, lock: bool = False
-) -> dict[str, AnyRow]:
+) -> dict[str, StoredDecision]:
     """Return the decisions that are within reach. A lock orders the changes to one decision."""
-    query = sa.select(*READABLE).where(table.c.id.in_(ids)).order_by(table.c.id)
-    rows = connection.execute(query.with_for_update(key_share=True) if lock else query)
-    return {row.id: row for row in rows if reaches(reach, row.community)}
+    if not ids:
+        return {}
+    if lock and connection.dialect.name == "postgresql":
+        # The read is a statement of its own, so that it sees all that the lock has waited for.
+        connection.execute(_LOCK, {"ids": list(ids)})
+    found = fetch(connection, _BY_ID, ids=list(ids))
+    return {each.id: each for each in found if reaches(reach, each.community)}
 
 
-def listed(connection: sa.Connection, ids: Sequence[str]) -> list[AnyRow]:
+def listed(connection: sa.Connection, ids: Sequence[str]) -> list[StoredDecision]:
     """Return these decisions in this order, without those that have been erased."""
-    rows = find(connection, ids)
-    return [rows[id] for id in ids if id in rows]
+    found = find(connection, ids)
+    return [found[id] for id in ids if id in found]
+
+
+def save(connection: sa.Connection, changed: Iterable[StoredDecision]) -> None:
+    """Store what edits, reports, appeals and reversals have changed in some locked decisions."""
+    values = {each.id: {name: getattr(each, name) for name in _CHANGEABLE} for each in changed}
+    update_by_id(connection, table, values)
 
 
 def revisions(connection: sa.Connection, ids: Sequence[str]) -> dict[str, int]:
@@ -73,10 +117,36 @@ def has_any(connection: sa.Connection, community: str) -> bool:
     return bool(connection.scalar(sa.select(stored | pruned)))
 
 
-def get(connection: sa.Connection, id: str, reach: Reach = None, lock: bool = False) -> AnyRow:
+def get(
+    connection: sa.Connection, id: str, reach: Reach = None, lock: bool = False
+) -> StoredDecision:
     if found := find(connection, [id], reach, lock):
         return found[id]
     raise missing(id)
+
+
+def current(
+    connection: sa.Connection, decision: StoredDecision, lock: bool = False
+) -> StoredDecision:
+    """Return the decision on the text that a comment has now, or this one if that is gone."""
+    while decision.superseded:
+        query = sa.select(table.c.id).where(
+            table.c.community == decision.community,
+            table.c.external_id == decision.external_id,
+            table.c.origin == "decide",
+            ~table.c.superseded,
+        )
+        found = find(connection, connection.scalars(query).all(), lock=lock)
+        if not found:
+            break
+        decision = found.popitem()[1]
+    return decision
+
+
+def lock_current(connection: sa.Connection, id: str, reach: Reach = None) -> StoredDecision:
+    """Lock and return the current text of the comment that a decision is on."""
+    newest = current(connection, get(connection, id, reach))
+    return current(connection, get(connection, newest.id, lock=True), lock=True)
 
 
 def missing(id: str) -> NotFound:
@@ -95,30 +165,31 @@ def columns(connection: sa.Connection, ids: Sequence[str], *names: str) -> list[
     return list(connection.execute(sa.select(*table.c[names]).where(table.c.id.in_(ids))))
 
 
-def under_id(connection: sa.Connection, community: str, external_id: str) -> list[AnyRow]:
+def under_id(connection: sa.Connection, community: str, external_id: str) -> list[str]:
     """Return the decisions on all texts that a site has posted under an id, the current first."""
-    query = sa.select(*table.c["id", "action", "verdict"]).where(
+    query = sa.select(table.c.id).where(
         table.c.community == community, table.c.external_id == external_id
     )
     is_old = table.c.superseded, table.c.origin != "decide"
     # Sorting by the id, which begins with the time, keeps the planner on the index of the site's.
-    return list(connection.execute(query.order_by(*is_old, table.c.id.desc())))
+    return list(connection.scalars(query.order_by(*is_old, table.c.id.desc())))
 
 
 def current_id(connection: sa.Connection, community: str, external_id: str) -> str:
     """Return the id of the decision on the text that a site's id names now."""
-    for row in under_id(connection, community, external_id):
-        return str(row.id)
+    if ids := under_id(connection, community, external_id):
+        return ids[0]
     cause = f"there is no comment with the id {external_id!r} in {community!r}"
     raise NotFound(f"{cause}. {_MAY_BE_PRUNED}")
 
 
-def parent_of(connection: sa.Connection, decision: AnyRow) -> AnyRow | None:
+def parent_of(connection: sa.Connection, decision: StoredDecision) -> StoredDecision | None:
     """Return the current decision on the comment that this one answers, if there is one."""
     if decision.parent_id is None:
         return None
     same = table.c.community == decision.community, table.c.external_id == decision.parent_id
-    return connection.execute(sa.select(*READABLE).where(*same, ~table.c.superseded)).first()
+    found = fetch(connection, ALL.where(*same, ~table.c.superseded).limit(1))
+    return found[0] if found else None
 
 
 def traces(connection: sa.Connection, ids: Sequence[str], fingerprint: str) -> dict[str, Array]:
@@ -138,33 +209,34 @@ def retrace(connection: sa.Connection, traces: Mapping[str, Array], fingerprint:
     update_by_id(connection, table, changes)
 
 
-def in_order(database: Database, community: str, since: float = 0) -> Iterator[AnyRow]:
+def in_order(database: Database, community: str, since: float = 0) -> Iterator[StoredDecision]:
     """Yield a community's decisions, oldest first. They are read in parts, to hold up nothing."""
-    query = sa.select(*READABLE).where(table.c.community == community)
-    query, id = query.order_by(table.c.created_at, table.c.id).limit(1000), ""
+    query = ALL.where(table.c.community == community)
+    query = query.order_by(table.c.created_at, table.c.id).limit(1000)
+    id = ""
     while True:
         later = table.c.created_at >= since, (table.c.created_at > since) | (table.c.id > id)
         with database.read() as connection:
-            rows = connection.execute(query.where(*later)).all()
-        if not rows:
+            part = fetch(connection, query.where(*later))
+        if not part:
             return
-        yield from rows
-        since, id = rows[-1].created_at, rows[-1].id
+        yield from part
+        since, id = part[-1].created_at, part[-1].id
 
 
 def newest_first(
-    database: Database, community: str, at_once: int, *wanted: str | sa.Label[Any]
-) -> Iterator[Sequence[AnyRow]]:
-    """Yield a community's decisions in parts. The columns must include `id` and `created_at`."""
-    selected = (table.c[each] if isinstance(each, str) else each for each in wanted)
-    query = sa.select(*selected).where(table.c.community == community)
-    part = query = query.order_by(table.c.created_at.desc(), table.c.id.desc()).limit(at_once)
+    database: Database, community: str, at_once: int
+) -> Iterator[list[StoredDecision]]:
+    """Yield a community's decisions in parts."""
+    query = ALL.where(table.c.community == community)
+    query = query.order_by(table.c.created_at.desc(), table.c.id.desc()).limit(at_once)
+    next_part = query
     while True:
         with database.read() as connection:
-            rows = connection.execute(part).all()
-        if not rows:
+            part = fetch(connection, next_part)
+        if not part:
             return
-        yield rows
-        until, id = rows[-1].created_at, rows[-1].id
+        yield part
+        until, id = part[-1].created_at, part[-1].id
         earlier = (table.c.created_at < until) | (table.c.id < id)
-        part = query.where(table.c.created_at <= until, earlier)
+        next_part = query.where(table.c.created_at <= until, earlier)

@@ -1,68 +1,55 @@
-"""This module tracks edits: of the texts that a site posts under one id, the last is current.
+"""Edits: of the texts that a site posts under one id, the last is current.
 
 The others are superseded: the site no longer shows them, so nothing is said to it about them.
+Reports and an open appeal belong to the comment, so they move to its current text.
 """
 
+import time
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable
+from dataclasses import replace
 
 import sqlalchemy as sa
 
-from tactful.moderation.records import Comment
-from tactful.store.comments import authors
-from tactful.store.db.database import AnyRow, update_by_id
-from tactful.store.db.tables import decisions, reversals
+from tactful.bandit import worth
+from tactful.moderation.state import StoredDecision
+from tactful.store.db.tables import appeals, reports
+
+CommentId = tuple[str, str | None]  # the community, and the site's id
 
 # PostgreSQL has room for more locks than this. The number of their class spells "edit".
 _LOCKS, _LOCK_CLASS = 4096, 0x65646974
 _TAKE_LOCKS = sa.text(
     f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, n) FROM unnest(CAST(:locks AS int[])) AS n"
 )
-_CURRENT = sa.select(*decisions.c["id", "community", "external_id"]).where(
-    decisions.c.community.in_(sa.bindparam("communities")),
-    decisions.c.external_id.in_(sa.bindparam("ids")),
-    decisions.c.origin == "decide",
-    ~decisions.c.superseded,
-)
 
 
-def take_turns(connection: sa.Connection, comments: Sequence[Comment]) -> None:
-    """Lock the comments' ids, so that two replicas store texts for one id one after the other."""
-    names = {
-        (c.community, c.external_id) for c in comments if c.external_id and c.origin == "decide"
-    }
-    if names and connection.dialect.name == "postgresql":
-        locks = {zlib.crc32(repr(name).encode()) % _LOCKS for name in names}
+def lock_comment_ids(connection: sa.Connection, names: Iterable[CommentId]) -> None:
+    """Lock some communities' ids, so that two replicas store texts for one id in turn."""
+    if connection.dialect.name != "postgresql":
+        return
+    locks = {zlib.crc32(repr(name).encode()) % _LOCKS for name in names if name[1]}
+    if locks:
         connection.execute(_TAKE_LOCKS, {"locks": sorted(locks)})
 
 
-def make_current(
-    connection: sa.Connection, stored: Sequence[AnyRow], fresh: Collection[str]
-) -> authors.Changes:
-    """Make the last of these decisions under each id current, and supersede that id's others.
-
-    `stored` is in the order of posting. A superseded text that is posted again becomes current.
-    Return what that changes in the authors' counts, which do not hold the `fresh` decisions yet.
-    """
-    if not (last := {(r.community, r.external_id): r for r in stored if r.origin == "decide"}):
-        return authors.Changes()
-    asked = {"communities": list({name for name, _ in last}), "ids": [id for _, id in last]}
-    older = [
-        row.id
-        for row in connection.execute(_CURRENT, asked)
-        if (posted := last.get((row.community, row.external_id))) and posted.id != row.id
-    ]
-    back = [row.id for row in last.values() if row.superseded]
-    in_lock_order = {id: {"superseded": id not in back} for id in sorted(older + back)}
-    if not in_lock_order:
-        return authors.Changes()
-    locked = sa.select(decisions.c.id).where(decisions.c.id.in_(in_lock_order))
-    connection.execute(locked.order_by(decisions.c.id).with_for_update(key_share=True))
-    counted = [id for id in in_lock_order if id not in fresh]
-    before = authors.among(connection, counted)
-    update_by_id(connection, decisions, in_lock_order)
-    if back:  # The answer tells the site what stands, so earlier reversals may be out of date.
-        connection.execute(reversals.delete().where(reversals.c.decision_id.in_(back)))
-    changes = authors.among(connection, counted)
-    changes.subtract(before)
-    return changes
+def hand_over(
+    connection: sa.Connection, old: StoredDecision, current: StoredDecision
+) -> tuple[StoredDecision, StoredDecision]:
+    """Move reports and an open appeal to the current text, and return both decisions to save."""
+    since = old.flagged_at if old.waiting and old.flagged_at else time.time()
+    if old.reports:
+        made_on = sa.func.coalesce(reports.c.made_on, old.id)
+        update = reports.update().where(reports.c.decision_id == old.id)
+        connection.execute(update.values(decision_id=current.id, made_on=made_on))
+        current = current.with_reports(
+            current.reports + old.reports, current.reports_seen + old.reports_seen, since
+        )
+        old = old.with_reports(0, 0, since)
+    if old.appeal == "open":
+        connection.execute(appeals.delete().where(appeals.c.decision_id == current.id))
+        update = appeals.update().where(appeals.c.decision_id == old.id)
+        connection.execute(update.values(decision_id=current.id))
+        current = current.appealed(since)
+        old = replace(old, appeal=None, priority=old.priority - worth.REVIEW)
+    return old, current

@@ -1,4 +1,4 @@
-"""This index leads from a text's keys to the labelled decisions that are its precedents."""
+"""The index that leads from a text's keys to the labelled decisions that are its precedents."""
 
 import functools
 from collections.abc import Collection, Mapping, Sequence
@@ -8,8 +8,9 @@ import sqlalchemy as sa
 from tactful.moderation import likeness, precedent
 from tactful.moderation.likeness import Likeness
 from tactful.moderation.precedent import Index, Precedent
+from tactful.store.db import states
 from tactful.store.db.database import Database, update_by_id
-from tactful.store.db.tables import IMPORT, UNINDEXED, decisions, feedback
+from tactful.store.db.tables import IMPORT, decisions, feedback
 from tactful.store.db.tables import precedents as table
 
 CHUNK = 256
@@ -19,9 +20,17 @@ _BELOW_ALL = 2**62  # imported history is older than any label, whenever it came
 _IN_COMMUNITY = table.c.community == sa.bindparam("community")
 _HAS_KEY = table.c.key.in_(sa.bindparam("keys"))
 _FILED = sa.select(table.c.key).where(_IN_COMMUNITY, _HAS_KEY).limit(_PEEK)
+_copy, _approval = decisions.alias(), table.alias()
+_OVERRULED_AT = (
+    sa.select(sa.func.max(_approval.c.rank))
+    .join_from(_copy, _approval, _approval.c.decision_id == _copy.c.id)
+    .where(_copy.c.precedent == decisions.c.id, states.where(states.OVERRULES_PRECEDENT))
+    .scalar_subquery()
+)
 _UNDER_KEY = (
-    sa.select(table.c.rank, *decisions.c["id", "verdict", "likeness", "risk"])
-    .join(decisions, decisions.c.id == table.c.decision_id)
+    sa.select(*decisions.c["id", "verdict", "likeness", "risk", "author"], table.c.rank)
+    .add_columns(_OVERRULED_AT.label("overruled_at"))
+    .join_from(table, decisions, decisions.c.id == table.c.decision_id)
     .where(_IN_COMMUNITY, table.c.key == sa.bindparam("key"), decisions.c.standing == "label")
     .order_by(table.c.rank.desc())
     .limit(precedent.PER_KEY)
@@ -44,7 +53,15 @@ def index(connection: sa.Connection, community: str, wanted: Sequence[Likeness])
         if key in empty:
             return []
         return [
-            Precedent(row.id, row.verdict, Likeness.from_bytes(row.likeness), row.risk, row.rank)
+            Precedent(
+                row.id,
+                row.verdict,
+                Likeness.from_bytes(row.likeness),
+                row.risk,
+                row.rank,
+                row.author,
+                row.overruled_at,
+            )
             for row in connection.execute(_UNDER_KEY, {"community": community, "key": key})
         ]
 
@@ -54,18 +71,18 @@ def index(connection: sa.Connection, community: str, wanted: Sequence[Likeness])
 def refile(connection: sa.Connection, ids: Collection[str]) -> None:
     """Index locked decisions by the label that now stands on each, in place of any earlier one."""
     remove(connection, ids)
-    last = sa.select(sa.func.max(feedback.c.id)).where(feedback.c.decision_id == decisions.c.id)
-    given = sa.func.coalesce(feedback.c.restores, feedback.c.id)
-    labelled = connection.execute(
-        sa.select(
-            *decisions.c["id", "community", "verdict", "likeness"],
-            sa.case((decisions.c.likeness.is_(None), decisions.c.text)).label("unread"),
-            given.label("given"),
-            feedback.c.key,
-        )
-        .join(feedback, feedback.c.id == last.correlate(decisions).scalar_subquery())
-        .where(decisions.c.id.in_(ids), decisions.c.standing == "label", decisions.c.text != "")
-    ).all()
+    own = decisions.c["id", "community", "verdict", "likeness"]
+    unread = sa.case((decisions.c.likeness.is_(None), decisions.c.text)).label("unread")
+    setting = sa.select(*own, unread).where(
+        decisions.c.id.in_(ids), states.where(states.SETS_PRECEDENT)
+    )
+    each = setting.subquery()
+    last = sa.select(sa.func.max(feedback.c.id)).where(feedback.c.decision_id == each.c.id)
+    given = sa.func.coalesce(feedback.c.restores, feedback.c.id).label("given")
+    query = sa.select(each, given, feedback.c.key).join_from(
+        each, feedback, feedback.c.id == last.correlate(each).scalar_subquery()
+    )
+    labelled = connection.execute(query).all()
     computed = {row.id: stored(likeness.of(row.unread)) for row in labelled if row.unread}
     _store_likenesses(connection, computed)
     rows = [
@@ -98,7 +115,11 @@ def reopen(connection: sa.Connection, ids: Collection[str]) -> None:
 
 def catch_up(database: Database) -> int:
     """Index a chunk of the labels that an earlier release stored, and return how many."""
-    query = sa.select(decisions.c.id, decisions.c.text).where(sa.text(UNINDEXED)).limit(CHUNK)
+    query = (
+        sa.select(decisions.c.id, decisions.c.text)
+        .where(states.where(states.UNINDEXED))
+        .limit(CHUNK)
+    )
     with database.read() as connection:
         texts = connection.execute(query).all()
     if not texts:

@@ -1,4 +1,4 @@
-"""This module erases whole decisions, and expires texts."""
+"""Erase whole decisions, and expire texts."""
 
 import time
 from collections import Counter
@@ -9,12 +9,13 @@ import sqlalchemy as sa
 
 from tactful.bandit.worth import DAY_S
 from tactful.settings import DEFAULT_COMMUNITY
-from tactful.store import communities, rules
-from tactful.store.comments import authors, precedents
+from tactful.store import communities
+from tactful.store.comments import authors, copies, feeds, precedents
+from tactful.store.comments.decisions import Reach
 from tactful.store.comments.decisions import find as find_decisions
-from tactful.store.db import tables
+from tactful.store.db import states, tables
 from tactful.store.db.database import Database, update_by_id
-from tactful.store.db.tables import HAS_TEXT, HISTORY_TABLES, WITH_TEXT, decisions, other_authors
+from tactful.store.db.tables import HISTORY_TABLES, WITH_TEXT, decisions, other_authors
 from tactful.store.feedback import history, stand_ins
 from tactful.store.models import rebuilds
 from tactful.store.reviewing import reports
@@ -29,6 +30,7 @@ _DEPENDENT = (
     other_authors,
     tables.appeals,
     tables.leases,
+    tables.example_sources,
 )
 # Through Perspective's API a text has one decision, however many people have written it.
 _SHARED = decisions.c.origin.in_(["score", "suggestion"])
@@ -61,11 +63,18 @@ def _matching(
     return direct.union(as_other_author) if field == "author" else direct
 
 
-def erase(database: Database, community: str, field: str, value: str) -> int:
+def erase(database: Database, community: str, field: str, value: str, reach: Reach = None) -> int:
     """Delete the decisions with that `id`, `external_id` or `author`, and all that came of them.
 
     The rebuild that follows takes them out of the model, and deletes its older snapshots.
     """
+    with database.read() as connection:
+        ids = connection.scalars(_matching([community], field, value)).all()
+    copies.erase(database, community, ids, reach)
+    return _erase_decisions(database, community, field, value)
+
+
+def _erase_decisions(database: Database, community: str, field: str, value: str) -> int:
     erased = 0
     while True:
         with database.write() as connection:
@@ -75,10 +84,12 @@ def erase(database: Database, community: str, field: str, value: str) -> int:
                 break
             locked = sa.select(decisions.c.id).where(decisions.c.id.in_(chunk))
             ids = set(connection.scalars(locked.order_by(decisions.c.id).with_for_update()))
-            with authors.following(connection, chunk):
-                if field == "author":
-                    ids -= _leave_to_others(connection, chunk, value)
-                _delete(connection, community, ids)
+            before = find_decisions(connection, ids)
+            if field == "author":
+                ids -= _leave_to_others(connection, chunk, value)
+            _delete(connection, community, ids)
+            authors.follow(connection, before.values(), find_decisions(connection, before).values())
+            communities.note_erasure(connection, community)
         erased += len(chunk)
     database.scrub()
     return erased
@@ -89,13 +100,14 @@ def erase_community(database: Database, name: str) -> int:
 
     If this is cut short, what is left is a sound community with fewer decisions.
     """
-    erased = erase(database, name, "community", name)
+    erased = _erase_decisions(database, name, "community", name)
     with database.write() as connection:
         ours = tables.communities.c.name == name
         connection.execute(tables.communities.select().where(ours).with_for_update())  # None comes.
         while ids := connection.scalars(_matching([name], "community", name).limit(CHUNK)).all():
             _delete(connection, name, ids)
             erased += len(ids)
+        feeds.keep_numbers(connection, name)
         for table in reversed(tables.metadata.sorted_tables):
             if "community" in table.c:
                 connection.execute(table.delete().where(table.c.community == name))
@@ -119,10 +131,8 @@ def _leave_to_others(connection: sa.Connection, ids: Collection[str], author: st
 
 
 def _delete(connection: sa.Connection, community: str, ids: Collection[str]) -> None:
-    copied = sa.select(*decisions.c["text", "external_id"]).where(decisions.c.id.in_(ids))
-    erased = connection.execute(copied).all()
-    rules.erase_examples(connection, community, [row.text for row in erased if row.text])
-    erase_as_parent(connection, [community], {row.external_id for row in erased} - {None})
+    own_ids = sa.select(decisions.c.external_id).where(decisions.c.id.in_(ids))
+    copies.erase_as_parent(connection, [community], set(connection.scalars(own_ids)) - {None})
     stood_in = stand_ins.erase(connection, ids)
     ledger = history.rows_by_decision(connection, tables.feedback, "revision", ids)
     trained = {
@@ -137,19 +147,6 @@ def _delete(connection: sa.Connection, community: str, ids: Collection[str]) -> 
         connection.execute(table.delete().where(table.c.decision_id.in_(ids)))
     connection.execute(decisions.delete().where(decisions.c.id.in_(ids)))
     precedents.reopen(connection, ids)
-
-
-def erase_as_parent(
-    connection: sa.Connection, names: Collection[str], external_ids: Collection[str]
-) -> None:
-    """Delete the copies of these comments that came with the replies to them."""
-    replies = sa.select(decisions.c.id).where(
-        decisions.c.community.in_(names),
-        decisions.c.parent_id.in_(external_ids),
-        decisions.c.parent_text.is_not(None),
-    )
-    blank = {"parent_text": None}
-    update_by_id(connection, decisions, dict.fromkeys(sorted(connection.scalars(replies)), blank))
 
 
 def erase_reports(database: Database, ids: Collection[str], reporter: str) -> None:
@@ -185,23 +182,27 @@ def past_retention(connection: sa.Connection, community: str, days: float) -> in
     """Count the texts that a retention of so many days would delete now."""
     older = decisions.c.created_at <= time.time() - days * DAY_S
     count = sa.select(sa.func.count()).where(decisions.c.community == community, older)
-    return connection.execute(count.where(sa.text(HAS_TEXT))).scalar_one()
+    return connection.execute(count.where(states.where(states.HAS_TEXT))).scalar_one()
 
 
 def _expire(database: Database, name: str, days: float, has_expired_before: bool) -> int:
     until = time.time() - days * DAY_S
-    query = sa.select(decisions.c.id).where(decisions.c.community == name, sa.text(HAS_TEXT))
+    query = sa.select(decisions.c.id).where(
+        decisions.c.community == name, states.where(states.HAS_TEXT)
+    )
     if days:
         query = query.where(decisions.c.created_at <= until)
     with database.read() as connection:
         ids = connection.scalars(query.order_by(decisions.c.created_at).limit(CHUNK)).all()
+        examples = copies.all_examples(connection) if ids else set()
     if has_expired_before and not ids:
         return 0
     with database.write() as connection:
         update = tables.communities.update().where(tables.communities.c.name == name)
         connection.execute(update.values(expired_until=until))
+        copies.note_examples(connection, ids, examples)
         blank = {"text": "", "reason": None, "likeness": None, "waiting": False}
-        blank |= dict.fromkeys(WITH_TEXT)
+        blank |= dict.fromkeys([*WITH_TEXT, "draw_key"])
         # Every transaction locks decisions in the order of their ids.
         update_by_id(connection, decisions, dict.fromkeys(sorted(ids), blank))
         precedents.remove(connection, ids)

@@ -10,10 +10,9 @@ from collections.abc import Iterator, Sequence
 
 import sqlalchemy as sa
 
-from tactful.moderation.records import Comment
 from tactful.store import communities
-from tactful.store.comments import edits, privacy, rule_hits, stats
-from tactful.store.db import tables
+from tactful.store.comments import copies, edits, rule_hits, stats
+from tactful.store.db import states, tables
 from tactful.store.db.database import AnyRow, Database
 from tactful.store.db.tables import decisions
 
@@ -25,9 +24,9 @@ _is_learned_from = sa.or_(
     sa.exists().where(tables.feedback.c.decision_id == decisions.c.id),
     sa.exists().where(tables.stand_ins.c.decision_id == decisions.c.id),
 )
-# A replica of 0.1.0 counts a report without flagging the comment.
-_is_flagged = decisions.c.flagged_at.is_not(None) | (decisions.c.reports > 0)
-_awaits_a_person = decisions.c.waiting & ~decisions.c.superseded & _is_flagged
+_awaits_a_person = states.value(states.IS_FLAGGED)
+# An erasure finds the example through it.
+_is_an_example = sa.exists().where(tables.example_sources.c.decision_id == decisions.c.id)
 _awaits_delivery = sa.exists().where(
     tables.reversals.c.decision_id == decisions.c.id,
     tables.feeds.c.community == tables.reversals.c.community,
@@ -42,7 +41,8 @@ _hides_another_text = ~decisions.c.superseded & sa.exists().where(
 )
 # Inside CASE, its negation too is tested row by row, and not planned as joins of whole tables.
 NEEDED = sa.case(
-    (_awaits_a_person | _is_learned_from | _awaits_delivery | _hides_another_text, sa.true()),
+    (_awaits_a_person | _is_learned_from | _awaits_delivery, sa.true()),
+    (_hides_another_text | _is_an_example, sa.true()),
     else_=sa.false(),
 )
 _DEPENDENT = tables.reports, tables.appeals, tables.leases, tables.reversals, tables.other_authors
@@ -57,6 +57,8 @@ def prune(database: Database, community: str, before: float) -> Iterator[int]:
         decisions.c.community == community, decisions.c.created_at < before
     )
     chunk = query = query.order_by(decisions.c.created_at, decisions.c.id).limit(CHUNK)
+    with database.read() as connection:
+        examples = copies.all_examples(connection)
     while True:
         with database.read() as connection:
             rows = connection.execute(chunk).all()
@@ -64,6 +66,7 @@ def prune(database: Database, community: str, before: float) -> Iterator[int]:
         deleted = 0
         if unneeded:
             with database.write() as connection:
+                copies.note_examples(connection, [row.id for row in unneeded], examples)
                 deleted = _delete(connection, community, unneeded)
         yield deleted
         if len(rows) < CHUNK:
@@ -101,8 +104,8 @@ def _delete(connection: sa.Connection, community: str, found: Sequence[AnyRow]) 
     # A trainer holds this lock while it records stand-ins, and a moderator while taking leases.
     communities.hold(connection, community)
     # A superseded text becomes current if the site posts it again.
-    edited = [Comment("", community, row.external_id) for row in found if row.superseded]
-    edits.take_turns(connection, edited)
+    edited = [(community, row.external_id) for row in found if row.superseded]
+    edits.lock_comment_ids(connection, edited)
     # A locked decision is getting a label, a report or an appeal.
     wanted = sa.select(decisions.c.id).where(decisions.c.id.in_([row.id for row in found]))
     locked = connection.scalars(wanted.with_for_update(skip_locked=True)).all()
@@ -114,7 +117,7 @@ def _delete(connection: sa.Connection, community: str, found: Sequence[AnyRow]) 
     rule_hits.keep(connection, ids)
     # Erasing an author could no longer find the copies of their comments, so these go now.
     if authored := [r.external_id for r in rows if r.external_id and r.author and not r.superseded]:
-        privacy.erase_as_parent(connection, [community], authored)
+        copies.erase_as_parent(connection, [community], authored)
     for table in _DEPENDENT:
         connection.execute(table.delete().where(table.c.decision_id.in_(ids)))
     connection.execute(decisions.delete().where(decisions.c.id.in_(ids)))

@@ -1,29 +1,34 @@
-"""A reversal tells the site to publish or withhold a comment after all.
+"""Reversals, which tell a site to publish or withhold a comment after all.
 
-This module stores each community's feed of reversals, and the state of its webhook.
+A reversal waits in its community's feed until the site has fetched it, or a webhook has delivered
+it. Only then has the site been told.
 """
 
-import base64
-import secrets
 import time
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Literal
 
 import sqlalchemy as sa
 
 from tactful.bandit.rewards import Action
-from tactful.moderation.records import is_held
-from tactful.store.comments.decisions import READABLE, find, listed
-from tactful.store.db.database import AnyRow, insert_new, update_by_id
-from tactful.store.db.tables import UNSENT, decisions, feeds
+from tactful.moderation.state import StoredDecision
+from tactful.store.comments import decisions, feeds
+from tactful.store.comments.recording import SHARED_ID
+from tactful.store.db import states, tables
 from tactful.store.db.tables import reversals as table
 from tactful.store.reviewing import transparency
 from tactful.store.reviewing.transparency import Event
 
-SECRET_PREFIX = "whsec_"  # as Standard Webhooks specifies
-SKEW_S = 60  # by which the clocks of two workers may differ
+AppealOutcome = Literal["granted", "refused"]
+
+OVERDUE_S = 15 * 60
+
+_WAITS = sa.text("state = 'waiting'")
+_decided = tables.decisions.c
+# The id of an edited comment names another text, so the site must not hear of the earlier one.
+_IS_CURRENT = ~sa.exists().where(_decided.id == table.c.decision_id, _decided.superseded)
 
 
 @dataclass(frozen=True)
@@ -34,191 +39,179 @@ class Reversal:
     id: str | None  # the site's own
     action: Action
     created_at: datetime
-    appeal: Literal["granted", "refused"] | None = None  # the outcome, where it answers an appeal
+    appeal: AppealOutcome | None = None  # the outcome, where it answers an appeal
 
 
-@dataclass(frozen=True)
-class Feed:
-    community: str
-    last: int = 0
-    url: str | None = None
-    secret: str | None = None
-    delivered: int = 0
-    failures: int = 0
-    due_at: float = 0
-    error: str | None = None
-    tried_at: float = 0
-    gone: bool = False
-
-    def is_due(self, now: float) -> bool:
-        """Return whether a delivery may start.
-
-        A wait that was set at a time still to come is over, since the clock has been set back.
-        """
-        return not self.gone and (self.due_at <= now or self.tried_at > now + SKEW_S)
+def note_applied(connection: sa.Connection, locked: Sequence[StoredDecision]) -> None:
+    """Record that the site has itself done what stands on these decisions."""
+    news = [each for each in locked if _is_news(each)]
+    decisions.save(connection, [replace(each, shown=each.stands) for each in news])
+    # What still waits for the site is out of date, and would undo what it has done.
+    if behind := [each.id for each in news if each.still_has]:
+        waiting = table.c.decision_id.in_(behind), table.c.state != "heard"
+        connection.execute(table.delete().where(*waiting, table.c.appeal.is_(None)))
 
 
-def note(
+def send(
     connection: sa.Connection,
-    wanted: Sequence[tuple[AnyRow, Action]],
-    tell: bool | Collection[str],
-    appeals: Mapping[str, str] | None = None,
-) -> None:
-    """Record what the site should show of each locked decision. With `tell`, add reversals.
+    locked: Sequence[StoredDecision],
+    appeals: Collection[str] = (),
+    in_shadow_too: bool = False,
+) -> int:
+    """Tell the site what stands on these decisions, where that is news. Return the count.
 
-    `tell` may also be the ids of the only decisions that get one.
-
-    `appeals` has the outcomes of appeals, which the site hears even where the action stays.
+    `appeals` names the decisions whose appeal has just been answered. The site hears that even
+    where the action stays.
     """
-    outcomes = appeals or {}
-    news = [
-        (decision, action)
-        for decision, action in sorted(wanted, key=lambda pair: pair[0].community)
-        if (action != _known_to_site(decision) or decision.id in outcomes)
-        and not decision.superseded
-    ]
-    update_by_id(connection, decisions, {decision.id: {"shown": to} for decision, to in news})
-    told = {d.id for d, _ in news if tell} if isinstance(tell, bool) else tell
-    sent = [(d, to) for d, to in news if (d.id in told and d.meant) or d.id in outcomes]
-    changed = (decision for decision, to in sent if to != (decision.shown or decision.action))
-    transparency.count(connection, [Event(decision.community, "reversals") for decision in changed])
-    for decision, action in sent:
-        _add(connection, decision, action, outcomes.get(decision.id))
+    news = [each for each in locked if each.meant and _is_news(each)]
+    news += [each for each in locked if each.id in appeals and each not in news]
+    if news and not in_shadow_too:
+        shadowed = _in_shadow_mode(connection, {each.community for each in news})
+        news = [d for d in news if d.community not in shadowed or _passes_shadow(d, appeals)]
+    decisions.save(connection, [replace(each, shown=each.stands) for each in news])
+    changed = [each for each in news if each.stands != each.sent]
+    transparency.count(connection, [Event(each.community, "reversals") for each in changed])
+    for each in sorted(news, key=lambda each: each.community):
+        outcome = each.appeal if each.id in appeals else None
+        _add(connection, each, each.stands, each.sent, outcome)
+    return len(news)
+
+
+def _is_news(decision: StoredDecision) -> bool:
+    """Return whether the site needs to learn what stands. Any verdict on a held comment is news."""
+    if decision.superseded:
+        return False
+    ends_a_hold = decision.held and decision.is_labelled and decision.shown is None
+    return ends_a_hold or decision.sent != decision.stands
+
+
+def _in_shadow_mode(connection: sa.Connection, names: Collection[str]) -> set[str]:
+    row = tables.communities.c
+    return set(connection.scalars(sa.select(row.name).where(row.name.in_(names), row.shadow)))
+
+
+def _passes_shadow(decision: StoredDecision, appeals: Collection[str]) -> bool:
+    """Return whether shadow mode sends it. It only frees what was withheld, and answers appeals."""
+    if decision.id in appeals:
+        return decision.stands in ("publish", decision.sent)
+    return decision.stands == "publish" and not decision.shadow
 
 
 def withhold_once(connection: sa.Connection, id: str) -> None:
     """Tell a site that has shown a comment already to withhold it, unless it has been told."""
-    decision = find(connection, [id], lock=True).get(id)
+    decision = decisions.find(connection, [id], lock=True).get(id)
     is_told = connection.scalar(sa.select(sa.exists().where(table.c.decision_id == id)))
-    if decision and not is_told and standing_action(decision) == "withhold":
-        _add(connection, decision, "withhold")
+    if decision and not is_told and decision.stands == "withhold":
+        _add(connection, decision, "withhold", previous="publish")
 
 
 def _add(
-    connection: sa.Connection, decision: AnyRow, action: Action, appeal: str | None = None
+    connection: sa.Connection,
+    decision: StoredDecision,
+    action: Action,
+    previous: Action,
+    appeal: str | None = None,
 ) -> None:
-    number = _change(connection, decision.community, last=feeds.c.last + 1).last
-    row: dict[str, Any] = {"number": number, "created_at": time.time(), "action": action}
-    row |= {"decision_id": decision.id, "external_id": decision.external_id}
-    row |= {"community": decision.community, "appeal": appeal}
+    row = {
+        "community": decision.community,
+        "number": feeds.next_number(connection, decision.community),
+        "created_at": time.time(),
+        "decision_id": decision.id,
+        "external_id": decision.external_id,
+        "action": action,
+        "previous": previous,
+        "appeal": appeal,
+        "state": "waiting",
+    }
     connection.execute(table.insert(), row)
 
 
-def _known_to_site(decision: AnyRow) -> str | None:
-    """Return the action that the site last heard or said.
-
-    A comment that is held for review has none, so its first verdict is news whatever it says.
-    """
-    held = is_held(decision.ground, decision.action, decision.urgent, decision.precedent)
-    return decision.shown or (None if held else decision.action)
+def _unsent(community: str) -> sa.Select[str]:
+    query = sa.select(_decided.id)
+    return query.where(_decided.community == community, states.where(states.IS_UNSENT))
 
 
-def unsent(connection: sa.Connection, community: str, limit: int) -> list[AnyRow]:
-    """Return decisions where what the site last heard or said differs from what stands."""
+def _unheard(community: str) -> sa.CompoundSelect[str]:
+    """Select the decisions that are unsent, or whose change of action still waits in the feed."""
+    waiting = sa.select(table.c.decision_id).where(
+        table.c.community == community, _WAITS, table.c.action != table.c.previous, _IS_CURRENT
+    )
+    return _unsent(community).union(waiting)
+
+
+def _first(
+    connection: sa.Connection, ids: sa.Select[str] | sa.CompoundSelect[str], limit: int
+) -> Sequence[str]:
     # PostgreSQL expects most rows to match, and would scan the table if it saw the limit.
-    every = sa.select(decisions.c.id).where(decisions.c.community == community, sa.text(UNSENT))
-    ids = every.cte().prefix_with("MATERIALIZED", dialect="postgresql")
-    return listed(connection, connection.scalars(sa.select(ids).limit(limit)).all())
+    every = ids.cte().prefix_with("MATERIALIZED", dialect="postgresql")
+    return connection.scalars(sa.select(every).limit(limit)).all()
+
+
+def _count(connection: sa.Connection, ids: sa.Select[str] | sa.CompoundSelect[str]) -> int:
+    return connection.execute(sa.select(sa.func.count()).select_from(ids.subquery())).scalar_one()
+
+
+def unsent_ids(connection: sa.Connection, community: str, limit: int) -> Sequence[str]:
+    """Return decisions that need a reversal, and have none."""
+    return _first(connection, _unsent(community), limit)
 
 
 def count_unsent(connection: sa.Connection, community: str) -> int:
-    conditions = decisions.c.community == community, sa.text(UNSENT)
-    return connection.execute(sa.select(sa.func.count()).where(*conditions)).scalar_one()
+    return _count(connection, _unsent(community))
 
 
-def send_unsent(connection: sa.Connection, ids: Collection[str]) -> int:
-    """Add a reversal for each of these locked decisions that is unsent, and return how many."""
-    query = sa.select(*READABLE).where(decisions.c.id.in_(ids), sa.text(UNSENT))
-    rows = connection.execute(query.order_by(decisions.c.id)).all()
-    note(connection, [(row, standing_action(row)) for row in rows], tell=True)
-    return len(rows)
+def unheard(connection: sa.Connection, community: str, limit: int) -> list[StoredDecision]:
+    """Return decisions on which the site has not heard of a change."""
+    return decisions.listed(connection, _first(connection, _unheard(community), limit))
 
 
-def standing_action(decision: AnyRow) -> Action:
-    """Return what the site should now do with the comment."""
-    if decision.standing == "label":
-        return "withhold" if decision.verdict else "publish"
-    action: Action = decision.action
-    return action
+def count_unheard(connection: sa.Connection, community: str) -> int:
+    return _count(connection, _unheard(community))
+
+
+def is_overdue(connection: sa.Connection, community: str) -> bool:
+    """Return whether a reversal has waited for longer than a site that polls would leave it.
+
+    Those of Coral's and Perspective's comments are left out, since such a site cannot apply them.
+    """
+    has_own_id = ~sa.func.coalesce(table.c.external_id, "").startswith(SHARED_ID)
+    query = sa.select(table.c.created_at).where(
+        table.c.community == community, _WAITS, has_own_id, _IS_CURRENT
+    )
+    since: float | None = connection.scalar(query.order_by(table.c.number).limit(1))
+    return since is not None and time.time() > since + OVERDUE_S
 
 
 def after(connection: sa.Connection, community: str, number: int, limit: int) -> list[Reversal]:
-    """Return the reversals after `number`, in order.
-
-    Those of a text that has been edited since are left out, because its id now names another text.
-    """
-    edited = sa.exists().where(decisions.c.id == table.c.decision_id, decisions.c.superseded)
-    query = table.select().where(table.c.community == community, table.c.number > number, ~edited)
+    """Return the reversals after `number`, in order."""
+    query = table.select().where(table.c.community == community, table.c.number > number)
+    rows = connection.execute(query.where(_IS_CURRENT).order_by(table.c.number).limit(limit))
     return [
         Reversal(
-            r.number,
+            row.number,
             community,
-            r.decision_id,
-            r.external_id,
-            r.action,
-            _time(r.created_at),
-            r.appeal,
+            row.decision_id,
+            row.external_id,
+            row.action,
+            datetime.fromtimestamp(row.created_at, UTC),
+            row.appeal,
         )
-        for r in connection.execute(query.order_by(table.c.number).limit(limit))
+        for row in rows
     ]
 
 
-def _time(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
+def first_waiting(connection: sa.Connection, community: str) -> int | None:
+    """Return the number of the first reversal that the site has not received."""
+    query = sa.select(table.c.number).where(table.c.community == community, _WAITS, _IS_CURRENT)
+    number: int | None = connection.scalar(query.order_by(table.c.number).limit(1))
+    return number
 
 
-def feed(connection: sa.Connection, community: str) -> Feed:
-    found = _feeds(connection, feeds.c.community == community)
-    return found[0] if found else Feed(community)
-
-
-def set_webhook(
-    connection: sa.Connection,
-    community: str,
-    url: str | None,
-    new_secret: bool = False,
-    skip_backlog: bool = False,
-) -> Feed:
-    """Set a webhook's address. Delivery to the first address starts at the next reversal.
-
-    A later change keeps the secret and the backlog, unless the arguments say otherwise.
-    """
-    values: dict[str, Any] = {"url": url, "failures": 0, "due_at": 0, "error": None, "gone": False}
-    first = url is not None and feed(connection, community).secret is None
-    if first or new_secret:
-        values["secret"] = SECRET_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
-    if first or skip_backlog:
-        values["delivered"] = feeds.c.last
-    return _change(connection, community, **values)
-
-
-def behind(connection: sa.Connection) -> list[Feed]:
-    """Return the feeds whose webhook has reversals to deliver."""
-    return _feeds(connection, feeds.c.url.is_not(None), feeds.c.delivered < feeds.c.last)
-
-
-def advance(connection: sa.Connection, held: Feed, **values: Any) -> Feed | None:
-    """Update a feed by compare-and-swap, and return it.
-
-    Return None if another worker, or a new address, has changed it since `held` was read.
-    """
-    same = feeds.c.due_at == held.due_at, feeds.c.delivered == held.delivered
-    update = feeds.update().where(
-        feeds.c.community == held.community, feeds.c.url == held.url, *same
+def mark_heard(connection: sa.Connection, received: Sequence[Reversal]) -> None:
+    """Record that the site has received these reversals of one community, which are in order."""
+    update = table.update().where(
+        table.c.decision_id.in_({each.decision_id for each in received}),
+        table.c.number <= received[-1].number,
+        table.c.state != "heard",
     )
-    values["tried_at"] = time.time()
-    row = connection.execute(update.values(values).returning(*_COLUMNS)).first()
-    return None if row is None else Feed(*row)
-
-
-_COLUMNS = [feeds.c[field.name] for field in fields(Feed)]
-
-
-def _feeds(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> list[Feed]:
-    return [Feed(*row) for row in connection.execute(sa.select(*_COLUMNS).where(*where))]
-
-
-def _change(connection: sa.Connection, community: str, **values: Any) -> Feed:
-    connection.execute(insert_new(connection, feeds), {"community": community})
-    update = feeds.update().where(feeds.c.community == community).values(values)
-    return Feed(*connection.execute(update.returning(*_COLUMNS)).one())
+    connection.execute(update.values(state="heard"))

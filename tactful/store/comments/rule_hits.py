@@ -53,6 +53,7 @@ def judged(connection: sa.Connection, community: str, rule: str) -> dict[str, bo
         decisions.c.community == community,
         decisions.c.ruled_by == rule,
         decisions.c.verdict.in_([True, False]),
+        decisions.c.teaches,
         decisions.c.text != "",
     )
     rows = connection.execute(query.order_by(decisions.c.id.desc()).limit(JUDGED))

@@ -1,13 +1,17 @@
-"""Tallies count each day's decisions as they come. Counting on request would take too long."""
+"""Tallies count each day's comments as they come. Counting on request would take too long.
+
+A comment counts once, on the day when it was first posted, and by the text that it has now.
+"""
 
 import random
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from tactful.bandit.worth import DAY_S
+from tactful.moderation.state import StoredDecision
 from tactful.store.db.tables import communities
 from tactful.store.db.tables import tallies as table
 
@@ -33,27 +37,40 @@ _ADD = sa.text(
 )
 
 
-def add(connection: sa.Connection, decisions: Iterable[Mapping[str, Any]]) -> None:
-    counts = Counter(
-        (row["community"], int(row["created_at"] // DAY_S), row["meant"], bool(row.get("ruled_by")))
-        for row in decisions
-        if row["meant"]
+def _tally(decision: StoredDecision) -> Day:
+    published = decision.meant == "publish"
+    ruled = decision.ruled_by is not None
+    return Day(
+        decided=1,
+        published=published,
+        ruled=ruled,
+        ruled_published=ruled and published,
+        removed=published and decision.is_removed,
+        restored=not published and decision.is_approved,
     )
-    rows = [
-        {"community": name, "day": day, "slot": SLOT}
-        | Day(n, published := n * (meant == "publish"), n * ruled, published * ruled)._asdict()
-        for (name, day, meant, ruled), n in sorted(counts.items())
-    ]
-    if rows:
-        connection.execute(_ADD, rows)
 
 
-def overrule(connection: sa.Connection, changes: Mapping[tuple[str, int, str], int]) -> None:
-    """Change `removed` or `restored`. The keys are a community, a day and one of those names."""
+def follow(
+    connection: sa.Connection, before: Iterable[StoredDecision], after: Iterable[StoredDecision]
+) -> None:
+    """Make the tallies follow a change. Call it after `authors.follow`."""
+    changes: dict[tuple[str, int], Day] = defaultdict(Day)
+    for sign, some in ((-1, before), (1, after)):
+        for decision in some:
+            if decision.meant is None or decision.superseded:
+                continue
+            key = decision.community, int((decision.posted_at or decision.created_at) // DAY_S)
+            pairs = zip(changes[key], _tally(decision), strict=True)
+            changes[key] = Day(*(total + sign * count for total, count in pairs))
+    add(connection, changes)
+
+
+def add(connection: sa.Connection, changes: Mapping[tuple[str, int], Day]) -> None:
+    """Add to the tallies of some days, by community and day."""
     rows = [
-        {"community": name, "day": day, "slot": SLOT} | Day()._asdict() | {column: change}
-        for (name, day, column), change in sorted(changes.items())
-        if change
+        {"community": name, "day": day, "slot": SLOT} | change._asdict()
+        for (name, day), change in sorted(changes.items())
+        if any(change)
     ]
     if rows:
         connection.execute(_ADD, rows)

@@ -10,7 +10,9 @@ import sqlalchemy as sa
 from tactful.errors import TactfulError
 from tactful.settings import Settings
 
-APPLICATION = "tactful 0.2"  # its name in pg_stat_activity, which must differ from that of 0.1.0
+APPLICATION = (
+    "tactful 0.3"  # its name in pg_stat_activity, by which a migration knows other releases
+)
 CHECK = "PRAGMA quick_check(1)"  # it gives "ok", or the first fault of a SQLite file
 BUSY_S = 10  # the longest wait for a lock
 FROZEN_S = 5  # PostgreSQL ends a transaction whose process is silent for this long

@@ -73,15 +73,18 @@ def create_engine(url: sa.URL, application: str, frozen_s: int, busy_s: int) -> 
     return engine
 
 
-def is_in_use(connection: sa.Connection) -> bool:
+def is_in_use(connection: sa.Connection, by_another_release: bool = False) -> bool:
     """Return whether another process of Tactful is at work on this database.
 
     A pooler keeps its connections open after their clients have gone, so only activity counts.
     """
-    if not connection.scalar(sa.text(_OTHERS)):
+    others = _OTHERS
+    if by_another_release:
+        others += " AND application_name != current_setting('application_name')"
+    if not connection.scalar(sa.text(others)):
         return False
     connection.execute(sa.select(sa.func.pg_sleep(WATCH_S)))
     connection.execute(sa.select(sa.func.pg_stat_clear_snapshot()))
     # Here now() is the start of this transaction. The state of another user's session is null.
     active = "(state = 'idle' AND state_change < now()) IS NOT TRUE"
-    return bool(connection.scalar(sa.text(f"{_OTHERS} AND {active}")))
+    return bool(connection.scalar(sa.text(f"{others} AND {active}")))

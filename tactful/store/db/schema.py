@@ -8,14 +8,13 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from tactful.errors import TactfulError
-from tactful.store.db import overlap, tables
+from tactful.store.db import tables
 
 log = logging.getLogger(__name__)
 
 # Asking Alembic would cost a fifth of a second at each start.
 KNOWN = sorted(path.name[:4] for path in Path(__file__).parents[1].glob("migrations/versions/*.py"))
 CURRENT = KNOWN[-1]
-_FIRST_RELEASE = "0004"
 
 # The last try outlasts PostgreSQL's check for deadlocks, so that steady load cannot starve it.
 LOCK_TRIES_MS = (100, 100, 100, 300, 300, 800, 3000)
@@ -43,16 +42,25 @@ def upgrade(connection: sa.Connection) -> None:
     from alembic.config import Config
 
     if earlier and connection.dialect.name == "postgresql":
+        _check_stopped(connection)
         _lock_tables(connection)
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", "tactful.store:migrations")
     command.upgrade(config, "head")
-    if earlier == _FIRST_RELEASE and overlap.earlier_connections(connection):
-        overlap.begin(connection)
+
+
+def _check_stopped(connection: sa.Connection) -> None:
+    from tactful.store.db import postgresql
+
+    if postgresql.is_in_use(connection, by_another_release=True):
+        raise TactfulError(
+            "an earlier release of Tactful is still at work on this database: stop all of its "
+            "replicas and workers, and then start this one"
+        )
 
 
 def _lock_tables(connection: sa.Connection) -> None:
-    """Lock all tables before changing any, so that no running replica deadlocks with a migration.
+    """Lock all tables before changing any, so that no other client deadlocks with a migration.
 
     Requests queue up behind a lock that is being waited for. So each try is short, and lets them
     through when it fails. The tries go on for as long as it takes, as during a backup.

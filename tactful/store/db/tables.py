@@ -4,6 +4,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from tactful.store.db import states
+
 metadata = sa.MetaData(
     naming_convention={
         "pk": "pk_%(table_name)s",
@@ -16,21 +18,6 @@ metadata = sa.MetaData(
 
 # These name the givers of feedback that have no stored key.
 LOCAL, ADMIN, IMPORT, SILENCE = "local", "admin", "import", "silence"
-# This selects the labelled decisions that are not indexed as precedents yet.
-UNINDEXED = "likeness IS NULL AND standing = 'label' AND text != ''"
-# This selects the decisions where what the site last heard or said differs from what stands now.
-UNSENT = (
-    "meant IS NOT NULL AND NOT superseded AND coalesce(shown, action) != CASE "
-    "WHEN standing = 'label' AND verdict THEN 'withhold' "
-    "WHEN standing = 'label' THEN 'publish' ELSE action END"
-)
-HAS_TEXT = "text != ''"
-# These select parts of the review queue.
-_WAITING = "waiting AND NOT superseded"
-FLAGGED = f"flagged_at IS NOT NULL AND {_WAITING}"
-WITHHELD = f"meant = 'withhold' AND verdict IS NULL AND {_WAITING}"
-AUDITS = f"audit_order IS NOT NULL AND {_WAITING}"
-UNANNOUNCED = f"urgent AND NOT announced AND {_WAITING}"
 # These columns of a decision are stored only for as long as its text.
 WITH_TEXT = ("read_as", "parent_id", "parent_text", "thread", "url")
 
@@ -99,12 +86,13 @@ communities = sa.Table(
     sa.Column("silence_hours", sa.Double),
     sa.Column("retention_days", sa.Double),
     sa.Column("rule", sa.Text),
-    _not_null("edits", sa.BigInteger, 0),  # counts changes to the rewards and the controls
+    _not_null("edits", sa.BigInteger, 0),  # counts erasures, and changes to rewards and controls
     _not_null("silence_until", sa.Double, 0),  # how far its decisions have been swept
     _not_null("expired_until", sa.Double, 0),  # not 0 once a retention has applied
     _not_null("guarded_from", sa.BigInteger, 0),  # the guard looks only at later versions
     _not_null("pruned_until", sa.Double, 0),  # when the newest decision that is pruned was made
     _not_null("forgotten_until", sa.BigInteger, 0),  # a rebuild begins after this version
+    _not_null("watched_at", sa.Double, 0),  # when a published comment last got feedback unasked
     sa.Column("created_by", sa.Text),  # the key whose limit it counts against
     sa.Index("ix_communities_creator", "created_by"),
 )
@@ -134,6 +122,8 @@ decisions = sa.Table(
     _not_null("ground", sa.Text, "risk"),
     sa.Column("rule", sa.Text),
     sa.Column("meant", sa.Text),  # the action but for shadow mode; null where a person decided
+    _not_null("shadow", sa.Boolean, False),
+    sa.Column("draw_key", sa.BigInteger),  # names the text, if a draw could have published it
     sa.Column("audit_share", sa.Double),  # the chance with which it was drawn for audit, if it was
     sa.Column("audit_order", sa.Double),
     sa.Column("likeness", sa.LargeBinary),  # it goes with the text; empty for a short one
@@ -164,6 +154,9 @@ decisions = sa.Table(
     sa.Column("verdict", sa.Boolean),  # toxic, by a label or a reward
     sa.Column("shown", sa.Text),  # what the site last heard or said, if anything since the action
     _not_null("superseded", sa.Boolean, False),  # the site has posted other text under its id since
+    sa.Column("posted_at", sa.Double),  # of the comment's first text, if this one is an edit
+    _not_null("recalled", sa.Boolean, False),  # published, and then held as an edit
+    _not_null("teaches", sa.Boolean, True),  # that of the feedback that stands
     sa.UniqueConstraint("community", "external_id", "text_hash"),
     sa.Index("ix_decisions_time", "community", "created_at"),
     sa.Index("ix_decisions_queue", "community", "waiting", "priority"),
@@ -171,21 +164,25 @@ decisions = sa.Table(
     # This one holds all that the queue's views read, so that counting them opens no row.
     _partial(
         "ix_decisions_flagged",
-        FLAGGED,
+        states.IS_FLAGGED,
         *("community", "flagged_at", "priority", "urgent", "ground", "action", "standing"),
         *("reports", "reports_seen", "appeal", "waiting", "superseded", "id"),
+        *("precedent", "recalled"),
     ),
-    _partial("ix_decisions_withheld", WITHHELD, "community", "priority"),
-    _partial("ix_decisions_audits_waiting", AUDITS, "community", "audit_order"),
-    _partial("ix_decisions_unannounced", UNANNOUNCED, "community", "created_at"),
+    _partial("ix_decisions_withheld", states.WITHHELD_IN_QUEUE, "community", "priority"),
+    _partial("ix_decisions_audits_waiting", states.AUDIT_IN_QUEUE, "community", "audit_order"),
+    _partial("ix_decisions_unannounced", states.UNANNOUNCED, "community", "created_at"),
     _sparse("ix_decisions_audit", "audit_order", "audit_share", "meant", "verdict", "waiting"),
     _sparse("ix_decisions_ruled", "ruled_by", "verdict", "meant"),
     _sparse("ix_decisions_ignored", "ignored_by", "verdict", "meant"),
     _partial("ix_decisions_parent", "parent_text IS NOT NULL", "community", "parent_id"),
     _partial("ix_decisions_precedent", "precedent IS NOT NULL", "precedent"),
-    _partial("ix_decisions_unindexed", UNINDEXED, "id"),
-    _partial("ix_decisions_unsent", UNSENT, "community"),
-    _partial("ix_decisions_texts", HAS_TEXT, "community", "created_at"),
+    _partial("ix_decisions_unindexed", states.UNINDEXED, "id"),
+    _partial("ix_decisions_unsent", states.IS_UNSENT, "community"),
+    _partial("ix_decisions_texts", states.HAS_TEXT, "community", "created_at"),
+    _partial("ix_decisions_held_copies", states.IS_HELD_COPY, "precedent", "id"),
+    _partial("ix_decisions_overruling", states.OVERRULES_PRECEDENT, "precedent"),
+    _partial("ix_decisions_drawn", "draw_key IS NOT NULL", "community", "created_at"),
 )
 
 # These authors sent a decision's id and text again, after its first author.
@@ -215,6 +212,15 @@ rule_versions = sa.Table(
     _not_null("key", sa.Text),  # who made it
     _not_null("summary", sa.Text),
     _not_null("rules", sa.JSON),
+    sa.Column("erased_authors", sa.JSON(none_as_null=True)),  # whom its rules still name
+)
+
+# An example of a rule outlasts the text that it was copied from. This lets an erasure find it.
+example_sources = sa.Table(
+    "example_sources",
+    metadata,
+    _not_null("decision_id", sa.Text, key=True),
+    _not_null("example_hash", sa.LargeBinary, key=True),
 )
 
 # The ledger has the feedback that has stood on each decision, in turn. The model learns from this
@@ -234,6 +240,8 @@ feedback = sa.Table(
     _not_null("surprising", sa.Boolean, False),
     _not_null("reviewed", sa.Boolean, False),
     sa.Column("category", sa.Text),
+    _not_null("teaches", sa.Boolean, True),  # false: it is only about this comment
+    sa.Column("act", sa.Text),  # the moderator's act that gave it
     sa.Column("restores", sa.BigInteger),  # the row that this one repeats, after an undo
     sa.Column("promotes", sa.Integer),  # the number of the reserve that this one repeats
     # An undo writes the next one, and the trainer the four after. The rest never changes.
@@ -245,6 +253,7 @@ feedback = sa.Table(
     sa.UniqueConstraint("decision_id", "revision"),
     sa.Index("ix_feedback_batch", "community", "batch", "id"),
     _partial("ix_feedback_untrained", "batch IS NULL", "community", "id"),
+    _partial("ix_feedback_act", "act IS NOT NULL", "act"),
 )
 
 
@@ -271,6 +280,9 @@ reserves = sa.Table(
     _not_null("reviewed", sa.Boolean),
     sa.Column("category", sa.Text),
     _not_null("withdrawn", sa.Boolean, False),
+    _not_null("teaches", sa.Boolean, True),
+    sa.Column("act", sa.Text),
+    _partial("ix_reserves_act", "act IS NOT NULL", "act"),
     sa.Index("ix_reserves_version", "community", "version"),
     sa.Index("ix_reserves_time", "created_at"),
 )
@@ -289,12 +301,26 @@ withdrawals = sa.Table(
     _not_null("withdrawn", sa.Boolean),
     _not_null("key", sa.Text),
     _not_null("how", sa.Text),  # undo, retraction or rollback
+    sa.Column("act", sa.Text),  # the act that had given the feedback
     sa.Index("ix_withdrawals_version", "community", "version"),
     _partial("ix_withdrawals_undos", "how = 'undo'", "created_at"),
 )
 
 # Together these hold a decision's history.
 HISTORY_TABLES = feedback, reserves, withdrawals
+
+# An act is one click of a moderator, with all the verdicts that it gave.
+acts = sa.Table(
+    "acts",
+    metadata,
+    _not_null("person", sa.Text, key=True),
+    _not_null("community", sa.Text, key=True),
+    _not_null("id", sa.Text, key=True),
+    _not_null("position", sa.BigInteger),  # among that person's acts
+    _not_null("created_at", sa.Double),
+    sa.Index("ix_acts_order", "person", "community", "position"),
+    sa.Index("ix_acts_time", "created_at"),
+)
 
 stand_ins = sa.Table(
     "stand_ins",
@@ -439,6 +465,7 @@ reports = sa.Table(
     _not_null("reporter", sa.Text, key=True),  # a hash, different for each decision
     _not_null("created_at", sa.Double),
     sa.Column("reason", sa.Text),
+    sa.Column("made_on", sa.Text),  # the decision in that hash, if an edit has moved the report
 )
 
 # A community's reversals are numbered under the lock of its row here, so they commit in order.
@@ -456,6 +483,15 @@ feeds = sa.Table(
     sa.Column("error", sa.Text),
     _not_null("tried_at", sa.Double, 0),  # when `due_at` was set
     _not_null("gone", sa.Boolean, False),  # the address answered 410
+    _not_null("polled_after", sa.BigInteger, 0),  # the newest cursor that the site has sent
+)
+
+# After a restore or a community's deletion, a feed's numbers go on from above its floor.
+feed_floors = sa.Table(
+    "feed_floors",
+    metadata,
+    _not_null("name_hash", sa.Text, key=True),  # empty: of all communities
+    _not_null("floor", sa.BigInteger),
 )
 
 reversals = sa.Table(
@@ -468,7 +504,10 @@ reversals = sa.Table(
     sa.Column("external_id", sa.Text),
     _not_null("action", sa.Text),
     sa.Column("appeal", sa.Text),  # the outcome, where it answers one
+    sa.Column("previous", sa.Text),  # the action that the site had been sent before
+    _not_null("state", sa.Text, "heard"),  # waiting, heard or skipped
     sa.Index("ix_reversals_decision", "decision_id"),
+    _partial("ix_reversals_waiting", "state = 'waiting'", "community", "number"),
 )
 
 alerts = sa.Table(

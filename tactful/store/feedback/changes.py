@@ -7,9 +7,10 @@ from typing import Literal
 
 import sqlalchemy as sa
 
+from tactful.moderation.state import StoredDecision
 from tactful.store import communities
-from tactful.store.comments import authors, precedents
-from tactful.store.comments.decisions import Row, columns
+from tactful.store.comments import authors, precedents, tallies
+from tactful.store.comments.decisions import Row, find
 from tactful.store.db.database import update_by_id
 from tactful.store.db.tables import decisions, feedback, reserves, withdrawals
 from tactful.store.feedback.history import Given, History
@@ -46,11 +47,12 @@ class Changes:
         if earlier is history.standing:
             return
         row: Row = {"kind": "retraction", "toxic": None, "reward": 0.0, "key": key}
-        row |= {"reviewed": False, "category": None, "restores": None, "promotes": None}
+        row |= {"reviewed": False, "category": None, "teaches": True}
+        row |= {"restores": None, "promotes": None}
         if earlier:
             row |= {name: getattr(earlier, name) for name in row.keys() & vars(earlier)}
             row |= {"restores": earlier.row_id} if earlier.row_id else {"promotes": earlier.number}
-        self._stand(history, row | _new_row(history) | {"surprising": False})
+        self._stand(history, row | _new_row(history) | {"surprising": False, "act": None})
 
     def withdraw(self, history: History, flags: Mapping[Given, bool], key: str, how: How) -> None:
         """Take feedback back, or bring it back. Call it after `restore`."""
@@ -64,6 +66,7 @@ class Changes:
                 "withdrawn": withdrawn,
                 "key": key,
                 "how": how,
+                "act": given.act,
             }
             history.withdrawals.append(row)
             self._withdrawals.append(row)
@@ -74,8 +77,13 @@ class Changes:
         self._rows.append(row)
         history.add(row)
 
-    def store(self, connection: sa.Connection) -> dict[str, int]:
-        """Store the changes. Return the id of the last ledger row added to each community."""
+    def store(
+        self, connection: sa.Connection, locked: Mapping[str, StoredDecision]
+    ) -> dict[str, int]:
+        """Store the changes. Return the id of the last ledger row added to each community.
+
+        `locked` has the decisions as they were before this transaction changed any.
+        """
         names = {row["community"] for row in self._reserves + self._withdrawals}
         stamps = communities.stamps(connection, names) if names else {}
         versioned = {reserves: self._reserves, withdrawals: self._withdrawals}
@@ -84,7 +92,7 @@ class Changes:
                 with_version = [row | {"version": stamps[row["community"]][0]} for row in rows]
                 connection.execute(table.insert(), with_version)
         self._store_flags(connection)
-        last_ids = write(connection, self._rows)
+        last_ids = _write(connection, self._rows)
         self._store_categories(connection)
         withdrawn = defaultdict(set)
         for history, given in self._flagged:
@@ -92,6 +100,10 @@ class Changes:
                 withdrawn[history.decision_id].add(given.number)
         if withdrawn:
             closing.reopen(connection, withdrawn)
+        now = find(connection, locked).values()
+        authors.follow(connection, locked.values(), now)
+        tallies.follow(connection, locked.values(), now)
+        overrulings.count(connection, locked, self._rows)
         return last_ids
 
     def _store_categories(self, connection: sa.Connection) -> None:
@@ -120,7 +132,7 @@ def _new_row(past: History) -> Row:
     return {"decision_id": past.decision_id, "community": past.community, "created_at": time.time()}
 
 
-def write(connection: sa.Connection, rows: Sequence[Row]) -> dict[str, int]:
+def _write(connection: sa.Connection, rows: Sequence[Row]) -> dict[str, int]:
     """Add rows for decisions that are locked, and note on each decision what now stands."""
     if not rows:
         return {}
@@ -130,12 +142,8 @@ def write(connection: sa.Connection, rows: Sequence[Row]) -> dict[str, int]:
     waiting = (decisions.c.text != "") & decisions.c.meant.is_not(None)
     waiting &= unknown | (open_to_reports & decisions.c.flagged_at.is_not(None))
     waiting |= decisions.c.appeal.is_not_distinct_from("open")
-    last = {row["decision_id"]: row for row in rows}
-    before = columns(connection, list(last), *overrulings.COLUMNS)
     update = decisions.update().where(decisions.c.id == sa.bindparam("decision"))
-    with authors.following(connection, last):
-        connection.execute(update.values(waiting=waiting), list(map(_noted_on_decision, rows)))
-    overrulings.count(connection, before, last)
+    connection.execute(update.values(waiting=waiting), list(map(_noted_on_decision, rows)))
     _set_precedents(connection, rows)
     return {row.community: row.id for row in added}
 
@@ -146,6 +154,7 @@ def _noted_on_decision(row: Row) -> Row:
         "decision": row["decision_id"],
         "standing": None if row["kind"] == "retraction" else row["kind"],
         "verdict": verdict,
+        "teaches": row["teaches"],
         "new": verdict is None,
         "open": row["kind"] != "label",
     }

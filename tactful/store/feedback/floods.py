@@ -1,29 +1,44 @@
-"""This module detects floods of undos, or of labels that go against the model.
+"""Detect floods of undos, or of labels that go against the model.
 
 The cause may be a stolen key, a faulty script, or a community's new rules.
 """
 
 import time
-from dataclasses import dataclass, fields
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import sqlalchemy as sa
 
+from tactful.moderation.likeness import Likeness, Sketches
+from tactful.phrases import counted
 from tactful.settings import REPLAY_PREFIX
 from tactful.store.db.database import AnyRow, insert_new
-from tactful.store.db.tables import IMPORT, SILENCE, feedback, reserves, undoes, withdrawals
+from tactful.store.db.tables import (
+    IMPORT,
+    SILENCE,
+    authors,
+    decisions,
+    feedback,
+    reserves,
+    undoes,
+    withdrawals,
+)
 from tactful.store.db.tables import alerts as table
 
 WINDOW_S = 600
 PAUSE_S = 3600  # After a pause this long, a key's next flood has an alert of its own.
+RUN_GAP_S = 120  # A key's labels belong to one run while they are no further apart than this.
 NEWEST = 10_000  # rows of the ledger that are looked at
-# In a flood, one key's surprising labels and undos in the window reach this number, and this share
-# of all its labels and undos there.
+# In a flood, one key's suspect labels and undos in the window reach this number, and this share of
+# all its labels and undos there.
 LEAST, SHARE = 20, 0.35
 
 
 @dataclass(frozen=True)
-class Alert:
+class Flood:
+    """What one key has done in a community since a time, less what has been taken back."""
+
     community: str
     key: str
     since: float
@@ -36,20 +51,22 @@ class Alert:
         parts = []
         if self.surprising:
             parts.append(f"gave {self.surprising:,} of {self.labels:,} labels against the model")
+        elif self.labels:
+            parts.append(f"gave {counted(self.labels, 'label')} that nobody has taken back")
         if self.undone:
-            parts.append(f"undid {self.undone:,} labels")
+            parts.append(f"undid {counted(self.undone, 'label')}")
         return f"{giver} {' and '.join(parts)}"
 
 
-def floods(connection: sa.Connection) -> list[Alert]:
-    """Return the floods that are under way. An undo counts like a surprising label.
+def under_way(connection: sa.Connection) -> list[Flood]:
+    """Return the floods that are under way, each from the start of its run.
 
     What came before an alert was closed does not raise it again.
     """
     now = time.time()
     start = (connection.scalar(sa.select(sa.func.max(feedback.c.id))) or 0) - NEWEST
     parts = (
-        _labels(feedback).where(feedback.c.id > start, ~undoes(feedback)).order_by(feedback.c.id),
+        _labels(feedback).where(feedback.c.id > start).order_by(feedback.c.id),
         _labels(reserves).where(reserves.c.created_at > now - WINDOW_S),
         _undos().where(withdrawals.c.created_at > now - WINDOW_S),
     )
@@ -66,8 +83,8 @@ def floods(connection: sa.Connection) -> list[Alert]:
         ~rows.community.startswith(REPLAY_PREFIX),
         ~is_closed,
     )
-    totals = [Alert(*row) for row in connection.execute(query)]
-    return [total for total in totals if _is_flood(total)]
+    totals = [Flood(*row) for row in connection.execute(query)]
+    return [_whole_run(connection, total) for total in totals if _is_flood(connection, total)]
 
 
 def _totals(rows: Any) -> sa.Select[*tuple[Any, ...]]:
@@ -81,16 +98,14 @@ def _totals(rows: Any) -> sa.Select[*tuple[Any, ...]]:
     ).group_by(rows.community, rows.key)
 
 
-def _is_flood(total: Alert) -> bool:
-    return total.surprising + total.undone >= max(LEAST, SHARE * (total.labels + total.undone))
-
-
 def _labels(source: sa.Table) -> sa.Select[*tuple[Any, ...]]:
-    return sa.select(
-        *source.c["community", "key", "created_at"],
+    """Select the labels of the ledger or the reserves that are in force, as they were given."""
+    query = sa.select(
+        *source.c["community", "key", "created_at", "decision_id", "act", "toxic", "reviewed"],
         sa.cast(source.c.surprising, sa.Integer).label("surprising"),
         sa.literal(0).label("undone"),
     ).where(source.c.toxic.is_not(None), ~source.c.withdrawn)
+    return query.where(~undoes(feedback)) if source is feedback else query
 
 
 def _undos() -> sa.Select[*tuple[Any, ...]]:
@@ -102,54 +117,149 @@ def _undos() -> sa.Select[*tuple[Any, ...]]:
         later.c.turn > withdrawals.c.turn,
     )
     return sa.select(
-        *withdrawals.c["community", "key", "created_at"],
+        *withdrawals.c["community", "key", "created_at", "decision_id", "act"],
+        sa.false().label("toxic"),
+        sa.false().label("reviewed"),
         sa.literal(0).label("surprising"),
         sa.literal(1).label("undone"),
     ).where(sa.text("withdrawals.how = 'undo'"), ~is_overtaken)
 
 
-def raise_one(connection: sa.Connection, alert: Alert) -> bool:
+def _since(flood: Flood, since: float) -> sa.Subquery:
+    """Select the key's labels and undos that are in force, from a time on."""
+    parts = {feedback: _labels(feedback), reserves: _labels(reserves), withdrawals: _undos()}
+    theirs = (
+        part.where(t.c.community == flood.community, t.c.key == flood.key, t.c.created_at >= since)
+        for t, part in parts.items()
+    )
+    return sa.union_all(*theirs).subquery()
+
+
+def _recounted(connection: sa.Connection, flood: Flood) -> Flood:
+    row = connection.execute(_totals(_since(flood, flood.since).c)).first()
+    labels, surprising, undone = row[3:] if row else (0, 0, 0)
+    return replace(flood, labels=labels, surprising=surprising, undone=undone)
+
+
+def _whole_run(connection: sa.Connection, flood: Flood) -> Flood:
+    """Extend a flood back over the labels that led up to its first suspect one."""
+    closed = sa.select(sa.func.max(table.c.until)).where(*_of_key(flood), table.c.dismissed)
+    earliest = max(flood.since - WINDOW_S, connection.scalar(closed) or 0)
+    rows = _since(flood, earliest).c
+    before = sa.select(rows.created_at).where(rows.created_at < flood.since)
+    since = flood.since
+    for created_at in connection.scalars(before.order_by(rows.created_at.desc())).all():
+        if since - created_at > RUN_GAP_S:
+            break
+        since = created_at
+    return _recounted(connection, replace(flood, since=since))
+
+
+def _is_flood(connection: sa.Connection, total: Flood) -> bool:
+    """Return whether enough of a key's work is suspect, where one judgement counts once."""
+    ordinary = total.labels - total.surprising
+
+    def is_enough(suspects: int) -> bool:
+        return suspects >= max(LEAST, SHARE * (ordinary + suspects))
+
+    if not is_enough(total.surprising + total.undone):
+        return False
+    judgements = enumerate(_judgements(_suspects(connection, total)), 1)
+    return any(is_enough(count) for count, _ in judgements)
+
+
+def _suspects(connection: sa.Connection, flood: Flood) -> Sequence[AnyRow]:
+    rows = _since(flood, flood.since)
+    is_known = sa.exists().where(
+        authors.c.community == decisions.c.community, authors.c.author == decisions.c.author
+    )
+    about = decisions.c["author", "likeness", "reports", "ground"]
+    query = sa.select(rows, *about, is_known.label("has_published"))
+    query = query.join_from(rows, decisions, decisions.c.id == rows.c.decision_id)
+    return connection.execute(
+        query.where(rows.c.surprising + rows.c.undone > 0).limit(NEWEST)
+    ).all()
+
+
+def _judgements(suspects: Sequence[AnyRow]) -> Iterator[AnyRow]:
+    """Yield one suspect label or undo of each judgement.
+
+    Undoing a bulk verdict is one judgement. So is a moderator's clearing of a raid: of one author's
+    comments, of copies, or in one click of newcomers' comments. A removal of what was reported or
+    held is not suspect at all.
+    """
+    seen: set[Hashable] = set()
+    removed: list[Likeness] = []
+    for row in suspects:
+        is_removal = row.reviewed and row.toxic
+        if is_removal and (row.reports or row.ground in ("review", "edit")):
+            continue
+        groups: set[Hashable] = set()
+        if row.undone and row.act:
+            groups.add(("undo", row.act))
+        if is_removal and row.author:
+            groups.add(("author", row.author))
+        if is_removal and row.author and row.act and not row.has_published:
+            groups.add(("newcomers", row.act))
+        is_new = groups.isdisjoint(seen)
+        seen |= groups
+        if is_new and is_removal and row.likeness:
+            likeness = Likeness.from_bytes(row.likeness)
+            is_new = not Sketches(removed).near(likeness)
+            if is_new:
+                removed.append(likeness)
+        if is_new:
+            yield row
+
+
+def raise_one(connection: sa.Connection, flood: Flood) -> bool:
     """Store an alert, or bring the key's open one up to date. Return whether it is new."""
     now = time.time()
-    same = table.c.community == alert.community, table.c.key == alert.key
-    going_on = table.c.until > now - PAUSE_S
-    if row := connection.execute(table.select().where(*same, ~table.c.dismissed, going_on)).first():
-        total = _in_force(connection, row)
-        _change(connection, row, until=now, **{n: max(getattr(row, n), total[n]) for n in total})
+    going_on = table.select().where(*_of_key(flood), ~table.c.dismissed)
+    row = connection.execute(going_on.where(table.c.until > now - PAUSE_S)).first()
+    if row:
+        _change(connection, row, until=now, **vars(_recounted(connection, _flood_of(row))))
         return False
     # `hour` only numbers a key's alerts.
-    last = connection.scalar(sa.select(sa.func.max(table.c.hour)).where(*same))
-    new = vars(alert) | {"hour": (last or 0) + 1, "until": now}
+    last = connection.scalar(sa.select(sa.func.max(table.c.hour)).where(*_of_key(flood)))
+    new = vars(flood) | {"hour": (last or 0) + 1, "until": now}
     connection.execute(insert_new(connection, table), new)
     return True
 
 
 def recount(connection: sa.Connection, community: str) -> None:
-    """Count each open alert again after an undo, and close it if too little of it is left."""
-    open_here = table.select().where(table.c.community == community, ~table.c.dismissed)
-    for row in connection.execute(open_here).all():
-        total = _in_force(connection, row)
-        if total["surprising"] + total["undone"] < LEAST:
-            _change(connection, row, dismissed=True, until=time.time())
-        else:
-            _change(connection, row, **total)
+    """Count what remains of each alert after a retraction, and close it if nothing does."""
+    for row in connection.execute(_open_in(community)).all():
+        left = _recounted(connection, _flood_of(row))
+        _update_or_close(connection, row, left, is_over=not (left.labels or left.undone))
 
 
-def _in_force(connection: sa.Connection, alert: AnyRow) -> dict[str, int]:
-    """Count what the alert's key has done since it began, less what has been taken back."""
-    parts = {
-        feedback: _labels(feedback).where(~undoes(feedback)),
-        reserves: _labels(reserves),
-        withdrawals: _undos(),
-    }
-    theirs = (
-        part.where(
-            t.c.community == alert.community, t.c.key == alert.key, t.c.created_at >= alert.since
-        )
-        for t, part in parts.items()
-    )
-    row = connection.execute(_totals(sa.union_all(*theirs).subquery().c)).first()
-    return dict(zip(("labels", "surprising", "undone"), row[3:] if row else (0, 0, 0), strict=True))
+def recount_after_undo(connection: sa.Connection, community: str, key: str) -> None:
+    """Close a key's alert, if the verdicts that it has just undone itself were the flood."""
+    for row in connection.execute(_open_in(community).where(table.c.key == key)).all():
+        left = _recounted(connection, _flood_of(row))
+        suspects = _judgements(_suspects(connection, left))
+        is_over = all(each.undone for each in suspects) and not _is_flood(connection, left)
+        _update_or_close(connection, row, left, is_over)
+
+
+def _update_or_close(connection: sa.Connection, row: AnyRow, left: Flood, is_over: bool) -> None:
+    if is_over:
+        _change(connection, row, dismissed=True, until=time.time())
+    else:
+        _change(connection, row, **vars(left))
+
+
+def _of_key(flood: Flood) -> tuple[sa.ColumnElement[bool], ...]:
+    return table.c.community == flood.community, table.c.key == flood.key
+
+
+def _open_in(community: str) -> sa.Select[*tuple[Any, ...]]:
+    return table.select().where(table.c.community == community, ~table.c.dismissed)
+
+
+def _flood_of(row: AnyRow) -> Flood:
+    return Flood(*(getattr(row, field.name) for field in fields(Flood)))
 
 
 def _change(connection: sa.Connection, alert: AnyRow, **values: object) -> None:
@@ -157,11 +267,9 @@ def _change(connection: sa.Connection, alert: AnyRow, **values: object) -> None:
     connection.execute(table.update().where(*same).values(values))
 
 
-def open_ones(connection: sa.Connection, community: str | None = None) -> list[Alert]:
-    query = sa.select(*(table.c[field.name] for field in fields(Alert))).where(~table.c.dismissed)
-    if community is not None:
-        query = query.where(table.c.community == community)
-    return [Alert(*row) for row in connection.execute(query.order_by(table.c.since))]
+def open_ones(connection: sa.Connection, community: str | None = None) -> list[Flood]:
+    query = table.select().where(~table.c.dismissed) if community is None else _open_in(community)
+    return [_flood_of(row) for row in connection.execute(query.order_by(table.c.since))]
 
 
 def dismiss(connection: sa.Connection, community: str) -> None:

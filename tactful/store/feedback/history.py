@@ -40,6 +40,8 @@ class Given:
     reviewed: bool
     surprising: bool
     category: str | None = None
+    teaches: bool = True
+    act: str | None = None
     withdrawn: bool = False
     row_id: int | None = None  # the row of `feedback` in which it first stood
     reserve: bool = False  # it did not stand when it came
@@ -50,7 +52,9 @@ class Given:
         return cls(
             number,
             **{name: row[name] for name in copied},
-            category=row.get("category"),
+            category=row["category"],
+            teaches=row["teaches"],
+            act=row["act"],
             withdrawn=row.get("withdrawn", False),
             row_id=row.get("id"),
             reserve="number" in row,
@@ -70,6 +74,10 @@ class Given:
 
     def agrees_with(self, other: "Given | None") -> bool:
         return other is not None and (self.kind, self.toxic) == (other.kind, other.toxic)
+
+    def has_the_effect_of(self, other: "Given | None") -> bool:
+        """Return whether it agrees with other feedback, also on whether the model is taught."""
+        return other is not None and self.agrees_with(other) and self.teaches == other.teaches
 
 
 @dataclass(frozen=True)
@@ -139,8 +147,9 @@ class History:
     def prevailing(self, speaking: Collection[Given]) -> Given | None:
         """Return what should stand. What stands already stays while it agrees with the highest."""
         highest = max(speaking, key=lambda each: (each.rank, each.number), default=None)
-        if self.standing and self.standing in speaking and self.standing.agrees_with(highest):
-            return self.standing
+        standing = self.standing
+        if standing and standing in speaking and standing.has_the_effect_of(highest):
+            return standing
         return highest
 
     def verdicts(self) -> list[Given]:

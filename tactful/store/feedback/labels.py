@@ -1,7 +1,7 @@
 """This module reads the labels that stand.
 
 Such a label is a decision's last feedback, where that says whether the comment was toxic. A label
-on a rule's decision is about the rule, so it is not among them.
+on a rule's decision is about the rule, so it is not among them. Nor is one that must not teach.
 """
 
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ RARER_KIND = 0.01  # the least share of the labels that the rarer kind must have
 _later, _decided = feedback.alias(), decisions.alias()
 STANDS = sa.and_(
     feedback.c.toxic.is_not(None),
+    feedback.c.teaches,
     ~sa.exists().where(
         _later.c.decision_id == feedback.c.decision_id, _later.c.revision > feedback.c.revision
     ),

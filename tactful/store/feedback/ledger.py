@@ -10,7 +10,7 @@ from tactful.bandit.stand_ins import Label
 from tactful.store.comments import traces
 from tactful.store.communities import rewards_of
 from tactful.store.db.database import AnyRow, update_by_id
-from tactful.store.db.tables import IMPORT, communities, decisions, feedback, undoes
+from tactful.store.db.tables import IMPORT, SILENCE, communities, decisions, feedback, undoes
 from tactful.store.feedback import stand_ins
 
 # While learning is switched off, only undos are taken, with the rows that they undo.
@@ -42,7 +42,8 @@ class Entry:
     given_id: int = 0  # the row as it was first given, before any undo brought it back
     background: float | None = None  # None: its stand-ins are not chosen yet
     label: Label | None = None  # None: it does not say what the comment was
-    ruled: bool = False  # A rule decided, so the feedback teaches the model nothing.
+    teaches: bool = True  # False: a rule decided, or the giver said so.
+    watches: bool = False  # It shows that published comments get feedback unasked, as rewards do.
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,9 @@ def _entry_of(row: AnyRow) -> Entry:
     outcome = Outcome(
         trace, row.action, rewards_of(row), row.toxic, imported, row.reviewed, row.brings or 0.0
     )
+    teaches = row.teaches and row.ruled_by is None
+    is_known = row.toxic is not None
+    is_unasked = row.key not in (IMPORT, SILENCE) and (row.reports > 0 or not row.reviewed)
     return Entry(
         id=row.id,
         decision_id=row.decision_id,
@@ -163,6 +167,7 @@ def _entry_of(row: AnyRow) -> Entry:
         retraction=row.kind == "retraction",
         given_id=row.restores or row.id,
         background=row.brings,
-        label=None if row.toxic is None or row.ruled_by else stand_ins.label_of(row),
-        ruled=row.ruled_by is not None,
+        label=stand_ins.label_of(row) if is_known and teaches else None,
+        teaches=teaches,
+        watches=row.kind == "reward" or (is_known and is_unasked and row.action == "publish"),
     )

@@ -69,8 +69,9 @@ def label_of(row: AnyRow) -> Label:
 def recent(connection: sa.Connection, community: str, fingerprint: str) -> dict[str, Recent]:
     """Return the newest decisions that the model made on this encoder, newest first."""
     columns = "id", "trace", "fingerprint", "verdict", "standing", "reports", "precedent"
-    rows = traffic.newest(connection, community, RECENT, *columns, "superseded")
-    rows = [row for row in rows if row.fingerprint == fingerprint and row.precedent is None]
+    rows = traffic.newest(connection, community, RECENT, *columns, "superseded", "ground")
+    by_model = (row for row in rows if row.precedent is None and row.ground != "edit")
+    rows = [row for row in by_model if row.fingerprint == fingerprint]
     in_model = sa.select(table.c.decision_id).where(table.c.term.is_not(None))
     taken = set(connection.scalars(in_model.where(table.c.decision_id.in_([r.id for r in rows]))))
 
@@ -87,7 +88,7 @@ def recent(connection: sa.Connection, community: str, fingerprint: str) -> dict[
 
 def of_labels(connection: sa.Connection, label_ids: Collection[int], until: int) -> list[StandIn]:
     """Return the labels' stand-ins, less those whose own comment is known by version `until`."""
-    last = sa.select(feedback.c.toxic).where(
+    last = sa.select(sa.case((feedback.c.teaches, feedback.c.toxic))).where(
         feedback.c.decision_id == table.c.decision_id, feedback.c.batch <= until
     )
     known = last.order_by(feedback.c.revision.desc()).limit(1).scalar_subquery()

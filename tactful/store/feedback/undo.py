@@ -1,4 +1,4 @@
-"""This module takes feedback back: one verdict, all of a key or period, or all since a version."""
+"""Take feedback back: a verdict, an act, all of a key or a period, or all since a version."""
 
 import math
 import time
@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from tactful.errors import Forbidden, Invalid
+from tactful.errors import Conflict, Forbidden, Invalid
+from tactful.moderation.state import StoredDecision
 from tactful.store import communities
 from tactful.store.comments import decisions, reversals
 from tactful.store.comments.decisions import Row
-from tactful.store.db.database import AnyRow, Database
+from tactful.store.db.database import Database
 from tactful.store.db.tables import HISTORY_TABLES, LOCAL, feedback, reserves, withdrawals
-from tactful.store.feedback import floods, history
+from tactful.store.feedback import acts, floods, history
 from tactful.store.feedback.changes import Changes, How
 from tactful.store.feedback.history import Given, History
 from tactful.store.models import rebuilds
@@ -133,7 +134,7 @@ def _single_undos(past: History) -> dict[int, Row]:
 
 def last(
     connection: sa.Connection,
-    decision: AnyRow,
+    decision: StoredDecision,
     key: str = LOCAL,
     number: int | None = None,
     admin: bool = False,
@@ -157,9 +158,42 @@ def last(
         raise Forbidden("only an admin may undo the feedback of another key")
     if given.withdrawn:
         return {}
-    last_ids = _apply(connection, [(past, Plan.of(past, {given: True}))], key, "undo")
-    reversals.send_unsent(connection, [decision.id])
+    locked = {decision.id: decision}
+    last_ids = _apply(connection, locked, [(past, Plan.of(past, {given: True}))], key, "undo")
+    _tell_site(connection, locked)
     return last_ids
+
+
+def act(database: Database, community: str, person: str, key: str, id: str) -> dict[str, int]:
+    """Take back a person's last act, which they must name. Repeating that changes nothing."""
+    with database.read() as connection:
+        undoable = acts.undoable(connection, person, key, community)
+    if id not in [each.id for each in undoable]:
+        return {}
+    if id != undoable[0].id:
+        raise Conflict("Nothing was undone: you have given another verdict since, on another page.")
+    ids = sorted(undoable[0].decision_ids)
+    last_ids: dict[str, int] = {}
+    for start in range(0, len(ids), CHUNK):
+        with database.write() as connection:
+            locked = decisions.find(connection, ids[start : start + CHUNK], lock=True)
+            histories = history.load(connection, locked).values()
+            plans = [(past, _without_act(past, key, id)) for past in histories]
+            last_ids |= _apply(connection, locked, plans, key, "undo")
+            _tell_site(connection, locked)
+    with database.write() as connection:
+        floods.recount_after_undo(connection, community, key)
+    return last_ids
+
+
+def _without_act(past: History, key: str, id: str) -> Plan:
+    theirs = (given for given in past.given.values() if (given.key, given.act) == (key, id))
+    return Plan.of(past, {given: True for given in theirs if not given.withdrawn})
+
+
+def _tell_site(connection: sa.Connection, ids: Collection[str]) -> None:
+    now = decisions.find(connection, ids).values()
+    reversals.send(connection, [each for each in now if each.is_unsent])
 
 
 def carry_out(
@@ -205,26 +239,31 @@ def _chunk(
     connection: sa.Connection, undo: Undo, ids: Collection[str], tell_site: bool, key: str | None
 ) -> int:
     """Undo some decisions, and return how many change. Without a key, only count them."""
+    locked = {}
     if key:
         communities.lock(connection, undo.community)
-        decisions.find(connection, ids, lock=True)
+        locked = decisions.find(connection, ids, lock=True)
     plans = [(past, undo.plan(past)) for past in history.load(connection, ids).values()]
     changed = sum(plan.standing is not past.standing for past, plan in plans)
-    if key and _apply(connection, plans, key, undo.how):
+    if key and _apply(connection, locked, plans, key, undo.how):
         rebuilds.owe(connection, undo.community)
     if key and tell_site:
-        reversals.send_unsent(connection, ids)
+        _tell_site(connection, ids)
     return changed
 
 
 def _apply(
-    connection: sa.Connection, plans: Sequence[tuple[History, Plan]], key: str, how: How
+    connection: sa.Connection,
+    locked: Mapping[str, StoredDecision],
+    plans: Sequence[tuple[History, Plan]],
+    key: str,
+    how: How,
 ) -> dict[str, int]:
     changes = Changes()
     for past, plan in plans:
         changes.restore(past, plan.standing, key)
         changes.withdraw(past, plan.flags, key, how)
-    return changes.store(connection)
+    return changes.store(connection, locked)
 
 
 def communities_of(connection: sa.Connection, undo: Undo) -> list[str]:

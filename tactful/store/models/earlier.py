@@ -4,15 +4,12 @@ A community's `fingerprint` says which settings can serve it, and `earlier` whic
 is built on. So one process serves communities on both.
 """
 
-from dataclasses import replace
-
 import sqlalchemy as sa
 
 from tactful.bandit.policy import Policy, earlier_model
 from tactful.errors import Conflict
 from tactful.store import communities
 from tactful.store.communities import Community
-from tactful.store.db import overlap
 from tactful.store.db.database import Database
 from tactful.store.db.tables import communities as table
 from tactful.store.feedback import labels
@@ -26,33 +23,14 @@ def servable(connection: sa.Connection, policy: Policy) -> list[str]:
 
 
 def adopt(database: Database, policy: Policy) -> None:
-    """Mark the models that are built on an earlier one of this policy as fitting the policy.
-
-    That waits for the end of a rolling upgrade, since 0.1.0 cannot load a model that is so marked.
-    """
+    """Mark the models that are built on an earlier one of this policy as fitting the policy."""
     with database.read() as connection:
-        if overlap.since(connection) is not None:
-            return
         theirs = table.c.earlier.in_(servable(connection, policy))
         unmarked = theirs & (table.c.fingerprint != policy.fingerprint)
         if not connection.scalar(sa.select(sa.exists().where(unmarked))):
             return
     with database.write() as connection:
         connection.execute(table.update().where(unmarked).values(fingerprint=policy.fingerprint))
-
-
-def adopted(community: Community, policy: Policy) -> Community:
-    """Return a community as it will be after `adopt`."""
-    if community.fingerprint == community.earlier and earlier_model(policy, community.earlier):
-        return replace(community, fingerprint=policy.fingerprint)
-    return community
-
-
-def misfits(connection: sa.Connection, policy: Policy) -> list[str]:
-    """Return the communities that would not fit the policy even after `adopt`."""
-    theirs = sa.select(table.c.name).where(table.c.earlier.in_(servable(connection, policy)))
-    adopted = set(connection.scalars(theirs))
-    return [n for n in communities.misfits(connection, policy.fingerprint) if n not in adopted]
 
 
 def stays(community: Community, policy: Policy) -> bool:
@@ -75,3 +53,10 @@ def move(connection: sa.Connection, name: str, policy: Policy, accept_text_loss:
             "from them. Accept that loss, or leave the community on the model that it has."
         )
     rebuilds.leave_earlier_model(connection, name, policy.fingerprint)
+
+
+def misfits(connection: sa.Connection, policy: Policy) -> list[str]:
+    """Return the communities that would not fit the policy even after `adopt`."""
+    theirs = sa.select(table.c.name).where(table.c.earlier.in_(servable(connection, policy)))
+    adopted = set(connection.scalars(theirs))
+    return [n for n in communities.misfits(connection, policy.fingerprint) if n not in adopted]

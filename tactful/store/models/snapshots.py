@@ -112,11 +112,9 @@ class Snapshots:
             "a trainer with these settings will rebuild it from the feedback"
         )
 
-    load_head = load_newest  # This was its name in 0.1.0.
-
     def _community(self, name: str) -> Community:
         with self.database.read() as connection:
-            return earlier.adopted(communities.get(connection, name), self.policy)
+            return communities.get(connection, name)
 
     def _load(self, community: Community, policy: Policy) -> Snapshot | None:
         if community.version == 0:

@@ -68,7 +68,7 @@ def enough(given: Sequence[Label]) -> bool:
 
 def request(connection: sa.Connection) -> Tuning:
     """Queue a tuning, unless one is under way. Return the one that is now open."""
-    offering = [c for c in communities.tunable(connection, MIN_LABELS) if c.tunes_encoder]
+    offering = communities.tunable(connection, MIN_LABELS)
     if not any(enough(labels.newest(connection, c.name, MAX_CHECKED)) for c in offering):
         raise Invalid(
             f"no community that opts in to tuning the encoder has {MIN_LABELS} labels yet, "
@@ -130,7 +130,8 @@ def activate(
         return False
     for old in find(connection, table.c.state == "active", table.c.id != id):
         end(connection, old.id, "superseded", None)
-    named = tables.communities.c.name.in_(names) & communities.KEEPS_TEXTS
+    row = tables.communities.c
+    named = row.name.in_(names) & row.tunes_encoder & communities.KEEPS_TEXTS
     rebuilds.change_encoder(connection, named, id)
     return True
 

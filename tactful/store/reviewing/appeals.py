@@ -3,21 +3,15 @@
 import time
 from collections.abc import Collection
 from dataclasses import dataclass, fields
-from typing import Literal
 
 import sqlalchemy as sa
 
-from tactful.bandit import worth
-from tactful.errors import Conflict
-from tactful.store.db.database import AnyRow
+from tactful.moderation.state import AppealStatus, StoredDecision
+from tactful.store.comments import decisions
 from tactful.store.db.tables import appeals as table
-from tactful.store.db.tables import decisions
 from tactful.store.feedback import history
 from tactful.store.reviewing import transparency
 from tactful.store.reviewing.transparency import Event
-
-Outcome = Literal["granted", "refused"]
-Status = Literal["open", "granted", "refused"]
 
 
 @dataclass(frozen=True)
@@ -29,26 +23,21 @@ class Appeal:
     answered_by: str | None
 
 
-def lodge(connection: sa.Connection, decision: AnyRow, message: str | None) -> Status:
+def lodge(connection: sa.Connection, decision: StoredDecision, message: str | None) -> AppealStatus:
     """Open an appeal against a locked decision, and return its status.
 
     A repeat changes nothing, unless the comment was withheld again after the appeal was granted.
     """
-    status: Status | None = decision.appeal
+    status = decision.appeal
     if status and not (status == "granted" and decision.verdict):
         return status
-    if decision.superseded:
-        raise Conflict(f"decision {decision.id} is on a text that has been edited since")
     past = history.load(connection, [decision.id]).get(decision.id)
     verdict = next(iter(past.verdicts()), None) if past else None
     against, now = verdict.key if verdict and verdict.toxic else None, time.time()
     appeal = Appeal(now, message if decision.text else None, against, None, None)
     connection.execute(table.delete().where(table.c.decision_id == decision.id))
     connection.execute(table.insert(), vars(appeal) | {"decision_id": decision.id})
-    changes = {"appeal": "open", "waiting": True, "flagged_at": now}
-    if not status:
-        changes["priority"] = decisions.c.priority + worth.REVIEW
-    connection.execute(decisions.update().where(decisions.c.id == decision.id).values(changes))
+    decisions.save(connection, [decision.appealed(now)])
     transparency.count(connection, [Event(decision.community, "appeals")])
     return "open"
 

@@ -7,20 +7,22 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from tactful.moderation.state import StoredDecision
+from tactful.store.comments import decisions as stored
+from tactful.store.comments import edits
 from tactful.store.comments.decisions import Reach, reaches
-from tactful.store.db.database import AnyRow
+from tactful.store.comments.reversals import AppealOutcome
 from tactful.store.db.tables import appeals as stored_appeals
 from tactful.store.db.tables import decisions
 from tactful.store.reviewing import appeals, transparency
-from tactful.store.reviewing.appeals import Outcome
 from tactful.store.reviewing.transparency import Event, Wait
 
 
 @dataclass(frozen=True)
 class _Closed:
-    decision: AnyRow  # as it was before the label
+    decision: StoredDecision  # as it was before the label
     number: int  # the label's place in the decision's history
-    outcome: Outcome | None
+    outcome: AppealOutcome | None
 
 
 class Closings:
@@ -29,7 +31,7 @@ class Closings:
     def __init__(
         self,
         connection: sa.Connection,
-        locked: Mapping[str, AnyRow],
+        locked: Mapping[str, StoredDecision],
         key: str,
         moderator: bool,
         colleagues: Reach,
@@ -40,7 +42,7 @@ class Closings:
         self._appeals = appeals.find(connection, appealed)
         self._closed: dict[str, _Closed] = {}
 
-    def is_answer(self, decision: AnyRow, toxic: bool) -> bool:
+    def is_answer(self, decision: StoredDecision, toxic: bool) -> bool:
         """Return whether a label that comes to stand, or agrees with what does, closes anything.
 
         Anybody may grant an appeal. Only a moderator refuses one, and not the one whose verdict is
@@ -51,15 +53,15 @@ class Closings:
         if appeal := self._appeals.get(decision.id):
             alone = not reaches(self._colleagues, decision.community)
             return not toxic or (self._moderator and (alone or appeal.against != self._key))
-        return self._moderator or decision.standing != "label" or decision.verdict != toxic
+        return self._moderator or not decision.is_labelled or decision.verdict != toxic
 
-    def close(self, decision: AnyRow, toxic: bool, number: int) -> None:
-        outcome: Outcome = "refused" if toxic else "granted"
+    def close(self, decision: StoredDecision, toxic: bool, number: int) -> None:
+        outcome: AppealOutcome = "refused" if toxic else "granted"
         appealed = decision.id in self._appeals
         self._closed[decision.id] = _Closed(decision, number, outcome if appealed else None)
 
-    def store(self) -> dict[str, Outcome]:
-        """Take the comments out of the queue, and return the outcomes of their appeals."""
+    def store(self) -> set[str]:
+        """Take the comments out of the queue, and return those whose appeal is answered."""
         now, events = time.time(), []
         for id, closed in sorted(self._closed.items()):
             decision = closed.decision
@@ -72,18 +74,18 @@ class Closings:
                 self._connection.execute(update.values(answer))
                 events.append(Event(decision.community, closed.outcome))
             self._connection.execute(decisions.update().where(decisions.c.id == id).values(changes))
-            waited = now - decision.flagged_at
+            waited = now - (decision.flagged_at or now)
             events.append(Event.handled(decision.community, _waited_as(decision), waited))
         transparency.count(self._connection, events)
-        return {id: closed.outcome for id, closed in self._closed.items() if closed.outcome}
+        return {id for id, closed in self._closed.items() if closed.outcome}
 
 
-def _waited_as(decision: AnyRow) -> Wait:
+def _waited_as(decision: StoredDecision) -> Wait:
     if decision.appeal == "open":
         return "appealed"
-    if decision.standing != "label" and decision.urgent:
+    if not decision.is_labelled and decision.urgent:
         return "urgent"
-    return "held" if decision.standing != "label" and decision.ground == "review" else "reported"
+    return "held" if decision.is_held else "reported"
 
 
 def reopen(connection: sa.Connection, withdrawn: Mapping[str, set[int]]) -> None:
@@ -91,7 +93,8 @@ def reopen(connection: sa.Connection, withdrawn: Mapping[str, set[int]]) -> None
 
     `withdrawn` has their places in the history of each locked decision.
     """
-    query = sa.select(*decisions.c["id", "closed_by", "text", "appeal"], stored_appeals.c.answer)
+    query = sa.select(*decisions.c["id", "closed_by", "text", "superseded"])
+    query = query.add_columns(stored_appeals.c.answer)
     query = query.outerjoin(stored_appeals, stored_appeals.c.decision_id == decisions.c.id)
     query = query.where(decisions.c.id.in_(withdrawn), decisions.c.closed_by.is_not(None))
     for row in connection.execute(query).all():
@@ -104,3 +107,15 @@ def reopen(connection: sa.Connection, withdrawn: Mapping[str, set[int]]) -> None
             connection.execute(update.values(answered_at=None, answered_by=None, answer=None))
         if changes:
             connection.execute(decisions.update().where(decisions.c.id == row.id).values(changes))
+        if changes and row.superseded:
+            _reopen_on_current_text(connection, row.id, unsee_reports="reports_seen" in changes)
+
+
+def _reopen_on_current_text(connection: sa.Connection, id: str, unsee_reports: bool) -> None:
+    old = stored.get(connection, id)
+    current = stored.current(connection, old, lock=True)
+    if current.superseded:
+        return
+    if unsee_reports and not current.is_labelled:
+        current = current.with_reports(current.reports, 0, time.time())
+    stored.save(connection, edits.hand_over(connection, old, current))

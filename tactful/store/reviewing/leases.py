@@ -47,7 +47,7 @@ def take(connection: sa.Connection, community: str, holder: str, wanted: Wanted)
     without = taken.union(wanted.skip)
     waiting = queue.among(connection, wanted.view, taken.union(wanted.keep), community)
     kept = [id for id in dict.fromkeys(wanted.keep) if id in waiting and id not in without]
-    free = queue.first_ids(connection, community, wanted.limit, wanted.view, without)
+    free = queue.first_ids(connection, community, wanted.limit, wanted.view, without, cards=True)
     is_urgent = decisions.c.id.in_(free), decisions.c.priority >= worth.URGENT
     urgent = set(connection.scalars(sa.select(decisions.c.id).where(*is_urgent)))
     new = [id for id in free if id not in kept]

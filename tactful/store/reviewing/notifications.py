@@ -7,8 +7,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from tactful.store import communities
+from tactful.store.db import states
 from tactful.store.db.database import AnyRow, Database, insert_new
-from tactful.store.db.tables import UNANNOUNCED, decisions
+from tactful.store.db.tables import decisions
 from tactful.store.db.tables import notifications as table
 
 WAIT_MINUTES = 240
@@ -61,7 +62,7 @@ def advance(connection: sa.Connection, held: Channel, **values: Any) -> Channel 
 def unannounced(connection: sa.Connection, community: str) -> Sequence[AnyRow]:
     """Return the urgent comments that wait, and of which nobody has been told, oldest first."""
     query = sa.select(*decisions.c["id", "created_at"]).order_by(decisions.c.created_at)
-    ours = decisions.c.community == community, sa.text(UNANNOUNCED)
+    ours = decisions.c.community == community, states.where(states.UNANNOUNCED)
     return connection.execute(query.where(*ours)).all()
 
 

@@ -7,9 +7,9 @@ from typing import Literal, get_args
 import sqlalchemy as sa
 
 from tactful.bandit import worth
+from tactful.moderation.state import StoredDecision
 from tactful.store.comments import decisions
-from tactful.store.db.database import AnyRow
-from tactful.store.db.tables import AUDITS, FLAGGED, WITHHELD
+from tactful.store.db import states
 from tactful.store.db.tables import decisions as table
 
 View = Literal["all", "urgent", "held", "reported", "appealed", "withheld", "teaching", "audits"]
@@ -17,17 +17,27 @@ VIEWS: tuple[View, ...] = get_args(View)
 MAX_COUNT = 1000  # Counting stops here, so that it costs the same in any store.
 
 _WAITING = table.c.waiting == sa.true(), ~table.c.superseded
-_IS_HELD = (table.c.ground == "review") | (table.c.urgent & (table.c.action == "withhold"))
+_FLAGGED = states.where(states.IS_FLAGGED)
 _CONDITIONS: dict[View, Sequence[sa.ColumnElement[bool] | sa.TextClause]] = {
     "all": _WAITING,
-    "urgent": (sa.text(FLAGGED), table.c.urgent),
-    "held": (sa.text(FLAGGED), _IS_HELD, table.c.standing.is_distinct_from("label")),
-    "reported": (sa.text(FLAGGED), table.c.reports > table.c.reports_seen),
-    "appealed": (sa.text(FLAGGED), table.c.appeal == "open"),
-    "withheld": (sa.text(WITHHELD),),
+    "urgent": (_FLAGGED, table.c.urgent),
+    "held": (_FLAGGED, states.where(states.IS_HELD)),
+    "reported": (_FLAGGED, table.c.reports > table.c.reports_seen),
+    "appealed": (_FLAGGED, table.c.appeal == "open"),
+    "withheld": (states.where(states.WITHHELD_IN_QUEUE),),
     "teaching": (*_WAITING, table.c.priority < worth.REPORT, table.c.flagged_at.is_(None)),
-    "audits": (sa.text(AUDITS),),
+    "audits": (states.where(states.AUDIT_IN_QUEUE),),
 }
+_copy = table.alias()
+_FIRST_COPY = (
+    sa.select(_copy.c.id)
+    .where(_copy.c.precedent == table.c.precedent, states.where(states.IS_HELD_COPY))
+    .order_by(_copy.c.id)
+    .limit(1)
+    .scalar_subquery()
+)
+# The copies that one precedent holds share the card of the first.
+_HAS_A_CARD = sa.case((states.value(states.IS_HELD_COPY), table.c.id == _FIRST_COPY), else_=True)
 
 
 def _in_view(community: str, view: View) -> sa.Select[str]:
@@ -48,12 +58,14 @@ def first_ids(
     limit: int,
     view: View = "all",
     without: Collection[str] = (),
+    cards: bool = False,
 ) -> list[str]:
-    """Return the first decisions of a view, in its order."""
+    """Return the first decisions of a view, in its order. With `cards`, only one of each card."""
+    grouped = [_HAS_A_CARD] if cards and view != "audits" else []
 
     def first(view: View, *where: sa.ColumnElement[bool]) -> Sequence[str]:
         order = table.c.audit_order if view == "audits" else table.c.priority.desc()
-        query = _in_view(community, view).where(table.c.id.not_in(without), *where)
+        query = _in_view(community, view).where(table.c.id.not_in(without), *grouped, *where)
         return connection.scalars(query.order_by(order).limit(limit)).all()
 
     if view == "audits":  # Few comments are withheld, and their error rate needs audits too.
@@ -68,7 +80,7 @@ def first_ids(
 
 def queue(
     connection: sa.Connection, community: str, limit: int, view: View = "all"
-) -> list[AnyRow]:
+) -> list[StoredDecision]:
     return decisions.listed(connection, first_ids(connection, community, limit, view))
 
 
@@ -84,6 +96,6 @@ def counts(connection: sa.Connection, community: str) -> dict[View, int]:
 
 def flagged_since(connection: sa.Connection, community: str) -> float | None:
     """Return since when the oldest urgent, held, reported or appealed comment has waited."""
-    query = sa.select(table.c.flagged_at).where(table.c.community == community, sa.text(FLAGGED))
+    query = sa.select(table.c.flagged_at).where(table.c.community == community, _FLAGGED)
     since: float | None = connection.scalar(query.order_by(table.c.flagged_at).limit(1))
     return since

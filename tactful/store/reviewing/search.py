@@ -11,8 +11,9 @@ import regex
 import sqlalchemy as sa
 
 from tactful.bandit.rewards import Action
+from tactful.moderation.state import StoredDecision
 from tactful.store.comments import decisions
-from tactful.store.db.database import AnyRow
+from tactful.store.db import states
 from tactful.store.db.tables import decisions as table
 from tactful.store.db.tables import other_authors
 
@@ -23,10 +24,6 @@ _PLAIN_FORMS |= {"\u0131": "i", "\u00f8": "o", "\u0142": "l", "\u0111": "d"}
 _PLAIN = {form: plain for forms, plain in _PLAIN_FORMS.items() for form in forms}
 _ORNATE = regex.compile(rf"[\u0300-\u036f\p{{Cf}}{''.join(_PLAIN)}]")
 _TERM = re.compile(r'"([^"]+)"|([^\s"]+)')
-_IS_WITHHELD = sa.case(
-    (table.c.standing == "label", table.c.verdict),
-    else_=sa.func.coalesce(table.c.meant, table.c.action) == "withhold",
-)
 
 Conditions = Sequence[sa.ColumnElement[bool]]
 
@@ -58,7 +55,7 @@ def folded(text: str) -> str:
 
 def search(
     connection: sa.Connection, community: str, asked: Search
-) -> tuple[list[AnyRow], float | None]:
+) -> tuple[list[StoredDecision], float | None]:
     """Return the matches, newest first, and the next page's `before` if there may be more."""
     before, name = asked.before, asked.q.strip()
     words_only = before is not None and before < 0
@@ -90,7 +87,7 @@ def search(
 def _filters(asked: Search) -> list[sa.ColumnElement[bool]]:
     filters: list[sa.ColumnElement[bool]] = []
     if asked.action:
-        filters.append(_IS_WITHHELD if asked.action == "withhold" else ~_IS_WITHHELD)
+        filters.append(sa.literal_column(states.JUDGED) == asked.action)
     if asked.label:
         filters.append(table.c.verdict.is_({"ok": False, "toxic": True, "none": None}[asked.label]))
     if asked.reported:

@@ -73,8 +73,8 @@ class Draft:
         return Step(batch, stand_ins=stand_ins.of_labels(connection, label_ids, until))
 
     def fold(self, step: Step) -> None:
-        labels = [entry for entry in standing(step.batch) if not entry.ruled]
-        replaced = [entry for entry in step.replaced if not entry.ruled]
+        labels = [entry for entry in standing(step.batch) if entry.teaches]
+        replaced = [entry for entry in step.replaced if entry.teaches]
         imported = {entry.given_id for entry in labels if entry.outcome.past}
         entering: list[Entry | StandIn] = [*labels]
         entering += [

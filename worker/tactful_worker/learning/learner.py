@@ -182,6 +182,8 @@ class Learner:
             if chosen and not stand_ins.record(connection, chosen.backgrounds, chosen.stand_ins):
                 raise _Erased
             draft.store_terms(connection, batch=None if rebuilt else version)
+            if step and (times := [entry.created_at for entry in step.batch if entry.watches]):
+                communities.note_watched(connection, name, max(times))
             if rebuilt:
                 rebuilds.settle(connection, name, community.erasures)
             if draft.replaced_a_row or draft.displaced_a_stand_in:

@@ -18,6 +18,8 @@ from tactful_replay.remote import RemotePlayer, Service
 from tactful_replay.runs import BATCH
 from tactful_replay.tasks import read
 
+FIRST_AT = 2000  # labels, unless TACTFUL_ENCODER_TUNING_LABELS says otherwise
+
 
 def tune(server: servers.Server) -> int:
     """Ask for a tuning and wait for its end. Return the number of labels that it trained on."""
@@ -33,7 +35,7 @@ def tune(server: servers.Server) -> int:
 
 def last_quarter(data: Labelled, seed: int, steps: int, tuned: bool) -> float:
     """Return the regret per comment over the last quarter of the steps."""
-    due = first = Settings().encoder_tuning_labels
+    due = first = Settings().encoder_tuning_labels or FIRST_AT
 
     def on_step(so_far: list[runs.Step]) -> None:
         nonlocal due

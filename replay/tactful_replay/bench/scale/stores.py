@@ -116,8 +116,9 @@ def grow(store: Store, size: int) -> int:
                 originals = key.between(first, last), sa.func.length(key) == len(first)
                 copy = sa.select(*cells.values()).where(*originals)
                 connection.execute(key.table.insert().from_select(list(cells), copy))
-            counted = {"community": "default", "created_at": time.time() - back}
-            tallies.add(connection, [counted | {"meant": action} for action in actions])
+            day = int((time.time() - back) // worth.DAY_S)
+            counted = tallies.Day(decided=len(actions), published=actions.count("publish"))
+            tallies.add(connection, {("default", day): counted})
     with database.write() as connection:
         end = (copies + 1) * version
         connection.execute(tables.snapshots.delete().where(tables.snapshots.c.version < version))

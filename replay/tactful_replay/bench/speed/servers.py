@@ -16,6 +16,7 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from tactful import cli
+from tactful.client import local_token
 from tactful.errors import TactfulError, last_words
 from tactful.settings import Settings
 
@@ -104,9 +105,9 @@ def running(
 
 
 def inherited_settings() -> dict[str, object]:
-    """Return the caller's settings of the encoder and the trainer, with automatic tuning off."""
+    """Return the caller's settings of the encoder and the trainer."""
     names = {*cli.ENCODER_FLAGS, *cli.MACHINE_FLAGS, *cli.TRAIN_FLAGS}
-    return Settings().model_dump(include=names) | {"encoder_tuning_labels": 0}
+    return Settings().model_dump(include=names)
 
 
 def environment(settings: Mapping[str, object]) -> dict[str, str]:
@@ -125,4 +126,6 @@ def tactful(
         # Benchmarks send a text many times, and must pay for encoding it each time.
         env = environment({"data_dir": folder, "feature_memory_mb": 0, **settings})
         with running([*program, role, flag], probe, env) as server:
+            if token := local_token.find(httpx.URL(server.url)):
+                server.http.headers["Authorization"] = f"Bearer {token}"
             yield server

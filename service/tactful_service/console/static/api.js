@@ -14,12 +14,13 @@ function cause(answer, content) {
   return /^\S+: /.test(text) ? text : sentence(text) + wait;
 }
 
-// `options` are those of fetch.
-export async function call(method, path, body, { headers = {}, ...options } = {}) {
+// `within` names another community than the page's. `options` are those of fetch.
+export async function call(method, path, body, { headers = {}, within, ...options } = {}) {
   const silent = () => {
     throw new Error("The service did not answer.");
   };
-  const answer = await fetch(`../${path}${path.includes("?") ? "&" : "?"}${community}`, {
+  const query = within ? new URLSearchParams({ community: within }) : community;
+  const answer = await fetch(`../${path}${path.includes("?") ? "&" : "?"}${query}`, {
     method,
     headers: { "X-CSRF-Token": document.body.dataset.csrf, ...headers },
     body: body && JSON.stringify(body),

@@ -41,7 +41,7 @@ export function fetchBack(ids) {
   refresh();
 }
 
-const stateOf = ({ dataset }) => [dataset.revision, dataset.reports, dataset.appeal].join();
+const stateOf = ({ dataset }) => [dataset.revision, dataset.reports, dataset.appeal, dataset.copies].join();
 
 function add(card) {
   const first = card.matches(".urgent") || wanted.includes(card.dataset.id);
@@ -54,7 +54,7 @@ function add(card) {
 function update(card, fresh) {
   if (!card.matches("[hidden], .taken") && stateOf(card) === stateOf(fresh)) return;
   const hadFocus = card === current();
-  fresh.querySelector(".choose input").checked = card.querySelector(".choose input").checked;
+  for (const box of [".choose input", ".teach input"]) fresh.querySelector(box).checked = card.querySelector(box).checked;
   card.replaceWith(fresh);
   if (hadFocus) fresh.focus({ preventScroll: true });
   markWords(fresh);

@@ -67,6 +67,7 @@ async function send(form, submitter) {
   if (form.querySelector("[data-communities]") && !(await readCommunities(body))) return false;
   const signal = path.startsWith("verdicts") ? AbortSignal.timeout(ANSWER_MS) : null;
   const answer = await call(method, path, method === "DELETE" ? undefined : body, { signal });
+  for (const box of form.querySelectorAll("[data-also]:checked")) await call(...box.dataset.also.split(" "));
   if ("makesKey" in form.dataset) await finishKey(answer);
   if ("signsOut" in form.dataset) [forgetGiven, forgetSecrets].forEach((forget) => forget());
   const kept = keepEdits(form) ? " Your other changes on this page are not saved yet." : "";

@@ -21,8 +21,7 @@ function show(secrets) {
 }
 
 // The first key locks the service, so its maker is signed in with it.
-export async function finishKey({ id, name, secret }) {
-  const isFirst = document.body.dataset.key === "local";
+export async function finishKey({ id, name, secret }, isFirst = document.body.dataset.key === "local") {
   const secrets = [...stored(), { name, secret }];
   sessionStorage.setItem(storeOf(isFirst ? id : undefined), JSON.stringify(secrets));
   show(secrets);

@@ -7,6 +7,6 @@ let changed = false;
 
 offerSelection(() => (changed = true));
 document.getElementById("undo").addEventListener("click", ({ detail }) => detail < 2 && (changed = undo().length > 0));
-events.addEventListener("stored", ({ detail }) => changed && (sessionStorage.done = `Labelled ${counted(detail.stored.length, "comment")}.`));
-events.addEventListener("undone", () => changed && (sessionStorage.done = "Undone."));
+events.addEventListener("stored", ({ detail }) => changed && (sessionStorage.done = `Labelled ${counted(detail.stored, "comment")}.`));
+events.addEventListener("undone", ({ detail }) => changed && (sessionStorage.done = `Undone: ${detail.description}.`));
 events.addEventListener("drained", () => changed && location.reload());

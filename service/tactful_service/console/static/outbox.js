@@ -1,38 +1,44 @@
 // This module sends verdicts and their undos, in order, until the service has taken them.
-// They are kept in the tab under the key that gave them, so they outlast a reload or a new sign-in.
-// Every call is safe to repeat, since it names a revision.
+// They wait in the tab under the key that gave them, so they outlast a reload or a new sign-in.
+// Every call is safe to repeat. The service keeps the order of a moderator's acts, from all pages.
 import { ANSWER_MS, call, counted, make } from "./api.js";
 
 const { key, community } = document.body.dataset;
-const store = `verdicts ${key}`;
+const store = `acts ${key}`;
 const AT_ONCE = 200;
-const KEPT = 50; // This many can be undone.
 const SLOW_MS = 1500;
+const undoButton = document.getElementById("undo");
 
-// A batch is one click's verdicts. Each moves from `unsent` to `stored`, and out again if it is undone.
-const state = JSON.parse(sessionStorage.getItem(store)) ?? { batches: [], revisions: {}, refusals: [] };
+// A batch is an act that the service has yet to store, or to undo.
+const state = JSON.parse(sessionStorage.getItem(store)) ?? { batches: [], refusals: [] };
+let acts = JSON.parse(undoButton?.dataset.acts ?? "[]"); // These are stored, newest first.
 export const events = new EventTarget();
 const tell = (name, detail) => events.dispatchEvent(new CustomEvent(name, { detail }));
-const hasWork = (batch) => batch.unsent.length || batch.undo;
-const undoable = () => state.batches.findLast((batch) => batch.community === community && !batch.undo);
 let sending, failure, slow, retry, leaving;
-let failures = 0;
+let [failures, changes] = [0, 0];
 
-export const unsentIds = () => state.batches.filter((batch) => hasWork(batch) && !batch.undo).flatMap((batch) => batch.ids);
+export const unsentIds = () => state.batches.filter((batch) => !batch.undo).flatMap((batch) => batch.ids);
 export const undoingIds = () => state.batches.filter((batch) => batch.undo).flatMap((batch) => batch.ids);
 
 export function give(verdicts) {
+  const id = crypto.getRandomValues(new Uint32Array(3)).join("-");
   const ids = verdicts.map((verdict) => verdict.decision_id);
-  state.batches.push({ community, ids, unsent: verdicts, stored: [] });
-  const old = state.batches.slice(0, -KEPT).filter((batch) => !hasWork(batch));
-  state.batches = state.batches.filter((batch) => !old.includes(batch));
+  const description = `${verdicts[0].label === "ok" ? "OK" : "toxic"} on ${counted(ids.length, "comment")}`;
+  state.batches.push({ id, community, description, ids, unsent: verdicts, stored: 0 });
   send();
 }
 
-// Take back the last batch, and return its decisions.
+function lastAct() {
+  const waiting = state.batches.findLast((batch) => batch.community === community && !batch.undo);
+  const stored = acts.find((act) => !state.batches.some((batch) => batch.id === act.id));
+  return waiting ?? (stored && { ...stored, community, ids: stored.decision_ids, unsent: [], tried: true });
+}
+
+// Take back the last act, and return its decisions.
 export function undo() {
-  const batch = undoable();
+  const batch = lastAct();
   if (!batch) return [];
+  if (!state.batches.includes(batch)) state.batches.push(batch);
   batch.undo = true;
   if (!batch.tried) batch.unsent = [];
   send();
@@ -40,39 +46,47 @@ export function undo() {
 }
 
 export function forgetGiven() {
-  Object.assign(state, { batches: state.batches.filter(hasWork), refusals: [] });
+  state.refusals = [];
   save();
 }
 
-async function step(batch) {
-  const post = (path, verdicts) => call("POST", path, { verdicts }, { signal: AbortSignal.timeout(ANSWER_MS), keepalive: true });
-  if (batch.unsent.length) {
-    batch.tried = true;
-    save();
-    // Our own undo has moved the revision on from the one that the card had.
-    const seen = (verdict) => ({ ...verdict, revision: Math.max(verdict.revision, state.revisions[verdict.decision_id] ?? 0) });
-    const { verdicts, refused } = await post("verdicts/batch", batch.unsent.slice(0, AT_ONCE).map(seen));
-    batch.unsent.splice(0, AT_ONCE);
-    batch.stored.push(...verdicts.map(({ decision_id, revision }) => ({ decision_id, revision })));
-    noteRefusals(refused);
-    if (!batch.unsent.length) tell("stored", batch);
-  } else if (batch.stored.length) {
-    const part = batch.stored.slice(0, AT_ONCE);
-    const { revisions, refused } = await post("verdicts/undo/batch", part);
-    for (const { decision_id, revision } of part) {
-      if (revisions[decision_id] <= revision + 1) state.revisions[decision_id] = revisions[decision_id];
-    }
-    batch.stored.splice(0, AT_ONCE);
-    noteRefusals(refused);
-  }
-  if (batch.unsent.length || batch.stored.length) return;
-  state.batches = state.batches.filter((other) => other !== batch);
-  if (batch.undo) tell("undone", batch);
+async function loadActs() {
+  const before = changes;
+  const answer = undoButton && (await call("GET", "acts").catch(() => null));
+  if (!answer || changes !== before) return;
+  acts = answer.acts;
+  save();
 }
 
-function noteRefusals(refused) {
-  const [first, ...more] = Object.entries(refused);
-  if (first) state.refusals.push({ id: first[0], cause: first[1], more: more.length });
+const patiently = () => ({ signal: AbortSignal.timeout(ANSWER_MS), keepalive: true });
+
+async function storePart(batch) {
+  batch.tried = true;
+  save();
+  const body = { act: batch.id, verdicts: batch.unsent.slice(0, AT_ONCE) };
+  const { verdicts, refused, edited } = await call("POST", "verdicts/batch", body, patiently());
+  batch.unsent.splice(0, AT_ONCE);
+  batch.stored += verdicts.length;
+  const [first, ...more] = Object.keys(refused);
+  if (first) state.refusals.push({ id: edited[first] ?? first, isEdited: first in edited, cause: refused[first], more: more.length });
+  if (batch.unsent.length) return;
+  if (!batch.undo) state.batches.shift();
+  if (batch.stored && batch.community === community) acts.unshift({ id: batch.id, description: batch.description, decision_ids: batch.ids });
+  tell("stored", batch);
+}
+
+async function takeBack(batch) {
+  try {
+    if (batch.tried) await call("DELETE", `acts/${batch.id}`, undefined, { ...patiently(), within: batch.community });
+  } catch (error) {
+    if (error.status !== 409) throw error;
+    state.refusals.push({ cause: error.message });
+    state.batches.shift();
+    return tell("kept", batch);
+  }
+  state.batches.shift();
+  acts = acts.filter((act) => act.id !== batch.id);
+  tell("undone", batch);
 }
 
 async function send() {
@@ -82,7 +96,10 @@ async function send() {
   clearTimeout(retry);
   const waiting = setTimeout(() => (slow = true) && save(), SLOW_MS);
   try {
-    for (let batch; (batch = state.batches.find(hasWork)); save()) await step(batch);
+    for (let batch; (batch = state.batches[0]); save()) {
+      await (batch.unsent.length ? storePart(batch) : takeBack(batch));
+      changes++;
+    }
     [failure, failures] = [null, 0];
   } catch (error) {
     failure = error;
@@ -91,7 +108,9 @@ async function send() {
   clearTimeout(waiting);
   sending = slow = false;
   save();
-  if (!failure) tell("drained");
+  if (failure) return;
+  tell("drained");
+  loadActs();
 }
 
 function notice(text, ...actions) {
@@ -107,12 +126,12 @@ function signInAgain() {
 
 function trouble() {
   const lines = state.refusals.map((refusal) => {
-    const { id, cause, more } = refusal;
+    const { id, isEdited, cause, more } = refusal;
     const dismiss = () => state.refusals.splice(state.refusals.indexOf(refusal), 1) && save();
-    const link = make("a", { href: `decision?id=${encodeURIComponent(id)}`, textContent: "Open the comment" });
+    const link = !id ? "" : make("a", { href: `decision?id=${encodeURIComponent(id)}`, textContent: isEdited ? "Open the new text" : "Open the comment" });
     return notice(cause + (more ? ` ${counted(more, "other")} were left too.` : ""), link, make("button", { textContent: "Dismiss", onclick: dismiss }));
   });
-  const count = state.batches.filter(hasWork).reduce((sum, batch) => sum + (batch.unsent.length || batch.stored.length), 0);
+  const count = state.batches.reduce((sum, batch) => sum + (batch.unsent.length || batch.ids.length), 0);
   if (!count || !(failure || slow)) return lines;
   const text = `${counted(count, "change")} ${count === 1 ? "is" : "are"} not saved yet. ${failure?.message ?? "The service is slow to answer."}`;
   const locked = failure?.status === 401 || failure?.status === 403;
@@ -124,9 +143,11 @@ function save() {
   sessionStorage.setItem(store, JSON.stringify(state));
   const [place, lines] = [document.getElementById("trouble"), trouble()];
   if (lines.map((line) => line.textContent).join("") !== place.textContent) place.replaceChildren(...lines);
-  const button = document.getElementById("undo");
-  if (button) button.disabled = !undoable();
+  const act = lastAct();
+  if (undoButton) Object.assign(undoButton, { disabled: !act, textContent: act ? `Undo ${act.description}` : "Undo" });
 }
 
-addEventListener("beforeunload", (event) => (failure || slow) && !leaving && state.batches.some(hasWork) && event.preventDefault());
-if (key) state.batches.some(hasWork) ? send() : save();
+addEventListener("beforeunload", (event) => (failure || slow) && !leaving && state.batches.length && event.preventDefault());
+addEventListener("focus", loadActs);
+document.addEventListener("visibilitychange", () => document.hidden || loadActs());
+if (key) state.batches.length ? send() : save();

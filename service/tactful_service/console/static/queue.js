@@ -2,7 +2,7 @@
 import { say } from "./api.js";
 import { cardOf, cards, current, fetchBack, refresh, setHidden, sinceMoved, skip, touch } from "./cards.js";
 import { events, give, undo } from "./outbox.js";
-import { offerSelection, verdictOn } from "./selection.js";
+import { offerSelection, verdictsOn } from "./selection.js";
 
 const TAP_MS = 600; // A tap this soon after the cards have moved was aimed at another card.
 const KEY_MS = 300; // Nobody has read a comment this soon after labelling the last.
@@ -24,14 +24,15 @@ function leave(gone) {
 }
 
 function judge(card, label) {
-  give([verdictOn(card, label, card.querySelector("select").value)]);
+  give(verdictsOn(card, label, card));
   leave([card]);
 }
 
 // A key labels only a text that is on the screen, and approves only one that was seen to its end.
 function judgeByKey(card, label) {
   if (performance.now() - labelledAt < KEY_MS) return;
-  const { top, bottom } = textOf(card).getBoundingClientRect();
+  const { top } = textOf(card).getBoundingClientRect();
+  const { bottom } = (card.querySelector(".held-with") ?? textOf(card)).getBoundingClientRect();
   if (bottom < 20 || top > innerHeight - 20) return show(card);
   if (label === "ok" && bottom > innerHeight) {
     scrollBy(0, 0.8 * innerHeight);
@@ -87,12 +88,15 @@ offerSelection(leave);
 
 events.addEventListener("stored", ({ detail: { ids, stored, undo: undone } }) => {
   touch(ids);
-  if (stored.length && !undone) say(stored.length === 1 ? "Saved." : `Saved ${stored.length} verdicts.`);
+  if (stored && !undone) say(stored === 1 ? "Saved." : `Saved ${stored} verdicts.`);
 });
-events.addEventListener("undone", ({ detail: { ids } }) => {
+events.addEventListener("undone", ({ detail: { ids, description } }) => {
   touch(ids);
-  say("Undone.");
+  say(`Undone: ${description}.`);
   if (!ids.some(cardOf)) fetchBack(ids);
+});
+events.addEventListener("kept", ({ detail: { ids } }) => {
+  for (const card of ids.map(cardOf).filter(Boolean)) setHidden(card, true);
 });
 events.addEventListener("drained", refresh);
 history.scrollRestoration = "manual";

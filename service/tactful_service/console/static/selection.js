@@ -6,10 +6,13 @@ const bar = document.getElementById("selection");
 const boxes = () => [...document.querySelectorAll("article:not([hidden]) .choose input")];
 let unseen = {}; // These are the revisions of the selected comments that are not on the page.
 
-export function verdictOn(card, label, category) {
-  const { id, revision, appeal } = card.dataset;
-  const verdict = { decision_id: id, label, revision: Number(revision), appealed: appeal === "open" };
-  return category && label === "toxic" ? { ...verdict, category } : verdict;
+// Return the verdicts on a card and its held copies. `controls` has the category and "Learn from it".
+export function verdictsOn({ dataset }, label, controls) {
+  const category = (label === "toxic" && controls.querySelector("select").value) || null;
+  const common = { label, category, teach: controls.querySelector("[name=teach]").checked, appealed: false, superseded: false };
+  const own = { decision_id: dataset.id, revision: Number(dataset.revision), appealed: dataset.appeal === "open", superseded: "superseded" in dataset };
+  const copies = Object.entries(JSON.parse(dataset.copies ?? "{}")).map(([decision_id, revision]) => ({ decision_id, revision }));
+  return [own, ...copies].map((each) => ({ ...common, ...each }));
 }
 
 const chosen = () => boxes().filter((box) => box.checked).map((box) => box.closest("article"));
@@ -43,11 +46,12 @@ export function offerSelection(given) {
     if (!label || detail > 1) return;
     const cards = chosen();
     const others = Object.entries(unseen).map(([id, revision]) => ({ dataset: { id, revision } }));
-    const question = `${label === "ok" ? "Publish" : "Withhold"} ${counted(cards.length + others.length, "comment")} in “${community.get("community")}”?`;
+    const verdicts = [...cards, ...others].flatMap((card) => verdictsOn(card, label, bar));
+    const question = `${label === "ok" ? "Publish" : "Withhold"} ${counted(verdicts.length, "comment")} in “${community.get("community")}”?`;
     if (!confirm(question + (others.length ? ` ${others.length} of them are not on this page.` : ""))) return;
-    const category = bar.querySelector("select");
-    give([...cards, ...others].map((card) => verdictOn(card, label, category.value)));
-    category.value = "";
+    give(verdicts);
+    bar.querySelector("select").value = "";
+    bar.querySelector("[name=teach]").checked = true;
     select({});
     given(cards);
   });

@@ -10,5 +10,5 @@ document.getElementById("sign-in").addEventListener("submit", (event) => {
     .catch((error) => fail(/missing or wrong/.test(error.message) ? new Error("That key is wrong, or revoked.") : error));
 });
 
-const waits = (name) => name.startsWith("verdicts ") && JSON.parse(sessionStorage[name]).batches.some((batch) => batch.unsent.length);
+const waits = (name) => name.startsWith("acts ") && JSON.parse(sessionStorage[name]).batches.some((batch) => batch.unsent.length);
 if (Object.keys(sessionStorage).some(waits)) fail(new Error("Some verdicts are not saved yet. They are sent once the same key signs in here."));
