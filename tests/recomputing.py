@@ -37,7 +37,9 @@ class Record:
         return [
             each
             for each in self._by_label[self.given(row).id]
-            if each.decision_id not in self.last or self.last[each.decision_id].toxic is None
+            if (last := self.last.get(each.decision_id)) is None
+            or last.toxic is None
+            or not last.teaches
         ]
 
     def model(self, policy, batches=None):

@@ -65,7 +65,10 @@ def assert_goes_on(release, http):
     assert http.get("/model").status_code == 401
     http.headers.update(told["key"])
     for path, answer in told["answers"].items():
-        assert within(answer, ok(http.get(path))), path
+        now = ok(http.get(path))
+        if "last" in answer:  # A restore moves the feed's numbers on.
+            assert now["last"] >= answer.pop("last")
+        assert within(answer, now), path
     assert risks(http) == pytest.approx(told["risks"], abs=0.05)  # int8 differs by processor
     ok(http.put("/webhook", json={"url": None}))  # its receiver is long gone
     teach(http)

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.service.browser import PHONE, assert_accessible, questions, shoot
-from tests.service.test_queue_page import labels, moderator, press, shown
+from tests.service.test_queue_page import labels, moderator, press, shown, until
 from tests.support import (
     KIND,
     ORDINARY,
@@ -70,11 +70,12 @@ def test_after_an_undo_a_colleagues_verdict_is_not_overwritten(site, visit):
     eventually(lambda: label(site, made))
     page.route("**/cards?*", lambda route: route.abort())
     press(page, "u")
-    expect(page.get_by_role("status")).to_contain_text("Undone")
+    until(page, lambda: label(site, made) is None)
     judge(site, made, "ok", headers=colleague)
     press(page, "t")
     expect(page.locator("#trouble")).to_contain_text("labelled this comment ok")
     assert label(site, made) == "ok"
+    page.unroute_all()
 
 
 def test_held_copies_are_all_shown_on_one_card_and_get_one_verdict(site, visit):

@@ -100,8 +100,8 @@ def test_a_cursor_from_before_a_restore_skips_nothing(policy, database_url, tmp_
         for id in 1, 2, 3:
             remove(http, id)
         _, cursor = after(http, 0)
-    backups.restore(Settings(**where), tmp_path / "backup", replace=True)
-    with serving(policy, **where) as http:
+    backups.restore(Settings(data_dir=tmp_path / "new"), tmp_path / "backup", replace=False)
+    with serving(policy, data_dir=tmp_path / "new") as http:
         remove(http, 9)
         assert after(http, cursor)[0] == ["9"]
 

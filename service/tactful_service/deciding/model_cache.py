@@ -84,8 +84,14 @@ class ModelCache:
 
     def _follow(self, model: Model, stored: Community) -> None:
         if stored.edits != model.community.edits:
-            edited = replace(model.community, rewards=stored.rewards, controls=stored.controls)
-            self._keep(replace(model, community=replace(edited, edits=stored.edits)))
+            edited = replace(
+                model.community,
+                rewards=stored.rewards,
+                controls=stored.controls,
+                edits=stored.edits,
+                watched_at=stored.watched_at,
+            )
+            self._keep(replace(model, community=edited))
         if not stored.fits(self._snapshots.policy.fingerprint):
             self._ask_back(stored)
         elif stored.version > model.community.version:
