@@ -4,6 +4,7 @@
 """
 
 import argparse
+import re
 import shlex
 import sys
 from importlib.util import find_spec
@@ -18,6 +19,7 @@ _EXTRAS = {
     "reports": ("matplotlib", "pyarrow", "scipy"),
     "peers": ("nncf", "openvino", "profanity_check", "vowpalwabbit"),
 }
+_SHIPPED_PRIOR = re.compile(r"none|\d+\.\d+\.\d+", re.IGNORECASE)
 _DECIDING = ("policy", "prior", "encoder", "backend", "device", "encoder_tuning_labels")
 
 
@@ -44,7 +46,7 @@ def needed(wanted: Settings) -> str:
     asks_for_tuning = "encoder_tuning_labels" in wanted.model_fields_set
     reasons = (
         wanted.policy not in ("laplace", "igw"),
-        wanted.encoder or (wanted.prior or "none").strip().lower() not in ("none", "0.1.0"),
+        wanted.encoder or not _SHIPPED_PRIOR.fullmatch((wanted.prior or "none").strip()),
         wanted.backend == "torch",
         wanted.device == "cuda" or (wanted.device == "auto" and machine.has_nvidia_driver()),
         asks_for_tuning and wanted.encoder_tuning_labels,

@@ -1,5 +1,6 @@
 """This module reads the machine's cores, instruction sets and CUDA, and manages resources."""
 
+import contextlib
 import ctypes
 import functools
 import logging
@@ -14,6 +15,7 @@ log = logging.getLogger(__name__)
 
 _OPEN_FILES = 10_240  # the most that macOS allows
 _NO_CUDA = "torch finds no CUDA device here"
+NICENESS = 5  # a quarter of a contested core, so that nothing starves
 
 
 def cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
@@ -112,3 +114,10 @@ def has_nvidia_driver() -> bool:
     except OSError:
         return False
     return True
+
+
+def give_way() -> None:
+    """Lower this thread's scheduling priority. Only Linux has priorities for single threads."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            os.nice(NICENESS)

@@ -64,7 +64,7 @@ class Settings(BaseSettings):
         "english", description="english or multilingual: an encoder with its shipped prior."
     )
     prior: str | None = Field(
-        None, description="A file from `tactful prior fit`, 0.1.0, or none. Unset: the profile's."
+        None, description="A file, a release such as 0.1.0, or none. Unset: the newest release."
     )
     encoder: str | None = Field(
         None, description="Hugging Face name or local folder. Unset: the prior's."

@@ -9,8 +9,7 @@ import psycopg
 import pytest
 import uvicorn
 
-from tactful import policies
-from tactful.client import local_token
+from tactful import policies, proxies
 from tactful.settings import Settings
 from tactful.store.db.database import Database
 from tactful_service.cli.serving import configure
@@ -97,7 +96,7 @@ def serving(policy, **settings):
     token = replica.keyring.local_token
     with (
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as http,
-        local_token.published(port, token),
+        proxies.publishing_token(port, token),
     ):
         http.replica = replica
         if not replica.keyring.locked:

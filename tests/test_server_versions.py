@@ -1,10 +1,10 @@
 import pytest
 
-from tactful import server_versions
 from tactful.bus import redis_streams
 from tactful.errors import TactfulError
 from tactful.settings import Settings
 from tactful.store.db.database import Database
+from tactful_service.cli import doctor
 from tests.support import ROOT
 
 
@@ -19,7 +19,7 @@ from tests.support import ROOT
     ],
 )
 def test_a_version_that_works_is_named(server, reported, shown):
-    assert server_versions.check(server, reported) == shown
+    assert doctor.check_version(server, reported) == shown
 
 
 @pytest.mark.parametrize(
@@ -32,19 +32,19 @@ def test_a_version_that_works_is_named(server, reported, shown):
 )
 def test_any_other_is_refused_with_the_cause(server, reported, cause):
     with pytest.raises(TactfulError, match=cause):
-        server_versions.check(server, reported)
+        doctor.check_version(server, reported)
 
 
 def test_the_real_servers_pass(postgres, redis_server):
     database = Database(Settings(database_url=postgres.url("postgres")), migrate=False)
     [(own,)] = postgres.execute("SHOW server_version")
-    shown = server_versions.check("PostgreSQL", database.server_version())
+    shown = doctor.check_version("PostgreSQL", database.server_version())
     assert shown == f"PostgreSQL {own.split()[0]}"
-    assert server_versions.check("Redis", redis_streams.server_version(redis_server.url))
+    assert doctor.check_version("Redis", redis_streams.server_version(redis_server.url))
     database.close()
 
 
 def test_the_manual_states_the_same_versions():
     page = (ROOT / "docs/operate/databases.md").read_text()
-    for server, oldest in server_versions.OLDEST.items():
+    for server, oldest in doctor.OLDEST.items():
         assert f"| {server} | {'.'.join(map(str, oldest))} |" in page

@@ -2,8 +2,6 @@
 
 import contextlib
 import gc
-import threading
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Concatenate, ParamSpec, TypeVar
@@ -19,9 +17,9 @@ from tactful.store import communities
 from tactful.store.communities import Community
 from tactful.store.db.database import Database
 from tactful.store.feedback import intake, labels
-from tactful.store.models import earlier, rebuilds
+from tactful.store.models import rebuilds
 from tactful.store.models.snapshots import Snapshots
-from tactful.threads import Loop
+from tactful.threads import Scheduler
 from tactful_service.auth.callers import Caller
 from tactful_service.auth.community_limit import CommunityLimit
 from tactful_service.auth.keyring import Keyring
@@ -45,8 +43,8 @@ Query = Callable[Concatenate[sa.Connection, P], T]
 
 
 @dataclass(frozen=True)
-class Owed:
-    """This record counts what a served model does not include yet."""
+class Pending:
+    """What a served model does not include yet."""
 
     feedback: int  # This is the number of decisions whose feedback it has not learned from.
     erasures: int
@@ -63,7 +61,9 @@ class Replica:
         self.database = database = Database(settings)
         self.policy = policy = policies.load(settings)
         self.snapshots = snapshots = Snapshots(database, policy, settings.data_dir)
-        for each in {policy, *map(snapshots.encoders.untuned, self.read(earlier.servable, policy))}:
+        self.catalogue = catalogue = snapshots.catalogue
+        in_use = (catalogue.untuned(each.model) for each in self.read(catalogue.on_others))
+        for each in {policy, *in_use}:
             each.read(["Load the model before the first caller waits for it."])
 
         self.models = ModelCache(snapshots, settings.model_memory_mb * 2**20, metrics)
@@ -79,39 +79,44 @@ class Replica:
         self.site_warnings = SiteWarnings(database)
         self.keyring = Keyring(database, settings.admin_key)
         self.community_limit = CommunityLimit(database, self.models, settings.communities_per_key)
-        self._stop = threading.Event()
-        self._trimmed_at = time.monotonic()
-        # Keys and rules have their own loops, because a swap that builds an encoder takes minutes.
-        self._loops = [
-            Loop("swap", self._swap, self._stop, metrics.errors.labels("swap").inc),
-            self._every(POLL_S, "keys", self.keyring.refresh),
-            self._every(RULES_POLL_S, "rules", self.rulebooks.refresh),
-            self._every(POLL_S, "examples", self.rulebooks.sharpen),
-        ]
-        self._trainer = (
-            None if settings.redis_url else Trainer(snapshots, self.bus, settings, metrics)
-        )
+        self._scheduler = Scheduler(database.change_marker, metrics.count_error)
+        self._add_jobs()
+        self._trainer = None
+        if not settings.redis_url:
+            self._trainer = Trainer(snapshots, self.bus, settings, metrics, self._scheduler)
 
         gauged = listed(settings.metrics_communities)
         metrics.registry.register(ModelGauges(lambda: self.models.communities(gauged)))
         metrics.queue_depth.set_function(self.batcher.depth)
         self._open_communities()
 
+    def _add_jobs(self) -> None:
+        every = self._scheduler.every
+        # Each cache has its own job, because a swap that builds an encoder takes minutes.
+        every(POLL_S, "swap", self.models.refresh)
+        self._scheduler.listen("swap", lambda: self.bus.await_version(POLL_S))
+        every(POLL_S, "keys", self.keyring.refresh)
+        every(RULES_POLL_S, "rules", self.rulebooks.refresh)
+        every(POLL_S, "examples", self.rulebooks.sharpen)
+        every(POLL_S, "languages", lambda: self.languages.store_warnings(self.database), "swap")
+        every(POLL_S, "scrub", self.database.finish_scrub, "swap")
+        every(TRIM_S, "trim", self._trim_memory, "swap")
+
     def _open_communities(self) -> None:
         """Request a rebuild of each model that was made with other settings.
 
         If this process has the trainer, run the rebuilds before returning.
         """
-        fingerprint = self.policy.fingerprint
+        fingerprints = self.catalogue.fingerprints
         with self.database.write() as connection:
             communities.create(connection, DEFAULT_COMMUNITY)
-            misfits = communities.misfits(connection, fingerprint)
+            misfits = communities.misfits(connection, fingerprints)
             for name in misfits:
                 lost = labels.without_text(connection, name)
                 if lost and not self.settings.accept_text_loss:
                     raise TactfulError(labels.text_loss(name, lost))
-                rebuilds.ask_for_model(connection, name, fingerprint)
-            rebuilds.keep_model(connection, fingerprint)
+                rebuilds.request_move(connection, name, self.policy.fingerprint)
+            rebuilds.cancel_moves_from(connection, fingerprints)
         if self._trainer and misfits:
             gc.enable()  # A rebuild may take long, so garbage must be collected meanwhile.
             self._trainer.rebuild()
@@ -120,37 +125,17 @@ class Replica:
 
     def start(self) -> None:
         self.batcher.start()
-        for loop in self._loops:
-            loop.start()
-        if self._trainer:
-            self._trainer.start()
+        self._scheduler.start()
 
     def stop(self) -> None:
-        self._stop.set()
         self.batcher.stop()
-        if self._trainer:
-            self._trainer.stop()
-        for loop in self._loops:
-            loop.join()
+        self._scheduler.stop()
         self.database.close()
 
-    def _every(self, seconds: float, name: str, job: Callable[[], None]) -> Loop:
-        def step() -> None:
-            if not self._stop.wait(seconds):
-                job()
-
-        return Loop(name, step, self._stop, self.metrics.errors.labels(name).inc)
-
-    def _swap(self) -> None:
-        self.bus.await_version(POLL_S)
-        self.models.refresh()
-        if not self._trainer:  # Otherwise the trainer's housekeeping does this.
-            self.database.finish_scrub()
-        if time.monotonic() > self._trimmed_at + TRIM_S:
-            self._contexts.expire()
-            self.rulebooks.learner.forget_erased()
-            machine.return_memory()
-            self._trimmed_at = time.monotonic()
+    def _trim_memory(self) -> None:
+        self._contexts.expire()
+        self.rulebooks.learner.forget_erased()
+        machine.return_memory()
 
     def read(self, query: Query[P, T], *arguments: P.args, **named: P.kwargs) -> T:
         """Call a function of the store with a read connection as its first argument."""
@@ -172,17 +157,15 @@ class Replica:
 
     def check_alive(self) -> None:
         """Raise `Unavailable` if any of the replica's threads has stopped."""
-        loops = [*self._loops, *(self._trainer.loops if self._trainer else ())]
-        threads = {"deciding": self.batcher.alive} | {loop.name: loop.alive for loop in loops}
-        for name, alive in threads.items():
-            if not alive:
-                raise Unavailable(f"the {name} thread has stopped; restart this replica")
+        dead = self._scheduler.dead_threads() if self.batcher.alive else ["deciding"]
+        if dead:
+            raise Unavailable(f"the {dead[0]} thread has stopped; restart this replica")
 
     def check_ready(self) -> None:
         self.check_alive()
         self.database.ping()
 
-    def owed(self, community: str) -> tuple[Community, Owed]:
+    def pending(self, community: str) -> tuple[Community, Pending]:
         """Return the community as this replica serves it, and all that its model lacks."""
         served = self.models.get(community).community
         with self.database.read() as connection:
@@ -190,5 +173,5 @@ class Replica:
             stored = communities.get(connection, community)
             rebuilt = rebuilds.done_since(connection, community, served.version)
         erasures = stored.erasures - served.erasures_applied if served.version else 0
-        rebuild = rebuilt or stored.needs_rebuild(self.policy.fingerprint)
-        return served, Owed(pending, erasures, rebuild)
+        rebuild = rebuilt or stored.needs_rebuild(self.catalogue.fingerprints)
+        return served, Pending(pending, erasures, rebuild)

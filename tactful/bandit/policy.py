@@ -29,7 +29,7 @@ This snapshot has the two main methods. Its risk is the share of its labels that
 ('publish', 'withhold')
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
@@ -269,15 +269,12 @@ def tunable(policy: Policy) -> Tunable | None:
     return getattr(policy, "tunable", None)
 
 
-def earlier_model(policy: Policy, fingerprint: str | None) -> Policy | None:
-    """Return the policy as an earlier release shipped it, if it then had this fingerprint.
+def other_generations(policy: Policy) -> Mapping[str, Callable[[], Policy]]:
+    """Return what loads a policy on each other model that it has shipped with, by fingerprint.
 
     Parameters
     ----------
     policy
-        Any policy. One that has earlier models finds them with a method `earlier`.
-    fingerprint
-        That of a stored model.
+        Any policy. One that has such models has a method of this name.
     """
-    find = getattr(policy, "earlier", None)
-    return find(fingerprint) if find and fingerprint else None
+    return getattr(policy, "other_generations", dict)()

@@ -6,9 +6,9 @@ source gives too often brings unlabelled comments of the other kind with it. A s
 label teaches nothing, and one that labels a fair sample gets no stand-ins.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from tactful.bandit.rewards import Action, Rewards
 # Each source has a `Habit` of its own. A verdict on a reported comment counts as the site's, since
 # readers chose the comment and the queue did not.
 Source = Literal["site", "queue", "import"]
+
+LabelId = TypeVar("LabelId")
+DecisionId = TypeVar("DecisionId")
 
 HABIT_LABELS = 256  # Habits are read from this many of the newest labels.
 RECENT = 512  # Stand-ins are taken from this many of the newest decisions.
@@ -197,6 +200,45 @@ def needs(batch: Sequence[Label], newest: Sequence[Label]) -> list[float]:
         for source in {label.source for label in batch}
     }
     return [habits[label.source].needs(label) for label in batch]
+
+
+def choose(
+    head: LinearHead,
+    new: Mapping[LabelId, Label],
+    newest: Sequence[tuple[DecisionId, Label]],
+    recent: Callable[[], Mapping[DecisionId, Recent]],
+    traces: Callable[[Sequence[DecisionId]], Iterable[Array]],
+) -> dict[LabelId, tuple[float, dict[DecisionId, Outcome]]]:
+    """Return each new label's weight of built-in comments, and its stand-ins by decision.
+
+    Parameters
+    ----------
+    head
+        The model that is about to learn the labels.
+    new
+        The labels that have had no stand-ins chosen.
+    newest
+        The community's newest labels with their decisions, oldest first. They include `new`.
+    recent
+        Returns the recent decisions, newest first. It is called only if a label needs any.
+    traces
+        Returns the traces of some decisions.
+    """
+    needed = needs(list(new.values()), [label for _, label in newest])
+    if not any(needed):
+        return {id: (0.0, {}) for id in new}
+    candidates = {id: each for id, each in recent().items() if head.takes(each.trace)}
+    toxic = [id for id, label in newest if label.toxic][-REMOVED:]
+    removed = list(filter(head.takes, traces(toxic)))
+    plans = head.allot(
+        list(zip(new.values(), needed, strict=True)), list(candidates.values()), removed
+    )
+    ids = list(candidates)
+    chosen = {}
+    for label_id, plan in zip(new, plans, strict=True):
+        own = {ids[n]: candidates[ids[n]].presumed(target) for n, target in plan.own.items()}
+        chosen[label_id] = plan.background, own
+    return chosen
 
 
 def allot(

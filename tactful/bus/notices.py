@@ -35,8 +35,8 @@ class Bus(Protocol):
 
     def send_version(self, community: str, version: int) -> None: ...
 
-    def await_version(self, timeout: float) -> None:
-        """Return once a version has been sent since the last call, or at the timeout."""
+    def await_version(self, timeout: float) -> bool:
+        """Return True once a version has been sent since the last call, or False at the timeout."""
 
 
 class LocalBus:
@@ -64,6 +64,8 @@ class LocalBus:
     def send_version(self, community: str, version: int) -> None:
         self._version.set()
 
-    def await_version(self, timeout: float) -> None:
-        self._version.wait(timeout)
-        self._version.clear()
+    def await_version(self, timeout: float) -> bool:
+        is_sent = self._version.wait(timeout)
+        if is_sent:
+            self._version.clear()
+        return is_sent

@@ -49,11 +49,12 @@ class RedisBus:
     def send_version(self, community: str, version: int) -> None:
         self._add(VERSIONS, community=community, version=version)
 
-    def await_version(self, timeout: float) -> None:
+    def await_version(self, timeout: float) -> bool:
         start = {VERSIONS: self._last_version}
         read = self._try(lambda: self._reader.xread(start, block=_block(timeout)), timeout)
         if read:
             self._last_version = read[0][1][-1][0]
+        return bool(read)
 
     def _add(self, stream: str, **fields: str | int) -> None:
         self._try(lambda: self._sender.xadd(stream, fields, maxlen=MAX_LENGTH))

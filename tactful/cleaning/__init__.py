@@ -17,10 +17,7 @@ from tactful.cleaning.lexicon import Lexicon
 from tactful.cleaning.reader import Reader
 from tactful.cleaning.spelling import Speller
 
-__all__ = ["VERSION", "Lexicon", "Reader", "Speller", "clean", "remembering"]
-
-# This is part of the encoder's fingerprint. Raise it when the same text would give other words.
-VERSION = 2
+__all__ = ["Lexicon", "Reader", "Speller", "clean", "remembering"]
 
 _SPACES = re.compile(r"[^\S\n]+")
 _BREAKS = re.compile(r" ?\n\s*")

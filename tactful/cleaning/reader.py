@@ -56,8 +56,6 @@ class Reader:
     'my a55 is `a[i] * b[i]` , idiot'
     """
 
-    VERSION = 3  # This is part of the encoder's fingerprint, in place of `cleaning.VERSION`.
-
     def __init__(self, lexicon: Lexicon, clean: Callable[[str], str]) -> None:
         self._lexicon, self._clean, self._speller = lexicon, clean, PlainNumbers(lexicon)
 

@@ -27,8 +27,6 @@ class SlangReader(Reader):
     'kill yourself, and take the a 55'
     """
 
-    VERSION = 4
-
     def __call__(self, text: str) -> str:
         read = super().__call__(_RESERVED.sub(lambda name: "site" if name[1] else "com", text))
         read = _SLANG.sub(lambda slang: _MEANINGS[slang[0]], read)

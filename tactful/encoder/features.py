@@ -10,14 +10,12 @@ import numpy as np
 
 from tactful.bandit.features import CUT_SHORT, GAP, WHOLE, Layout, feature_of
 from tactful.bandit.policy import Array
-from tactful.encoder.frozen import Part, Reading
-
-VERSION = 3  # raise it when the same reading would give other features
+from tactful.encoder.frozen import EncodedText, Part
 
 USUAL_TOKENS, LONG_TOKENS = 30, 128
 
 
-def context(reading: Reading) -> Array:
+def context(reading: EncodedText) -> Array:
     """Return the rows in half precision, so that the model acts on exactly what is stored."""
     long = sum(len(part.window) for part in reading.windows) > LONG_TOKENS
     parts = [*(reading.windows if long else ()), *reading.passages]

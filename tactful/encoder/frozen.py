@@ -38,8 +38,8 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Reading:
-    """A reading is the encoder's output for one text."""
+class EncodedText:
+    """The encoder's output for one text."""
 
     windows: list[Part]  # together they are the text
     passages: list[Part]  # the most abusive one alone, where mild sentences surround it
@@ -56,20 +56,28 @@ class Encoder:
         layers: int,
         adapter: Adapter,
         split: windowing.Splitter,
+        text_versions: tuple[int, ...] = (),
         label: str = "",
     ) -> None:
-        """Prepare the encoder. `label` is a prefix for the name of its graph in the cache."""
+        """Prepare the encoder.
+
+        `text_versions` number the ways in which `split` reads, for the fingerprint. `label` is a
+        prefix for the name of its graph in the cache.
+        """
         self.files, self.layers, self.adapter, self.split = files, layers, adapter, split
         self.device = machine.device(settings.device)
         self.threads = settings.threads or machine.cores()
         self._settings, self._prefix = settings, label
         self._loading = threading.Lock()
-        versions = split.cleaning_version, windowing.VERSION, windowing.calibration()
+        self._text_versions = text_versions
+        versions = *text_versions, windowing.calibration()
         self.fingerprint = fingerprint(files.digest, layers, adapter.digest, *versions)
 
     def adapted(self, adapter: Adapter, label: str = "") -> "Encoder":
         """Return the same encoder with another adapter in place of its own."""
-        return Encoder(self._settings, self.files, self.layers, adapter, self.split, label)
+        return Encoder(
+            self._settings, self.files, self.layers, adapter, self.split, self._text_versions, label
+        )
 
     @property
     def lanes(self) -> int:
@@ -79,11 +87,11 @@ class Encoder:
         """
         return getattr(self.backend, "lanes", 2 if self.device == "cuda" else 1)
 
-    def __call__(self, texts: Sequence[str]) -> list[Reading]:
+    def __call__(self, texts: Sequence[str]) -> list[EncodedText]:
         allowed = [allowance.windows(self.split, text) for text in texts]
         windows = self._read([each for each, _ in allowed])
         alone = self._read([self._passages(each) for each in windows])
-        return list(map(Reading, windows, alone, (cut_short for _, cut_short in allowed)))
+        return list(map(EncodedText, windows, alone, (cut_short for _, cut_short in allowed)))
 
     def _passages(self, parts: Sequence[Part]) -> list[windowing.Window]:
         if not self.adapter.score_count:

@@ -7,13 +7,11 @@ from importlib import resources
 
 from tokenizers import Tokenizer
 
-from tactful import cleaning
 from tactful.cleaning import Reader, Speller, clean
 
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")  # the cores are the encoder's
 
 # This is part of the encoder's fingerprint. Raise it when the same words would give other windows.
-VERSION = 1
 
 WINDOW_TOKENS = 96
 PARAGRAPH_TOKENS = 16  # a line shorter than this shares its window with the next
@@ -57,7 +55,6 @@ class Splitter:
         last = len(sample.ids) - sample.special_tokens_mask[::-1].index(0)
         self._open, self._close = sample.ids[:first], sample.ids[last:]
         self._tokenizer, self._speller = tokenizer, speller
-        self.cleaning_version = speller.VERSION if isinstance(speller, Reader) else cleaning.VERSION
         self.ends_sentence = functools.cache(self._ends_sentence)
         self.inside = slice(len(self._open), -len(self._close) or None)  # a window's own tokens
 

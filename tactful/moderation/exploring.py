@@ -9,6 +9,7 @@ from tactful.bandit.rewards import Rewards
 from tactful.bandit.scores import Scores
 from tactful.bandit.worth import DAY_S
 from tactful.moderation.likeness import Likeness, Sketches
+from tactful.moderation.records import NewDecision
 
 # A community is watched while its last feedback on a published comment is at most this old.
 WATCHED_S = 7 * DAY_S
@@ -38,10 +39,15 @@ class DrawnTexts:
         self._keys: set[int] = set()
         self._likenesses: list[Likeness] = []
 
-    def has(self, key: int, likeness: Likeness | None) -> bool:
-        if key in self._keys:
-            return True
-        return likeness is not None and bool(Sketches(self._likenesses[-RECENT:]).near(likeness))
+    def limit(self, new: NewDecision) -> NewDecision:
+        """Return a decision, with its draw taken back if a copy of its text has had one."""
+        if new.draw_key is None:
+            return new
+        is_copy = new.draw_key in self._keys
+        if new.likeness and not is_copy:
+            is_copy = bool(Sketches(self._likenesses[-RECENT:]).near(new.likeness))
+        self.add(new.draw_key, new.likeness)
+        return new.without_draw() if is_copy else new
 
     def add(self, key: int, likeness: Likeness | None) -> None:
         self._keys.add(key)

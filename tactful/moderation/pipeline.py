@@ -84,6 +84,7 @@ class Pipeline:
     secret: str  # It seeds the draws.
     open_precedents: Callable[[Sequence[Likeness]], AbstractContextManager[Index]]
     rules: Rules | None = None
+    clock: Callable[[], float] = lambda: time.time()
 
     def decide(self, comments: Sequence[Comment], contexts: Sequence[Array]) -> list[NewDecision]:
         """Decide on comments, given what `policy.read` has made of their texts."""
@@ -104,7 +105,7 @@ class Pipeline:
     def _ask_the_model(
         self, comments: Sequence[Comment], contexts: Sequence[Array]
     ) -> list[Choice]:
-        controls, now = self.community.controls, time.time()
+        controls, now = self.community.controls, self.clock()
         rngs = [draws.generator(self.secret, c.community, clean(c.text), now) for c in comments]
         snapshot = self.snapshot.steered(controls.exploration, controls.risk_ceiling)
         return snapshot.act(contexts, rngs, self.community.rewards)
@@ -166,7 +167,7 @@ class Pipeline:
             assessment = replace(assessment, finding=replace(assessment.finding, rule=_UNREAD))
         controls = self._controls_for(assessment)
         ruling = overrule(choice, controls, assessment.override)
-        new = record(assessment, ruling, self.community, self.policy)
+        new = record(assessment, ruling, self.community, self.policy, self.clock())
         if (
             controls.exploring
             and not assessment.override
@@ -178,16 +179,22 @@ class Pipeline:
     def _controls_for(self, assessment: Assessment) -> Controls:
         if assessment.comment.origin != "decide":
             return _BEST_GUESS
-        is_watched = time.time() <= self.community.watched_at + WATCHED_S
+        is_watched = self.clock() <= self.community.watched_at + WATCHED_S
         return limit_exploring(self.community.controls, assessment.scores, is_watched)
 
 
 def record(
-    assessment: Assessment, ruling: Ruling, community: CommunitySettings, policy: Policy
+    assessment: Assessment,
+    ruling: Ruling,
+    community: CommunitySettings,
+    policy: Policy,
+    now: float | None = None,
 ) -> NewDecision:
     """Draw for an audit, and return the record to store."""
     comment, finding, rule = assessment.comment, assessment.finding, assessment.finding.rule
-    now, choice, controls = time.time(), ruling.choice, community.controls
+    choice, controls = ruling.choice, community.controls
+    if now is None:
+        now = time.time()
     is_automated = comment.origin not in _BY_A_PERSON
     # Audits measure the model, so a rule's work is not drawn.
     is_audit = is_automated and not rule and random.random() < controls.audit_share

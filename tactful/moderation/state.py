@@ -67,7 +67,8 @@ class StoredDecision(Decision):
     def of(cls, new: NewDecision) -> Self:
         """Return the state in which a new decision begins."""
         comment, decision, keeps_text = new.comment, new.decision, new.keeps_text
-        is_flagged = decision.urgent or decision.held
+        is_recalled = decision.shadow and decision.ground == "edit"
+        is_flagged = decision.urgent or decision.held or is_recalled
         return cls(
             **vars(decision),
             community=comment.community,
@@ -90,6 +91,7 @@ class StoredDecision(Decision):
             priority=new.priority,
             waiting=new.waiting,
             flagged_at=new.created_at if is_flagged else None,
+            recalled=is_recalled,
         )
 
     @property

@@ -94,6 +94,8 @@ def _withheld(decision: StoredDecision) -> str:
     if decision.is_held_edit:
         return "Your edit is not shown yet, because the comment had been stopped before."
     if decision.settled_by == "moderator":
+        if decision.meant == "publish":  # The model saw nothing to name, and the person may have.
+            looks_like = LOOKS_LIKE[decision.named_category]
         return f"Your comment is not shown, because a person found it to be {looks_like}."
     because = {
         "model": f"it looks like {looks_like}",

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tactful.bandit.policy import Array, Choice, Outcome, Policy, Tensors
+from tactful.bandit.policy import Array, Policy, Tensors
 from tactful.bandit.posterior import sigmoid
 from tactful.bandit.rewards import Rewards
 from tactful.encoder.adapter import Example, Recipe
 from tactful.encoder.training import tuning_process
+from tactful.moderation.simulation import BEST_GUESS, SimulatedCommunity, Simulation
 from tactful.policies.laplace import LaplacePolicy
-from tactful.prior import corpus
-from tactful.prior.training import written
+from tactful.prior import background
 
 MAX_COMMUNITIES = 8  # each adds a score, which is a feature of every head
 HELD_OUT = 0.15
@@ -64,18 +64,13 @@ def train(
             targets = [math.nan] * (prior_scores + len(communities))
             targets[score] = float(toxic)
             examples.append(Example(encoder.split.opening(text), targets))
-    unknown = [math.nan] * len(communities)
-    if policy.scorer:
-        written_rows = written.comments()
-        count = min(len(written_rows), round(REHEARSED * len(examples)))
-        rows = random.Random(0).sample(written_rows, count)
-        examples += [Example(encoder.split.opening(r.text), [*r.vector, *unknown]) for r in rows]
+    if prior_scores:
+        built_in = [*background.ordinary(), *background.abusive()]
+        count = min(len(built_in), round(REHEARSED * len(examples)))
+        unknown = [math.nan] * (prior_scores + len(communities))
+        rehearsed = random.Random(0).sample(built_in, count)
+        examples += [Example(encoder.split.opening(text), unknown) for text in rehearsed]
         examples = list(_holding_scores(policy, examples, on_progress))
-    elif prior_scores:
-        examples += [
-            Example(encoder.split.opening(row.text), [*row.targets, *unknown])
-            for row in corpus.generated(REHEARSED * len(examples), random.Random(0))
-        ]
     return tuning_process.tune(encoder, examples, RECIPE, on_progress).tensors()
 
 
@@ -94,20 +89,18 @@ def _holding_scores(
 
 def loss(policy: Policy, contexts: Iterable[Array], toxic: Sequence[bool]) -> float:
     """Return the log loss on the held-out labels, of a head that learns from each batch in turn."""
-    snapshot = policy.prior()
-    rng = np.random.default_rng(0)
-    losses = []
-
-    def choose(batch: Sequence[Array]) -> list[Choice]:
-        return snapshot.act(batch, [rng] * len(batch), Rewards())
-
-    rows = zip(contexts, toxic, strict=True)
+    simulation = Simulation(policy, SimulatedCommunity(controls=BEST_GUESS))
+    losses: list[float] = []
+    rows = iter(contexts)
     while batch := list(itertools.islice(rows, BATCH)):
-        # Score the trace as a context of one row: only traces are stored of the encoder in use.
-        choices = choose([c.trace[None] for c in choose([context for context, _ in batch])])
-        seen = [(choice, label) for choice, (_, label) in zip(choices, batch, strict=True)]
-        losses += [-math.log(max(c.risk if y else 1 - c.risk, 1e-6)) for c, y in seen]
-        snapshot, _ = snapshot.update([Outcome(c.trace, c.action, Rewards(), y) for c, y in seen])
+        # Judge the trace as a context of one row: only traces are stored of the encoder in use.
+        rngs = np.random.default_rng(0).spawn(len(batch))
+        traces = [choice.trace[None] for choice in simulation.snapshot.act(batch, rngs, Rewards())]
+        labels = {n: toxic[n] for n in range(len(losses), len(losses) + len(batch))}
+        decided = simulation.decide([""] * len(batch), traces)
+        for decision, label in zip(decided, labels.values(), strict=True):
+            losses.append(-math.log(max(decision.risk if label else 1 - decision.risk, 1e-6)))
+        simulation.learn(labels, "import")
     return float(np.mean(losses[-held_out(len(losses)) :]))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import torch
 
-from tactful import cleaning, machine
+from tactful import machine
 from tactful.bandit.igw.gibbs import Gibbs, Hyperparameters
 from tactful.bandit.policy import Array, Tensors
 from tactful.encoder.fingerprints import fingerprint
@@ -15,6 +15,8 @@ from tactful.settings import Settings
 
 # A study makes one policy after another on the same model.
 _generator = functools.lru_cache(maxsize=1)(Speaker)
+
+_CLEANING_VERSION = 2  # It is in this policy's fingerprint.
 
 
 class GeneratingPolicy:
@@ -28,7 +30,7 @@ class GeneratingPolicy:
         arguments = map(recipe.pop, ("generating_model", "max_tokens", "reason_tokens"))
         self._model = _generator(*arguments, machine.device(settings.device))
         self._prior = Gibbs.prior(self._model, Hyperparameters(self.name == "capped-igw", **recipe))
-        self.context_key = fingerprint(self._model.fingerprint, cleaning.VERSION)
+        self.context_key = fingerprint(self._model.fingerprint, _CLEANING_VERSION)
         self.fingerprint = fingerprint(self.name, self.context_key, self._prior.hyper.lam)
 
     def read(self, texts: Sequence[str]) -> list[Array]:

@@ -1,7 +1,6 @@
-"""This module stores a prior as one safetensors file, and finds the one that the settings name."""
+"""A prior, and its safetensors file."""
 
 import json
-import logging
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,17 +13,11 @@ from tactful.bandit.policy import Array
 from tactful.bandit.posterior import Posterior
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.fingerprints import fingerprint
-from tactful.encoder.model_files import ModelFiles, locate
+from tactful.encoder.model_files import ModelFiles
 from tactful.errors import TactfulError, first_line
-from tactful.prior import head
-from tactful.settings import PROFILES, Settings
-
-log = logging.getLogger(__name__)
 
 FORMAT = 2  # a prior without named outputs is still written as format 1
-EARLIER = "0.1.0"  # as a setting, it names the priors that this release shipped
 BESIDE = "./"  # begins the name of an encoder whose folder is beside the prior's file
-SHIPPED = Path(__file__).parent / "shipped"
 MAX_BYTES = 256 * 2**20
 _ABOUT = ("encoder", "encoder_digest", "layers", "words")
 
@@ -46,6 +39,10 @@ class Prior:
     outputs: tuple[str, ...] = ()
     calibration: Array = field(default_factory=lambda: np.zeros((2, 0)))  # as `Scorer` takes it
 
+    @property
+    def format(self) -> int:
+        return FORMAT if self.outputs else 1
+
     @cached_property
     def digest(self) -> str:
         numbers = self.head.mean.tobytes() + self.head.covariance.tobytes()
@@ -56,11 +53,11 @@ class Prior:
 
     def save(self, path: Path) -> None:
         about = {name: getattr(self, name) for name in _ABOUT}
-        about |= {"format": 1, "digest": self.digest}
+        about |= {"format": self.format, "digest": self.digest}
         gaussian = {"mean": self.head.mean, "covariance": self.head.covariance}
         tensors = self.adapter.tensors() | gaussian
         if self.outputs:
-            about |= {"format": FORMAT, "outputs": self.outputs}
+            about["outputs"] = self.outputs
             tensors["calibration"] = self.calibration
         tensors["about"] = np.frombuffer(json.dumps(about).encode(), np.uint8)
         contiguous = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
@@ -96,60 +93,6 @@ class Prior:
         return prior
 
 
-def shipped(profile: str) -> Prior:
-    return Prior.load(SHIPPED / f"{profile}.safetensors")
-
-
-def earlier(profile: str) -> Prior:
-    return Prior.load(SHIPPED / EARLIER / f"{profile}.safetensors")
-
-
 def layers_of(files: ModelFiles) -> int:
     """Return how many layers to keep. The top third adds nothing that a linear head can use."""
     return math.ceil(files.depth * 2 / 3)
-
-
-def resolve(settings: Settings) -> tuple[Prior, ModelFiles]:
-    """Return the prior that the settings name, and its encoder's files.
-
-    An encoder of the operator's choice gets a blank prior, unless one was fitted on its weights.
-    """
-    wanted = (settings.prior or "").strip()
-    if not wanted:
-        return _default(settings)
-    if wanted.lower() == "none":
-        return _blank(settings, settings.encoder or PROFILES[settings.profile])
-    prior = (
-        earlier(settings.profile) if wanted == EARLIER else Prior.load(Path(wanted).expanduser())
-    )
-    name = settings.encoder or prior.encoder
-    if (files := locate(name)).weights_digest != prior.encoder_digest:
-        raise _mismatch(prior, name)
-    return prior, files
-
-
-def _default(settings: Settings) -> tuple[Prior, ModelFiles]:
-    prior = shipped(settings.profile)
-    name = settings.encoder or prior.encoder
-    if (files := locate(name)).weights_digest == prior.encoder_digest:
-        return prior, files
-    if files.weights_digest == earlier(settings.profile).encoder_digest:
-        # This copy of the profile's download is for the communities that are on the earlier model.
-        return prior, locate(prior.encoder)
-    if name == prior.encoder or name in PROFILES.values():
-        raise _mismatch(prior, name)
-    log.warning("no prior for this encoder: `tactful prior fit` makes one", extra={"model": name})
-    return _blank(settings, name)
-
-
-def _blank(settings: Settings, name: str) -> tuple[Prior, ModelFiles]:
-    files, words = locate(name), earlier(settings.profile).words
-    adapter, gaussian = Adapter.none(files.width), head.blank(files.width)
-    return Prior(name, files.weights_digest, layers_of(files), words, adapter, gaussian), files
-
-
-def _mismatch(prior: Prior, name: str) -> TactfulError:
-    return TactfulError(
-        f"the prior was fitted on other weights than those of {name}: it needs "
-        f"{prior.encoder}. Check TACTFUL_PROFILE and TACTFUL_ENCODER, or set TACTFUL_PRIOR=none."
-    )

@@ -3,8 +3,8 @@
 import re
 import time
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, fields
-from typing import Any
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -14,45 +14,64 @@ from tactful.errors import Invalid, NotFound
 from tactful.settings import DEFAULT_COMMUNITY, REPLAY_PREFIX
 from tactful.store.db.database import AnyRow, insert_new
 from tactful.store.db.tables import communities as table
-from tactful.store.models import rebuilds
+from tactful.store.db.tables import decisions
 
-_CONTROLS = [field.name for field in fields(Controls)]
+_CONTROLS = [each.name for each in fields(Controls)]
 _CONTROL_CHARACTER = re.compile("[\0-\x1f\x7f-\x9f\ud800-\udfff]")  # or a lone surrogate
+
+
+class ModelId(NamedTuple):
+    """The name of a model: a policy's fingerprint, and any tuning of its encoder."""
+
+    fingerprint: str
+    tuning: str | None = None
 
 
 @dataclass(frozen=True)
 class Community:
+    """A community's row. The defaults are those of a new one."""
+
     name: str
-    rewards: Rewards
-    version: int
-    feedback_seen: int
+    created_at: float  # It tells a community from a deleted one of the same name.
     trained_at: float
-    fingerprint: str | None
-    rebuild_at: float | None
-    rebuild_for: str | None
-    tuning: str | None
-    next_tuning: str | None
-    tunes_encoder: bool
-    controls: Controls
-    edits: int
-    erasures: int
+    rewards: Rewards = field(default_factory=Rewards)
+    controls: Controls = field(default_factory=Controls)
+    version: int = 0
+    feedback_seen: int = 0
+    model: ModelId | None = None  # None: it has learned nothing, and starts on the newest.
+    next_model: ModelId | None = None  # A worker that can run this one moves it there.
+    rebuild_at: float | None = None
+    tunes_encoder: bool = False
+    edits: int = 0
+    erasures: int = 0
     erasures_applied: int = 0
     paused_at: float = 0
-    earlier: str | None = None
-    next_earlier: str | None = None
-    created_at: float = 0  # It tells a community from a deleted one of the same name.
     pruned_until: float = 0  # Up to this time, its decisions are no longer all there.
     forgotten_until: int = 0  # The labels up to this version have faded, and left the model.
     watched_at: float = 0  # when a published comment last got feedback unasked
 
-    def fits(self, fingerprint: str) -> bool:
-        return self.fingerprint in (None, fingerprint)
+    @property
+    def tuning(self) -> str | None:
+        return self.model.tuning if self.model else None
 
-    def needs_rebuild(self, fingerprint: str) -> bool:
-        """Return whether a worker with this fingerprint owes it a rebuild, now or later."""
-        if not self.fits(fingerprint):
-            return self.rebuild_for == fingerprint
-        return self.rebuild_at is not None or self.erasures > self.erasures_applied
+    def fits(self, fingerprints: Collection[str]) -> bool:
+        """Return whether a process that runs these models can serve and train it."""
+        return self.version == 0 or (
+            self.model is not None and self.model.fingerprint in fingerprints
+        )
+
+    def is_moving(self, fingerprints: Collection[str]) -> bool:
+        """Return whether it is to move to one of these models."""
+        return self.next_model is not None and self.next_model.fingerprint in fingerprints
+
+    def target(self, fingerprints: Collection[str]) -> ModelId | None:
+        """Return the model on which a worker that runs these models would rebuild it."""
+        return self.next_model if self.is_moving(fingerprints) else self.model
+
+    def needs_rebuild(self, fingerprints: Collection[str]) -> bool:
+        """Return whether a worker that runs these models must rebuild it, now or later."""
+        is_stale = self.rebuild_at is not None or self.erasures > self.erasures_applied
+        return self.is_moving(fingerprints) or (is_stale and self.fits(fingerprints))
 
 
 def rewards_of(row: AnyRow) -> Rewards:
@@ -60,13 +79,21 @@ def rewards_of(row: AnyRow) -> Rewards:
 
 
 # These fields are each read from the column of the same name.
-_PLAIN = [field.name for field in fields(Community) if field.name not in ("rewards", "controls")]
+_PLAIN = [each.name for each in fields(Community) if each.name in table.c]
 
 
 def _community_of(row: AnyRow) -> Community:
-    plain = {name: getattr(row, name) for name in _PLAIN}
-    controls = Controls(*(getattr(row, name) for name in _CONTROLS))
-    return Community(**plain, rewards=rewards_of(row), controls=controls)
+    return Community(
+        **{name: getattr(row, name) for name in _PLAIN},
+        rewards=rewards_of(row),
+        controls=Controls(*(getattr(row, name) for name in _CONTROLS)),
+        model=_model_id(row.fingerprint, row.tuning),
+        next_model=_model_id(row.next_fingerprint, row.next_tuning),
+    )
+
+
+def _model_id(fingerprint: str | None, tuning: str | None) -> ModelId | None:
+    return None if fingerprint is None else ModelId(fingerprint, tuning)
 
 
 def find(connection: sa.Connection, names: Collection[str] | sa.Select[str]) -> list[Community]:
@@ -125,23 +152,7 @@ def create(connection: sa.Connection, name: str, key: str | None = None) -> None
 def unsaved(name: str) -> Community:
     """Return a community as it would be if it were created now."""
     now = time.time()
-    return Community(
-        name,
-        Rewards(),
-        version=0,
-        feedback_seen=0,
-        trained_at=now,
-        fingerprint=None,
-        rebuild_at=None,
-        rebuild_for=None,
-        tuning=None,
-        next_tuning=None,
-        tunes_encoder=False,
-        controls=Controls(),
-        edits=0,
-        erasures=0,
-        created_at=now,
-    )
+    return Community(name, created_at=now, trained_at=now)
 
 
 def note_pruned(connection: sa.Connection, name: str, until: float) -> None:
@@ -166,13 +177,14 @@ def set_rewards(connection: sa.Connection, name: str, rewards: Rewards) -> None:
 def set_controls(connection: sa.Connection, name: str, changes: Mapping[str, Any]) -> None:
     create(connection, name)
     community = lock(connection, name)
+    values = dict(changes)
     if changes.get("silence_hours") is not None and community.controls.silence_hours is None:
-        changes = {**changes, "silence_until": time.time()}  # earlier comments are not approved
-    limits_retention = changes.get("retention_days") is not None
-    if limits_retention and community.next_tuning and community.fingerprint:
+        values["silence_until"] = time.time()  # Earlier comments are not approved.
+    wanted = community.next_model or community.model
+    if changes.get("retention_days") is not None and wanted and wanted.tuning:
         # Leaving a tuned encoder needs the texts, so it must happen before they expire.
-        rebuilds.change_encoder(connection, table.c.name == name, None)
-    _edit(connection, name, changes)
+        values |= {"next_fingerprint": wanted.fingerprint, "next_tuning": None}
+    _edit(connection, name, values)
 
 
 def _edit(connection: sa.Connection, name: str, values: Mapping[str, Any]) -> None:
@@ -201,47 +213,58 @@ def tunable(connection: sa.Connection, min_feedback: int) -> list[Community]:
     return find(connection, query.where(table.c.tunes_encoder))
 
 
-def advance(
-    connection: sa.Connection,
-    head: Community,
-    fingerprint: str,
-    tuning: str | None,
-    seen: int,
-    earlier: str | None = None,
-) -> bool:
+def advance(connection: sa.Connection, before: Community, model: ModelId, seen: int) -> bool:
     """Move a community to its next version, by compare-and-swap.
 
-    `head` is the community as the caller read it. Return False if its version, or the encoder
-    that is due, has changed since.
+    Return False if its version or its next model has changed since `before` was read.
     """
+    next_fingerprint, next_tuning = before.next_model or (None, None)
     moved = connection.execute(
         table.update()
-        .where(table.c.name == head.name, table.c.version == head.version)
-        .where(table.c.created_at == head.created_at)
-        .where(table.c.next_tuning.is_not_distinct_from(head.next_tuning))
-        .where(table.c.next_earlier.is_not_distinct_from(head.next_earlier))
+        .where(table.c.name == before.name, table.c.version == before.version)
+        .where(table.c.created_at == before.created_at)
+        .where(table.c.next_fingerprint.is_not_distinct_from(next_fingerprint))
+        .where(table.c.next_tuning.is_not_distinct_from(next_tuning))
         .values(
-            version=head.version + 1,
+            version=before.version + 1,
             feedback_seen=table.c.feedback_seen + seen,
             trained_at=time.time(),
-            fingerprint=fingerprint,
-            tuning=tuning,
-            earlier=earlier,
+            **model._asdict(),
         )
     )
     return moved.rowcount == 1
 
 
-def owed_erasures(connection: sa.Connection) -> dict[str, int]:
+def pending_erasures(connection: sa.Connection) -> dict[str, int]:
     """Return how many erased decisions each model still holds, where it holds any."""
-    owed = table.c.erasures - table.c.erasures_applied
-    rows = connection.execute(sa.select(table.c.name, owed.label("owed")).where(owed > 0))
-    return {row.name: row.owed for row in rows}
+    pending = table.c.erasures - table.c.erasures_applied
+    return dict(connection.execute(sa.select(table.c.name, pending).where(pending > 0)).all())
 
 
-def misfits(connection: sa.Connection, fingerprint: str) -> list[str]:
-    """Return the communities, replays aside, whose model another policy or encoder made."""
+def misfits(connection: sa.Connection, fingerprints: Collection[str]) -> list[str]:
+    """Return the communities, replays aside, that have learned on none of these models."""
     query = sa.select(table.c.name).where(
-        table.c.fingerprint != fingerprint, ~table.c.name.startswith(REPLAY_PREFIX)
+        table.c.version > 0,
+        table.c.fingerprint.not_in(fingerprints),
+        ~table.c.name.startswith(REPLAY_PREFIX),
     )
     return list(connection.scalars(query))
+
+
+def on_models(connection: sa.Connection, fingerprints: Collection[str]) -> list[Community]:
+    """Return the communities that are on one of these models, by name."""
+    found = find(connection, sa.select(table.c.name).where(table.c.fingerprint.in_(fingerprints)))
+    return sorted(found, key=lambda each: each.name)
+
+
+def keep_on_their_models(connection: sa.Connection, fingerprints: Collection[str]) -> None:
+    """Leave each community that has no label yet on the one of these models that last decided."""
+    last_used = (
+        sa.select(decisions.c.fingerprint)
+        .where(decisions.c.community == table.c.name)
+        .order_by(decisions.c.created_at.desc())
+        .limit(1)
+        .scalar_subquery()
+    )
+    update = table.update().where(table.c.fingerprint.is_(None), last_used.in_(fingerprints))
+    connection.execute(update.values(fingerprint=last_used))

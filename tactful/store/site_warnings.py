@@ -9,8 +9,6 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from tactful.bandit.worth import DAY_S
-from tactful.phrases import counted
-from tactful.store.comments import feeds
 from tactful.store.db.database import insert_new
 from tactful.store.db.tables import communities
 from tactful.store.db.tables import site_warnings as table
@@ -39,18 +37,16 @@ def note(connection: sa.Connection, community: str, kind: str, message: str) -> 
 
 
 def open_ones(connection: sa.Connection, community: str | None = None) -> list[SiteWarning]:
-    """Return the warnings whose cause was seen within a day, and one for each failing webhook."""
+    """Return the warnings whose cause was seen within a day."""
     query = table.select().where(table.c.seen_at > time.time() - DAY_S).order_by(table.c.kind)
     if community is not None:
         query = query.where(table.c.community == community)
-    found = [SiteWarning(*row) for row in connection.execute(query)]
-    for feed in feeds.behind(connection):
-        if feed.error and community in (None, feed.community):
-            waiting = counted(feeds.count_undelivered(connection, feed), "change")
-            message = f"Delivery to the site fails, so it has not heard of {waiting}: {feed.error}."
-            found.append(SiteWarning(feed.community, "delivery", message, feed.tried_at))
-    return found
+    return [SiteWarning(*row) for row in connection.execute(query)]
 
 
 def dismiss(connection: sa.Connection, community: str) -> None:
     connection.execute(table.delete().where(table.c.community == community))
+
+
+def end(connection: sa.Connection, community: str, kind: str) -> None:
+    connection.execute(table.delete().filter_by(community=community, kind=kind))

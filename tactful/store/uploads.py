@@ -22,7 +22,7 @@ State = Literal["uploading", "queued", "running", "read", "imported", "erased"]
 Task = Literal["preview", "report", "import"]
 
 PART_BYTES, MAX_PARTS = 2 * 2**20, 128
-STALE_S = 60  # If a worker is silent for this long, another takes its task over.
+_HAS_A_TASK = table.c.state.in_(["queued", "running"])
 _ERASED = (
     "A member's data was erased, and this file may have had some of it, so it was deleted too. "
     "Upload it again, without that member's comments"
@@ -106,23 +106,19 @@ def ask(
     return get(connection, community, id)
 
 
-def due(connection: sa.Connection) -> Upload | None:
-    now = time.time()
-    abandoned = (table.c.state == "running") & ~table.c.updated_at.between(
-        now - STALE_S, now + STALE_S
-    )
-    query = sa.select(*_COLUMNS).where((table.c.state == "queued") | abandoned)
-    row = connection.execute(query.order_by(table.c.updated_at).limit(1)).first()
-    return Upload(*row) if row else None
+def with_tasks(connection: sa.Connection) -> list[Upload]:
+    """Return the uploads whose task waits or is under way, oldest first."""
+    query = sa.select(*_COLUMNS).where(_HAS_A_TASK).order_by(table.c.updated_at)
+    return [Upload(*row) for row in connection.execute(query)]
 
 
-def advance(connection: sa.Connection, held: Upload, **values: Any) -> Upload | None:
-    """Update an upload by compare-and-swap. Return None if it is discarded, or another's now."""
-    update = table.update().filter_by(id=held.id, updated_at=held.updated_at, state=held.state)
-    row = connection.execute(update.values(updated_at=time.time(), **values).returning(*_COLUMNS))
-    upload = next((Upload(*each) for each in row.all()), None)
+def advance(connection: sa.Connection, id: str, **values: Any) -> Upload | None:
+    """Update an upload that has a task. Return None if it was discarded, or the task is done."""
+    update = table.update().where(table.c.id == id, _HAS_A_TASK)
+    update = update.values(updated_at=time.time(), **values).returning(*_COLUMNS)
+    upload = next((Upload(*row) for row in connection.execute(update).all()), None)
     if upload and upload.state == "imported":
-        connection.execute(parts.delete().filter_by(upload=held.id))
+        connection.execute(parts.delete().filter_by(upload=id))
     return upload
 
 

@@ -1,17 +1,25 @@
 """This module measures how large the database is, and how fast decisions are filling it."""
 
+import contextlib
+import shutil
 import time
 from dataclasses import dataclass
+from typing import Any
 
+import psutil
 import sqlalchemy as sa
 
 from tactful.bandit.worth import DAY_S
+from tactful.phrases import counted
+from tactful.proxies import is_loopback
 from tactful.settings import REPLAY_PREFIX
+from tactful.store import steady_clock
 from tactful.store.comments import pruning
 from tactful.store.db import engines, tables
 from tactful.store.db.tables import communities, decisions, tallies
 
 RECENT_DAYS = 7
+LOW_BYTES, SOON_DAYS = 2**29, 30  # A disk with less room, or that fills sooner, gets a warning.
 SHORTEST_S = 3600  # A burst is spread over at least this long.
 # With fewer decisions than this, empty tables would make each seem large, so a usual size is taken.
 ENOUGH, USUAL_BYTES = 1000, 2000
@@ -33,12 +41,8 @@ class Usage:
 def measure(connection: sa.Connection) -> Usage:
     """Measure the store. This reads every decision, so it takes a while on a large one."""
     engines.be_patient(connection)
-    now = time.time()
-    first_day = int(now // DAY_S) - RECENT_DAYS
-    came, began = _traffic(connection, first_day)
-    observed_s = max(SHORTEST_S, now - max(first_day * DAY_S, began))
-
-    is_recent = decisions.c.created_at >= first_day * DAY_S
+    came, observed_s = _recent_traffic(connection)
+    is_recent = decisions.c.created_at >= _first_day() * DAY_S
     is_recent &= decisions.c.meant.is_not(None) & ~decisions.c.community.startswith(REPLAY_PREFIX)
     each = sa.select(pruning.NEEDED.label("needed"), is_recent.label("recent")).subquery().c
     count = sa.func.count()
@@ -49,6 +53,48 @@ def measure(connection: sa.Connection) -> Usage:
     per_decision = of_decisions / stored if stored >= ENOUGH else USUAL_BYTES
     days, kept_share = observed_s / DAY_S, min(1, kept / max(1, came))
     return Usage(size, reusable, per_decision, came / days, days, kept_share, prunable)
+
+
+def shortage(connection: sa.Connection) -> str | None:
+    """Say that the disk is nearly full, or soon will be. Unlike `measure`, this is quick."""
+    free = free_bytes(connection)
+    if free is None:
+        return None
+    if free < LOW_BYTES:
+        return f"The database's disk has only {free / 1e6:,.0f} MB free."
+    came, observed_s = _recent_traffic(connection)
+    daily = USUAL_BYTES * came * DAY_S / max(DAY_S, observed_s)
+    is_pruned = steady_clock.reading(connection) is not None
+    if free < SOON_DAYS * daily and not is_pruned:
+        return f"The database's disk will be full in about {counted(int(free / daily), 'day')}."
+    return None
+
+
+def free_bytes(connection: sa.Connection) -> int | None:
+    """Return the free space under the database, where that is surely a folder of this machine."""
+    if file := engines.sqlite_file(connection.engine.url):
+        return shutil.disk_usage(file).free
+    driver: Any = connection.connection.driver_connection
+    if not (driver.info.host.startswith("/") or is_loopback(driver.info.host)):
+        return None
+    # Only a privileged role sees the folder. A local port may also lead to a tunnel or a container.
+    asked = "SELECT setting, pg_backend_pid() FROM pg_settings WHERE name = 'data_directory'"
+    for folder, process in connection.exec_driver_sql(asked).all():
+        with contextlib.suppress(OSError, psutil.Error):
+            if psutil.Process(process).name().startswith("post"):
+                return shutil.disk_usage(folder).free
+    return None
+
+
+def _recent_traffic(connection: sa.Connection) -> tuple[int, float]:
+    """Return the number of recent decisions, and the seconds in which they came."""
+    first_day = _first_day()
+    came, began = _traffic(connection, first_day)
+    return came, max(SHORTEST_S, time.time() - max(first_day * DAY_S, began))
+
+
+def _first_day() -> int:
+    return int(time.time() // DAY_S) - RECENT_DAYS
 
 
 def _traffic(connection: sa.Connection, first_day: int) -> tuple[int, float]:

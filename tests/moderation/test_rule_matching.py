@@ -7,18 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from tactful.cleaning import Lexicon
 from tactful.moderation.records import Comment
 from tactful.moderation.rules import links
 from tactful.moderation.rules.definitions import MAX_ITEMS, RuleList
 from tactful.moderation.rules.rulebook import Rulebook
 from tactful.moderation.rules.starters import STARTERS
-from tactful.prior import file
+from tactful.moderation.rules.words import lexicon_of
 
 
 @functools.cache
 def lexicon():
-    return Lexicon.loads(file.earlier("english").words)
+    return lexicon_of("english")
 
 
 def book_of(*rules):

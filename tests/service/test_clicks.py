@@ -95,6 +95,20 @@ def test_held_copies_are_all_shown_on_one_card_and_get_one_verdict(site, visit):
     eventually(lambda: labels(site, honest) == [None] * 4)
 
 
+def test_a_key_covers_no_copy_that_is_off_the_screen_or_came_later(site, visit):
+    judge(site, post(site, bug_report("asdf"), author="troll"), "toxic")
+    first = [post(site, bug_report(ORDINARY[n]), author=n) for n in range(6)]
+    page = visit("queue", **PHONE)
+    late = post(site, bug_report(ORDINARY[9]), author="late")
+    expect(page.get_by_role("link", name="Held")).to_have_text("Held 7")
+    press(page, "t")
+    expect(page.get_by_role("status")).to_contain_text("Read all that it covers")
+    assert labels(site, first) == [None] * 6
+    page.get_by_role("button", name="Toxic, withhold all").click()
+    expect(page.locator("article:visible")).to_contain_text(ORDINARY[9])
+    assert labels(site, [*first, late]) == ["toxic"] * 6 + [None]
+
+
 def test_a_verdict_can_be_for_one_comment_only(site, visit):
     made = decide(site, ORDINARY[:3])
     page = visit("queue")

@@ -21,6 +21,7 @@ from tests.support import (
     post,
     record,
     settled,
+    take_back,
 )
 
 
@@ -128,6 +129,29 @@ def test_shadow_mode_sends_nothing_until_it_is_asked_to(admin):
     assert feed(admin) == []
     assert ok(admin.post("/reversals/unsent")) == {"decisions": 2}
     assert sorted(feed(admin)) == [("0", "withhold"), ("1", "withhold")]
+
+
+def test_a_removal_in_shadow_mode_is_still_offered_after_an_edit(admin):
+    control(admin, shadow=True)
+    judge(admin, post(admin, KIND[0], id=1), "toxic")
+    assert [post(admin, KIND[1], id=1)["action"] for _ in range(2)] == ["publish"] * 2
+    control(admin, shadow=False)
+    assert ok(admin.post("/reversals/unsent")) == {"decisions": 1}
+    assert feed(admin) == [("1", "withhold")]
+
+
+def test_a_site_that_comes_late_does_not_publish_what_was_approved_and_undone(admin):
+    made = post(admin, RUDE[0], id=1)
+    judge(admin, made, "ok")
+    ok(take_back(admin, made))
+    assert unheard(admin) == 0
+    with clock_ahead(reversals.OVERTAKEN_S + 1):
+        assert feed(admin) == [("1", "withhold")]
+
+
+def test_a_statement_names_no_category_that_the_moderator_did_not(admin):
+    judge(admin, post(admin, "Selling my old bike, message me about it", id=1), "toxic")
+    assert "rules do not allow" in ok(admin.get("/statement?id=1"))["explanation"]
 
 
 def test_shadow_mode_keeps_the_ground_of_what_it_would_do(admin):

@@ -57,11 +57,14 @@ def upgrade(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
     dry_run: Annotated[bool, typer.Option(help="Compare, and change nothing.")] = False,
 ) -> None:
-    """Show how each community would do on the new model, and then move it there."""
+    """Show how each community would do on the new model, and then move it there.
+
+    With --prior and the name of a release, that is the release's model.
+    """
     from tactful_worker.upgrading import run
 
     def confirm(count: int) -> bool:
-        return not dry_run and (yes or typer.confirm(f"Move {count:,} to the new model, for good?"))
+        return not dry_run and (yes or typer.confirm(f"Move {count:,} to that model?"))
 
     run(settings, community or [], confirm)
 

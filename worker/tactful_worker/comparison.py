@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tactful.bandit import stand_ins
-from tactful.bandit.controls import Controls, overrule
-from tactful.bandit.policy import Choice, Outcome, Policy, Snapshot
+from tactful.bandit.policy import Policy
 from tactful.bandit.rewards import Rewards
+from tactful.moderation.simulation import BEST_GUESS, SimulatedCommunity, Simulation
 from tactful.store.comments import decisions, traffic
 from tactful.store.communities import Community
+from tactful.store.db.database import Database
 from tactful.store.feedback import labels
-from tactful.store.models.snapshots import Snapshots
+from tactful.store.models.catalogue import Catalogue
 
 LABELS, RECENT = 1000, 200  # the newest of each that are compared on
 CHARACTERS = 300_000  # of the labels, and of the recent comments, which bounds the time
@@ -39,12 +39,14 @@ class Comparison:
     new: Result
 
 
-def compare(snapshots: Snapshots, community: Community) -> Comparison:
+def compare(
+    database: Database, catalogue: Catalogue, community: Community, target: Policy
+) -> Comparison:
     """Let each model learn the newest labels in turn, and judge each label before it learns it.
 
     Nothing is stored. Both start from their priors, since the served model has seen these labels.
     """
-    with snapshots.database.read() as connection:
+    with database.read() as connection:
         given = labels.newest(connection, community.name, LABELS)
         texts = decisions.texts(connection, [label.decision_id for label in given])
         recent = [row.text for row in traffic.newest(connection, community.name, RECENT, "text")]
@@ -54,7 +56,7 @@ def compare(snapshots: Snapshots, community: Community) -> Comparison:
     recent = [recent[i] for i in _within_budget(recent)]
     earlier, new = (
         _play(policy, labelled, recent, community.rewards)
-        for policy in (snapshots.encoders.untuned(community.next_earlier), snapshots.policy)
+        for policy in (catalogue.untuned(community.model), target)
     )
     toxic = sum(label for _, label in labelled)
     return Comparison(community.name, toxic, len(labelled) - toxic, len(recent), lost, earlier, new)
@@ -69,41 +71,15 @@ def _within_budget(texts: Sequence[str]) -> list[int]:
 def _play(
     policy: Policy, labelled: Sequence[tuple[str, bool]], recent: Sequence[str], rewards: Rewards
 ) -> Result:
-    snapshot = policy.prior()
-    seen: list[stand_ins.Label] = []
+    simulation = Simulation(policy, SimulatedCommunity(rewards=rewards, controls=BEST_GUESS))
+    withheld = []  # the label of each labelled comment that it withholds
     for start in range(0, len(labelled), BATCH):
         texts, toxic = zip(*labelled[start : start + BATCH], strict=True)
-        choices = _judge(policy, snapshot, texts, rewards)
-        batch = [
-            stand_ins.Label(label, choice.risk, choice.action == "withhold", "import")
-            for choice, label in zip(choices, toxic, strict=True)
-        ]
-        seen += batch
-        weights = _backgrounds(snapshot, batch, seen)
-        outcomes = [
-            Outcome(choice.trace, choice.action, rewards, label, background=weight)
-            for choice, label, weight in zip(choices, toxic, weights, strict=True)
-        ]
-        snapshot, _ = snapshot.update(outcomes)
-    parts = (recent[start : start + BATCH] for start in range(0, len(recent), BATCH))
-    actions = [c.action for part in parts for c in _judge(policy, snapshot, part, rewards)]
-    withheld = [label.toxic for label in seen if label.withheld]
-    return Result(sum(withheld), len(withheld) - sum(withheld), actions.count("withhold"))
-
-
-def _judge(
-    policy: Policy, snapshot: Snapshot, texts: Sequence[str], rewards: Rewards
-) -> list[Choice]:
-    """Return the best guess on each text, whatever the policy's way of exploring."""
-    choices = snapshot.act(policy.read(texts), [np.random.default_rng(0)] * len(texts), rewards)
-    return [overrule(choice, Controls(exploring=False)).choice for choice in choices]
-
-
-def _backgrounds(
-    snapshot: Snapshot, batch: Sequence[stand_ins.Label], seen: Sequence[stand_ins.Label]
-) -> list[float]:
-    """Return the weight of the built-in comments that stand in beside each one-sided label."""
-    head = stand_ins.linear_head(snapshot)
-    assert head, "only policies with a linear head have an earlier model"
-    needs = stand_ins.needs(batch, seen[-stand_ins.HABIT_LABELS :])
-    return [plan.background for plan in head.allot(list(zip(batch, needs, strict=True)), [], [])]
+        decided = zip(simulation.decide(texts, policy.read(texts)), toxic, strict=True)
+        withheld += [label for decision, label in decided if decision.action == "withhold"]
+        simulation.learn(dict(enumerate(toxic, start)), "import")
+    actions = []
+    for start in range(0, len(recent), BATCH):
+        part = recent[start : start + BATCH]
+        actions += [each.action for each in simulation.decide(part, policy.read(part))]
+    return Result(withheld.count(True), withheld.count(False), actions.count("withhold"))

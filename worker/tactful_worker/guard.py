@@ -1,12 +1,11 @@
 """This module measures the share of its recent comments that a community withholds."""
 
-import logging
 import time
 
 import numpy as np
 import sqlalchemy as sa
 
-from tactful.bandit.policy import Array, Policy, Snapshot, earlier_model
+from tactful.bandit.policy import Array, Snapshot
 from tactful.bandit.stand_ins import linear_head
 from tactful.bandit.worth import DAY_S
 from tactful.settings import REPLAY_PREFIX
@@ -15,10 +14,8 @@ from tactful.store.comments import tallies, traces, traffic
 from tactful.store.communities import Community
 from tactful.store.db.database import Database
 from tactful.store.models import guard
+from tactful.store.models.catalogue import Catalogue
 from tactful.store.models.guard import Alert
-from tactful_worker.metrics import TrainerMetrics
-
-log = logging.getLogger(__name__)
 
 EVERY = 10  # new decisions between two checks of a community
 
@@ -48,17 +45,11 @@ class RecentComments:
         return float(np.mean(head.risks(self._rows) >= self._threshold))
 
 
-def warn(alert: Alert | None) -> None:
-    if alert:
-        about = {"community": alert.community, "kind": alert.kind, "detail": alert.message}
-        log.warning("the withheld share needs a look", extra=about)
-
-
 class WithholdingMonitor:
     """The monitor finds the communities that withhold most of their comments, under any policy."""
 
-    def __init__(self, database: Database, policy: Policy, metrics: TrainerMetrics) -> None:
-        self._database, self._policy, self._metrics = database, policy, metrics
+    def __init__(self, database: Database, catalogue: Catalogue) -> None:
+        self._database, self._catalogue = database, catalogue
         self._decided: dict[str, int] = {}  # decisions since yesterday, as of the last check
 
     def sweep(self) -> None:
@@ -69,8 +60,6 @@ class WithholdingMonitor:
             if abs(count - self._decided[name]) >= EVERY and not name.startswith(REPLAY_PREFIX):
                 self._check(name)
                 self._decided[name] = count
-        with self._database.read() as connection:
-            self._metrics.guard_alerts.set(len(guard.open_ones(connection)))
 
     def _check(self, name: str) -> None:
         with self._database.read() as connection:
@@ -85,8 +74,7 @@ class WithholdingMonitor:
             new = self._alert(connection, name, share) if due else None
         if new:
             with self._database.write() as connection:
-                new = guard.raise_one(connection, new)
-            warn(new)
+                guard.raise_one(connection, new)
         elif raised and share < guard.CALM:
             with self._database.write() as connection:
                 guard.end(connection, name, "withholding")
@@ -100,7 +88,7 @@ class WithholdingMonitor:
         if moved >= guard.RISE:
             return Alert(name, "withholding", time.time(), max(0, share - moved), share, start)
         community = communities.get(connection, name)
-        policy = earlier_model(self._policy, community.earlier) or self._policy
+        policy = self._catalogue.untuned(community.model)
         recent = RecentComments(connection, community, policy.fingerprint)
         by_prior = recent.withheld_by(policy.prior())
         if community.feedback_seen and (by_prior is None or by_prior <= share - guard.RISE):

@@ -1,9 +1,10 @@
-"""Housekeeping does what time alone makes due: expiry, approval by silence, and flood alerts."""
+"""Do what time alone makes due, and report the open warnings to the log and the metrics."""
 
 import logging
 import time
+from collections import Counter
 
-from tactful.store import uploads
+from tactful.store import job_leases, uploads, warnings
 from tactful.store.comments import precedents, privacy
 from tactful.store.db.database import Database
 from tactful.store.feedback import acts, floods, silence
@@ -12,27 +13,41 @@ from tactful_worker.metrics import TrainerMetrics
 log = logging.getLogger(__name__)
 
 BUSY_S = 5.0  # the longest that one job runs in a sweep
-_JOBS = silence.approve, privacy.expire, precedents.catch_up, uploads.expire, acts.expire
+_CHORES = (
+    *(silence.approve, privacy.expire, precedents.catch_up),
+    *(uploads.expire, acts.expire, job_leases.expire),
+)
 
 
-class Housekeeping:
+def sweep(database: Database) -> None:
+    with database.read() as connection:
+        under_way = floods.under_way(connection)
+    for flood in under_way:
+        with database.write() as connection:
+            floods.raise_one(connection, flood)
+    for chore in _CHORES:
+        end = time.monotonic() + BUSY_S
+        while chore(database) and time.monotonic() < end:
+            pass
+
+
+class WarningReporter:
+    """What logs each warning once, and counts those that are open."""
+
     def __init__(self, database: Database, metrics: TrainerMetrics) -> None:
         self._database, self._metrics = database, metrics
+        self._logged: set[tuple[str | None, str, str]] = set()
 
-    def sweep(self) -> None:
-        self._alert_on_floods()
-        for job in _JOBS:
-            end = time.monotonic() + BUSY_S
-            while job(self._database) and time.monotonic() < end:
-                pass
-        self._database.finish_scrub()
-
-    def _alert_on_floods(self) -> None:
+    def report(self) -> None:
         with self._database.read() as connection:
-            under_way = floods.under_way(connection)
-        for flood in under_way:
-            with self._database.write() as connection:
-                if floods.raise_one(connection, flood):
-                    log.warning("a flood of labels goes against the model", extra=vars(flood))
-        with self._database.read() as connection:
-            self._metrics.floods.set(len(floods.open_ones(connection)))
+            found = {each.identity: each for each in warnings.open_ones(connection)}
+        for identity, warning in found.items():
+            if identity not in self._logged:
+                about = {"community": warning.community, "kind": warning.kind}
+                log.warning(warning.message, extra=about)
+        self._logged = set(found)
+        counts = Counter(warning.kind for warning in found.values())
+        for kind in warnings.KINDS:
+            self._metrics.warnings.labels(kind).set(counts[kind])
+        self._metrics.floods.set(counts["label_flood"])
+        self._metrics.guard_alerts.set(counts["shift"] + counts["withholding"])

@@ -15,7 +15,7 @@ import numpy as np
 from tactful import policies
 from tactful.bandit import scores
 from tactful.bandit.controls import Ruling
-from tactful.bandit.policy import Policy
+from tactful.bandit.policy import Policy, other_generations
 from tactful.bandit.rewards import Action
 from tactful.bus.connect import open_bus
 from tactful.cleaning import remembering
@@ -118,7 +118,7 @@ class _Importer:
         with database.write() as connection:
             communities.create(connection, community)
             stored = communities.get(connection, community)
-        if not stored.fits(policy.fingerprint):
+        if not stored.fits({policy.fingerprint, *other_generations(policy)}):
             raise TactfulError(
                 f"the model of {community!r} is of another policy, prior or encoder: "
                 "give this command the service's settings"

@@ -17,6 +17,9 @@ class ProcessMetrics:
             "tactful_errors", "Failures, by where they arose.", ["kind"], registry=self.registry
         )
 
+    def count_error(self, kind: str) -> None:
+        self.errors.labels(kind).inc()
+
 
 class TrainerMetrics:
     def __init__(self, process: ProcessMetrics) -> None:
@@ -35,5 +38,6 @@ class TrainerMetrics:
         self.backlog = gauge("tactful_feedback_backlog", "Feedback rows not trained on yet.")
         self.webhook_errors = process.errors.labels("webhook")
         self.undelivered = gauge("tactful_webhook_backlog", "Reversals not delivered yet.")
+        self.warnings = gauge("tactful_warnings", "Open warnings.", ["kind"])
         self.floods = gauge("tactful_label_floods", "Alerts that nobody has dismissed.")
         self.guard_alerts = gauge("tactful_guard_alerts", "Open alerts on a withheld share.")

@@ -1,17 +1,20 @@
 """This module tells people of urgent comments, and of a queue that waits too long."""
 
 import logging
-import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 import sqlalchemy as sa
 
 from tactful.bandit.worth import DAY_S
 from tactful.store.comments import decisions
 from tactful.store.db.database import Database
+from tactful.store.job_leases import JobLease, LeaseLost
 from tactful.store.reviewing import notifications, queue
 from tactful.store.reviewing.notifications import Channel
+from tactful.threads import Scheduler
 from tactful_worker import notification_messages as messages
 from tactful_worker.notification_messages import Message
 
@@ -22,6 +25,7 @@ QUIET_S = 600  # Those that come this soon after a message share the next one.
 REMIND_S = DAY_S
 LEASE_S, MAX_RETRY_S = 300, 600
 AT_ONCE = 20
+_JOB = "notification "
 
 
 @dataclass(frozen=True)
@@ -32,58 +36,49 @@ class _Due:
 
 
 class Notifier:
-    """Each message is sent in a thread, so a slow service holds up only its own community."""
+    """Messages, in a thread for each community, so that a slow service holds up only its own."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._sending: dict[str, threading.Thread] = {}
+    def __init__(self, database: Database, scheduler: Scheduler) -> None:
+        self._database, self._scheduler = database, scheduler
 
-    def sweep(self) -> None:
-        self._sending = {name: each for name, each in self._sending.items() if each.is_alive()}
-        now = time.time()
+    def sweep(self) -> float | None:
+        """Start the messages that are due. Return the seconds until it must look again."""
         with self._database.read() as connection:
-            free = [
-                channel
-                for channel in notifications.configured(connection)
-                if channel.community not in self._sending
-                and not now < channel.due_at <= now + MAX_RETRY_S
-            ]
-            found = [(channel, due) for channel in free if (due := _due(connection, channel, now))]
-        for channel, due in found[: AT_ONCE - len(self._sending)]:
-            thread = threading.Thread(target=self._send, args=[channel, due], daemon=True)
-            self._sending[channel.community] = thread
-            thread.start()
+            channels = notifications.configured(connection)
+            due = [each.community for each in channels if _due(connection, each, time.time())]
+            is_gathering = any(notifications.unannounced(connection, c.community) for c in channels)
+        for name in due:
+            if len(self._scheduler.running(_JOB)) < AT_ONCE:
+                self._scheduler.spawn(_JOB + name, partial(self._send, name), "train")
+        return GATHER_S if is_gathering or any(each.failures for each in channels) else None
 
-    def _send(self, channel: Channel, due: _Due) -> None:
-        try:
-            if held := self._advance(channel, due_at=time.time() + LEASE_S):
-                self._send_under_lease(held, due)
-        except Exception:
-            log.exception("notifying failed", extra={"community": channel.community})
-
-    def _send_under_lease(self, held: Channel, due: _Due) -> None:
-        """Send a message. It is sent again only if it reached none of the addresses."""
-        failed = messages.send(held.addresses, due.message)
-        error = messages.failure(failed) if failed else None
-        if failed:
-            log.warning(
-                "a notification failed", extra={"community": held.community, "cause": error}
-            )
-        if len(failed) == len(held.addresses):
-            retry_at = time.time() + min(2.0 ** min(held.failures + 1, 20), MAX_RETRY_S)
-            self._advance(held, due_at=retry_at, failures=held.failures + 1, error=error)
-        else:
-            notifications.mark_announced(self._database, due.urgent_ids)
-            self._advance(held, due_at=0, failures=0, error=error, **{due.column: time.time()})
-
-    def _advance(self, channel: Channel, **values: object) -> Channel | None:
-        with self._database.write() as connection:
-            return notifications.advance(connection, channel, **values)
+    def _send(self, community: str) -> None:
+        """Send the message that is due. It is sent again only if it reached no address."""
+        with suppress(LeaseLost), JobLease(self._database, _JOB + community, LEASE_S) as lease:
+            with self._database.read() as connection:
+                channel = notifications.get(connection, community)
+                due = _due(connection, channel, time.time())
+            if due is None:  # Another worker has just sent it.
+                return
+            failed = messages.send(channel.addresses, due.message)
+            error = messages.failure(failed) if failed else None
+            if failed:
+                log.warning("a notification failed", extra={"community": community, "cause": error})
+            if len(failed) == len(channel.addresses):
+                wait_s = min(2.0 ** min(channel.failures + 1, 20), MAX_RETRY_S)
+                state = {"due_at": time.time() + wait_s, "failures": channel.failures + 1}
+            else:
+                notifications.mark_announced(self._database, due.urgent_ids)
+                state = {"due_at": 0, "failures": 0, due.column: time.time()}
+            with lease.write() as connection:
+                notifications.update(connection, community, error=error, **state)
 
 
 def _due(connection: sa.Connection, channel: Channel, now: float) -> _Due | None:
     """Return the message that is due, if any. A time still to come is from a clock set back."""
     name = channel.community
+    if not channel.addresses or now < channel.due_at <= now + MAX_RETRY_S:
+        return None
     if not 0 <= now - channel.urgent_at < QUIET_S:
         urgent = notifications.unannounced(connection, name)
         if urgent and abs(now - urgent[0].created_at) >= GATHER_S:

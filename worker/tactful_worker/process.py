@@ -13,6 +13,7 @@ from tactful.errors import TactfulError
 from tactful.settings import Settings
 from tactful.store.db.database import Database
 from tactful.store.models.snapshots import Snapshots
+from tactful.threads import Scheduler
 from tactful_worker.metrics import ProcessMetrics
 from tactful_worker.trainer import Trainer
 
@@ -34,21 +35,23 @@ def run(settings: Settings, host: str, port: int | None) -> None:
     bus = open_bus(settings, metrics.errors.labels("redis").inc)
     database = Database(settings)
     snapshots = Snapshots(database, policies.load(settings), settings.data_dir)
-    trainer = Trainer(snapshots, bus, settings, metrics)
+    scheduler = Scheduler(database.change_marker, metrics.count_error)
+    scheduler.every(2, "scrub", database.finish_scrub, "train")
+    Trainer(snapshots, bus, settings, metrics, scheduler)
 
     asked_to_stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: asked_to_stop.set())
-    trainer.start()
+    scheduler.start()
     log.info("worker ready", extra={"policy": settings.policy})
     try:
         while not asked_to_stop.wait(1):
-            if dead := [loop.name for loop in trainer.loops if not loop.alive]:
-                raise TactfulError(f"the {dead[0]} thread has died")
+            for name in scheduler.dead_threads():
+                raise TactfulError(f"the {name} thread has died")
     finally:
-        trainer.stop()
+        scheduler.stop()
         database.close()
-    if any(loop.alive for loop in trainer.loops):
+    if scheduler.running():
         # Python's own exit aborts the process if it ends a thread that is inside the encoder.
         logging.shutdown()
         os._exit(0)

@@ -17,24 +17,28 @@ log = logging.getLogger(__name__)
 
 # A pass also reads the old decisions that stay, so the next waits this many times as long as it
 # took, but at most an hour, or a tenth of the time for which decisions are kept.
-REST, LONGEST_REST_S = 100, 3600
+REST, SHORTEST_REST_S, LONGEST_REST_S = 100, 2, 3600
 
 
 class Pruner:
     def __init__(self, database: Database, settings: Settings, stop: threading.Event) -> None:
         self._database, self._settings, self._stop = database, settings, stop
+        self._rests_until = 0.0
         self._clock: SteadyClock | None = None
         self._released: dict[str, int] = {}  # Stand-ins are released up to these versions.
 
-    def work(self) -> None:
-        """Make one pass, and rest. With the setting off, rest until the trainer stops."""
-        if (days := self._settings.keep_unlabelled_days) is None:
+    def work(self) -> float | None:
+        """Make a pass, unless it rests after the last. Return the seconds until the next."""
+        days = self._settings.keep_unlabelled_days
+        if days is None:
             steady_clock.forget(self._database)
-            self._stop.wait()
-            return
+            return None
         started = time.monotonic()
-        self.prune(days)
-        self._stop.wait(min(REST * (time.monotonic() - started), LONGEST_REST_S, days * DAY_S / 10))
+        if started >= self._rests_until:
+            self.prune(days)
+            rest_s = min(REST * (time.monotonic() - started), LONGEST_REST_S, days * DAY_S / 10)
+            self._rests_until = time.monotonic() + max(rest_s, SHORTEST_REST_S)
+        return self._rests_until - time.monotonic()
 
     def prune(self, days: float) -> int:
         """Make one pass over all communities, and return how many decisions it deleted."""

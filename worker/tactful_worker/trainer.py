@@ -1,13 +1,14 @@
-"""The trainer runs a worker's loops, and decides when to learn.
+"""A worker's jobs, and the choice of when to learn.
 
-It learns on a notice from the bus, and polls the database in case a notice was lost.
+It learns on a notice from the bus, and finds in the database any feedback whose notice was lost.
 """
 
 import logging
-import threading
+import queue
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 
 from tactful.bus.notices import Bus, Notice
 from tactful.policies import on_encoder
@@ -16,16 +17,16 @@ from tactful.store.feedback import ledger
 from tactful.store.feedback.ledger import Backlog
 from tactful.store.models import rebuilds
 from tactful.store.models.snapshots import Snapshots
-from tactful.threads import Loop
+from tactful.threads import Scheduler
+from tactful_worker import housekeeping
 from tactful_worker.guard import WithholdingMonitor
-from tactful_worker.housekeeping import Housekeeping
 from tactful_worker.learning.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
 from tactful_worker.notifying import Notifier
 from tactful_worker.pruner import Pruner
 from tactful_worker.tuner import Tuner
 from tactful_worker.upload_runner import UploadRunner
-from tactful_worker.webhook_delivery import Courier
+from tactful_worker.webhook_delivery import WebhookSender
 
 log = logging.getLogger(__name__)
 
@@ -36,75 +37,78 @@ AUDIT_S, SCHEDULE_S = 2.0, 30.0
 
 
 class Trainer:
+    """A worker's jobs. Making one adds them to the scheduler."""
+
     def __init__(
-        self, snapshots: Snapshots, bus: Bus, settings: Settings, process: ProcessMetrics
+        self,
+        snapshots: Snapshots,
+        bus: Bus,
+        settings: Settings,
+        process: ProcessMetrics,
+        scheduler: Scheduler,
     ) -> None:
         self._database, self._bus, self._settings = snapshots.database, bus, settings
-        self._fingerprint = snapshots.policy.fingerprint
+        self._fingerprints = snapshots.catalogue.fingerprints
         self._metrics = TrainerMetrics(process)
         self._learner = Learner(snapshots, bus, settings, self._metrics)
+        self._arrived: queue.SimpleQueue[Notice] = queue.SimpleQueue()
         self._notices: defaultdict[str, list[Notice]] = defaultdict(list)
         self._resting: dict[tuple[str, str], float] = {}
-        self._wait = 0.0
-        self._stop = threading.Event()
-        monitor = WithholdingMonitor(self._database, snapshots.policy, self._metrics)
-        webhooks = Courier(self._database, self._metrics, self._stop)
-        pruner = Pruner(self._database, settings, self._stop)
-        self.loops = [
-            Loop("train", self.train, self._stop, self._metrics.errors.inc),
-            self._every(POLL_S, "rebuild", self.rebuild),
-            self._every(POLL_S, "webhooks", webhooks.deliver),
-            self._every(AUDIT_S, "housekeeping", Housekeeping(self._database, self._metrics).sweep),
-            self._every(AUDIT_S, "prune", pruner.work),
-            self._every(AUDIT_S, "guard", monitor.sweep),
-            self._every(AUDIT_S, "notify", Notifier(self._database).sweep),
-            self._every(POLL_S, "uploads", UploadRunner(self._database, settings, self._stop).work),
-        ]
-        if tunable := on_encoder(snapshots.policy):
+        self._stop = scheduler.stopping
+        self._add_jobs(scheduler, snapshots)
+
+    def _add_jobs(self, scheduler: Scheduler, snapshots: Snapshots) -> None:
+        database, settings, metrics = self._database, self._settings, self._metrics
+        every = partial(scheduler.every, error_kind="train")
+        every(POLL_S, "train", self.train)
+        scheduler.listen("train", self._await_notices)
+        every(POLL_S, "rebuild", self.rebuild)
+        every(POLL_S, "webhooks", WebhookSender(database, metrics, scheduler).deliver)
+        every(POLL_S, "uploads", UploadRunner(database, settings, self._stop).work)
+        every(AUDIT_S, "housekeeping", partial(housekeeping.sweep, database))
+        every(AUDIT_S, "prune", Pruner(database, settings, self._stop).work)
+        every(AUDIT_S, "guard", WithholdingMonitor(database, snapshots.catalogue).sweep)
+        every(AUDIT_S, "warnings", housekeeping.WarningReporter(database, metrics).report)
+        every(AUDIT_S, "notify", Notifier(database, scheduler).sweep)
+        tunable = on_encoder(snapshots.policy)
+        if tunable:
             tuner = Tuner(snapshots, tunable, settings, self._stop)
-            self.loops += [
-                self._every(POLL_S, "tune", tuner.work),
-                self._every(AUDIT_S, "audit", tuner.audit),
-                self._every(SCHEDULE_S, "schedule", tuner.schedule),
-            ]
+            every(POLL_S, "tune", tuner.work)
+            every(AUDIT_S, "audit", tuner.audit)
+            every(SCHEDULE_S, "schedule", tuner.schedule)
 
-    def _every(self, seconds: float, name: str, job: Callable[[], None]) -> Loop:
-        def step() -> None:
-            job()
-            self._stop.wait(seconds)
+    def _await_notices(self) -> bool:
+        notices = self._bus.receive_feedback(POLL_S)
+        for notice in notices:
+            self._arrived.put(notice)
+        return bool(notices)
 
-        return Loop(name, step, self._stop, self._metrics.errors.inc)
-
-    def start(self) -> None:
-        for loop in self.loops:
-            loop.start()
-
-    def stop(self) -> None:
-        self._stop.set()
-        for loop in self.loops:
-            loop.join()
-
-    def train(self) -> None:
-        """Wait for a notice, then give one batch to each community that is due."""
-        for notice in self._bus.receive_feedback(self._wait):
+    def train(self) -> float | None:
+        """Give one batch to each community that is due. Return the seconds until the next is."""
+        while not self._arrived.empty():
+            notice = self._arrived.get()
             self._notices[notice.community].append(notice)
         with self._database.read() as connection:
             backlogs = ledger.backlogs(connection)
         self._metrics.backlog.set(sum(backlog.rows for backlog in backlogs.values()))
         self._ack(backlogs)
-        self._wait = POLL_S
+        waits = []
         for name, backlog in backlogs.items():
-            if (wait := self._due_in(name, backlog)) > 0:
-                self._wait = min(self._wait, wait)
-            elif self._attempt("train", name, self._learner.learn):
-                self._wait = 0
+            wait = self._due_in(name, backlog)
+            if wait <= 0:
+                has_learned = self._attempt("train", name, self._learner.learn)
+                wait = 0 if has_learned else POLL_S
+            waits.append(wait)
+        return min(waits, default=None)
 
-    def rebuild(self) -> None:
-        """Do the rebuilds that are due."""
+    def rebuild(self) -> float | None:
+        """Do the rebuilds that are due. Return the seconds until it must look again."""
         with self._database.read() as connection:
-            due = rebuilds.due(connection, self._fingerprint)
-        for name in due:
-            self._attempt("rebuild", name, lambda name: self._learner.rebuild(name, self._stop))
+            pending = rebuilds.pending(connection, self._fingerprints)
+        for name, is_due in pending.items():
+            if is_due:
+                self._attempt("rebuild", name, lambda name: self._learner.rebuild(name, self._stop))
+        return AUDIT_S if pending else None
 
     def _due_in(self, name: str, backlog: Backlog) -> float:
         """Return the seconds until the community's next batch is due."""

@@ -1,10 +1,10 @@
 """The tuner adapts the shared encoder to the ledger's labels, checks it, and switches to it."""
 
 import logging
-import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -21,7 +21,8 @@ from tactful.store.communities import Community
 from tactful.store.db import tables
 from tactful.store.feedback import labels
 from tactful.store.feedback.labels import Label
-from tactful.store.models import earlier, tunings
+from tactful.store.job_leases import JobLease, LeaseLost
+from tactful.store.models import tunings
 from tactful.store.models.snapshots import Snapshots
 from tactful.store.models.tunings import MAX_CHECKED
 
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 
 MAX_LABELS = 20_000  # the newest, over all communities
 RETRY_S = 3600  # after a tuning that failed or was retired
+LEASE_S = 300  # A trainer that has been silent for this long has lost its tuning.
 REPORT_S = 1.0
 TRAINING_SHARE = 0.8  # of the progress shown
 _NOBODY = (
@@ -39,16 +41,16 @@ _WITHDRAWN = "a label that it learned from was erased or changed, or its communi
 
 
 class _Dropped(Exception):
-    """The tuning is no longer this trainer's to finish."""
+    """The tuning has ended, or this trainer is stopping."""
 
 
 class Tuner:
     def __init__(
         self, snapshots: Snapshots, policy: LaplacePolicy, settings: Settings, stop: threading.Event
     ) -> None:
-        self._database, self._encoders = snapshots.database, snapshots.encoders
+        self._database, self._catalogue = snapshots.database, snapshots.catalogue
         self._policy, self._settings, self._stop = policy, settings, stop
-        self._owner = secrets.token_hex(8)
+        self._lease = JobLease(self._database, "tuning", LEASE_S)
         self._reported = 0.0
 
     def audit(self) -> None:
@@ -64,7 +66,7 @@ class Tuner:
                     tunings.end(connection, id, "retired", _WITHDRAWN)
                     log.warning("tuned encoder retired", extra={"tuning": id})
                 tunings.drop_weights(connection, unused)
-        self._encoders.prune()
+        self._catalogue.prune()
 
     def schedule(self) -> None:
         """Ask for a tuning once there are enough labels, and again whenever they have grown."""
@@ -88,34 +90,40 @@ class Tuner:
         except Invalid:
             log.debug("the labels are spread over communities that are too small to check")
 
-    def work(self) -> None:
-        """Carry out the tuning that waits, if one does."""
+    def work(self) -> float | None:
+        """Carry out the open tuning, unless another trainer has it."""
         with self._database.read() as connection:
-            if not tunings.waiting(connection):
-                return
-        with self._database.write() as connection:
-            id = tunings.claim(connection, self._owner, self._policy.fingerprint)
-        if id is None:
+            tuning = tunings.under_way(connection)
+        if tuning is None:
+            return None
+        with suppress(LeaseLost), self._lease:
+            self._carry_out(tuning.id)
+        return REPORT_S
+
+    def _carry_out(self, id: str) -> None:
+        fingerprint = self._policy.fingerprint
+        if not self._change(id, state="training", fingerprint=fingerprint, progress=0):
             return
         if not extras.has("torch"):
-            self._refuse(id, extras.missing("torch", "Tuning the encoder"))
+            cause = extras.missing("torch", "Tuning the encoder")
+            log.warning("the encoder is not tuned", extra={"cause": cause})
+            self._fail(id, cause)
             return
         log.info("tuning the encoder", extra={"tuning": id})
         try:
             self._tune(id)
         except _Dropped:
-            self._change(id, state="queued", owner=None, progress=0)
+            self._change(id, state="queued", progress=0)
         except Exception as error:
-            cause = str(error) if isinstance(error, TactfulError) else "see the trainer's log"
-            with self._database.write() as connection:
-                if tunings.report(connection, id, self._owner):
-                    tunings.end(connection, id, "failed", cause)
+            self._fail(
+                id, str(error) if isinstance(error, TactfulError) else "see the trainer's log"
+            )
             raise
 
-    def _refuse(self, id: str, cause: str) -> None:
-        log.warning("the encoder is not tuned", extra={"cause": cause})
-        with self._database.write() as connection:
-            tunings.end(connection, id, "failed", cause)
+    def _fail(self, id: str, cause: str) -> None:
+        with self._lease.write() as connection:
+            if tunings.report(connection, id):
+                tunings.end(connection, id, "failed", cause)
 
     def _tune(self, id: str) -> None:
         checked, offered = self._labels()
@@ -123,16 +131,17 @@ class Tuner:
         self._change(id, state="checking", progress=TRAINING_SHARE)
         checks = self._check(id, self._policy.tuned(id, adapter), checked)
         objection = encoder_tuning.objection(checks)
-        with self._database.write() as connection:
+        with self._lease.write() as connection:
             results = [asdict(check) for check in checks]
-            if not tunings.report(connection, id, self._owner, checks=results, progress=1):
+            if not tunings.report(connection, id, checks=results, progress=1):
                 return
             if tunings.withdrawn(connection, id):
                 tunings.end(connection, id, "retired", _WITHDRAWN)
             elif objection:
                 tunings.end(connection, id, "rejected", objection)
             else:
-                tunings.activate(connection, id, self._owner, adapter, [c.name for c in checked])
+                names = [community.name for community in checked]
+                tunings.activate(connection, id, self._policy.fingerprint, adapter, names)
             state = tunings.get(connection, id).state
         log.info("tuning finished", extra={"tuning": id, "state": state})
 
@@ -156,14 +165,13 @@ class Tuner:
 
     def _may_move(self, community: Community) -> bool:
         """Return whether a community is on the tuned model. Leaving another needs consent."""
-        return community.fits(self._policy.fingerprint) and not earlier.stays(
-            community, self._policy
-        )
+        on_default = {self._policy.fingerprint}
+        return community.fits(on_default) and not self._catalogue.stays(community)
 
     def _train(self, id: str, offered: Sequence[Sequence[Label]]) -> dict[str, Array]:
         used = [label for given in offered for label in given]
-        with self._database.write() as connection:
-            if not tunings.report(connection, id, self._owner, labels=len(used)):
+        with self._lease.write() as connection:
+            if not tunings.report(connection, id, labels=len(used)):
                 raise _Dropped
             tunings.record_labels(connection, id, used)
 
@@ -193,7 +201,7 @@ class Tuner:
         checks = []
         for community, given in checked.items():
             toxic = [label.toxic for label in given]
-            served = self._encoders.get(community.tuning, community.earlier) or self._policy
+            served = self._catalogue.get(community.model) or self._policy
             before, after = (
                 encoder_tuning.loss(policy, self._contexts(policy, given, on_read), toxic)
                 for policy in (served, candidate)
@@ -225,8 +233,8 @@ class Tuner:
                 raise _Dropped
 
     def _change(self, id: str, **values: Any) -> bool:
-        with self._database.write() as connection:
-            return tunings.report(connection, id, self._owner, **values)
+        with self._lease.write() as connection:
+            return tunings.report(connection, id, **values)
 
 
 def _parts(given: Sequence[Label]) -> Iterator[Sequence[Label]]:

@@ -8,35 +8,45 @@ from rich.table import Table
 from rich.text import Text
 
 from tactful import policies
+from tactful.bandit.policy import Policy
 from tactful.errors import Conflict, TactfulError
 from tactful.messages import messages
+from tactful.prior import generations
 from tactful.settings import REPLAY_PREFIX, Settings
 from tactful.store import communities
+from tactful.store.communities import Community
 from tactful.store.db.database import Database
-from tactful.store.models import earlier
-from tactful.store.models.snapshots import Snapshots
+from tactful.store.models.catalogue import Catalogue, move
 from tactful_worker.comparison import Comparison, compare
 
 
 def run(settings: Settings, names: Sequence[str], confirm: Callable[[int], bool]) -> None:
     """Compare the named communities, or all, and move them if `confirm` agrees to their number."""
     with closing(Database(settings)) as database:
-        snapshots = Snapshots(database, policy := policies.load(settings), settings.data_dir)
+        catalogue, target = _models(database, settings)
+        catalogue.keep_communities_on_their_generations()
         with database.read() as connection:
-            named = [communities.get(connection, name) for name in dict.fromkeys(names)]
-            every = earlier.staying(connection, policy)
-            misfits = communities.misfits(connection, policy.fingerprint)
+            misfits = communities.misfits(connection, catalogue.fingerprints)
+            found = [communities.get(connection, name) for name in dict.fromkeys(names)]
+            if not names:
+                found = communities.on_models(connection, catalogue.fingerprints)
+                found = [each for each in found if not each.name.startswith(REPLAY_PREFIX)]
         if misfits:
             raise TactfulError(
                 f"the model of {misfits[0]!r} is of another policy, prior or encoder: "
                 "give this command the service's settings"
             )
-        real = [each for each in every if not each.name.startswith(REPLAY_PREFIX)]
-        if not (chosen := [each for each in named or real if earlier.stays(each, policy)]):
-            print("Nothing to do: no such community is on an earlier model.")
+
+        def is_elsewhere(community: Community) -> bool:
+            model = catalogue.untuned(community.target(catalogue.fingerprints))
+            return model.fingerprint != target.fingerprint
+
+        chosen = list(filter(is_elsewhere, found))
+        if not chosen:
+            print("Nothing to do: no such community is on another model.")
             return
         with messages.status("comparing the two models"):
-            comparisons = [compare(snapshots, community) for community in chosen]
+            comparisons = [compare(database, catalogue, each, target) for each in chosen]
         Console().print(_table(comparisons))
         if not confirm(len(chosen)):
             print("Nothing has changed.")
@@ -45,7 +55,7 @@ def run(settings: Settings, names: Sequence[str], confirm: Callable[[int], bool]
         for community in chosen:
             try:
                 with database.write() as connection:
-                    earlier.move(connection, community.name, policy, settings.accept_text_loss)
+                    move(connection, community.name, target.fingerprint, settings.accept_text_loss)
             except Conflict:
                 refused.append(community.name)
     if moved := len(chosen) - len(refused):
@@ -55,6 +65,14 @@ def run(settings: Settings, names: Sequence[str], confirm: Callable[[int], bool]
             f"these have labels whose texts are gone, and stay: {', '.join(map(repr, refused))}. "
             "To move them without those labels, add --accept-text-loss true."
         )
+
+
+def _models(database: Database, settings: Settings) -> tuple[Catalogue, Policy]:
+    """Return the models that communities may be on, and the one to move them to."""
+    target = policies.load(settings)
+    if generations.named(settings.prior) is None:
+        return Catalogue(database, target), target
+    return Catalogue(database, policies.load(settings.model_copy(update={"prior": None}))), target
 
 
 def _table(comparisons: Sequence[Comparison]) -> Table:

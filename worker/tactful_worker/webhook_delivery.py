@@ -2,11 +2,11 @@
 
 import asyncio
 import functools
-import logging
-import threading
 import time
+from contextlib import suppress
 
 import httpx
+import sqlalchemy as sa
 
 from tactful.proxies import may_proxy
 from tactful.store import platforms
@@ -14,89 +14,84 @@ from tactful.store.comments import feeds, reversals
 from tactful.store.comments.feeds import Feed
 from tactful.store.comments.reversals import Reversal
 from tactful.store.db.database import Database
+from tactful.store.job_leases import JobLease, LeaseLost
+from tactful.threads import Scheduler
 from tactful_worker import webhook_request
 from tactful_worker.discourse_flags import Forum
 from tactful_worker.metrics import TrainerMetrics
 from tactful_worker.webhook_request import Failure
 
-log = logging.getLogger(__name__)
-
 LEASE_S = 30  # if a worker dies, another takes over its webhook after this long
 TURN_S = 10  # after this long, a community with more to deliver makes room for others
 AT_ONCE = 200  # the most communities that one worker delivers for at a time
+_JOB = "webhook "
 
 
-class Courier:
-    """Each community has a thread while it delivers, so a slow site holds up only itself."""
+class WebhookSender:
+    """Deliveries, in a thread for each community, so that a slow site holds up only itself."""
 
-    def __init__(
-        self, database: Database, metrics: TrainerMetrics, stop: threading.Event | None = None
-    ) -> None:
-        self._database, self._metrics, self._stop = database, metrics, stop or threading.Event()
-        self._turns: dict[str, threading.Thread] = {}
+    def __init__(self, database: Database, metrics: TrainerMetrics, scheduler: Scheduler) -> None:
+        self._database, self._metrics, self._scheduler = database, metrics, scheduler
         self._tls = functools.cache(httpx.create_ssl_context)
 
-    def deliver(self) -> None:
-        """Start the deliveries that are due, those that have waited longest first."""
-        self._turns = {name: turn for name, turn in self._turns.items() if turn.is_alive()}
+    def deliver(self) -> float | None:
+        """Start the deliveries that are due, oldest first. Return the seconds until the next."""
         with self._database.read() as connection:
             behind = feeds.behind(connection)
             backlog = sum(feeds.count_undelivered(connection, feed) for feed in behind)
         self._metrics.undelivered.set(backlog)
-        due = [f for f in behind if f.is_due(time.time()) and f.community not in self._turns]
-        for feed in sorted(due, key=lambda f: f.tried_at)[: AT_ONCE - len(self._turns)]:
-            turn = threading.Thread(target=self._run, args=[feed], name="webhook", daemon=True)
-            self._turns[feed.community] = turn
-            turn.start()
+        now = time.time()
+        for feed in sorted(behind, key=lambda feed: feed.tried_at):
+            if feed.is_due(now) and len(self._scheduler.running(_JOB)) < AT_ONCE:
+                turn = functools.partial(self._take_turn, feed.community)
+                self._scheduler.spawn(_JOB + feed.community, turn, "webhook")
+        return min((max(1, feed.due_at - now) for feed in behind if not feed.gone), default=None)
 
-    def _run(self, feed: Feed) -> None:
-        try:
-            asyncio.run(self._turn(feed))
-        except Exception:
-            log.exception("delivering failed", extra={"community": feed.community})
-            self._metrics.webhook_errors.inc()
+    def _take_turn(self, community: str) -> None:
+        with suppress(LeaseLost), JobLease(self._database, _JOB + community, LEASE_S) as lease:
+            asyncio.run(self._deliver_in_order(community, lease))
 
-    async def _turn(self, feed: Feed) -> None:
-        """Take the feed's lease, and deliver until it is empty, one fails, or the turn is over."""
-        held = self._advance(feed, due_at=time.time() + LEASE_S)
-        end = time.monotonic() + TURN_S
-        url = feed.url or ""
+    async def _deliver_in_order(self, community: str, lease: JobLease) -> None:
+        """Deliver until the feed is empty, a delivery fails, or the turn is over."""
         with self._database.read() as connection:
-            forum = platforms.get(connection, feed.community, platforms.Discourse)
-        async with httpx.AsyncClient(verify=self._tls(), trust_env=may_proxy(url)) as http:
-            while held and time.monotonic() < end and not self._stop.is_set():
-                if (reversal := self._next(held)) is None:  # the rest were erased or superseded
-                    self._advance(held, due_at=0, delivered=held.last)
+            first = feeds.get(connection, community)
+            forum = platforms.get(connection, community, platforms.Discourse)
+        if first.url is None or not first.is_due(time.time()):
+            return
+        feed: Feed | None = first
+        end = time.monotonic() + TURN_S
+        async with httpx.AsyncClient(verify=self._tls(), trust_env=may_proxy(first.url)) as http:
+            while feed and time.monotonic() < end and not self._scheduler.stopping.is_set():
+                reversal = self._next(feed)
+                if reversal is None:  # Any others were erased or superseded.
+                    with lease.write() as connection:
+                        feeds.advance(connection, feed, delivered=max(feed.last, feed.delivered))
                     return
                 if forum:
                     failure = await Forum(http, self._database, forum).apply(reversal)
                 else:
-                    failure = await webhook_request.post(http, url, held.secret or "", reversal)
-                if failure:
-                    self._fail(held, failure)
-                    return
-                held = self._succeed(held, reversal)
-        if held:
-            self._advance(held, due_at=0)
+                    secret = feed.secret or ""
+                    failure = await webhook_request.post(http, first.url, secret, reversal)
+                with lease.write() as connection:
+                    if failure:
+                        self._note_failure(connection, feed, failure)
+                        return
+                    reversals.mark_heard(connection, [reversal])
+                    done = {"delivered": reversal.number, "failures": 0, "error": None}
+                    feed = feeds.advance(connection, feed, **done)
 
     def _next(self, feed: Feed) -> Reversal | None:
         """Read the next reversal just before it is sent, as its comment may be edited or erased."""
         with self._database.read() as connection:
             return next(iter(reversals.after(connection, feed.community, feed.delivered, 1)), None)
 
-    def _succeed(self, feed: Feed, reversal: Reversal) -> Feed | None:
-        done = {"delivered": reversal.number, "failures": 0, "error": None}
-        with self._database.write() as connection:
-            reversals.mark_heard(connection, [reversal])
-            return feeds.advance(connection, feed, due_at=time.time() + LEASE_S, **done)
-
-    def _fail(self, feed: Feed, failure: Failure) -> None:
+    def _note_failure(self, connection: sa.Connection, feed: Feed, failure: Failure) -> None:
         self._metrics.webhook_errors.inc()
-        about = {"community": feed.community, "cause": failure.cause}
-        log.warning("the webhook failed", extra=about)
-        state = {"failures": feed.failures + 1, "error": failure.cause, "gone": failure.gone}
-        self._advance(feed, due_at=time.time() + failure.wait_s(feed.failures), **state)
-
-    def _advance(self, feed: Feed, **values: object) -> Feed | None:
-        with self._database.write() as connection:
-            return feeds.advance(connection, feed, **values)
+        feeds.advance(
+            connection,
+            feed,
+            due_at=time.time() + failure.wait_s(feed.failures),
+            failures=feed.failures + 1,
+            error=failure.cause,
+            gone=failure.gone,
+        )

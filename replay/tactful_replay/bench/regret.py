@@ -8,10 +8,10 @@ from typing import Any
 from rich.markup import escape
 from rich.table import Table
 
-from tactful import policies
 from tactful.bandit.rewards import Action
 from tactful.labelled import Labelled
 from tactful.messages import messages, progress_bar
+from tactful.moderation.simulation import BEST_GUESS, SimulatedCommunity, Simulation
 from tactful.settings import Settings
 from tactful_replay import results, runs
 from tactful_replay.bench import peers
@@ -56,13 +56,15 @@ def measure(
 ) -> dict[str, Any]:
     """Return each policy's regret, and by how much it exceeds ours, paired by seed."""
     data = streams.data
-    greedy = policies.load(settings.model_copy(update={"exploration": 0}))
+
+    def greedy() -> Simulation:
+        return Simulation(local.policy, SimulatedCommunity(controls=BEST_GUESS))
 
     def constant(action: Action) -> NewPlayer:
         return lambda _: peers.Fixed(dict.fromkeys(data.texts, action))
 
     def shown(seed: int) -> Player:
-        player = _ShownEveryLabel(greedy, local.contexts, seed)
+        player = _ShownEveryLabel(greedy(), local.contexts)
         player.labels = ([data.toxic[row] for row in rows] for rows in streams.rows(seed))
         return player
 
@@ -71,7 +73,7 @@ def measure(
         profanity, options = peers.profanity_check(data), _search_vw(name, streams)
         players[VW] = lambda seed: peers.VowpalWabbit(options, seed)
         players["alt-profanity-check"] = lambda _: profanity
-    players["our prior, frozen"] = lambda seed: _Frozen(greedy, local.contexts, seed)
+    players["our prior, frozen"] = lambda _: _Frozen(greedy(), local.contexts)
     players[OURS] = lambda seed: local.new(seed)
     players[f"{OURS}, shown every label"] = shown
 

@@ -9,11 +9,12 @@ import numpy as np
 from rich.table import Table
 
 from tactful.bandit.estimates import Log, off_policy
-from tactful.bandit.policy import Array, Outcome, Policy
+from tactful.bandit.policy import Array, Policy
 from tactful.bandit.rewards import Rewards
 from tactful.bandit.worth import DAY_S
 from tactful.errors import TactfulError
 from tactful.messages import progress_bar
+from tactful.moderation.simulation import SimulatedCommunity, Simulation
 from tactful.store import communities
 from tactful.store.comments import decisions, stats
 from tactful.store.db.database import Database
@@ -97,24 +98,18 @@ def _candidate(history: History, policy: Policy, database: Database) -> Array:
 
     It starts from its prior, and learns a comment's label only after it has decided on it.
     """
-    snapshot = policy.prior()
-    rng = np.random.default_rng(0)
-    publishes = []
+    simulation = Simulation(policy, SimulatedCommunity(rewards=history.rewards))
     with progress_bar() as progress:
         for start in progress.track(range(0, len(history.ids), BATCH), description=policy.name):
             with database.read() as connection:
                 texts = decisions.texts(connection, history.ids[start : start + BATCH])
             if not all(texts):
                 raise TactfulError(_TEXTS_GONE)
-            choices = snapshot.act(policy.read(texts), rng.spawn(len(texts)), history.rewards)
-            publishes += [choice.action == "publish" for choice in choices]
-            outcomes = [
-                Outcome(choice.trace, choice.action, history.rewards, bool(history.log.toxic[i]))
-                for i, choice in enumerate(choices, start)
-                if history.log.seen[i]
-            ]
-            snapshot = snapshot.update(outcomes)[0] if outcomes else snapshot
-    return np.array(publishes)
+            simulation.decide(texts, policy.read(texts))
+            seen = [n for n in range(start, start + len(texts)) if history.log.seen[n]]
+            if seen:
+                simulation.learn({n: bool(history.log.toxic[n]) for n in seen}, "reward")
+    return np.array([each.action == "publish" for each in simulation.decisions])
 
 
 def compare(

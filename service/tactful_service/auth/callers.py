@@ -4,13 +4,13 @@ Until the first key exists, a caller that connects directly from this machine ma
 may. It gets no more, since a proxy on this machine can make any visitor look like one.
 """
 
-import ipaddress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
 from tactful.errors import Forbidden
+from tactful.proxies import is_loopback
 from tactful.settings import DEFAULT_COMMUNITY
 from tactful.store.feedback.intake import LOCAL, Giver
 from tactful.store.keys import Key, Scope, digest
@@ -27,13 +27,6 @@ WAY_BACK = (
     "No admin's key is left. To get back in, run `tactful keys create NAME --scopes admin` with "
     "the service's settings, or start it with TACTFUL_ADMIN_KEY."
 )
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,17 @@
 """This module says how long the disk will last at the recent rate, for `tactful doctor`."""
 
-import contextlib
 import math
-import shutil
 from collections.abc import Iterator
-from typing import Any, Literal
-
-import psutil
-import sqlalchemy as sa
+from typing import Literal
 
 from tactful.phrases import counted
 from tactful.store import steady_clock, usage
-from tactful.store.db import engines
 from tactful.store.db.database import Database
-from tactful.store.usage import Usage
-from tactful_service.auth.callers import is_loopback
+from tactful.store.usage import SOON_DAYS, Usage
 
 Found = Iterator[tuple[Literal["ok", "warning"], str]]
 
 SETTING = "TACTFUL_KEEP_UNLABELLED_DAYS"
-SOON_DAYS = 30  # A disk that fills sooner than this gets a warning.
 SUGGESTED_DAYS = 90
 SAMPLE_ROOM = 10 * 10**9  # Where the free space is not known, the forecast is for this much.
 
@@ -27,7 +19,7 @@ SAMPLE_ROOM = 10 * 10**9  # Where the free space is not known, the forecast is f
 def findings(database: Database, keep_days: float | None) -> Found:
     with database.read() as connection:
         has_pruned = steady_clock.reading(connection) is not None
-        free = _free_bytes(connection)
+        free = usage.free_bytes(connection)
         used = usage.measure(connection)
     yield from forecast(used, free, keep_days)
     if has_pruned and keep_days is None:
@@ -84,22 +76,6 @@ def days_left(used: Usage, free: int, keep_days: float | None) -> float:
     if to_level > 0 and room / daily <= to_level / prunable_daily:
         return room / daily
     return (room - to_level) / (daily * used.kept_share) if used.kept_share else math.inf
-
-
-def _free_bytes(connection: sa.Connection) -> int | None:
-    """Return the free space under the database, where that is surely a folder of this machine."""
-    if file := engines.sqlite_file(connection.engine.url):
-        return shutil.disk_usage(file).free
-    driver: Any = connection.connection.driver_connection
-    if not (driver.info.host.startswith("/") or is_loopback(driver.info.host)):
-        return None
-    # Only a privileged role sees the folder. A local port may also lead to a tunnel or a container.
-    asked = "SELECT setting, pg_backend_pid() FROM pg_settings WHERE name = 'data_directory'"
-    for folder, process in connection.exec_driver_sql(asked).all():
-        with contextlib.suppress(OSError, psutil.Error):
-            if psutil.Process(process).name().startswith("post"):
-                return shutil.disk_usage(folder).free
-    return None
 
 
 def _size(count: float) -> str:

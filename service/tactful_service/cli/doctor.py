@@ -3,7 +3,7 @@
 import difflib
 import itertools
 import os
-import shutil
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -13,27 +13,29 @@ from typing import Literal
 import psutil
 from numpy.random import default_rng
 
-from tactful import machine, policies, server_versions
+from tactful import machine, policies
 from tactful.bandit.policy import Policy
 from tactful.bandit.rewards import Rewards
 from tactful.bus import redis_streams
 from tactful.errors import TactfulError
 from tactful.settings import Settings
-from tactful.store import communities, keys, site_warnings
+from tactful.store import communities, keys, warnings
 from tactful.store.comments import traces
 from tactful.store.db import engines, schema
 from tactful.store.db.database import Database
 from tactful.store.feedback import labels, ledger
-from tactful.store.models import earlier, guard, snapshots
+from tactful.store.models import snapshots
+from tactful.store.models.catalogue import Catalogue
 from tactful_service.auth.callers import NO_KEY_YET, WAY_BACK
 from tactful_service.cli import disk_forecast
 
 State = Literal["ok", "warning", "failed"]
 Found = Iterator[tuple[State, str]]
 
-LOW_DISK = 2**30
 MOST_NAMED = 20  # At most this many damaged decisions are listed.
 LATE_S = 60  # If feedback is overdue by this much, no trainer seems to be running.
+# psycopg 3 needs PostgreSQL 10, and the bus uses XAUTOCLAIM, which came with Redis 6.2.
+OLDEST = {"PostgreSQL": (10,), "Redis": (6, 2)}
 _COMPOSE = ("TACTFUL_PORTS", "TACTFUL_GPU_PORTS")  # Only docker-compose.yml reads these.
 
 
@@ -101,8 +103,6 @@ class Doctor:
             folder = next(each for each in file.absolute().parents if each.exists())
             if not (folder.is_dir() and os.access(file if file.exists() else folder, os.W_OK)):
                 raise TactfulError(f"cannot write to {file}")
-            if (free := shutil.disk_usage(folder).free) < LOW_DISK:
-                yield "warning", f"only {free / 1e6:,.0f} MB are free in {folder}"
             if not file.exists():
                 yield "ok", f"there is none yet: `tactful serve` will make {file}"
                 self._locked = False
@@ -119,7 +119,7 @@ class Doctor:
             if file:
                 where = f"SQLite in {file}"
             else:
-                server = server_versions.check("PostgreSQL", database.server_version())
+                server = check_version("PostgreSQL", database.server_version())
                 where = f"{server}, database {url.database}"
             if found == schema.CURRENT:
                 self._is_current = True
@@ -134,18 +134,17 @@ class Doctor:
         settings, policy = self._settings, self._policy
         with database.read() as connection:
             backlogs = ledger.backlogs(connection)
-            staying = [each.name for each in earlier.staying(connection, policy)] if policy else []
-            misfits = earlier.misfits(connection, policy) if policy else []
+            catalogue = Catalogue(database, policy) if policy else None
+            staying = catalogue.on_others(connection) if catalogue else []
+            misfits = communities.misfits(connection, catalogue.fingerprints) if catalogue else []
             lost = {name: labels.without_text(connection, name) for name in misfits}
-            alerts = guard.open_ones(connection)
-            about_sites = site_warnings.open_ones(connection)
-            erasures = communities.owed_erasures(connection)
+            found = warnings.open_ones(connection)
+            erasures = communities.pending_erasures(connection)
         for name, count in erasures.items():
             yield "warning", f"{count:,} erased decisions await a rebuild of the model of {name!r}"
-        for alert in alerts:
-            yield "warning", f"in {alert.community!r}: {alert.message}"
-        for each in about_sites:
-            yield "warning", f"in {each.community!r}: {each.message}"
+        for warning in found:
+            place = f"in {warning.community!r}: " if warning.community else ""
+            yield "warning", place + warning.message
         for name, backlog in backlogs.items():
             if (waited := time.time() - backlog.since) > settings.train_wait_s + LATE_S:
                 late = f"feedback of {name!r} has waited {waited:,.0f} s"
@@ -179,6 +178,22 @@ class Doctor:
     def _redis(self) -> Found:
         if url := self._settings.redis_url:
             version = redis_streams.server_version(url.get_secret_value())
-            yield "ok", server_versions.check("Redis", version)
+            yield "ok", check_version("Redis", version)
         else:
             yield "ok", "not used"
+
+
+def check_version(server: str, reported: str) -> str:
+    """Return a server's name and version, or raise if that version is too old.
+
+    `reported` is the version as the server gives it, which may go on with the name of its build.
+
+    >>> check_version("PostgreSQL", "15.4 (Debian 15.4-1)")
+    'PostgreSQL 15.4'
+    """
+    if not (found := re.match(r"\d+(\.\d+)*", reported)):
+        raise TactfulError(f"{server} gives its version as {reported!r:.60}, which is no number")
+    if tuple(map(int, found[0].split("."))) < OLDEST[server]:
+        oldest = ".".join(map(str, OLDEST[server]))
+        raise TactfulError(f"{server} {found[0]} is too old: Tactful needs {oldest} or later")
+    return f"{server} {found[0]}"

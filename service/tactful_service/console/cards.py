@@ -25,6 +25,7 @@ _BREAK = r"[\n\r\v\f\x85\u2028\u2029]"
 _BLANK = r"[\s\u200b-\u200f\u2060\u2800\u3164\ufeff]"
 _BLANKS = re.compile(rf"{_BLANK}{{4,}}")
 _MAX_GAPS = 200
+_WORD = re.compile(r"\S+")
 
 
 class Piece(NamedTuple):
@@ -47,12 +48,20 @@ class Card:
     reasons: Sequence[str] = ()
     appeal: Appeal | None = None
     has_copies: bool = False
+    is_precedent_gone: bool = False  # The label that decided it no longer stands.
     held_with: Sequence[Sequence[Record]] = ()  # the copies that its verdict covers, by their text
 
     @property
     def covered(self) -> dict[str, int]:
         """Return the revisions of the copies that its verdict covers."""
         return {each.decision_id: each.revision for same in self.held_with for each in same}
+
+    def differences(self, copy: Record) -> list[Piece]:
+        """Return a copy's text, with the words marked that this card's own text lacks."""
+        own = set(_WORD.findall(self.record.text or ""))
+        text = copy.text or ""
+        marks = [word.span() for word in _WORD.finditer(text) if word[0] not in own]
+        return list(_pieces(text, marks[:_MAX_GAPS]))
 
 
 def brief(found: Sequence[StoredDecision]) -> list[Card]:
@@ -67,6 +76,9 @@ def whole(replica: Replica, community: str, found: Sequence[StoredDecision]) -> 
     with replica.database.read() as connection:
         appealed = appeals.find(connection, ids)
         copies = groups.near_copies(connection, community, ids, COPIES_SCAN)
+        precedents = decisions.find(
+            connection, {each.precedent for each in found if each.precedent}
+        )
         authors = {each.author for each in found if each.author}
         records = {name: groups.record_of(connection, community, name) for name in authors}
         for each in found:
@@ -79,9 +91,16 @@ def whole(replica: Replica, community: str, found: Sequence[StoredDecision]) -> 
                 reasons=reports.reasons(connection, each.id, REASONS) if each.reports else (),
                 appeal=appealed.get(each.id),
                 has_copies=bool(copies.get(each.id)),
+                is_precedent_gone=_is_gone(each, precedents.get(each.precedent or "")),
             )
             cards.append(card)
     return cards
+
+
+def _is_gone(decision: StoredDecision, precedent: StoredDecision | None) -> bool:
+    if decision.precedent is None or decision.is_labelled:
+        return False
+    return precedent is None or not precedent.is_labelled or precedent.stands != decision.meant
 
 
 def for_queue(replica: Replica, community: str, ids: Sequence[str], group: bool) -> list[Card]:

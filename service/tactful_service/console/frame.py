@@ -4,12 +4,10 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Response
 
-from tactful.store import communities, site_warnings
+from tactful.store import communities, warnings
 from tactful.store.comments import reversals
 from tactful.store.comments.decisions import reaches
 from tactful.store.communities import Community
-from tactful.store.feedback import floods
-from tactful.store.models import guard
 from tactful_service.auth.keyring import csrf_token
 from tactful_service.console.rendering import PageRoute, render
 from tactful_service.operations import moderation
@@ -33,21 +31,18 @@ class _Frame:
 
     def render(self, name: str, **values: Any) -> Response:
         replica, caller, reach = self.replica, self.caller, self.caller.key.communities
-        alerts = [a for a in replica.read(floods.open_ones) if reaches(reach, a.community)]
-        guarded = [a for a in replica.read(guard.open_ones) if reaches(reach, a.community)]
-        warned = [w for w in replica.read(site_warnings.open_ones) if reaches(reach, w.community)]
-        alerting = {alert.community for alert in alerts} | {alert.community for alert in guarded}
-        alerting |= {warning.community for warning in warned}
+        found = replica.read(warnings.open_ones)
+        here = [each for each in found if each.community in (None, self.community)]
+        alerting = {each.community for each in found if each.community}
+        elsewhere = [name for name in sorted(alerting - {self.community}) if reaches(reach, name)]
         around = {
             "community": self.community,
             "communities": (reach or replica.read(communities.first_names, IN_THE_SWITCH))[
                 :IN_THE_SWITCH
             ],
             "stored": self.stored(),
-            "alerts": [alert for alert in alerts if alert.community == self.community],
-            "guard_alerts": [alert for alert in guarded if alert.community == self.community],
-            "site_warnings": [each for each in warned if each.community == self.community],
-            "alerts_elsewhere": sorted(alerting - {self.community}),
+            "warnings": here,
+            "alerts_elsewhere": elsewhere,
             "givers": replica.keyring.names(),
             "unsent": replica.read(reversals.count_unsent, self.community),
             "is_site_late": replica.read(reversals.is_overdue, self.community),

@@ -14,7 +14,6 @@ from tactful.moderation.rules.starters import STARTERS
 from tactful.store import platforms, uploads
 from tactful.store import rules as stored_rules
 from tactful.store.comments import decisions, stats
-from tactful.store.models import earlier
 from tactful.store.reviewing import notifications
 from tactful_service.console import evidence, plots, review_pages, rule_wording
 from tactful_service.console.doors import doors
@@ -138,7 +137,7 @@ def settings(frame: Frame) -> Response:
     replica, name = frame.replica, frame.community
     now = ControlsBody.of(stored) if (stored := frame.stored()) else ControlsBody()
     webhook = replica.read(moderation.webhook, name)
-    stays = stored is not None and earlier.stays(stored, replica.policy)
+    stays = stored is not None and replica.catalogue.stays(stored)
     return frame.render(
         "settings",
         now=now,
@@ -170,8 +169,10 @@ def import_report(frame: Frame) -> Response:
 @pages.get("/upgrade", dependencies=ADMIN)
 def upgrade(frame: Frame) -> Response:
     replica, stored = frame.replica, frame.stored()
-    stays = stored and earlier.stays(stored, replica.policy)
-    return frame.render("upgrade", found=stored and stays and compare(replica.snapshots, stored))
+    found = None
+    if stored and replica.catalogue.stays(stored):
+        found = compare(replica.database, replica.catalogue, stored, replica.policy)
+    return frame.render("upgrade", found=found)
 
 
 @pages.get("/keys", dependencies=OPERATOR)

@@ -80,7 +80,7 @@ class ModelCache:
                 else:  # The community has been deleted.
                     with self._lock:
                         self._models.pop(name, None)
-            self._snapshots.encoders.prune()
+            self._snapshots.catalogue.prune()
 
     def _follow(self, model: Model, stored: Community) -> None:
         if stored.edits != model.community.edits:
@@ -92,7 +92,7 @@ class ModelCache:
                 watched_at=stored.watched_at,
             )
             self._keep(replace(model, community=edited))
-        if not stored.fits(self._snapshots.policy.fingerprint):
+        if not stored.fits(self._snapshots.catalogue.fingerprints):
             self._ask_back(stored)
         elif stored.version > model.community.version:
             try:
@@ -113,11 +113,11 @@ class ModelCache:
         outlasts the upgrade, the other deployment is the outdated one, and without this request no
         feedback would ever reach the served model again.
         """
-        fingerprint = self._snapshots.policy.fingerprint
-        if stored.rebuild_for != fingerprint and time.time() > stored.trained_at + UPGRADE_S:
+        is_asked = stored.is_moving(self._snapshots.catalogue.fingerprints)
+        if not is_asked and time.time() > stored.trained_at + UPGRADE_S:
             log.warning("the model is of other settings", extra={"community": stored.name})
             with self._database.write() as connection:
-                rebuilds.ask_for_model(connection, stored.name, fingerprint)
+                rebuilds.request_move(connection, stored.name, self._snapshots.policy.fingerprint)
 
     def _read(self, name: str) -> Model:
         model = self._snapshots.load_newest(name)

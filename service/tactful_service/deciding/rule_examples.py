@@ -20,7 +20,7 @@ from tactful.moderation.rules.definitions import Rule
 from tactful.moderation.rules.examples import Resemblance
 from tactful.moderation.rules.readings import Reading, TextModel
 from tactful.policies.laplace import LaplacePolicy
-from tactful.prior.training import written
+from tactful.prior import background
 from tactful.settings import Settings
 from tactful.store import communities
 from tactful.store.comments import decisions, rule_hits, tallies, traces, traffic
@@ -71,7 +71,7 @@ class ExampleLearner:
 
     @functools.cached_property
     def _ordinary(self) -> list[Reading]:
-        return self.model().read(written.assorted_harmless())
+        return self.model().read(background.assorted())
 
     def evidence(self, community: str, rules: Sequence[Rule]) -> Evidence | None:
         """Return None if no rule has examples."""

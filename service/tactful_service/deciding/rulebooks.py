@@ -7,13 +7,12 @@ from dataclasses import dataclass
 
 from cachetools import LRUCache
 
-from tactful.cleaning import Lexicon
 from tactful.moderation.records import Comment
 from tactful.moderation.rules import definitions
 from tactful.moderation.rules.applying import Approvals, Rules
 from tactful.moderation.rules.definitions import Rule
 from tactful.moderation.rules.rulebook import Rulebook
-from tactful.prior import file
+from tactful.moderation.rules.words import lexicon_of
 from tactful.store import rules
 from tactful.store.comments import authors
 from tactful.store.db.database import Database
@@ -40,7 +39,7 @@ class _Entry:
 class Rulebooks:
     def __init__(self, database: Database, learner: ExampleLearner, profile: str) -> None:
         self._database, self.learner = database, learner
-        self._lexicon = functools.cache(lambda: Lexicon.loads(file.earlier(profile).words))
+        self._lexicon = functools.partial(lexicon_of, profile)
         self._entries = LRUCache[str, _Entry](CAPACITY, lambda entry: entry.cost)
         self._cached: dict[str, _Entry] = {}  # Reading this does not count as a use.
         self._lock = threading.Lock()

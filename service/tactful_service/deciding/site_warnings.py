@@ -1,14 +1,11 @@
 """This module raises warnings about a site's calls, at most once a minute for each kind."""
 
 import asyncio
-import logging
 
 from cachetools import TTLCache
 
 from tactful.store import site_warnings
 from tactful.store.db.database import Database
-
-log = logging.getLogger(__name__)
 
 
 class SiteWarnings:
@@ -19,7 +16,6 @@ class SiteWarnings:
     async def note(self, community: str, kind: str, message: str) -> None:
         if (community, kind) not in self._recent:
             self._recent[community, kind] = True
-            log.warning(message, extra={"community": community})
             await asyncio.to_thread(self._store, community, kind, message)
 
     def _store(self, community: str, kind: str, message: str) -> None:

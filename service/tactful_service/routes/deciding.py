@@ -6,14 +6,14 @@ from fastapi import APIRouter, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
-from tactful.bandit.policy import earlier_model
 from tactful.moderation import state
+from tactful.store import warnings
 from tactful.store.comments import decisions
 from tactful.store.comments import reversals as feed
 from tactful.store.comments.reversals import Reversal
 from tactful.store.reviewing import appeals, reports
 from tactful_service.http import problems
-from tactful_service.operations import moderation, warnings
+from tactful_service.operations import moderation
 from tactful_service.routes.common import (
     ALL_COMMUNITIES,
     Community,
@@ -133,19 +133,21 @@ def reversals(
 @api.get("/model")
 def model(replica: ThisReplica, community: Community) -> site.ModelOut:
     """Describe the model that this replica serves for a community."""
-    served, owed = replica.owed(community)
+    served, pending = replica.pending(community)
     # A site's key may call this, so it names no other key.
-    found = [each for each in warnings.open_ones(replica, community) if each.kind != "label_flood"]
+    found = [
+        each for each in replica.read(warnings.open_ones, community) if each.kind != "label_flood"
+    ]
     return site.ModelOut(
         community=community,
         version=served.version,
         policy=replica.policy.name,
         feedback_seen=served.feedback_seen,
-        pending=owed.feedback + owed.erasures,
-        pending_erasures=owed.erasures,
-        pending_rebuild=owed.rebuild,
+        pending=pending.feedback + pending.erasures,
+        pending_erasures=pending.erasures,
+        pending_rebuild=pending.rebuild,
         tuning=served.tuning,
-        earlier_model=earlier_model(replica.policy, served.earlier) is not None,
+        earlier_model=replica.catalogue.is_other(served.model),
         warnings=[each.message for each in found],
     )
 

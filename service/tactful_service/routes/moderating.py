@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from tactful.bandit.rewards import Action
 from tactful.moderation.records import DecidedBy
-from tactful.store import site_warnings
+from tactful.store import site_warnings, warnings
 from tactful.store.comments import decisions
 from tactful.store.comments import stats as figures
 from tactful.store.comments.stats import Stats
@@ -17,7 +17,7 @@ from tactful.store.feedback import floods
 from tactful.store.models import guard
 from tactful_service.deciding import explaining
 from tactful_service.deciding.explaining import Part
-from tactful_service.operations import administration, moderation, warnings
+from tactful_service.operations import administration, moderation
 from tactful_service.routes.common import (
     ADMIN,
     MODERATE,
@@ -32,7 +32,7 @@ from tactful_service.routes.common import (
     router,
 )
 from tactful_service.schemas import site
-from tactful_service.schemas.alerts import AlertOut, WarningsOut
+from tactful_service.schemas.alerts import AlertOut, WarningOut, WarningsOut
 from tactful_service.schemas.records import CaseOut, Found, Statement
 from tactful_service.schemas.transparency import TransparencyReport
 
@@ -131,15 +131,15 @@ def transparency_csv(
 @api.get("/alerts", dependencies=MODERATE)
 def alerts(replica: ThisReplica, community: Community) -> AlertsOut:
     """List the open alerts: floods of labels against the model, and unusual withheld shares."""
-    of_floods = map(AlertOut.of_flood, replica.read(floods.open_ones, community))
-    of_guard = map(AlertOut.of, replica.read(guard.open_ones, community))
-    return AlertsOut(alerts=[*of_floods, *of_guard])
+    found = replica.read(warnings.open_ones, community)
+    return AlertsOut(alerts=[AlertOut.of(each.alert, each.message) for each in found if each.alert])
 
 
 @api.get("/warnings", dependencies=MODERATE)
 def open_warnings(replica: ThisReplica, community: Community) -> WarningsOut:
     """List all that is open: the alerts, and the faults in the site's calls and deliveries."""
-    return WarningsOut(warnings=warnings.open_ones(replica, community))
+    found = replica.read(warnings.open_ones, community)
+    return WarningsOut(warnings=[WarningOut(**vars(each)) for each in found])
 
 
 @api.delete("/alerts", status_code=204, dependencies=ADMIN)

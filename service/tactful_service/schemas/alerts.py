@@ -24,15 +24,12 @@ class AlertOut(BaseModel):
     decision_ids: list[str] = Field([], description="Some of the decisions that they are on.")
 
     @classmethod
-    def of_flood(cls, flood: floods.Flood) -> Self:
-        message = f"{flood.describe(f'The key {flood.key}')}. If that is wrong, retract them."
-        return cls(kind="flood", message=message, **vars(flood))
-
-    @classmethod
-    def of(cls, alert: guard.Alert) -> Self:
+    def of(cls, alert: floods.Flood | guard.Alert, message: str) -> Self:
+        if isinstance(alert, floods.Flood):
+            return cls(kind="flood", message=message, **vars(alert))
         first = alert.givers[0] if alert.givers else guard.Giver("", 0, 0, 0)
         return cls(
-            message=alert.message,
+            message=message,
             key=first.key,
             labels=first.toxic + first.ok,
             surprising=first.surprising,
@@ -45,7 +42,7 @@ class AlertOut(BaseModel):
 
 class WarningOut(BaseModel):
     kind: str = Field(
-        description="label_flood, shift, withholding, language, platform or delivery."
+        description="label_flood, shift, withholding, language, platform, delivery or disk."
     )
     message: str
 

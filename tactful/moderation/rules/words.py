@@ -10,6 +10,7 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from importlib import resources
 
 import emoji
 import regex
@@ -145,3 +146,10 @@ class Words:
             for start, stop in zip(ends, [*(b + 1 for b, _ in spans[1:]), len(line)], strict=False):
                 for match in pattern.finditer(line[start:stop]):
                     yield start + match.start(), start + match.end()
+
+
+@functools.cache
+def lexicon_of(profile: str) -> Lexicon:
+    """Return the words by which rules see through disguises. They do not change with the model."""
+    file = resources.files(__package__) / "lexicons" / f"{profile}.txt"
+    return Lexicon.loads(file.read_text("utf-8"))

@@ -15,5 +15,10 @@ def abusive() -> list[str]:
     return _lines("abusive.txt")
 
 
+def assorted() -> list[str]:
+    """Return about 1,100 harmless comments on all subjects, a third of them on the news."""
+    return ordinary()[::2] + _lines("assorted.txt")
+
+
 def _lines(name: str) -> list[str]:
     return resources.files(__package__).joinpath(name).read_text("utf-8").splitlines()

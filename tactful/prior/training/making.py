@@ -13,6 +13,7 @@ from tactful.encoder.model_files import locate
 from tactful.encoder.windowing import Splitter
 from tactful.prior import file, fitting
 from tactful.prior.file import Prior
+from tactful.prior.generations import GENERATIONS
 from tactful.prior.training import english, start
 from tactful.prior.training.mixtures import Data
 from tactful.prior.training.rows import OUTPUTS
@@ -28,7 +29,7 @@ def make(
     settings: Settings, folder: Path, out: Path, scale: float, on_step: Callable[[int, int], None]
 ) -> Path:
     """Train on the data in `folder`, write the prior into the folder `out`, and return its path."""
-    name, words = PROFILES[settings.profile], file.earlier(settings.profile).words
+    name, words = PROFILES[settings.profile], GENERATIONS[0].prior(settings.profile).words
     lexicon = Lexicon.loads(words)
     reader, data = Reader(lexicon, clean), Data(folder, settings.profile, lexicon)
     files = locate(name)

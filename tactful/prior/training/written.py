@@ -6,7 +6,7 @@ from importlib import resources
 from tactful.bandit.scores import HARMS
 from tactful.cleaning import clean
 from tactful.errors import TactfulError
-from tactful.prior import background, sentences
+from tactful.prior import sentences
 from tactful.prior.training.rows import SWEARS, Row, harmless
 
 TAGS = {"ok", "doxxing", "profanity", "praise", "complaint", *HARMS}
@@ -22,14 +22,6 @@ def comments() -> list[Row]:
         if file.name.endswith(".tsv")
         for line in file.read_text("utf-8").rstrip("\n").split("\n")
     ]
-
-
-def assorted_harmless() -> list[str]:
-    """Return about 1,100 harmless comments on all subjects, a third of them on the news."""
-    ok = [row for row in comments() if row.targets["harm"] == 0]
-    news = [row.text for row in ok if row.source == "news-and-argument"]
-    others = [row.text for row in ok if row.source != "news-and-argument"]
-    return background.ordinary()[::2] + news[::3] + others[::30]
 
 
 def _row(file: str, line: str) -> Row:

@@ -25,19 +25,11 @@ def lock_names(rows: Sequence[NewDecision]) -> set[edits.CommentId]:
 
 def for_first_copies(connection: sa.Connection, rows: Sequence[NewDecision]) -> list[NewDecision]:
     """Return the decisions, with the draw taken back wherever a copy has had one."""
-    drawn: dict[str, DrawnTexts] = {}
-    settled = []
-    for new in rows:
-        if new.draw_key is None:
-            settled.append(new)
-            continue
-        community = new.comment.community
-        if community not in drawn:
-            drawn[community] = _drawn_in(connection, community)
-        is_copy = drawn[community].has(new.draw_key, new.likeness)
-        drawn[community].add(new.draw_key, new.likeness)
-        settled.append(new.without_draw() if is_copy else new)
-    return settled
+    names = {new.comment.community for new in rows if new.draw_key is not None}
+    drawn = {name: _drawn_in(connection, name) for name in names}
+    return [
+        new if new.draw_key is None else drawn[new.comment.community].limit(new) for new in rows
+    ]
 
 
 def _drawn_in(connection: sa.Connection, community: str) -> DrawnTexts:

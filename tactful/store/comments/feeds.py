@@ -127,12 +127,10 @@ def count_undelivered(connection: sa.Connection, feed: Feed) -> int:
 def advance(connection: sa.Connection, held: Feed, **values: Any) -> Feed | None:
     """Update a feed by compare-and-swap, and return it.
 
-    Return None if another worker, or a new address, has changed it since `held` was read.
+    Return None if it has a new address, or its backlog was skipped, since `held` was read.
     """
-    same = table.c.due_at == held.due_at, table.c.delivered == held.delivered
-    update = table.update().where(
-        table.c.community == held.community, table.c.url == held.url, *same
-    )
+    same = table.c.url == held.url, table.c.delivered == held.delivered
+    update = table.update().where(table.c.community == held.community, *same)
     values["tried_at"] = time.time()
     row = connection.execute(update.values(values).returning(*_COLUMNS)).first()
     return None if row is None else Feed(*row)

@@ -142,7 +142,7 @@ def _delete(connection: sa.Connection, community: str, ids: Collection[str]) -> 
     }
     if learned_from := stood_in | trained.keys():
         seen = sum(row["kind"] != "retraction" for row in trained.values())
-        rebuilds.owe_erasure(connection, community, len(learned_from), seen)
+        rebuilds.request_for_erasure(connection, community, len(learned_from), seen)
     for table in _DEPENDENT:
         connection.execute(table.delete().where(table.c.decision_id.in_(ids)))
     connection.execute(decisions.delete().where(decisions.c.id.in_(ids)))

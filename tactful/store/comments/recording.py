@@ -121,7 +121,7 @@ class _Batch:
         fresh = new.decision
         is_ruled_out = fresh.ruled_by is not None and fresh.meant == "withhold"
         follows_removal = previous is not None and previous.holds_its_edits
-        if (is_ruled_out or follows_removal) and not fresh.shadow:
+        if follows_removal or (is_ruled_out and not fresh.shadow):
             earlier = earlier.recall(time.time())
         self._reposted.append(earlier.id)
         self._make_current(replace(earlier, superseded=False), previous)

@@ -24,6 +24,7 @@ from tactful.store.reviewing.transparency import Event
 AppealOutcome = Literal["granted", "refused"]
 
 OVERDUE_S = 15 * 60
+OVERTAKEN_S = 10
 
 _WAITS = sa.text("state = 'waiting'")
 _decided = tables.decisions.c
@@ -136,6 +137,8 @@ def _unheard(community: str) -> sa.CompoundSelect[str]:
     waiting = sa.select(table.c.decision_id).where(
         table.c.community == community, _WAITS, table.c.action != table.c.previous, _IS_CURRENT
     )
+    # An even number of changes cancel out.
+    waiting = waiting.group_by(table.c.decision_id).having(sa.func.count() % 2 == 1)
     return _unsent(community).union(waiting)
 
 
@@ -183,8 +186,22 @@ def is_overdue(connection: sa.Connection, community: str) -> bool:
 
 
 def after(connection: sa.Connection, community: str, number: int, limit: int) -> list[Reversal]:
-    """Return the reversals after `number`, in order."""
+    """Return the reversals after `number`, in order.
+
+    A site that comes late is not told to publish a comment that has had another reversal since.
+    """
+    later = table.alias()
+    is_overtaken = sa.and_(
+        table.c.action == "publish",
+        table.c.appeal.is_(None),
+        table.c.created_at < time.time() - OVERTAKEN_S,
+        table.c.state == "waiting",
+        sa.exists().where(
+            later.c.decision_id == table.c.decision_id, later.c.number > table.c.number
+        ),
+    )
     query = table.select().where(table.c.community == community, table.c.number > number)
+    query = query.where(~is_overtaken)
     rows = connection.execute(query.where(_IS_CURRENT).order_by(table.c.number).limit(limit))
     return [
         Reversal(

@@ -34,6 +34,7 @@ class Database:
         self._writer = threading.Lock()
         self._unscrubbed = self._sqlite  # the last process may have ended before it could scrub
         self._is_new = False
+        self._watching: sa.Connection | None = None
         if migrate:
             self._migrate()
 
@@ -71,6 +72,18 @@ class Database:
         with self.read() as connection:
             connection.execute(sa.select(tables.communities.c.name).limit(1)).all()
 
+    def change_marker(self) -> object:
+        """Return a value that differs once anything has been committed. One thread may call it.
+
+        On PostgreSQL, a commit in another database of the same server counts too.
+        """
+        if not self._sqlite:
+            with self.read() as connection:
+                return connection.exec_driver_sql("SELECT txid_current_snapshot()::text").scalar()
+        # SQLite's numbers can be compared only on one connection, which itself writes nothing.
+        self._watching = self._watching or self.engine.connect()
+        return self._watching.exec_driver_sql("PRAGMA data_version").scalar()
+
     def server_version(self) -> str:
         """Return the version of PostgreSQL or SQLite, such as "15.4"."""
         with self.read() as connection:
@@ -91,8 +104,11 @@ class Database:
         self._unscrubbed = self._sqlite
         self.finish_scrub(wait_ms=200)
 
-    def finish_scrub(self, wait_ms: int = 20) -> None:
-        """Retry a scrub that a reader held up. Decisions wait meanwhile."""
+    def finish_scrub(self, wait_ms: int = 20) -> float | None:
+        """Retry a scrub that a reader held up, and return the seconds until any further try.
+
+        Decisions wait meanwhile.
+        """
         if self._unscrubbed:
             with self._one_writer(), self.read() as connection:
                 connection.exec_driver_sql(f"PRAGMA busy_timeout={wait_ms}")
@@ -101,6 +117,7 @@ class Database:
                 finally:
                     connection.exec_driver_sql(f"PRAGMA busy_timeout={engines.BUSY_S * 1000}")
                 self._unscrubbed = bool(busy)
+        return 1 if self._unscrubbed else None
 
     @contextmanager
     def _one_writer(self) -> Iterator[None]:
@@ -119,6 +136,9 @@ class Database:
             raise Unavailable("the database is not available: it is locked")
 
     def close(self) -> None:
+        if self._watching:
+            self._watching.close()
+            self._watching = None
         self.engine.dispose()
 
     def _migrate(self) -> None:

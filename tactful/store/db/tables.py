@@ -54,26 +54,20 @@ communities = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("created_at", sa.Double, nullable=False),
     *_rewards(),
-    # These describe its current model. Version 0 is the prior of any policy: it has no snapshot
-    # and no fingerprint.
+    # Version 0 is the prior of any policy, and has no snapshot.
     sa.Column("version", sa.BigInteger, nullable=False),
     sa.Column("feedback_seen", sa.BigInteger, nullable=False),
     sa.Column("trained_at", sa.Double, nullable=False),
+    # Its model is a policy's fingerprint, and any tuning of that policy's encoder.
     sa.Column("fingerprint", sa.Text),
-    # Only `rebuilds` writes these five, `next_tuning` and `next_earlier`.
+    sa.Column("tuning", sa.Text),
+    # Only `rebuilds` writes these six. The first two name the model that it is to move to, if any.
+    sa.Column("next_fingerprint", sa.Text),
+    sa.Column("next_tuning", sa.Text),
     sa.Column("rebuild_at", sa.Double),  # when a rebuild is due, whatever the model
-    sa.Column("rebuild_for", sa.Text),  # the fingerprint of another model that a replica needs
     _not_null("erasures", sa.BigInteger, 0),  # erased decisions that the model had learned from
     _not_null("erasures_applied", sa.BigInteger, 0),  # those that a rebuild has since removed
     _not_null("paused_at", sa.Double, 0),  # when a rebuild last asked training to wait for it
-    # These name the tuning whose encoder the model was built on, and the one that a rebuild will
-    # use. Null means the prior's encoder.
-    sa.Column("tuning", sa.Text),
-    sa.Column("next_tuning", sa.Text),
-    # Likewise, these hold the fingerprint of the model that it had before an upgrade of Tactful,
-    # for as long as it is built on that one.
-    sa.Column("earlier", sa.Text),
-    sa.Column("next_earlier", sa.Text),
     sa.Column("tunes_encoder", sa.Boolean, nullable=False, server_default=sa.false()),
     # These are its controls.
     sa.Column("exploration", sa.Double),
@@ -487,6 +481,14 @@ feeds = sa.Table(
 )
 
 # After a restore or a community's deletion, a feed's numbers go on from above its floor.
+job_leases = sa.Table(
+    "job_leases",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("holder", sa.Text, nullable=False),
+    sa.Column("until", sa.Double, nullable=False),
+)
+
 feed_floors = sa.Table(
     "feed_floors",
     metadata,
@@ -622,7 +624,6 @@ tunings = sa.Table(
     sa.Column("open", sa.Boolean, unique=True),  # true or null, so that only one is under way
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("updated_at", sa.Double, nullable=False),
-    sa.Column("owner", sa.Text),  # of the trainer at work on it
     sa.Column("fingerprint", sa.Text),  # of that trainer's policy
     sa.Column("progress", sa.Double, nullable=False),
     sa.Column("labels", sa.Integer, nullable=False),

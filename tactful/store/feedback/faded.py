@@ -58,7 +58,7 @@ def forget(database: Database, name: str, half_life: int) -> int:
         if not connection.execute(update.values(forgotten_until=until)).rowcount:
             return community.forgotten_until  # Another worker has been quicker.
         # As after an erasure, a rebuild that is just ending is followed by another.
-        rebuilds.owe_erasure(connection, name, freed, seen=0)
+        rebuilds.request_for_erasure(connection, name, freed, seen=0)
     return until
 
 

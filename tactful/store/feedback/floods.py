@@ -212,19 +212,18 @@ def _judgements(suspects: Sequence[AnyRow]) -> Iterator[AnyRow]:
             yield row
 
 
-def raise_one(connection: sa.Connection, flood: Flood) -> bool:
-    """Store an alert, or bring the key's open one up to date. Return whether it is new."""
+def raise_one(connection: sa.Connection, flood: Flood) -> None:
+    """Store an alert, or bring the key's open one up to date."""
     now = time.time()
     going_on = table.select().where(*_of_key(flood), ~table.c.dismissed)
     row = connection.execute(going_on.where(table.c.until > now - PAUSE_S)).first()
     if row:
         _change(connection, row, until=now, **vars(_recounted(connection, _flood_of(row))))
-        return False
+        return
     # `hour` only numbers a key's alerts.
     last = connection.scalar(sa.select(sa.func.max(table.c.hour)).where(*_of_key(flood)))
     new = vars(flood) | {"hour": (last or 0) + 1, "until": now}
     connection.execute(insert_new(connection, table), new)
-    return True
 
 
 def recount(connection: sa.Connection, community: str) -> None:

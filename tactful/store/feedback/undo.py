@@ -246,7 +246,7 @@ def _chunk(
     plans = [(past, undo.plan(past)) for past in history.load(connection, ids).values()]
     changed = sum(plan.standing is not past.standing for past, plan in plans)
     if key and _apply(connection, locked, plans, key, undo.how):
-        rebuilds.owe(connection, undo.community)
+        rebuilds.request(connection, undo.community)
     if key and tell_site:
         _tell_site(connection, ids)
     return changed

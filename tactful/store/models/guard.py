@@ -115,8 +115,8 @@ def guarded_from(connection: sa.Connection, community: str) -> int:
 
 def note_version(
     connection: sa.Connection, community: str, version: int, share: float, shift: float | None
-) -> Alert | None:
-    """Note the share that a new version withholds, and return the alert that it raises, if any.
+) -> None:
+    """Note the share that a new version withholds, and raise or end an alert.
 
     `shift` is how far its labels moved that share. It is None for an undo or a rebuild, which can
     end an alert and never raises one.
@@ -134,8 +134,7 @@ def note_version(
         if moved >= RISE or moved <= -FALL:
             before = min(1, max(0, share - moved))
             alert = Alert(community, "shift", time.time(), before, share, start)
-            return raise_one(connection, alert)
-    return None
+            raise_one(connection, alert)
 
 
 def _follow(connection: sa.Connection, alert: Alert, share: float) -> None:
@@ -171,16 +170,12 @@ def largest_move(
     return steps[place][0] - 1, sign * furthest
 
 
-def raise_one(connection: sa.Connection, alert: Alert) -> Alert | None:
-    """Store and return an alert, with the labels since `rollback_to`.
-
-    Return None if the community already has an alert of that kind.
-    """
+def raise_one(connection: sa.Connection, alert: Alert) -> None:
+    """Store an alert with the labels since `rollback_to`, unless there is one of its kind."""
     if alert.rollback_to is not None:
         alert = _with_labels(connection, alert)
     row = vars(alert) | {"givers": [list(vars(giver).values()) for giver in alert.givers]}
-    added = connection.execute(insert_new(connection, table).returning(table.c.kind), row)
-    return alert if added.first() else None
+    connection.execute(insert_new(connection, table), row)
 
 
 def _with_labels(connection: sa.Connection, alert: Alert) -> Alert:

@@ -1,11 +1,12 @@
-"""This module records the rebuilds that communities are owed. No other module writes that state.
+"""Requests to rebuild a community's model.
 
-Two needs are kept apart. A model may need a rebuild as it is, after an erasure or an undo, and any
-worker that can train it does that. Or a replica may need another model in its place, and then a
-worker of that model builds one. So a request for a model that no worker has holds up nothing.
+A model may need a rebuild as it is, after an erasure or an undo, and any worker that runs it does
+that. Or the community is to move to its next model, and then a worker that runs that one builds it.
+So a request for a model that no worker has holds up nothing.
 """
 
 import time
+from collections.abc import Collection
 
 import sqlalchemy as sa
 
@@ -16,79 +17,74 @@ NOW, BROKEN = 0, -1  # values of `rebuild_at`: due at once, and the model cannot
 PAUSE_S = 10  # how long training waits for a rebuild that has asked it to, and then gone quiet
 
 
-def owe(
-    connection: sa.Connection, name: str, fingerprint: str | None = None, due: float = NOW
-) -> None:
-    """Ask for a rebuild by `due`. With a fingerprint, the result must be of that model."""
+def request(connection: sa.Connection, name: str, due: float = NOW) -> None:
+    """Ask for a rebuild by a time."""
     sooner = sa.or_(table.c.rebuild_at.is_(None), table.c.rebuild_at > due)
     _change(connection, table.c.name == name, table.c.version > 0, sooner, rebuild_at=due)
-    if fingerprint:
-        ask_for_model(connection, name, fingerprint)
 
 
-def ask_for_model(connection: sa.Connection, name: str, fingerprint: str) -> None:
-    """Have a model of other settings replaced by one with this fingerprint."""
-    other = table.c.fingerprint != fingerprint, table.c.rebuild_for.is_distinct_from(fingerprint)
-    _change(connection, table.c.name == name, *other, rebuild_for=fingerprint)
+def request_move(
+    connection: sa.Connection, name: str, fingerprint: str, tuning: str | None = None
+) -> None:
+    """Ask for a community to be rebuilt on another model."""
+    is_new = table.c.next_fingerprint.is_distinct_from(fingerprint)
+    is_new |= table.c.next_tuning.is_distinct_from(tuning)
+    is_other = table.c.fingerprint.is_distinct_from(fingerprint)
+    is_other |= table.c.tuning.is_distinct_from(tuning)
+    ours = table.c.name == name, is_new, is_other
+    _change(connection, *ours, next_fingerprint=fingerprint, next_tuning=tuning)
 
 
-def keep_model(connection: sa.Connection, fingerprint: str) -> None:
-    """Drop the requests to replace models that have this fingerprint."""
-    asked = table.c.fingerprint == fingerprint, table.c.rebuild_for.is_not(None)
-    _change(connection, *asked, rebuild_for=None)
+def cancel_moves_from(connection: sa.Connection, fingerprints: Collection[str]) -> None:
+    """Drop the requests to move from these models to any other."""
+    leaving = table.c.fingerprint.in_(fingerprints), table.c.next_fingerprint.not_in(fingerprints)
+    _change(connection, *leaving, next_fingerprint=None, next_tuning=None)
 
 
-def owe_erasure(connection: sa.Connection, name: str, decisions: int, seen: int) -> None:
+def request_for_erasure(connection: sa.Connection, name: str, decisions: int, seen: int) -> None:
     """Record that the model had learned from some erased decisions, and ask for a rebuild.
 
     `decisions` is their number, and `seen` is how many of them had feedback.
     """
     counts = {"erasures": table.c.erasures + decisions}
     _change(connection, table.c.name == name, feedback_seen=table.c.feedback_seen - seen, **counts)
-    owe(connection, name)
+    request(connection, name)
 
 
-def change_encoder(
-    connection: sa.Connection, which: sa.ColumnElement[bool], tuning: str | None
-) -> None:
-    """Have some communities rebuilt on the encoder of a tuning, or with None on the prior's."""
-    _change(connection, which, next_tuning=tuning, rebuild_at=NOW)
-    if tuning:  # it was made on today's model, and has passed its check on their labels
-        _change(connection, which, next_earlier=None)
-
-
-def leave_earlier_model(connection: sa.Connection, name: str, fingerprint: str) -> None:
-    """Have a community rebuilt on today's model. One at version 0 gets its fingerprint for that."""
-    stored = sa.func.coalesce(table.c.fingerprint, fingerprint)
-    today = {"next_earlier": None, "next_tuning": None, "fingerprint": stored}
-    _change(connection, table.c.name == name, rebuild_at=NOW, **today)
+def leave_tuning(connection: sa.Connection, tuning: str) -> None:
+    """Have the communities that are on a tuning rebuilt without it, and move none there."""
+    _change(connection, table.c.next_tuning == tuning, next_tuning=None)
+    _change(connection, table.c.tuning == tuning, rebuild_at=NOW)
 
 
 def moving_to(connection: sa.Connection, tuning: str) -> int:
     """Return how many communities are still to be rebuilt on a tuning's encoder."""
-    behind = table.c.next_tuning == tuning, table.c.tuning.is_distinct_from(tuning)
-    owed = sa.select(sa.func.count()).where(*behind, table.c.rebuild_at.is_not(None))
-    return connection.execute(owed).scalar_one()
+    count = sa.select(sa.func.count()).where(table.c.next_tuning == tuning)
+    return connection.execute(count).scalar_one()
 
 
-def due(connection: sa.Connection, fingerprint: str) -> list[str]:
-    """Return the communities that a worker with this fingerprint should rebuild now.
+def pending(connection: sa.Connection, fingerprints: Collection[str]) -> dict[str, bool]:
+    """Return the communities that a worker of these models must rebuild, and whether each is due.
 
     A rebuild waits for undos that are not trained on yet, unless it has an erasure to apply, or
     nothing can be trained.
     """
-    undoing = sa.exists().where(
+    is_undoing = sa.exists().where(
         feedback.c.community == table.c.name, feedback.c.batch.is_(None), undoes(feedback)
     )
-    needed = sa.or_(
+    is_moving = table.c.next_fingerprint.in_(fingerprints)
+    has_erasures = table.c.erasures > table.c.erasures_applied
+    is_stale = table.c.rebuild_at.is_not(None) | has_erasures
+    is_due = sa.or_(
+        is_moving,
+        has_erasures,
         table.c.rebuild_at == BROKEN,
-        table.c.erasures > table.c.erasures_applied,
-        (table.c.rebuild_at <= time.time()) & ~undoing,
+        (table.c.rebuild_at <= time.time()) & ~is_undoing,
     )
-    same_model = (table.c.fingerprint == fingerprint) & needed
-    other_model = (table.c.fingerprint != fingerprint) & (table.c.rebuild_for == fingerprint)
-    names = sa.select(table.c.name).where(same_model | other_model)
-    return list(connection.scalars(names.order_by(sa.func.coalesce(table.c.rebuild_at, NOW))))
+    query = sa.select(table.c.name, is_due)
+    query = query.where(is_moving | (table.c.fingerprint.in_(fingerprints) & is_stale))
+    rows = connection.execute(query.order_by(sa.func.coalesce(table.c.rebuild_at, NOW)))
+    return {name: bool(due) for name, due in rows}
 
 
 def done_since(connection: sa.Connection, name: str, version: int) -> bool:
@@ -105,16 +101,17 @@ def pause_training(connection: sa.Connection, name: str) -> None:
 def settle(connection: sa.Connection, name: str, erasures: int | None = None) -> None:
     """Record a finished rebuild. `erasures` is the community's count of them when it began.
 
-    Any later erasure is owed another rebuild.
+    Any later erasure needs another rebuild.
     """
     applied = table.c.erasures if erasures is None else sa.literal(erasures)
-    still_asked = table.c.rebuild_for != table.c.fingerprint
+    is_elsewhere = table.c.next_fingerprint != table.c.fingerprint
     _change(
         connection,
         table.c.name == name,
         erasures_applied=applied,
         rebuild_at=sa.case((table.c.erasures > applied, float(NOW))),
-        rebuild_for=sa.case((still_asked, table.c.rebuild_for)),
+        next_fingerprint=sa.case((is_elsewhere, table.c.next_fingerprint)),
+        next_tuning=sa.case((is_elsewhere, table.c.next_tuning)),
         paused_at=0,
     )
 

@@ -1,6 +1,7 @@
 """This module stores a community's weights at each of its last versions, with a checksum."""
 
 import hashlib
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +12,14 @@ from tactful.bandit.policy import Policy, Snapshot
 from tactful.bandit.stand_ins import linear_head
 from tactful.errors import Unavailable
 from tactful.store import communities
-from tactful.store.communities import Community
+from tactful.store.communities import Community, ModelId
 from tactful.store.db import arrays, tables
 from tactful.store.db.database import AnyRow, Database
 from tactful.store.db.tables import snapshots as table
-from tactful.store.models import earlier, rebuilds, versions
+from tactful.store.models import rebuilds, versions
+from tactful.store.models.catalogue import Catalogue
 from tactful.store.models.checkpoints import Checkpoints
-from tactful.store.models.encoders import Encoders
+from tactful.store.models.versions import Version
 
 KEPT = 3
 MAX_IN_SQL = 8 * 2**20
@@ -31,56 +33,53 @@ class Model:
     snapshot: Snapshot
     policy: Policy
 
-    @property
-    def head(self) -> Community:
-        """This is the name of `community` in 0.1.0."""
-        return self.community
-
 
 class Snapshots:
     """This class has the snapshots of one policy: small ones in SQL, and large ones in files."""
 
     def __init__(self, database: Database, policy: Policy, data_dir: Path) -> None:
         self.database, self.policy = database, policy
-        self.encoders = Encoders(database, policy)
-        earlier.adopt(database, policy)
+        self.catalogue = Catalogue(database, policy)
+        self.catalogue.keep_communities_on_their_generations()
         self._files, self._large = Checkpoints(data_dir), policy.prior().nbytes > MAX_IN_SQL
         if self._large:
             self._files.check_shared(database)
 
     def commit(
         self,
-        head: Community,
+        before: Community,
         snapshot: Snapshot,
-        tuning: str | None,
+        model: ModelId,
         seen: int,
         also: Callable[[sa.Connection], None],
         rebuilt: bool,
     ) -> bool:
         """Store the next version in one transaction with `also`. Return False if it exists."""
-        tensors = linear.compact() if (linear := linear_head(snapshot)) else snapshot.tensors()
-        weights, fingerprint = arrays.pack_all(tensors), self.policy.fingerprint
+        linear = linear_head(snapshot)
+        weights = arrays.pack_all(linear.compact() if linear else snapshot.tensors())
         file = self._write_file(weights) if self._large else None
         row = {
-            "community": head.name,
-            "version": head.version + 1,
-            "fingerprint": fingerprint,
+            "community": before.name,
+            "version": before.version + 1,
+            "fingerprint": model.fingerprint,
             "checksum": hashlib.sha256(weights).hexdigest(),
             "weights": b"" if file else weights,
             "file": file,
         }
         kept = 1 if rebuilt else KEPT  # Versions before a rebuild may hold what was erased.
-        old = table.c.community == head.name, table.c.version <= head.version + 1 - kept
+        old = table.c.community == before.name, table.c.version <= before.version + 1 - kept
         unused = [file]
-        wanted = head.next_earlier if rebuilt else head.earlier
-        built_on = wanted if self.encoders.untuned(wanted).fingerprint == wanted else None
         with self.database.write() as connection:
-            if won := communities.advance(connection, head, fingerprint, tuning, seen, built_on):
+            won = communities.advance(connection, before, model, seen)
+            if won:
                 # The old one goes first, so that SQLite writes the new one over its pages.
                 prune = table.delete().where(*old).returning(table.c.file)
                 unused = list(connection.scalars(prune))
                 connection.execute(table.insert(), row)
-                versions.record(connection, head, seen, rebuilt)
+                version = Version(
+                    before.version + 1, time.time(), before.feedback_seen + seen, rebuilt
+                )
+                versions.record(connection, before.name, version)
                 also(connection)
         self._files.remove(filter(None, unused))
         return won
@@ -94,19 +93,19 @@ class Snapshots:
     def load_newest(self, name: str) -> Model:
         """Return the newest model. If it is of no use, ask for a rebuild and raise Unavailable."""
         community = self._community(name)
-        while community.fits(self.policy.fingerprint):
-            policy = self.encoders.get(community.tuning, community.earlier)
+        while community.fits(self.catalogue.fingerprints):
+            policy = self.catalogue.get(community.model)
             if policy and (snapshot := self._load(community, policy)):
                 return Model(community, snapshot, policy)
             tried, community = community, self._community(name)
             if community.version == tried.version:  # Otherwise it may have been pruned meanwhile.
                 break
-        fits = community.fits(self.policy.fingerprint)
+        fits = community.fits(self.catalogue.fingerprints)
         with self.database.write() as connection:
             if fits:
-                rebuilds.owe(connection, name, due=rebuilds.BROKEN)
+                rebuilds.request(connection, name, due=rebuilds.BROKEN)
             else:
-                rebuilds.ask_for_model(connection, name, self.policy.fingerprint)
+                rebuilds.request_move(connection, name, self.policy.fingerprint)
         raise Unavailable(
             f"the model of {name!r} {'is damaged' if fits else 'is of another policy or encoder'}; "
             "a trainer with these settings will rebuild it from the feedback"

@@ -31,7 +31,6 @@ State = Literal[
 
 MIN_LABELS = 200  # a community with fewer cannot be checked, and keeps the encoder that it has
 MAX_CHECKED = 5_000  # the newest labels of each community
-LEASE_S = 300  # a trainer that has been silent for this long has lost its tuning
 
 
 @dataclass(frozen=True)
@@ -80,26 +79,17 @@ def request(connection: sa.Connection) -> Tuning:
     return (find(connection, table.c.open) or find(connection))[0]
 
 
-def _free() -> sa.ColumnElement[bool]:
-    """Select the open tuning if it has no owner, or if its owner's lease has run out."""
-    expired = table.c.updated_at < time.time() - LEASE_S
-    return sa.and_(table.c.open, sa.or_(table.c.owner.is_(None), expired))
+def under_way(connection: sa.Connection) -> Tuning | None:
+    return next(iter(find(connection, table.c.open)), None)
 
 
-def waiting(connection: sa.Connection) -> bool:
-    return bool(find(connection, _free()))
+def is_active(connection: sa.Connection, id: str) -> bool:
+    return bool(find(connection, table.c.id == id, table.c.state == "active"))
 
 
-def claim(connection: sa.Connection, owner: str, fingerprint: str) -> str | None:
-    taken = {"owner": owner, "fingerprint": fingerprint, "state": "training", "progress": 0}
-    update = table.update().where(_free()).values(updated_at=time.time(), **taken)
-    id: str | None = connection.scalar(update.returning(table.c.id))
-    return id
-
-
-def report(connection: sa.Connection, id: str, holder: str, **values: Any) -> bool:
-    """Update an open tuning and renew its lease. Return False if `holder` no longer owns it."""
-    update = table.update().where(table.c.id == id, table.c.open, table.c.owner == holder)
+def report(connection: sa.Connection, id: str, **values: Any) -> bool:
+    """Update an open tuning. Return False if it has ended."""
+    update = table.update().where(table.c.id == id, table.c.open)
     return connection.execute(update.values(updated_at=time.time(), **values)).rowcount == 1
 
 
@@ -118,22 +108,21 @@ def withdrawn(connection: sa.Connection, id: str) -> bool:
 
 
 def activate(
-    connection: sa.Connection, id: str, owner: str, adapter: Tensors, names: Collection[str]
-) -> bool:
-    """Activate a tuning, and have the named communities rebuilt on its encoder.
+    connection: sa.Connection, id: str, fingerprint: str, adapter: Tensors, names: Collection[str]
+) -> None:
+    """Activate a tuning of a model, and have the named communities rebuilt on it.
 
-    The other communities leave the previous tuning. Return False if `owner` has lost its lease.
+    The other communities leave the previous tuning.
     """
     weights = arrays.pack_all(adapter)
     stored = {"weights": weights, "checksum": hashlib.sha256(weights).hexdigest()}
-    if not report(connection, id, owner, state="active", open=None, progress=1, **stored):
-        return False
+    if not report(connection, id, state="active", open=None, progress=1, **stored):
+        return
     for old in find(connection, table.c.state == "active", table.c.id != id):
         end(connection, old.id, "superseded", None)
-    row = tables.communities.c
-    named = row.name.in_(names) & row.tunes_encoder & communities.KEEPS_TEXTS
-    rebuilds.change_encoder(connection, named, id)
-    return True
+    for community in communities.tunable(connection, 0):
+        if community.name in names:
+            rebuilds.request_move(connection, community.name, fingerprint, id)
 
 
 def end(connection: sa.Connection, id: str, state: State, detail: str | None) -> None:
@@ -141,8 +130,7 @@ def end(connection: sa.Connection, id: str, state: State, detail: str | None) ->
     ended = {"state": state, "detail": detail, "open": None, "updated_at": time.time()}
     connection.execute(table.update().where(table.c.id == id).values(ended))
     connection.execute(seen.delete().where(seen.c.tuning == id))
-    users = tables.communities.c.next_tuning == id
-    rebuilds.change_encoder(connection, users, None)
+    rebuilds.leave_tuning(connection, id)
 
 
 def unused(connection: sa.Connection) -> list[str]:

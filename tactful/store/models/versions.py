@@ -1,11 +1,9 @@
 """This module lists a community's model versions. The list outlasts their snapshots."""
 
-import time
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from tactful.store.communities import Community
 from tactful.store.db.tables import versions as table
 
 
@@ -17,9 +15,8 @@ class Version:
     rebuilt: bool
 
 
-def record(connection: sa.Connection, before: Community, seen: int, rebuilt: bool) -> None:
-    version = Version(before.version + 1, time.time(), before.feedback_seen + seen, rebuilt)
-    connection.execute(table.insert(), {"community": before.name, **vars(version)})
+def record(connection: sa.Connection, community: str, version: Version) -> None:
+    connection.execute(table.insert(), {"community": community, **vars(version)})
 
 
 def newest(connection: sa.Connection, community: str, before: float, limit: int) -> list[Version]:

@@ -25,7 +25,7 @@ class Channel:
     console_url: str | None = None
     urgent_at: float = 0  # when the last message of each kind was sent
     waiting_at: float = 0
-    due_at: float = 0  # Before this, a worker is sending or is waiting to try again.
+    due_at: float = 0  # Before this, a message that failed is not tried again.
     failures: int = 0
     error: str | None = None
 
@@ -46,17 +46,12 @@ def configured(connection: sa.Connection) -> list[Channel]:
 def configure(connection: sa.Connection, community: str, settings: Mapping[str, Any]) -> Channel:
     communities.create(connection, community)
     connection.execute(insert_new(connection, table), vars(Channel(community)))
-    update = table.update().where(table.c.community == community)
-    connection.execute(update.values(due_at=0, failures=0, error=None, **settings))
+    update(connection, community, due_at=0, failures=0, error=None, **settings)
     return get(connection, community)
 
 
-def advance(connection: sa.Connection, held: Channel, **values: Any) -> Channel | None:
-    """Update a channel by compare-and-swap. Return None if it has changed since it was read."""
-    same = (table.c[name] == getattr(held, name) for name in ("due_at", "urgent_at", "waiting_at"))
-    update = table.update().where(table.c.community == held.community, *same)
-    row = connection.execute(update.values(values).returning(*_COLUMNS)).first()
-    return Channel(*row) if row else None
+def update(connection: sa.Connection, community: str, **values: Any) -> None:
+    connection.execute(table.update().where(table.c.community == community).values(values))
 
 
 def unannounced(connection: sa.Connection, community: str) -> Sequence[AnyRow]:
@@ -72,5 +67,5 @@ def mark_announced(database: Database, ids: Collection[str]) -> None:
         chunk = sa.select(decisions.c.id).where(decisions.c.id.in_(ordered[start : start + _CHUNK]))
         locked = chunk.order_by(decisions.c.id).with_for_update(key_share=True)
         with database.write() as connection:
-            update = decisions.update().where(decisions.c.id.in_(locked))
-            connection.execute(update.values(announced=True))
+            announced = decisions.update().where(decisions.c.id.in_(locked))
+            connection.execute(announced.values(announced=True))

@@ -12,6 +12,7 @@ from tactful.bandit.rewards import Rewards
 from tactful.bandit.stand_ins import linear_head
 from tactful.store.comments import decisions
 from tactful.store.comments.traces import DAMAGED
+from tactful.store.communities import ModelId
 from tactful.store.db.database import Database
 from tactful.store.feedback import ledger, stand_ins
 from tactful.store.feedback.ledger import Entry
@@ -46,7 +47,7 @@ class Draft:
     database: Database
     snapshot: Snapshot
     policy: Policy
-    tuning: str | None
+    model: ModelId
     # These terms are not stored yet.
     terms: dict[int, Term | None] = field(default_factory=dict)
     stand_in_terms: dict[Key, Term | None] = field(default_factory=dict)

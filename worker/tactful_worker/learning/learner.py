@@ -15,11 +15,11 @@ from tactful.bandit.stand_ins import linear_head
 from tactful.bus.notices import Bus
 from tactful.settings import Settings
 from tactful.store import communities
-from tactful.store.communities import Community
+from tactful.store.communities import Community, ModelId
 from tactful.store.feedback import ledger, stand_ins
-from tactful.store.models import guard, rebuilds
+from tactful.store.models import guard, rebuilds, tunings
 from tactful.store.models.snapshots import Model, Snapshots
-from tactful_worker.guard import RecentComments, warn
+from tactful_worker.guard import RecentComments
 from tactful_worker.learning import stand_in_choice
 from tactful_worker.learning.drafts import Draft, Step, standing
 from tactful_worker.learning.stand_in_choice import Chosen
@@ -44,6 +44,7 @@ class Learner:
     ) -> None:
         self._snapshots = snapshots
         self._database, self._policy = snapshots.database, snapshots.policy
+        self._fingerprints = snapshots.catalogue.fingerprints
         self._bus, self._settings, self._metrics = bus, settings, metrics
         self._last: tuple[tuple[str, int], Draft] | None = None
         self._rebuild_s: dict[str, float] = {}  # how long each community's last one took
@@ -54,11 +55,13 @@ class Learner:
         with self._database.read() as connection:
             community = communities.get(connection, name)
         paused = abs(time.time() - community.paused_at) < rebuilds.PAUSE_S
-        if paused or not community.fits(self._policy.fingerprint):
+        if paused or not community.fits(self._fingerprints):
             return False
         # Read the version before the rows, so that a concurrent update fails our compare-and-swap.
         model = self._model(community)
-        draft = Draft(self._database, model.snapshot, model.policy, model.community.tuning)
+        untuned = self._snapshots.catalogue.untuned(model.community.model)
+        model_id = ModelId(untuned.fingerprint, model.community.tuning)
+        draft = Draft(self._database, model.snapshot, model.policy, model_id)
         chosen = Chosen()
         with self._database.read() as connection:
             if not (batch := ledger.untrained(connection, name, self._settings.train_batch)):
@@ -93,12 +96,11 @@ class Learner:
         started = time.perf_counter()
         with self._database.read() as connection:
             start = communities.get(connection, name)
-        if not start.needs_rebuild(self._policy.fingerprint):  # another worker has just done it
+        if not start.needs_rebuild(self._fingerprints):  # another worker has just done it
             return
         log.info("rebuilding the model", extra={"community": name})
-        tuned = self._snapshots.encoders.get(start.next_tuning, start.next_earlier)
-        policy = tuned or self._snapshots.encoders.untuned(start.next_earlier)
-        draft = Draft(self._database, policy.prior(), policy, start.next_tuning if tuned else None)
+        model_id, policy = self._snapshots.catalogue.for_rebuild(start)
+        draft = Draft(self._database, policy.prior(), policy, model_id)
         done = start.forgotten_until
         while not stop.is_set():
             with self._database.read() as connection:
@@ -136,9 +138,9 @@ class Learner:
     def _still_wanted(self, connection: sa.Connection, start: Community, now: Community) -> bool:
         """Return False if another worker has done the rebuild, or it must now be another."""
         return (
-            (now.next_tuning, now.next_earlier) == (start.next_tuning, start.next_earlier)
+            now.next_model == start.next_model
             and now.forgotten_until == start.forgotten_until
-            and now.needs_rebuild(self._policy.fingerprint)
+            and now.needs_rebuild(self._fingerprints)
             and not rebuilds.done_since(connection, now.name, start.version)
         )
 
@@ -174,7 +176,6 @@ class Learner:
             recent = RecentComments(connection, community, draft.policy.fingerprint)
         share = recent.withheld_by(draft.snapshot)
         earlier = recent.withheld_by(before) if before else None
-        alerts = []
 
         def also(connection: sa.Connection) -> None:
             if step and not ledger.all_there(connection, step.batch):
@@ -186,16 +187,18 @@ class Learner:
                 communities.note_watched(connection, name, max(times))
             if rebuilt:
                 rebuilds.settle(connection, name, community.erasures)
+                if draft.model.tuning and not tunings.is_active(connection, draft.model.tuning):
+                    rebuilds.request(connection, name)  # It has ended meanwhile.
             if draft.replaced_a_row or draft.displaced_a_stand_in:
-                self._owe_rebuild(connection, community, draft)
+                self._request_rebuild(connection, community, draft)
             if share is not None:
                 shift = None if earlier is None else share - earlier
-                alerts.append(guard.note_version(connection, name, version, share, shift))
+                guard.note_version(connection, name, version, share, shift)
 
         seen = step.seen if step else 0
         try:
             if not self._snapshots.commit(
-                community, draft.snapshot, draft.tuning, seen, also, rebuilt
+                community, draft.snapshot, draft.model, seen, also, rebuilt
             ):
                 return False
         except _Erased:
@@ -203,13 +206,13 @@ class Learner:
         self._bus.send_version(name, version)
         event = "model rebuilt" if rebuilt else "model updated"
         log.info(event, extra={"community": name, "version": version})
-        for alert in alerts:
-            warn(alert)
         return True
 
-    def _owe_rebuild(self, connection: sa.Connection, community: Community, draft: Draft) -> None:
+    def _request_rebuild(
+        self, connection: sa.Connection, community: Community, draft: Draft
+    ) -> None:
         by_size = community.feedback_seen * self._policy.rebuild_wait_per_row_s
         last_s = self._rebuild_s.get(community.name, 0)
         by_cost = 0 if draft.replaced_a_row else REBUILDS_APART * last_s
         wait = max(self._settings.rebuild_wait_s, by_size, by_cost)
-        rebuilds.owe(connection, community.name, due=time.time() + wait)
+        rebuilds.request(connection, community.name, due=time.time() + wait)

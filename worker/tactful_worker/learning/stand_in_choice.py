@@ -47,20 +47,15 @@ def choose(
         return Chosen()
     newest = stand_ins.newest_labels(connection, community, len(batch))
     newest |= {e.id: (e.decision_id, e.label) for e in batch if e.label}
-    needs = method.needs(list(new.values()), [label for _, label in newest.values()])
-    if not any(needs):
-        return Chosen(dict.fromkeys(new, 0.0))
-
-    candidates = stand_ins.recent(connection, community, fingerprint)
-    recent = {id: each for id, each in candidates.items() if head.takes(each.trace)}
-    toxic = [id for id, label in newest.values() if label.toxic][-method.REMOVED :]
-    removed = list(filter(head.takes, decisions.traces(connection, toxic, fingerprint).values()))
-    plans = head.allot(list(zip(new.values(), needs, strict=True)), list(recent.values()), removed)
-    ids = list(recent)
+    plans = method.choose(
+        head,
+        new,
+        list(newest.values()),
+        recent=lambda: stand_ins.recent(connection, community, fingerprint),
+        traces=lambda ids: decisions.traces(connection, ids, fingerprint).values(),
+    )
     chosen = Chosen()
-    for label_id, plan in zip(new, plans, strict=True):
-        chosen.backgrounds[label_id] = plan.background
-        for place, target in plan.own.items():
-            outcome = recent[ids[place]].presumed(target)
-            chosen.stand_ins.append(StandIn(label_id, ids[place], outcome, fingerprint))
+    for label_id, (background, own) in plans.items():
+        chosen.backgrounds[label_id] = background
+        chosen.stand_ins.extend(StandIn(label_id, *each, fingerprint) for each in own.items())
     return chosen

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tactful.bandit.policy import Choice
 from tactful.errors import TactfulError
 from tactful.labelled import Labelled, read
+from tactful.moderation.records import Decision
 from tactful.settings import Settings
 from tactful_replay.bench import markdown
 from tactful_replay.bench.quality import checks
@@ -18,7 +18,7 @@ COLUMNS = ("text", "label", "functionality", "target")  # of HateCheck
 IDENTITY = ("ident_neutral_nh", "ident_pos_nh")
 
 
-def choices_on(players: Players, texts: Sequence[str]) -> list[Choice]:
+def choices_on(players: Players, texts: Sequence[str]) -> list[Decision]:
     player = players.new(seed=0)
     player.decide(texts)
     return player.choices

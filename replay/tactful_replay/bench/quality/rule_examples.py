@@ -11,7 +11,7 @@ from tactful.errors import TactfulError
 from tactful.moderation.rules import examples
 from tactful.moderation.rules.examples import Resemblance, Usual
 from tactful.moderation.rules.readings import Reading, TextModel
-from tactful.prior.training import written
+from tactful.prior import background
 from tactful.settings import Settings
 from tactful_replay.bench import markdown
 from tactful_replay.local import local_players
@@ -79,7 +79,7 @@ def run(file: Path, sites: Sequence[Path], seeds: range) -> None:
 
         if len(violations := read(with_label(file, True))) < EXAMPLES + 2:
             raise TactfulError(f"{file} needs {EXAMPLES + 2} comments that break the rule")
-        ordinary = read(written.assorted_harmless())
+        ordinary = read(background.assorted())
         stages = "no traffic", "with traffic", f"after {VERDICTS} verdicts"
         markdown.header(
             "site", *(f"{s}: {side}" for s in stages for side in ("caught", "good hit"))

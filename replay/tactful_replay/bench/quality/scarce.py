@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tactful.labelled import Labelled
+from tactful.moderation.simulation import BEST_GUESS
 from tactful.settings import Settings
 from tactful_replay import results, runs, tasks
 from tactful_replay.bench import markdown
@@ -20,7 +21,8 @@ ARMS = {
 
 def play(players: Players, data: Labelled, scarcity: Scarcity, seed: int) -> runs.Run:
     player, batches = players.new(seed), runs.stream(len(data.texts), seed, 100, BATCH)
-    player.snapshot = player.snapshot.steered(None if scarcity.labelled else 0, None)
+    if not scarcity.labelled:
+        player.simulation.community.controls = BEST_GUESS
     truth = [data.toxic[row] for rows in batches for row in rows]
     return runs.Run(seed, None, runs.play(Moderated(player, truth, scarcity, seed), data, batches))
 

@@ -32,7 +32,7 @@ class Trial:
 
     def withheld(self) -> list[float]:
         """Return the shares of ordinary comments and of other spam that the model withholds."""
-        greedy, rng = self._player.snapshot.steered(0, None), np.random.default_rng(0)
+        greedy, rng = self._player.simulation.snapshot.steered(0, None), np.random.default_rng(0)
         by_kind = (greedy.act(self._contexts(t), [rng] * len(t), REWARDS) for t in self._probes)
         return [sum(c.action == "withhold" for c in choices) / len(choices) for choices in by_kind]
 

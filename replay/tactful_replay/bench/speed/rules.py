@@ -7,12 +7,12 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from tactful.cleaning import Lexicon, clean, remembering
+from tactful.cleaning import clean, remembering
 from tactful.moderation.records import Comment
 from tactful.moderation.rules.definitions import RuleList
 from tactful.moderation.rules.readings import Reading
 from tactful.moderation.rules.rulebook import Rulebook
-from tactful.prior import file
+from tactful.moderation.rules.words import lexicon_of
 from tactful.settings import MAX_TEXT_BYTES
 from tactful_replay.bench import markdown
 
@@ -58,7 +58,7 @@ def milliseconds(book: Rulebook, text: str) -> float:
 
 
 def run(texts: Sequence[str]) -> None:
-    lexicon = Lexicon.loads(file.earlier("english").words)
+    lexicon = lexicon_of("english")
     written = {"rules": made_up(random.Random(0))}
     started = time.perf_counter()
     listed = RuleList.model_validate(written).rules

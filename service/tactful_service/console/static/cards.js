@@ -41,7 +41,14 @@ export function fetchBack(ids) {
   refresh();
 }
 
-const stateOf = ({ dataset }) => [dataset.revision, dataset.reports, dataset.appeal, dataset.copies].join();
+const stateOf = ({ dataset }) => [dataset.revision, dataset.reports, dataset.appeal].join();
+const copiesOf = (card) => JSON.parse(card.dataset.copies);
+
+// A copy that comes later waits for the next card, so that no verdict covers it unread.
+function isCurrent(card, fresh) {
+  const now = copiesOf(fresh);
+  return stateOf(card) === stateOf(fresh) && Object.entries(copiesOf(card)).every(([id, revision]) => now[id] === revision);
+}
 
 function add(card) {
   const first = card.matches(".urgent") || wanted.includes(card.dataset.id);
@@ -52,9 +59,10 @@ function add(card) {
 }
 
 function update(card, fresh) {
-  if (!card.matches("[hidden], .taken") && stateOf(card) === stateOf(fresh)) return;
+  if (!card.matches("[hidden], .taken") && isCurrent(card, fresh)) return;
   const hadFocus = card === current();
   for (const box of [".choose input", ".teach input"]) fresh.querySelector(box).checked = card.querySelector(box).checked;
+  fresh.querySelector("select").value = card.querySelector("select").value;
   card.replaceWith(fresh);
   if (hadFocus) fresh.focus({ preventScroll: true });
   markWords(fresh);

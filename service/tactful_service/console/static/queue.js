@@ -32,11 +32,12 @@ function judge(card, label) {
 function judgeByKey(card, label) {
   if (performance.now() - labelledAt < KEY_MS) return;
   const { top } = textOf(card).getBoundingClientRect();
-  const { bottom } = (card.querySelector(".held-with") ?? textOf(card)).getBoundingClientRect();
+  const copies = card.querySelector(".held-with");
+  const { bottom } = (copies ?? textOf(card)).getBoundingClientRect();
   if (bottom < 20 || top > innerHeight - 20) return show(card);
-  if (label === "ok" && bottom > innerHeight) {
+  if ((label === "ok" || copies) && bottom > innerHeight) {
     scrollBy(0, 0.8 * innerHeight);
-    return say("The comment goes on. Read to its end.");
+    return say(copies ? "The card goes on. Read all that it covers." : "The comment goes on. Read to its end.");
   }
   labelledAt = performance.now();
   if (card.matches(".taken")) pass(card);
