@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 # The slim install comes first, and then says whether the settings or a GPU call for more.
 serve: .venv/.slim
-	@$(MAKE) --silent .venv/.$$($(BIN)/python -m tactful.extras $(ARGS))
+	@$(MAKE) --silent .venv/.$$($(BIN)/python -m tactful.process.needed_extra $(ARGS))
 	$(BIN)/tactful serve $(ARGS)
 
 demo: .venv/.slim

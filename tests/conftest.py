@@ -9,7 +9,8 @@ import psycopg
 import pytest
 import uvicorn
 
-from tactful import policies, proxies
+from tactful import policies
+from tactful.process import loopback
 from tactful.settings import Settings
 from tactful.store.db.database import Database
 from tactful_service.cli.serving import configure
@@ -96,7 +97,7 @@ def serving(policy, **settings):
     token = replica.keyring.local_token
     with (
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as http,
-        proxies.publishing_token(port, token),
+        loopback.publishing_token(port, token),
     ):
         http.replica = replica
         if not replica.keyring.locked:

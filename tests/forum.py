@@ -12,13 +12,11 @@ from tactful.moderation import pipeline
 from tactful.moderation.pipeline import Assessment
 from tactful.moderation.records import Comment
 from tactful.settings import Settings
-from tactful.store import communities
-from tactful.store.comments import recording
 from tactful.store.db import tables
-from tactful.store.feedback import intake
-from tactful.store.feedback.intake import Feedback
-from tactful.store.models import rebuilds
-from tactful.store.models.snapshots import Snapshots
+from tactful.store.queries import communities, rebuilds
+from tactful.store.snapshots import Snapshots
+from tactful.store.transactions import intake, recording
+from tactful.store.transactions.intake import Feedback
 from tactful_worker.learning.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
 from tests.recomputing import Record

@@ -13,7 +13,8 @@ from typing import Annotated
 
 import typer
 
-from tactful import machine, policies
+from tactful import policies
+from tactful.process import machine
 from tactful.settings import Settings
 from tests.support import DATA, ROOT
 

@@ -15,7 +15,7 @@ import httpx
 import psycopg
 import redis
 
-from tactful import proxies
+from tactful.process import loopback
 from tests.support import ROOT, eventually
 
 
@@ -235,7 +235,7 @@ class Process:
             return b'ready"' in self.log.read_bytes()[self._earlier :]
 
         eventually(said_so, timeout=200)
-        if token := proxies.find_token(self.http.base_url):
+        if token := loopback.find_token(self.http.base_url):
             self.http.headers["Authorization"] = f"Bearer {token}"
         return self
 

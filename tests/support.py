@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tactful.store import communities
 from tactful.store.db import tables
+from tactful.store.queries import communities
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT.parent / "shared" / "data"

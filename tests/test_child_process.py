@@ -7,8 +7,8 @@ from functools import partial
 import psutil
 import pytest
 
-from tactful import child_process
 from tactful.errors import TactfulError
+from tactful.process import child_process
 
 PRINTS_ITS_PID = "import os, time\nwhile True: print(os.getpid(), flush=True); time.sleep(0.05)"
 

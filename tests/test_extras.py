@@ -7,7 +7,8 @@ import tomllib
 
 import pytest
 
-from tactful import extras, machine
+from tactful import extras
+from tactful.process import machine
 from tactful.settings import Settings
 from tests.servers import refused, tactful
 from tests.support import KIND, ROOT, RUDE, decide, eventually, teach
@@ -104,5 +105,5 @@ def test_the_settings_or_a_gpu_call_for_more(settings, driver, extra, monkeypatc
     ("flags", "extra"), [("--port 0 --policy=Greedy", "server"), ("--device what", "slim")]
 )
 def test_make_serve_is_told_the_extra_for_its_flags(flags, extra):
-    command = [sys.executable, "-m", "tactful.extras", *flags.split()]
+    command = [sys.executable, "-m", "tactful.process.needed_extra", *flags.split()]
     assert subprocess.check_output(command, text=True).strip() == extra

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tactful.errors import TactfulError
-from tactful.messages import messages
+from tactful.process.messages import messages
 from tactful_replay.remote import RemotePlayer, Service
 
 _ENDING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]

@@ -36,8 +36,8 @@ def replay(
     keep: Keep = False,
 ) -> None:
     """Play labelled comments through a policy, and measure its regret."""
-    from tactful.messages import messages
     from tactful.policies.recipes import for_task
+    from tactful.process.messages import messages
     from tactful_replay import session
     from tactful_replay.scarce import Scarcity
     from tactful_replay.tasks import load

@@ -10,11 +10,11 @@ from typing import Any
 
 import httpx
 
-from tactful import proxies
 from tactful.bandit.rewards import Action
 from tactful.client import Client, Refused, Unreachable
 from tactful.errors import TactfulError
-from tactful.messages import messages
+from tactful.process import loopback
+from tactful.process.messages import messages
 from tactful.settings import REPLAY_PREFIX
 
 CALL_S = 330  # how long one call may take, with its retries
@@ -34,7 +34,7 @@ class Service:
     def __init__(self, url: str, key: str | None) -> None:
         try:
             address = httpx.URL(url if "://" in url else f"http://{url}")
-            key = key or proxies.find_token(address)
+            key = key or loopback.find_token(address)
             # Replay calls only `request`, which never falls back to `when_down`.
             self._client = Client(str(address), key, when_down="withhold", deadline=CALL_S)
         except (httpx.InvalidURL, ValueError) as error:

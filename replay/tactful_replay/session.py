@@ -12,7 +12,7 @@ from rich.text import Text
 
 from tactful.errors import TactfulError
 from tactful.labelled import Labelled
-from tactful.messages import messages, progress_bar
+from tactful.process.messages import messages, progress_bar
 from tactful.settings import Settings
 from tactful_replay import results, runs
 from tactful_replay.runs import Player, Run, Step

@@ -8,7 +8,7 @@ from prometheus_client import Counter, Gauge, Histogram
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from tactful.store.communities import Community
+from tactful.store.queries.communities import Community
 from tactful_worker.metrics import ProcessMetrics
 
 

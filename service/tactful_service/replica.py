@@ -8,18 +8,18 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 
-from tactful import machine, policies
+from tactful import policies
 from tactful.bus.connect import open_bus
 from tactful.errors import TactfulError, Unavailable
 from tactful.moderation.records import Comment, Decision
+from tactful.process import machine
+from tactful.process.scheduler import Scheduler
 from tactful.settings import DEFAULT_COMMUNITY, Settings, listed
-from tactful.store import communities
-from tactful.store.communities import Community
 from tactful.store.db.database import Database
-from tactful.store.feedback import intake, labels
-from tactful.store.models import rebuilds
-from tactful.store.models.snapshots import Snapshots
-from tactful.threads import Scheduler
+from tactful.store.queries import communities, labels, rebuilds
+from tactful.store.queries.communities import Community
+from tactful.store.snapshots import Snapshots
+from tactful.store.transactions import intake
 from tactful_service.auth.callers import Caller
 from tactful_service.auth.community_limit import CommunityLimit
 from tactful_service.auth.keyring import Keyring

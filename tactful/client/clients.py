@@ -26,7 +26,7 @@ from tactful.client.calls import (
     T,
     Unreachable,
 )
-from tactful.proxies import may_proxy
+from tactful.process.loopback import may_proxy
 
 log = logging.getLogger("tactful.client")
 

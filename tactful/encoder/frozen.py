@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,15 +10,22 @@ from functools import cached_property
 
 import numpy as np
 
-from tactful import extras, machine
-from tactful.encoder import allowance, passages, windowing
+from tactful import extras
+from tactful.encoder import passages, windowing
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.backends import batches
 from tactful.encoder.backends.batches import Backend, Vectors
 from tactful.encoder.fingerprints import fingerprint
 from tactful.encoder.model_files import ModelFiles
+from tactful.encoder.windowing import Splitter, Window
 from tactful.errors import TactfulError
+from tactful.process import machine
 from tactful.settings import Settings
+
+# Prose has about one token for four bytes. Signs have one for each byte, and emoji even more.
+FREE_TOKENS, TOKENS_PER_BYTE = 384, 0.35
+
+_SIGNS = re.compile(r"(?:[^\w\s]|_)+")
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +96,7 @@ class Encoder:
         return getattr(self.backend, "lanes", 2 if self.device == "cuda" else 1)
 
     def __call__(self, texts: Sequence[str]) -> list[EncodedText]:
-        allowed = [allowance.windows(self.split, text) for text in texts]
+        allowed = [_allowed_windows(self.split, text) for text in texts]
         windows = self._read([each for each, _ in allowed])
         alone = self._read([self._passages(each) for each in windows])
         return list(map(EncodedText, windows, alone, (cut_short for _, cut_short in allowed)))
@@ -158,3 +166,22 @@ class Encoder:
         about = {"backend": "torch", "device": self.device, "precision": precision}
         log.info("encoder loaded", extra=about)
         return backend
+
+
+def _allowed_windows(split: Splitter, text: str) -> tuple[list[Window], bool]:
+    """Return the windows to encode, and whether some of the text's words are not in them.
+
+    A text that is over its allowance is read without its signs, and a window that it repeats is
+    read once. What is still over is left unread.
+    """
+    allowed = FREE_TOKENS + TOKENS_PER_BYTE * len(text.encode(errors="replace"))
+    words = split.words(text)
+    found = split.of_words(words)
+    if sum(map(len, found)) <= allowed:
+        return found, False
+    kept: list[Window] = []
+    for window in dict.fromkeys(map(tuple, split.of_words(_SIGNS.sub(" ", words)))):
+        if (allowed := allowed - len(window)) < 0:
+            return kept, True
+        kept.append(list(window))
+    return kept, False

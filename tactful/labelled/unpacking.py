@@ -14,10 +14,10 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from tactful import child_process
 from tactful.errors import TactfulError
 from tactful.labelled import packed
 from tactful.labelled.workbooks import ADVICE
+from tactful.process import child_process
 
 MAX_MEMORY = 2**30
 

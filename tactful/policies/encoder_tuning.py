@@ -11,8 +11,8 @@ import numpy as np
 from tactful.bandit.policy import Array, Policy, Tensors
 from tactful.bandit.posterior import sigmoid
 from tactful.bandit.rewards import Rewards
+from tactful.encoder import tuning_process
 from tactful.encoder.adapter import Example, Recipe
-from tactful.encoder.training import tuning_process
 from tactful.moderation.simulation import BEST_GUESS, SimulatedCommunity, Simulation
 from tactful.policies.laplace import LaplacePolicy
 from tactful.prior import background

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import torch
 
-from tactful import machine
 from tactful.bandit.igw.gibbs import Gibbs, Hyperparameters
 from tactful.bandit.policy import Array, Tensors
 from tactful.encoder.fingerprints import fingerprint
 from tactful.language.generator import Speaker
 from tactful.policies import recipes
+from tactful.process import machine
 from tactful.settings import Settings
 
 # A study makes one policy after another on the same model.

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import torch
 
-from tactful import machine
 from tactful.bandit.neural import KINDS
 from tactful.bandit.neural.greedy import Greedy
 from tactful.bandit.neural.network import Hyperparameters
@@ -14,6 +13,7 @@ from tactful.encoder import windowing
 from tactful.encoder.fingerprints import fingerprint
 from tactful.language.split_model import LanguageModel
 from tactful.policies import recipes
+from tactful.process import machine
 from tactful.settings import Settings
 
 # A study makes one policy after another on the same model.

@@ -1,1 +1,1 @@
-"""This package fits and loads what the default policy knows before a community's first label."""
+"""What the default policy knows before a community's first label."""

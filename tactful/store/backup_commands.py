@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tactful import cli
-from tactful.messages import messages
+from tactful.process.messages import messages
 from tactful.settings import Settings
 
 

@@ -11,12 +11,12 @@ import sqlalchemy as sa
 
 from tactful.bandit.worth import DAY_S
 from tactful.phrases import counted
-from tactful.proxies import is_loopback
+from tactful.process.loopback import is_loopback
 from tactful.settings import REPLAY_PREFIX
-from tactful.store import steady_clock
-from tactful.store.comments import pruning
 from tactful.store.db import engines, tables
 from tactful.store.db.tables import communities, decisions, tallies
+from tactful.store.queries import steady_clock
+from tactful.store.transactions import pruning
 
 RECENT_DAYS = 7
 LOW_BYTES, SOON_DAYS = 2**29, 30  # A disk with less room, or that fills sooner, gets a warning.

@@ -11,12 +11,10 @@ from typing import Literal, get_args
 import sqlalchemy as sa
 
 from tactful.phrases import counted
-from tactful.store import site_warnings, usage
-from tactful.store.comments import feeds
-from tactful.store.feedback import floods
-from tactful.store.feedback.floods import Flood
-from tactful.store.models import guard
-from tactful.store.models.guard import Alert
+from tactful.store import usage
+from tactful.store.queries import feeds, floods, guard, site_warnings
+from tactful.store.queries.floods import Flood
+from tactful.store.queries.guard import Alert
 
 Kind = Literal["label_flood", "shift", "withholding", "language", "platform", "delivery", "disk"]
 KINDS: tuple[Kind, ...] = get_args(Kind)

@@ -18,8 +18,8 @@ from tactful.bandit.policy import Outcome
 from tactful.bandit.rewards import ACTIONS, Rewards
 from tactful.errors import TactfulError
 from tactful.settings import Settings
-from tactful.store import communities
 from tactful.store.db.database import Database
+from tactful.store.queries import communities
 from tests.servers import tactful
 from tests.support import KIND, RUDE, decide, judge, ok, settled, watch
 

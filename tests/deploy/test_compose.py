@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 import pytest
 import yaml
 
-from tactful import machine
+from tactful.process import machine
 from tactful.settings import Settings
 from tests.servers import free_port, refused, tactful
 from tests.support import ROOT

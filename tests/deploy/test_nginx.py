@@ -7,7 +7,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tactful.store.uploads import PART_BYTES
+from tactful.store.transactions.uploads import PART_BYTES
 from tactful_service.console.pages import ROUTERS
 from tactful_service.http.bodies import MAX_BODY_BYTES
 from tests.conftest import serving

@@ -7,12 +7,12 @@ from unittest import mock
 import pytest
 import torch
 
-from tactful import machine
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.backends import batches, torch_half
 from tactful.encoder.backends.torch_fp32 import TorchBackend
 from tactful.encoder.model_files import locate
 from tactful.errors import TactfulError
+from tactful.process import machine
 
 
 def test_all_graphs_are_captured_at_the_start_alone_and_on_one_stream(small_encoder, monkeypatch):

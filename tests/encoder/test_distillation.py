@@ -10,9 +10,9 @@ from tactful.encoder import packed
 from tactful.encoder.backends import batches
 from tactful.encoder.backends.torch_fp32 import load_model
 from tactful.encoder.model_files import locate
-from tactful.encoder.training import checkpoints, distillation, pruning
-from tactful.encoder.training.distillation import Plan
-from tactful.encoder.training.unlabelled import Batches, Loss
+from tactful_training.encoder import checkpoints, distillation, pruning
+from tactful_training.encoder.distillation import Plan
+from tactful_training.encoder.unlabelled import Batches, Loss
 from tests.support import KIND, ORDINARY, RUDE
 
 PLAN = Plan(heads=1, neurons=24, pruning_batches=2, steps=40, rows=2, rate=2e-3)

@@ -13,13 +13,14 @@ from huggingface_hub.constants import HF_HUB_CACHE
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tactful import machine, policies
+from tactful import policies
 from tactful.cleaning import Lexicon, Speller, clean
 from tactful.encoder import windowing
 from tactful.encoder.backends import batches, int8_build, int8_cache, onnx_int8, torch_half
 from tactful.encoder.backends.torch_fp32 import TorchBackend
 from tactful.encoder.model_files import locate
 from tactful.errors import TactfulError
+from tactful.process import machine
 from tactful.settings import PROFILES, Settings
 from tactful_replay.bench.speed import parity
 from tests.servers import mock_server

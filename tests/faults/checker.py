@@ -9,8 +9,8 @@ import sqlalchemy as sa
 
 from tactful.bandit.rewards import Rewards
 from tactful.moderation import likeness, precedent
-from tactful.store import communities
 from tactful.store.db import arrays, tables
+from tactful.store.queries import communities
 from tests.faults.clients import BROKEN, COMMUNITIES, TIMED_OUT
 from tests.faults.comments import Comments
 from tests.faults.givers import Givers

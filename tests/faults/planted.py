@@ -4,10 +4,8 @@ import itertools
 from dataclasses import replace
 
 from tactful import cli
-from tactful.store import rules
-from tactful.store.comments import recording
-from tactful.store.feedback import history, intake, stand_ins
-from tactful.store.reviewing import reports
+from tactful.store.queries import history, traffic
+from tactful.store.transactions import intake, recording, reports, rules
 from tactful_service.deciding.model_cache import ModelCache
 from tactful_worker.learning.drafts import Draft
 
@@ -53,7 +51,7 @@ if __name__ == "__main__":
     plant(recording, "record", 15, forget)
     plant(intake, "append", 10, forget)
     plant(Draft, "fold", 2, learn_twice)
-    plant(stand_ins, "recent", 1, presume_twice)
+    plant(traffic, "stand_in_candidates", 1, presume_twice)
     plant(history.History, "prevailing", 1, let_the_last_stand)
     plant(recording._Batch, "_make_current", 1, lambda *_: None)
     plant(rules, "save", 2, forget)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import httpx
 
-from tactful.store import communities
+from tactful.store.queries import communities
 from tests.faults.clients import COMMUNITIES, Sites
 from tests.support import decide, eventually
 

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tactful.settings import Settings
-from tactful.store import communities
 from tactful.store.db import engines, tables
 from tactful.store.db.database import Database
+from tactful.store.queries import communities
 from tests.faults import schedule
 from tests.faults.checker import Checker
 from tests.faults.deployments import Embedded, Production

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from tactful.moderation import likeness
 from tactful.moderation.likeness import Likeness
-from tactful.store.comments import precedents
 from tactful.store.db import tables
+from tactful.store.queries import precedents
 from tests.support import ORDINARY, RUDE, SPAM, case, control, decide, eventually, judge, ok, post
 
 # The model publishes the first of these, and withholds the second.

@@ -7,8 +7,8 @@ import pytest
 import sqlalchemy as sa
 
 from tactful.moderation.state import StoredDecision
-from tactful.store.comments import decisions
 from tactful.store.db import states, tables
+from tactful.store.queries import decisions
 from tests.forum import Forum
 
 PREDICATES = [

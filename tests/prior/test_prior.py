@@ -12,8 +12,9 @@ from tactful.bandit.rewards import Rewards
 from tactful.cleaning import clean
 from tactful.cleaning.lexicon import words
 from tactful.errors import TactfulError
-from tactful.prior import corpus, file
+from tactful.prior import file
 from tactful.settings import PROFILES, Settings
+from tactful_training import corpus
 from tests.servers import refused, tactful
 from tests.support import DATA, KIND, ROOT, RUDE, SPAM, decide, needs_data
 

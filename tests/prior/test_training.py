@@ -14,11 +14,12 @@ from tactful import policies
 from tactful.bandit.scores import NAMES
 from tactful.cleaning import Lexicon
 from tactful.errors import TactfulError
-from tactful.prior import command, file
-from tactful.prior.training import making, public, written
-from tactful.prior.training.mixtures import Data
-from tactful.prior.training.rows import is_held_out
+from tactful.prior import file
 from tactful.settings import Settings
+from tactful_training import command
+from tactful_training.shipped import making, public, written
+from tactful_training.shipped.mixtures import Data
+from tactful_training.shipped.rows import is_held_out
 from tests.support import DATA, KIND, ORDINARY, RUDE, needs_data
 
 LEXICON = Lexicon(["you", "idiot"], rude=["idiot"])

@@ -10,7 +10,7 @@ from pathlib import Path
 from tactful import policies
 from tactful.settings import Settings
 from tactful.store import backups
-from tactful.store.models import tunings
+from tactful.store.transactions import tunings
 from tests.conftest import serving
 from tests.releases import FOLDER, activity, surface
 from tests.servers import mock_server

@@ -4,7 +4,8 @@ import itertools
 import threading
 
 from tactful.settings import Settings
-from tactful.store import platforms, site_warnings
+from tactful.store.queries import site_warnings
+from tactful.store.transactions import platforms
 from tactful_worker.pruner import Pruner
 from tests.support import (
     KIND,

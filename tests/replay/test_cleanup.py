@@ -8,7 +8,7 @@ import pytest
 from tactful.client import Client
 from tactful.labelled import Labelled
 from tactful.settings import Settings
-from tactful.store import communities
+from tactful.store.queries import communities
 from tactful_replay import session
 from tests.servers import command
 from tests.support import KIND, RUDE, eventually, every_row, new_key

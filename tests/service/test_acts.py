@@ -2,7 +2,7 @@
 
 import pytest
 
-from tactful.store.feedback import floods
+from tactful.store.queries import floods
 from tests.support import (
     KIND,
     ORDINARY,

@@ -3,8 +3,8 @@
 import sqlalchemy as sa
 from playwright.sync_api import expect
 
-from tactful.store import communities
 from tactful.store.db import tables
+from tactful.store.queries import communities
 from tests.service.browser import assert_accessible, questions, shoot
 from tests.support import (
     KIND,

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tactful.client import Client
-from tactful.store.comments import privacy
+from tactful.store.transactions import privacy
 from tests.support import (
     DISTRESS,
     KIND,

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tactful.errors import Unavailable
-from tactful.store.comments import recording
+from tactful.store.transactions import recording
 from tests.support import KIND, eventually
 
 HUGE = " ".join(KIND * 12)

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tactful.store.comments import privacy
+from tactful.store.transactions import privacy
 from tests.support import KIND, RUDE, eventually, every_row, ok, post, risks, settled, teach
 
 NAME = "Quillfeather's games/2 #1"

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tactful.store import communities, site_warnings
+from tactful.store.queries import communities, site_warnings
 from tactful_service.console import pages
 from tests.support import KIND, RUDE, every_row, new_key, ok, risks
 

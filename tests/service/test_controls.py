@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tactful.bandit.controls import Controls, overrule
 from tactful.bandit.policy import Choice
-from tactful.store.feedback import silence
+from tactful.store.transactions import silence
 from tests.support import (
     KIND,
     RUDE,

@@ -7,7 +7,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tactful import proxies
+from tactful.process import loopback
 from tests.servers import tactful
 from tests.service.browser import assert_accessible, shoot
 from tests.support import KIND, ok
@@ -66,9 +66,9 @@ def test_the_printed_link_makes_one_key_and_signs_in(launch, browser):
 
 def test_a_command_of_the_same_user_finds_the_token_and_nobody_else_can(launch, tmp_path):
     service = launch("serve").ready()
-    file = proxies.token_file(service.http.base_url.port)
+    file = loopback.token_file(service.http.base_url.port)
     assert file.stat().st_mode & 0o777 == 0o600
-    assert proxies.find_token(service.http.base_url.copy_with(host="forum.example")) is None
+    assert loopback.find_token(service.http.base_url.copy_with(host="forum.example")) is None
     rows = [f'"{text}",{n % 2}' for n, text in enumerate(KIND)]
     (tmp_path / "few.csv").write_text("\n".join(["text,label", *rows]))
     result = tactful("replay", tmp_path / "few.csv", "--url", service.url, "--steps", 1)

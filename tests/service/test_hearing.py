@@ -4,7 +4,7 @@ import pytest
 
 from tactful.settings import Settings
 from tactful.store import backups
-from tactful.store.comments import reversals
+from tactful.store.transactions import reversals
 from tests.conftest import serving
 from tests.servers import mock_server
 from tests.support import (

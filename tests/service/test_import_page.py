@@ -4,7 +4,7 @@ import gzip
 
 from playwright.sync_api import expect
 
-from tactful.store import uploads
+from tactful.store.transactions import uploads
 from tests.exports import wxr
 from tests.service.browser import MARKUP, PHONE, assert_accessible, shoot
 from tests.support import KIND, ORDINARY, RUDE, SPAM, every_row, ok, settled

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tactful.store.reviewing import leases
+from tactful.store.transactions import leases
 from tests.support import (
     DISTRESS,
     KIND,

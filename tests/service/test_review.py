@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from tactful.bandit import estimates, worth
-from tactful.store.comments import stats
-from tactful.store.reviewing import search
+from tactful.store.views import search, stats
 from tactful_service.deciding import explaining
 from tests.support import KIND, ORDINARY, RUDE, case, control, decide, judge, ok, post, queued
 

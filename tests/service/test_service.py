@@ -9,7 +9,8 @@ import pytest
 import sqlalchemy as sa
 from prometheus_client.parser import text_string_to_metric_families
 
-from tactful import logs, policies
+from tactful import policies
+from tactful.process import logs
 from tactful.settings import Settings
 from tactful.store.db import tables
 from tests.conftest import serving

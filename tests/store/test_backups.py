@@ -9,9 +9,8 @@ import pytest
 
 from tactful.errors import TactfulError
 from tactful.settings import Settings
-from tactful.store import backups
+from tactful.store import backups, snapshots
 from tactful.store.db.database import Database
-from tactful.store.models import snapshots
 from tests.conftest import serving
 from tests.forum import Forum, assert_same
 from tests.servers import refused, tactful

@@ -4,7 +4,7 @@ import pytest
 
 from tactful.bandit.worth import DAY_S
 from tactful.store import backups
-from tactful.store.comments import privacy
+from tactful.store.transactions import privacy
 from tests.support import (
     KIND,
     ORDINARY,

@@ -5,8 +5,7 @@ import sqlite3
 from contextlib import closing
 
 from tactful.bandit.worth import DAY_S
-from tactful.store.comments import privacy
-from tactful.store.feedback import silence
+from tactful.store.transactions import privacy, silence
 from tests.support import (
     KIND,
     SECRET,

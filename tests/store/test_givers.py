@@ -8,9 +8,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tactful.errors import Invalid
-from tactful.store.comments import decisions
-from tactful.store.feedback import intake, undo
-from tactful.store.feedback.intake import IMPORT, Feedback, Giver
+from tactful.store.queries import decisions
+from tactful.store.transactions import intake, undo
+from tactful.store.transactions.intake import IMPORT, Feedback, Giver
 from tests.forum import Forum, assert_same
 from tests.support import (
     KIND,

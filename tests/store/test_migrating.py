@@ -13,9 +13,9 @@ from alembic.config import Config
 
 from tactful.errors import TactfulError
 from tactful.settings import Settings
-from tactful.store.comments import precedents
 from tactful.store.db import schema
 from tactful.store.db.database import Database
+from tactful.store.queries import precedents
 from tests.releases import FOLDER
 from tests.support import eventually, every_row
 

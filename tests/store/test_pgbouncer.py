@@ -9,9 +9,10 @@ import sqlalchemy as sa
 
 from tactful.errors import TactfulError, Unavailable
 from tactful.settings import Settings
-from tactful.store import backups, communities
+from tactful.store import backups
 from tactful.store.db import engines, postgresql, watchdog
 from tactful.store.db.database import Database
+from tactful.store.queries import communities
 from tactful_service.cli.doctor import Doctor
 from tests.conftest import serving
 from tests.faults.deployments import paused

@@ -18,12 +18,11 @@ from tactful.errors import NotFound
 from tactful.moderation import pipeline
 from tactful.moderation.records import Comment
 from tactful.settings import Settings
-from tactful.store import communities, steady_clock
-from tactful.store.comments import feeds, pruning, recording, reversals, traffic
 from tactful.store.db import tables
 from tactful.store.db.database import Database
-from tactful.store.feedback import ledger
-from tactful.store.steady_clock import SteadyClock
+from tactful.store.queries import communities, feeds, ledger, steady_clock, traffic
+from tactful.store.queries.steady_clock import SteadyClock
+from tactful.store.transactions import pruning, recording, reversals
 from tactful_worker.pruner import Pruner
 from tests.forum import Forum, assert_same
 from tests.support import (

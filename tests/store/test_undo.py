@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from tactful import policies
 from tactful.errors import Invalid, NotFound, TactfulError
 from tactful.settings import Settings
-from tactful.store.comments import decisions, privacy
 from tactful.store.db import tables
-from tactful.store.feedback import undo
+from tactful.store.queries import decisions
+from tactful.store.transactions import privacy, undo
 from tests.forum import Forum, assert_same
 from tests.support import (
     KIND,

@@ -7,9 +7,9 @@ import pytest
 from tactful import policies
 from tactful.errors import TactfulError
 from tactful.settings import Settings
+from tactful.store import snapshots
 from tactful.store.db.database import Database
-from tactful.store.models import snapshots
-from tactful.store.models.snapshots import Snapshots
+from tactful.store.snapshots import Snapshots
 from tests.conftest import serving
 from tests.support import KIND, RUDE, decide, eventually, settled, teach
 

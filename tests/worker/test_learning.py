@@ -15,9 +15,9 @@ from tactful.errors import Unavailable
 from tactful.settings import Settings
 from tactful.store.db import tables
 from tactful.store.db.database import Database
-from tactful.store.feedback import intake, ledger
-from tactful.store.feedback.intake import Feedback
-from tactful.store.models import rebuilds
+from tactful.store.queries import ledger, rebuilds
+from tactful.store.transactions import intake
+from tactful.store.transactions.intake import Feedback
 from tactful_worker.learning import learner
 from tactful_worker.metrics import ProcessMetrics
 from tactful_worker.trainer import Trainer

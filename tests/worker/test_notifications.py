@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tactful.store.reviewing import notifications
+from tactful.store.transactions import notifications
 from tactful_worker import notifying
 from tactful_worker.notifying import Notifier
 from tests.support import (

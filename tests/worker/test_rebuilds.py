@@ -10,11 +10,9 @@ from tactful import policies
 from tactful.bus.notices import LocalBus
 from tactful.errors import Unavailable
 from tactful.settings import Settings
-from tactful.store import communities
-from tactful.store.comments import privacy
 from tactful.store.db import arrays, tables
-from tactful.store.feedback import ledger
-from tactful.store.models import rebuilds, tunings
+from tactful.store.queries import communities, ledger, rebuilds
+from tactful.store.transactions import privacy, tunings
 from tactful_service.cli.doctor import Doctor
 from tactful_service.deciding import model_cache
 from tactful_service.metrics import ServiceMetrics

@@ -7,7 +7,7 @@ from tactful import policies
 from tactful.bandit import stand_ins
 from tactful.bandit.stand_ins import PER_TOXIC, Label
 from tactful.settings import Settings
-from tactful.store.comments import privacy
+from tactful.store.transactions import privacy
 from tactful_worker import importing
 from tactful_worker.learning import stand_in_choice
 from tests.forum import Forum, assert_same

@@ -10,7 +10,7 @@ from tactful import extras
 from tactful.policies import encoder_tuning
 from tactful.policies.encoder_tuning import Check
 from tactful.store.db import tables
-from tactful.store.models import tunings
+from tactful.store.transactions import tunings
 from tactful_worker import trainer, tuner
 from tests.servers import refused, tactful
 from tests.support import decide, eventually, settled, teach

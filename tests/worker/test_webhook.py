@@ -7,7 +7,7 @@ from email.utils import formatdate
 import pytest
 from standardwebhooks import Webhook
 
-from tactful.store.comments import feeds
+from tactful.store.queries import feeds
 from tactful_worker import webhook_request
 from tests.servers import mock_server
 from tests.support import KIND, RUDE, control, decide, eventually, judge, ok, post

@@ -8,11 +8,10 @@ import numpy as np
 from tactful.bandit.policy import Policy
 from tactful.bandit.rewards import Rewards
 from tactful.moderation.simulation import BEST_GUESS, SimulatedCommunity, Simulation
-from tactful.store.comments import decisions, traffic
-from tactful.store.communities import Community
+from tactful.store.catalogue import Catalogue
 from tactful.store.db.database import Database
-from tactful.store.feedback import labels
-from tactful.store.models.catalogue import Catalogue
+from tactful.store.queries import decisions, labels, traffic
+from tactful.store.queries.communities import Community
 
 LABELS, RECENT = 1000, 200  # the newest of each that are compared on
 CHARACTERS = 300_000  # of the labels, and of the recent comments, which bounds the time

@@ -7,11 +7,11 @@ from typing import Any
 import httpx
 
 from tactful.bandit import scores
-from tactful.store import platforms, site_warnings
-from tactful.store.comments import decisions
-from tactful.store.comments.reversals import Reversal
 from tactful.store.db.database import Database
-from tactful.store.platforms import Discourse, Review
+from tactful.store.queries import decisions, site_warnings
+from tactful.store.transactions import platforms
+from tactful.store.transactions.platforms import Discourse, Review
+from tactful.store.transactions.reversals import Reversal
 from tactful_worker import webhook_request
 from tactful_worker.webhook_request import TIMEOUT_S, Failure
 

@@ -9,13 +9,12 @@ from tactful.bandit.policy import Array, Snapshot
 from tactful.bandit.stand_ins import linear_head
 from tactful.bandit.worth import DAY_S
 from tactful.settings import REPLAY_PREFIX
-from tactful.store import communities
-from tactful.store.comments import tallies, traces, traffic
-from tactful.store.communities import Community
+from tactful.store.catalogue import Catalogue
+from tactful.store.db import traces
 from tactful.store.db.database import Database
-from tactful.store.models import guard
-from tactful.store.models.catalogue import Catalogue
-from tactful.store.models.guard import Alert
+from tactful.store.queries import communities, guard, tallies, traffic
+from tactful.store.queries.communities import Community
+from tactful.store.queries.guard import Alert
 
 EVERY = 10  # new decisions between two checks of a community
 

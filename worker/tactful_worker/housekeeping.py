@@ -4,10 +4,10 @@ import logging
 import time
 from collections import Counter
 
-from tactful.store import job_leases, uploads, warnings
-from tactful.store.comments import precedents, privacy
+from tactful.store import warnings
 from tactful.store.db.database import Database
-from tactful.store.feedback import acts, floods, silence
+from tactful.store.queries import acts, floods, job_leases, precedents
+from tactful.store.transactions import privacy, silence, uploads
 from tactful_worker.metrics import TrainerMetrics
 
 log = logging.getLogger(__name__)

@@ -22,17 +22,16 @@ from tactful.cleaning import remembering
 from tactful.errors import TactfulError
 from tactful.labelled import Reading
 from tactful.labelled.entries import Entry
-from tactful.messages import messages, progress_bar
 from tactful.moderation import likeness, pipeline
 from tactful.moderation.records import Comment, NewDecision
 from tactful.moderation.state import StoredDecision
+from tactful.process.messages import messages, progress_bar
 from tactful.settings import Settings
-from tactful.store import communities
-from tactful.store.comments import recording
 from tactful.store.db.database import Database
-from tactful.store.feedback import intake
-from tactful.store.feedback.intake import IMPORT, Feedback, Giver
-from tactful.store.models.snapshots import Model, Snapshots
+from tactful.store.queries import communities
+from tactful.store.snapshots import Model, Snapshots
+from tactful.store.transactions import intake, recording
+from tactful.store.transactions.intake import IMPORT, Feedback, Giver
 from tactful_worker import import_checks
 from tactful_worker.import_spool import Spool
 from tactful_worker.learning.learner import Learner

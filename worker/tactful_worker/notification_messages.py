@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from tactful.phrases import counted, duration
-from tactful.store.reviewing.notifications import Channel
-from tactful.store.reviewing.queue import MAX_COUNT, View
+from tactful.store.transactions.notifications import Channel
+from tactful.store.views.queue import MAX_COUNT, View
 
 QUOTED, QUOTED_LENGTH = 3, 200
 # Chat services read these as mentions, links and markup. Their full-width forms are only text.

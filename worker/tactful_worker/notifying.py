@@ -9,12 +9,13 @@ from functools import partial
 import sqlalchemy as sa
 
 from tactful.bandit.worth import DAY_S
-from tactful.store.comments import decisions
+from tactful.process.scheduler import Scheduler
 from tactful.store.db.database import Database
-from tactful.store.job_leases import JobLease, LeaseLost
-from tactful.store.reviewing import notifications, queue
-from tactful.store.reviewing.notifications import Channel
-from tactful.threads import Scheduler
+from tactful.store.queries import decisions
+from tactful.store.queries.job_leases import JobLease, LeaseLost
+from tactful.store.transactions import notifications
+from tactful.store.transactions.notifications import Channel
+from tactful.store.views import queue
 from tactful_worker import notification_messages as messages
 from tactful_worker.notification_messages import Message
 

@@ -7,13 +7,14 @@ import threading
 
 from prometheus_client import start_http_server
 
-from tactful import logs, policies
+from tactful import policies
 from tactful.bus.connect import open_bus
 from tactful.errors import TactfulError
+from tactful.process import logs
+from tactful.process.scheduler import Scheduler
 from tactful.settings import Settings
 from tactful.store.db.database import Database
-from tactful.store.models.snapshots import Snapshots
-from tactful.threads import Scheduler
+from tactful.store.snapshots import Snapshots
 from tactful_worker.metrics import ProcessMetrics
 from tactful_worker.trainer import Trainer
 

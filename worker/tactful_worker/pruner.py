@@ -7,11 +7,10 @@ from collections.abc import Iterator
 
 from tactful.bandit.worth import DAY_S
 from tactful.settings import Settings
-from tactful.store import steady_clock
-from tactful.store.comments import pruning
 from tactful.store.db.database import Database
-from tactful.store.feedback import faded
-from tactful.store.steady_clock import SteadyClock
+from tactful.store.queries import steady_clock
+from tactful.store.queries.steady_clock import SteadyClock
+from tactful.store.transactions import faded, pruning
 
 log = logging.getLogger(__name__)
 

@@ -12,12 +12,11 @@ from functools import partial
 
 from tactful.bus.notices import Bus, Notice
 from tactful.policies import on_encoder
+from tactful.process.scheduler import Scheduler
 from tactful.settings import Settings
-from tactful.store.feedback import ledger
-from tactful.store.feedback.ledger import Backlog
-from tactful.store.models import rebuilds
-from tactful.store.models.snapshots import Snapshots
-from tactful.threads import Scheduler
+from tactful.store.queries import ledger, rebuilds
+from tactful.store.queries.ledger import Backlog
+from tactful.store.snapshots import Snapshots
 from tactful_worker import housekeeping
 from tactful_worker.guard import WithholdingMonitor
 from tactful_worker.learning.learner import Learner

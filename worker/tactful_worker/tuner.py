@@ -15,16 +15,14 @@ from tactful.policies import encoder_tuning
 from tactful.policies.encoder_tuning import Check
 from tactful.policies.laplace import LaplacePolicy
 from tactful.settings import Settings
-from tactful.store import communities
-from tactful.store.comments import decisions
-from tactful.store.communities import Community
 from tactful.store.db import tables
-from tactful.store.feedback import labels
-from tactful.store.feedback.labels import Label
-from tactful.store.job_leases import JobLease, LeaseLost
-from tactful.store.models import tunings
-from tactful.store.models.snapshots import Snapshots
-from tactful.store.models.tunings import MAX_CHECKED
+from tactful.store.queries import communities, decisions, labels
+from tactful.store.queries.communities import Community
+from tactful.store.queries.job_leases import JobLease, LeaseLost
+from tactful.store.queries.labels import Label
+from tactful.store.snapshots import Snapshots
+from tactful.store.transactions import tunings
+from tactful.store.transactions.tunings import MAX_CHECKED
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,10 @@ from rich.table import Table
 from rich.text import Text
 
 from tactful.errors import TactfulError
-from tactful.messages import messages
+from tactful.process.messages import messages
 from tactful.store.db.database import Database
-from tactful.store.models import rebuilds, tunings
+from tactful.store.queries import rebuilds
+from tactful.store.transactions import tunings
 
 HINT_S = 10
 

@@ -10,13 +10,13 @@ from rich.text import Text
 from tactful import policies
 from tactful.bandit.policy import Policy
 from tactful.errors import Conflict, TactfulError
-from tactful.messages import messages
 from tactful.prior import generations
+from tactful.process.messages import messages
 from tactful.settings import REPLAY_PREFIX, Settings
-from tactful.store import communities
-from tactful.store.communities import Community
+from tactful.store.catalogue import Catalogue, move
 from tactful.store.db.database import Database
-from tactful.store.models.catalogue import Catalogue, move
+from tactful.store.queries import communities
+from tactful.store.queries.communities import Community
 from tactful_worker.comparison import Comparison, compare
 
 

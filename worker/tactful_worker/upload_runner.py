@@ -9,13 +9,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tactful import child_process
 from tactful.errors import TactfulError
+from tactful.process import child_process
 from tactful.settings import Settings
-from tactful.store import communities, uploads
 from tactful.store.db.database import Database
-from tactful.store.job_leases import JobLease, LeaseLost
-from tactful.store.uploads import Upload
+from tactful.store.queries import communities
+from tactful.store.queries.job_leases import JobLease, LeaseLost
+from tactful.store.transactions import uploads
+from tactful.store.transactions.uploads import Upload
 from tactful_worker import upload_tasks
 from tactful_worker.upload_tasks import MARK
 

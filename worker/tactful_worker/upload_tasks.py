@@ -13,9 +13,9 @@ from pydantic import SecretStr
 
 from tactful import cli
 from tactful.labelled import Reading
-from tactful.machine import give_way
+from tactful.process.machine import give_way
 from tactful.settings import Settings
-from tactful.store.uploads import Upload
+from tactful.store.transactions.uploads import Upload
 from tactful_worker import importing
 from tactful_worker.import_spool import Spool
 

@@ -8,14 +8,14 @@ from contextlib import suppress
 import httpx
 import sqlalchemy as sa
 
-from tactful.proxies import may_proxy
-from tactful.store import platforms
-from tactful.store.comments import feeds, reversals
-from tactful.store.comments.feeds import Feed
-from tactful.store.comments.reversals import Reversal
+from tactful.process.loopback import may_proxy
+from tactful.process.scheduler import Scheduler
 from tactful.store.db.database import Database
-from tactful.store.job_leases import JobLease, LeaseLost
-from tactful.threads import Scheduler
+from tactful.store.queries import feeds
+from tactful.store.queries.feeds import Feed
+from tactful.store.queries.job_leases import JobLease, LeaseLost
+from tactful.store.transactions import platforms, reversals
+from tactful.store.transactions.reversals import Reversal
 from tactful_worker import webhook_request
 from tactful_worker.discourse_flags import Forum
 from tactful_worker.metrics import TrainerMetrics

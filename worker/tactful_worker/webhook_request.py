@@ -11,7 +11,7 @@ import httpx
 import pydantic_core
 from standardwebhooks import Webhook
 
-from tactful.store.comments.reversals import Reversal
+from tactful.store.transactions.reversals import Reversal
 
 TIMEOUT_S = 15  # for the whole attempt, however the site spreads its answer
 MAX_WAIT_S = 600

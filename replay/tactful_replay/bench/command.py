@@ -14,7 +14,7 @@ from typer import Argument, Context, Option, Typer
 
 from tactful import cli
 from tactful.errors import TactfulError
-from tactful.messages import messages
+from tactful.process.messages import messages
 from tactful.settings import Settings, listed
 from tactful_replay.command import Keep
 

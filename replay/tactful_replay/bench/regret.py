@@ -10,8 +10,8 @@ from rich.table import Table
 
 from tactful.bandit.rewards import Action
 from tactful.labelled import Labelled
-from tactful.messages import messages, progress_bar
 from tactful.moderation.simulation import BEST_GUESS, SimulatedCommunity, Simulation
+from tactful.process.messages import messages, progress_bar
 from tactful.settings import Settings
 from tactful_replay import results, runs
 from tactful_replay.bench import peers

@@ -38,7 +38,7 @@ def report(
 
     from tactful import labelled, policies
     from tactful.bandit.rewards import Rewards
-    from tactful.messages import messages
+    from tactful.process.messages import messages
     from tactful.store.db.database import Database
     from tactful_replay.report import counterfactual, page, playthrough
 

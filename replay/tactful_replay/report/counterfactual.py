@@ -13,11 +13,11 @@ from tactful.bandit.policy import Array, Policy
 from tactful.bandit.rewards import Rewards
 from tactful.bandit.worth import DAY_S
 from tactful.errors import TactfulError
-from tactful.messages import progress_bar
 from tactful.moderation.simulation import SimulatedCommunity, Simulation
-from tactful.store import communities
-from tactful.store.comments import decisions, stats
+from tactful.process.messages import progress_bar
 from tactful.store.db.database import Database
+from tactful.store.queries import communities, decisions
+from tactful.store.views import stats
 from tactful_replay.runs import BATCH
 
 # Propensities count only if at least this share of the published comments have feedback.

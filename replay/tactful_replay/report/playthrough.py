@@ -11,7 +11,7 @@ from tactful.bandit.policy import Array
 from tactful.bandit.rewards import Rewards
 from tactful.errors import TactfulError
 from tactful.labelled import Labelled
-from tactful.messages import progress_bar
+from tactful.process.messages import progress_bar
 from tactful.settings import Settings
 from tactful_replay import runs
 from tactful_replay.local import local_players

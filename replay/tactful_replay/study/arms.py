@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from tactful import machine, policies
+from tactful import policies
 from tactful.labelled import Labelled
 from tactful.policies import recipes
+from tactful.process import machine
 from tactful.settings import Settings
 
 

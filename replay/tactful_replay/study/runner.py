@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from datetime import timedelta
 
-from tactful.messages import messages, progress_bar
+from tactful.process.messages import messages, progress_bar
 from tactful_replay import results, runs
 from tactful_replay.local import local_players
 from tactful_replay.study.arms import Arm

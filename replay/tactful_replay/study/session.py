@@ -4,7 +4,7 @@ import math
 import time
 from pathlib import Path
 
-from tactful.messages import messages
+from tactful.process.messages import messages
 from tactful_replay import results
 from tactful_replay.study import hyperparameters, report, runner
 from tactful_replay.study.design import Design

@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 from starlette.requests import Request
 
 from tactful.errors import Forbidden
-from tactful.proxies import is_loopback
+from tactful.process.loopback import is_loopback
 from tactful.settings import DEFAULT_COMMUNITY
-from tactful.store.feedback.intake import LOCAL, Giver
-from tactful.store.keys import Key, Scope, digest
+from tactful.store.queries.keys import Key, Scope, digest
+from tactful.store.transactions.intake import LOCAL, Giver
 
 _FORWARDING = (
     *("forwarded", "x-forwarded", "x-original-", "x-real-ip", "via", "cdn-loop"),

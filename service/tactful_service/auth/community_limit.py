@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import sqlalchemy as sa
 
-from tactful.store import creators
 from tactful.store.db.database import Database
+from tactful.store.transactions import creators
 from tactful_service.auth.callers import Caller
 from tactful_service.deciding.model_cache import ModelCache
 

@@ -11,14 +11,14 @@ from pydantic import SecretStr
 from starlette.requests import Request
 
 from tactful.errors import Forbidden, Invalid, Unidentified
-from tactful.store import keys
 from tactful.store.db.database import Database
-from tactful.store.feedback.intake import ADMIN, Giver
-from tactful.store.keys import Key, Scope
-from tactful.store.reviewing import leases
+from tactful.store.queries import keys
+from tactful.store.queries.keys import Key, Scope
+from tactful.store.transactions import leases
+from tactful.store.transactions.intake import ADMIN, Giver
 from tactful_service.auth.callers import KEYLESS, LOCAL_ADMIN, WAY_BACK, Caller, not_local
 from tactful_service.auth.rate_limits import Limits
-from tactful_service.schemas.envelopes import CORAL, DISCOURSE, PERSPECTIVE
+from tactful_service.envelopes import CORAL, DISCOURSE, PERSPECTIVE
 
 COOKIE, CSRF_HEADER = "tactful_session", "x-csrf-token"
 

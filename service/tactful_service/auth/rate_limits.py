@@ -5,7 +5,7 @@ import threading
 import time
 
 from tactful.errors import Overloaded
-from tactful.store.keys import Key
+from tactful.store.queries.keys import Key
 
 
 class Limits:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from tactful.messages import messages
+from tactful.process.messages import messages
 
 # These are Ctrl-C, `kill`, and the closing of the terminal, which Windows has no signal for.
 _ENDINGS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]

@@ -12,9 +12,9 @@ from pathlib import Path
 import httpx
 import uvicorn
 
-from tactful import logs
 from tactful.errors import TactfulError
-from tactful.messages import messages
+from tactful.process import logs
+from tactful.process.messages import messages
 from tactful.settings import Settings
 from tactful_service.cli import demo_forum, serving
 from tactful_service.console.rendering import _templates

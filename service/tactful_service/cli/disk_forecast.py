@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Literal
 
 from tactful.phrases import counted
-from tactful.store import steady_clock, usage
+from tactful.store import usage
 from tactful.store.db.database import Database
+from tactful.store.queries import steady_clock
 from tactful.store.usage import SOON_DAYS, Usage
 
 Found = Iterator[tuple[Literal["ok", "warning"], str]]

@@ -13,19 +13,18 @@ from typing import Literal
 import psutil
 from numpy.random import default_rng
 
-from tactful import machine, policies
+from tactful import policies
 from tactful.bandit.policy import Policy
 from tactful.bandit.rewards import Rewards
 from tactful.bus import redis_streams
 from tactful.errors import TactfulError
+from tactful.process import machine
 from tactful.settings import Settings
-from tactful.store import communities, keys, warnings
-from tactful.store.comments import traces
-from tactful.store.db import engines, schema
+from tactful.store import snapshots, warnings
+from tactful.store.catalogue import Catalogue
+from tactful.store.db import engines, schema, traces
 from tactful.store.db.database import Database
-from tactful.store.feedback import labels, ledger
-from tactful.store.models import snapshots
-from tactful.store.models.catalogue import Catalogue
+from tactful.store.queries import communities, keys, labels, ledger
 from tactful_service.auth.callers import NO_KEY_YET, WAY_BACK
 from tactful_service.cli import disk_forecast
 

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from tactful.bandit import scores
-from tactful.store import communities
-from tactful.store.comments import decisions
 from tactful.store.db.database import Database
+from tactful.store.queries import communities, decisions
 from tactful_service.schemas.records import Record
 
 # A spreadsheet runs a cell as a formula if it starts with =, +, - or @, even after spaces. One that

@@ -42,7 +42,7 @@ def create(
     per_minute: Annotated[int | None, typer.Option(help="Its rate limit.")] = None,
 ) -> None:
     """Print a new key. Once there is one, every caller needs a key."""
-    from tactful.store import keys
+    from tactful.store.queries import keys
     from tactful_service.schemas.keys import KeyIn
 
     given = {"scopes": listed(scopes.lower()), "communities": listed(communities) or None}
@@ -64,7 +64,7 @@ def show(settings: Settings, as_json: cli.AsJson = False) -> None:
     from rich.console import Console
     from rich.table import Table
 
-    from tactful.store import keys
+    from tactful.store.queries import keys
     from tactful_service.schemas.keys import KeyOut
 
     with _transaction(settings) as connection:
@@ -84,7 +84,7 @@ def show(settings: Settings, as_json: cli.AsJson = False) -> None:
 @_STORE
 def revoke(settings: Settings, id: Annotated[str, typer.Argument(help="From the list.")]) -> None:
     """Revoke a key. Replicas refuse it within a second."""
-    from tactful.store import keys
+    from tactful.store.queries import keys
 
     with _transaction(settings) as connection:
         keys.revoke(connection, id)

@@ -8,8 +8,8 @@ from contextlib import ExitStack, closing
 
 import uvicorn
 
-from tactful import logs, machine, proxies
 from tactful.errors import TactfulError
+from tactful.process import logs, loopback, machine
 from tactful.settings import Settings
 from tactful.store.db.database import Database
 from tactful_service.app import create_app
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 def run(settings: Settings, host: str, port: int) -> None:
     logs.configure(settings.log_level)
     machine.allow_many_connections()
-    if not (proxies.is_loopback(host) or _has_keys(settings)):
+    if not (loopback.is_loopback(host) or _has_keys(settings)):
         raise TactfulError(
             f"set TACTFUL_ADMIN_KEY, or run `tactful keys create`, to listen on {host}, "
             "which others can reach"
@@ -37,7 +37,7 @@ def run(settings: Settings, host: str, port: int) -> None:
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         keyring = replica.keyring
         if not keyring.locked:
-            stack.enter_context(proxies.publishing_token(port, keyring.local_token))
+            stack.enter_context(loopback.publishing_token(port, keyring.local_token))
             link = f"{url}/console/first-key#{keyring.local_token}"
             log.warning("There is no key yet. Open %s to make the first, and to sign in.", link)
         elif keyring.locked_out:

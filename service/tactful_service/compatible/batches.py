@@ -11,8 +11,8 @@ import httpx
 from fastapi import APIRouter, Request, Response
 
 from tactful.errors import Invalid
+from tactful_service import envelopes
 from tactful_service.http.bodies import BytesRoute
-from tactful_service.schemas import envelopes
 
 MAX_CALLS, AT_ONCE = 1000, 16
 

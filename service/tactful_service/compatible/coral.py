@@ -7,12 +7,12 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
 from tactful.moderation.records import Comment, Role
-from tactful.store.comments.recording import id_of_text
-from tactful.store.platforms import Coral
+from tactful.store.transactions.platforms import Coral
+from tactful.store.transactions.recording import id_of_text
 from tactful_service.compatible import signatures
+from tactful_service.envelopes import CORAL
 from tactful_service.http.bodies import BytesRoute
 from tactful_service.routes.common import Community, ThisReplica, needs, router
-from tactful_service.schemas.envelopes import CORAL
 from tactful_service.schemas.site import OptionalText, OwnKey, is_web_address
 
 api = router("platforms", route_class=BytesRoute)

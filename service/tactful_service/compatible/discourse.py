@@ -12,16 +12,16 @@ from pydantic import BaseModel, Field
 
 from tactful.moderation.records import Comment, Role
 from tactful.settings import MAX_TEXT_BYTES
-from tactful.store import platforms
-from tactful.store.comments import decisions, reversals
-from tactful.store.feedback.intake import Feedback, Giver
-from tactful.store.platforms import Discourse, Review
+from tactful.store.queries import decisions
+from tactful.store.transactions import platforms, reversals
+from tactful.store.transactions.intake import Feedback, Giver
+from tactful.store.transactions.platforms import Discourse, Review
 from tactful_service.compatible import signatures
+from tactful_service.envelopes import DISCOURSE
 from tactful_service.http.bodies import BytesRoute
 from tactful_service.operations import moderation
 from tactful_service.replica import Replica
 from tactful_service.routes.common import Community, ThisCaller, ThisReplica, needs, router
-from tactful_service.schemas.envelopes import DISCOURSE
 from tactful_service.schemas.site import OwnKey
 
 api = router("platforms", route_class=BytesRoute)

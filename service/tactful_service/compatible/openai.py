@@ -12,8 +12,8 @@ from pydantic_core import PydanticCustomError
 
 from tactful.bandit.scores import Category
 from tactful.moderation.records import Comment, Decision
+from tactful_service import envelopes
 from tactful_service.routes.common import Community, ThisCaller, ThisReplica, needs, router
-from tactful_service.schemas import envelopes
 from tactful_service.schemas.site import MAX_BATCH, OptionalText
 
 api = router("OpenAI", envelopes.documented("OpenAI's error envelope."))

@@ -9,8 +9,9 @@ from fastapi import APIRouter, Request, Response
 
 from tactful.errors import Invalid, NotFound
 from tactful.moderation.records import Comment, Decision, Origin
-from tactful.store.comments.recording import id_of_text
-from tactful.store.feedback.intake import Feedback
+from tactful.store.transactions.intake import Feedback
+from tactful.store.transactions.recording import id_of_text
+from tactful_service import envelopes
 from tactful_service.compatible import discovery, spans
 from tactful_service.compatible.attributes import Attributes
 from tactful_service.compatible.messages import (
@@ -22,12 +23,11 @@ from tactful_service.compatible.messages import (
     SuggestCommentScoreRequest,
     SuggestCommentScoreResponse,
 )
+from tactful_service.envelopes import DISCOVERY, PERSPECTIVE, Refused
 from tactful_service.http import addresses
 from tactful_service.operations import moderation
 from tactful_service.replica import Replica
 from tactful_service.routes.common import Community, ThisCaller, ThisReplica, needs, router
-from tactful_service.schemas import envelopes
-from tactful_service.schemas.envelopes import DISCOVERY, PERSPECTIVE, Refused
 
 MAX_BYTES = 20_480
 _UNCHECKED = "Perspective's calls get no score, and the site may be publishing those comments: "

@@ -10,8 +10,8 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 
 from tactful.errors import Forbidden
-from tactful.store import platforms
-from tactful.store.platforms import Platform
+from tactful.store.transactions import platforms
+from tactful.store.transactions.platforms import Platform
 from tactful_service.replica import Replica
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -10,10 +10,11 @@ from typing import NamedTuple
 from tactful.bandit.scores import category
 from tactful.moderation.state import StoredDecision
 from tactful.moderation.statements import LOOKS_LIKE
-from tactful.store.comments import decisions
-from tactful.store.reviewing import appeals, groups, reports
-from tactful.store.reviewing.appeals import Appeal
-from tactful.store.reviewing.groups import AuthorRecord
+from tactful.store.queries import decisions
+from tactful.store.transactions import appeals, reports
+from tactful.store.transactions.appeals import Appeal
+from tactful.store.views import groups
+from tactful.store.views.groups import AuthorRecord
 from tactful_service.replica import Replica
 from tactful_service.schemas.records import Record
 

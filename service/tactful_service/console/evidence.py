@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tactful.bandit.estimates import Share
 from tactful.phrases import counted
-from tactful.store.comments.stats import Figures
+from tactful.store.views.stats import Figures
 
 # An estimate needs so many labelled audits, and an interval that is no wider than this.
 PUBLISHED, WITHHELD = (50, 0.2), (20, 0.5)

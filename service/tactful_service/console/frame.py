@@ -4,10 +4,11 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Response
 
-from tactful.store import communities, warnings
-from tactful.store.comments import reversals
-from tactful.store.comments.decisions import reaches
-from tactful.store.communities import Community
+from tactful.store import warnings
+from tactful.store.queries import communities
+from tactful.store.queries.communities import Community
+from tactful.store.queries.decisions import reaches
+from tactful.store.transactions import reversals
 from tactful_service.auth.keyring import csrf_token
 from tactful_service.console.rendering import PageRoute, render
 from tactful_service.operations import moderation

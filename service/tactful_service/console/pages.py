@@ -11,12 +11,11 @@ from tactful.bandit import scores
 from tactful.errors import NotFound
 from tactful.moderation.rules import definitions
 from tactful.moderation.rules.starters import STARTERS
-from tactful.store import platforms, uploads
-from tactful.store import rules as stored_rules
-from tactful.store.comments import decisions, stats
-from tactful.store.reviewing import notifications
-from tactful_service.console import evidence, plots, review_pages, rule_wording
-from tactful_service.console.doors import doors
+from tactful.store.queries import decisions
+from tactful.store.transactions import notifications, platforms, uploads
+from tactful.store.transactions import rules as stored_rules
+from tactful.store.views import stats
+from tactful_service.console import evidence, plots, review_pages, rule_wording, sign_in
 from tactful_service.console.frame import Frame, router
 from tactful_service.console.rendering import HEADERS
 from tactful_service.http import addresses
@@ -34,7 +33,7 @@ ROUTERS = pages, review_pages.pages
 
 
 def install(app: FastAPI) -> None:
-    for each in (*ROUTERS, doors):
+    for each in (*ROUTERS, sign_in.routes):
         app.include_router(each, include_in_schema=False)
     app.mount("/console/static", StaticFiles(packages=[(__package__, "static")]))
 

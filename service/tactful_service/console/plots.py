@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from tactful.bandit.estimates import Share
-from tactful.store.comments.stats import Figures
+from tactful.store.views.stats import Figures
 
 LEFT, RIGHT, TOP, BOTTOM = 48, 392, 10, 150
 

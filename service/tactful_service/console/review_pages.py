@@ -5,11 +5,12 @@ from typing import Annotated, Any
 from fastapi import Query, Response
 
 from tactful.moderation.rules import links
-from tactful.store.comments import decisions
-from tactful.store.reviewing import appeals, groups, leases
-from tactful.store.reviewing import queue as waiting
-from tactful.store.reviewing import search as searching
-from tactful.store.reviewing.queue import View
+from tactful.store.queries import decisions
+from tactful.store.transactions import appeals, leases
+from tactful.store.views import groups
+from tactful.store.views import queue as waiting
+from tactful.store.views import search as searching
+from tactful.store.views.queue import View
 from tactful_service.console import cards
 from tactful_service.console.frame import Frame, router
 from tactful_service.console.rendering import render

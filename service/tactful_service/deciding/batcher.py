@@ -12,8 +12,8 @@ from typing import TypeVar
 
 from tactful.bandit.policy import Array
 from tactful.errors import Overloaded, TactfulError, Unavailable
-from tactful.machine import give_way
 from tactful.moderation.records import Comment, Decision, NewDecision
+from tactful.process.machine import give_way
 from tactful_service.deciding import hanging_up
 from tactful_service.deciding.contexts import Key
 from tactful_service.deciding.decider import Decider

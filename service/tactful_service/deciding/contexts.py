@@ -9,8 +9,8 @@ from cachetools import TTLCache
 from tactful.bandit.policy import Array, Policy
 from tactful.bandit.stand_ins import linear_head
 from tactful.moderation.records import Comment
-from tactful.store.comments import recording
 from tactful.store.db.database import Database
+from tactful.store.transactions import recording
 
 KEPT_S = 600
 ENTRY_BYTES = 512  # what an entry costs beside its features

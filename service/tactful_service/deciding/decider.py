@@ -12,10 +12,10 @@ from tactful.moderation.likeness import Likeness
 from tactful.moderation.pipeline import Pipeline
 from tactful.moderation.precedent import Index
 from tactful.moderation.records import Comment, Decision, NewDecision
-from tactful.store import communities
-from tactful.store.comments import precedents, recording
 from tactful.store.db.database import BrokenReference, Database
-from tactful.store.models.snapshots import Model
+from tactful.store.queries import communities, precedents
+from tactful.store.snapshots import Model
+from tactful.store.transactions import recording
 from tactful_service.deciding.contexts import Contexts, Key
 from tactful_service.deciding.languages import Languages
 from tactful_service.deciding.model_cache import ModelCache

@@ -8,10 +8,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tactful.errors import NotFound, Unavailable
-from tactful.store import communities
-from tactful.store.communities import Community
-from tactful.store.models import rebuilds
-from tactful.store.models.snapshots import Model, Snapshots
+from tactful.store.queries import communities, rebuilds
+from tactful.store.queries.communities import Community
+from tactful.store.snapshots import Model, Snapshots
 from tactful_service.metrics import ServiceMetrics
 
 log = logging.getLogger(__name__)

@@ -22,9 +22,9 @@ from tactful.moderation.rules.readings import Reading, TextModel
 from tactful.policies.laplace import LaplacePolicy
 from tactful.prior import background
 from tactful.settings import Settings
-from tactful.store import communities
-from tactful.store.comments import decisions, rule_hits, tallies, traces, traffic
+from tactful.store.db import traces
 from tactful.store.db.database import AnyRow, Database
+from tactful.store.queries import communities, decisions, rule_hits, tallies, traffic
 
 READ_AGAIN = 150_000  # the most characters of traffic to encode, where its features do not fit
 LONGEST = 2000  # characters of a stored comment that are encoded

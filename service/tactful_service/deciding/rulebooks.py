@@ -13,9 +13,9 @@ from tactful.moderation.rules.applying import Approvals, Rules
 from tactful.moderation.rules.definitions import Rule
 from tactful.moderation.rules.rulebook import Rulebook
 from tactful.moderation.rules.words import lexicon_of
-from tactful.store import rules
-from tactful.store.comments import authors
 from tactful.store.db.database import Database
+from tactful.store.queries import authors
+from tactful.store.transactions import rules
 from tactful_service.deciding.rule_examples import Evidence, ExampleLearner
 
 # A community costs 1 in the cache, or 100 if it has rules, plus 1 for every 20 of their words.

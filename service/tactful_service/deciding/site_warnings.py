@@ -4,8 +4,8 @@ import asyncio
 
 from cachetools import TTLCache
 
-from tactful.store import site_warnings
 from tactful.store.db.database import Database
+from tactful.store.queries import site_warnings
 
 
 class SiteWarnings:

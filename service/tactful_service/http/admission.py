@@ -13,9 +13,9 @@ from tactful.errors import TactfulError, Unidentified
 from tactful_service.auth.callers import KEYLESS, NO_KEY_YET
 from tactful_service.auth.keyring import Keyring
 from tactful_service.deciding import hanging_up
+from tactful_service.envelopes import BATCH, DISCOVERY
 from tactful_service.http import addresses, problems
 from tactful_service.metrics import ServiceMetrics
-from tactful_service.schemas.envelopes import BATCH, DISCOVERY
 
 log = logging.getLogger(__name__)
 

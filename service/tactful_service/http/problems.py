@@ -13,8 +13,8 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from tactful import errors
+from tactful_service import envelopes
 from tactful_service.http import plain_errors
-from tactful_service.schemas import envelopes
 from tactful_service.schemas.site import TOO_LARGE, Problem
 
 MEDIA_TYPE = "application/problem+json"

@@ -9,16 +9,14 @@ import sqlalchemy as sa
 
 from tactful.errors import Invalid
 from tactful.settings import REPLAY_PREFIX
-from tactful.store import communities, rules, uploads
-from tactful.store.comments import authors, copies, decisions, privacy, tallies
-from tactful.store.comments.decisions import Reach
-from tactful.store.feedback import undo
-from tactful.store.feedback.undo import Undo
-from tactful.store.models import snapshots, versions
-from tactful.store.models.checkpoints import Checkpoints
-from tactful.store.models.versions import Version
-from tactful.store.reviewing import transparency
-from tactful.store.reviewing.search import folded
+from tactful.store import snapshots
+from tactful.store.queries import authors, communities, decisions, tallies, transparency, versions
+from tactful.store.queries.checkpoints import Checkpoints
+from tactful.store.queries.decisions import Reach
+from tactful.store.queries.versions import Version
+from tactful.store.transactions import copies, privacy, rules, undo, uploads
+from tactful.store.transactions.undo import Undo
+from tactful.store.views.search import folded
 from tactful_service.replica import Replica
 from tactful_service.schemas.transparency import TransparencyReport
 

@@ -8,15 +8,14 @@ import sqlalchemy as sa
 from tactful.errors import TactfulError
 from tactful.moderation.state import StoredDecision
 from tactful.phrases import counted
-from tactful.store import communities
-from tactful.store.comments import decisions, feeds, reversals
-from tactful.store.comments.decisions import Reach
-from tactful.store.comments.reversals import Reversal
-from tactful.store.feedback import acts, history, intake, undo
-from tactful.store.feedback.intake import Feedback, Giver, Receipt
-from tactful.store.reviewing import appeals, groups, leases, reports
-from tactful.store.reviewing import search as searching
-from tactful.store.reviewing.search import Search
+from tactful.store.queries import acts, communities, decisions, feeds, history
+from tactful.store.queries.decisions import Reach
+from tactful.store.transactions import appeals, intake, leases, reports, reversals, undo
+from tactful.store.transactions.intake import Feedback, Giver, Receipt
+from tactful.store.transactions.reversals import Reversal
+from tactful.store.views import groups
+from tactful.store.views import search as searching
+from tactful.store.views.search import Search
 from tactful_service.auth.callers import Caller
 from tactful_service.replica import Replica
 from tactful_service.schemas.records import Case, Found, Record, UnsentOut

@@ -14,8 +14,8 @@ from tactful.moderation.rules.definitions import Rule
 from tactful.moderation.rules.readings import Reading
 from tactful.moderation.rules.rulebook import Finding, Rulebook
 from tactful.moderation.state import StoredDecision
-from tactful.store.comments import authors, decisions
 from tactful.store.db.database import AnyRow
+from tactful.store.queries import authors, decisions
 from tactful_service.deciding.rule_examples import COLUMNS
 from tactful_service.replica import Replica
 from tactful_service.schemas.records import Record

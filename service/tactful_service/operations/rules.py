@@ -5,10 +5,10 @@ from pydantic import ValidationError
 
 from tactful.errors import Conflict, Invalid
 from tactful.moderation.rules.definitions import BANS, RuleList
-from tactful.store import communities, rules
-from tactful.store.comments import rule_hits
-from tactful.store.comments.rule_hits import Hits
-from tactful.store.rules import Version, Written
+from tactful.store.queries import communities, rule_hits
+from tactful.store.queries.rule_hits import Hits
+from tactful.store.transactions import rules
+from tactful.store.transactions.rules import Version, Written
 from tactful_service.auth.callers import Caller
 from tactful_service.replica import Replica
 from tactful_service.schemas.rules import RuleHits

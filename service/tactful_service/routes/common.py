@@ -14,9 +14,9 @@ from pydantic import BeforeValidator
 
 from tactful.bandit.rewards import Action
 from tactful.errors import Invalid
-from tactful.store.comments import decisions
-from tactful.store.keys import Scope
-from tactful.store.reviewing.search import Search
+from tactful.store.queries import decisions
+from tactful.store.queries.keys import Scope
+from tactful.store.views.search import Search
 from tactful_service.auth.callers import Caller
 from tactful_service.http import problems
 from tactful_service.http.bodies import JsonRoute

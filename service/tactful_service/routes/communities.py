@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Path, Query, Response
 
-from tactful.store import creators
+from tactful.store.transactions import creators
 from tactful_service.operations import administration
 from tactful_service.routes.common import ADMIN, ThisCaller, ThisReplica, Words, router
 from tactful_service.schemas.settings import CommunitiesOut, CommunityBody, DeletedOut

@@ -8,10 +8,10 @@ from pydantic import BaseModel, Field
 
 from tactful.moderation import state
 from tactful.store import warnings
-from tactful.store.comments import decisions
-from tactful.store.comments import reversals as feed
-from tactful.store.comments.reversals import Reversal
-from tactful.store.reviewing import appeals, reports
+from tactful.store.queries import decisions
+from tactful.store.transactions import appeals, reports
+from tactful.store.transactions import reversals as feed
+from tactful.store.transactions.reversals import Reversal
 from tactful_service.http import problems
 from tactful_service.operations import moderation
 from tactful_service.routes.common import (

@@ -9,12 +9,10 @@ from pydantic import BaseModel, Field
 
 from tactful.bandit.rewards import Action
 from tactful.moderation.records import DecidedBy
-from tactful.store import site_warnings, warnings
-from tactful.store.comments import decisions
-from tactful.store.comments import stats as figures
-from tactful.store.comments.stats import Stats
-from tactful.store.feedback import floods
-from tactful.store.models import guard
+from tactful.store import warnings
+from tactful.store.queries import decisions, floods, guard, site_warnings
+from tactful.store.views import stats as figures
+from tactful.store.views.stats import Stats
 from tactful_service.deciding import explaining
 from tactful_service.deciding.explaining import Part
 from tactful_service.operations import administration, moderation

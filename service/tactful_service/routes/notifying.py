@@ -3,7 +3,7 @@
 from fastapi import Request
 
 from tactful.errors import Invalid
-from tactful.store.reviewing import notifications
+from tactful.store.transactions import notifications
 from tactful_service.http.addresses import root_url
 from tactful_service.routes.common import OPERATOR, Changing, Community, ThisReplica, router
 from tactful_service.schemas.settings import NotificationsIn, NotificationsOut

@@ -5,9 +5,9 @@ from typing import Annotated
 from pydantic import BaseModel, Field, HttpUrl
 
 from tactful.errors import Conflict
-from tactful.store import platforms
-from tactful.store.comments import feeds
-from tactful.store.platforms import Coral, Discourse
+from tactful.store.queries import feeds
+from tactful.store.transactions import platforms
+from tactful.store.transactions.platforms import Coral, Discourse
 from tactful_service.routes.common import ADMIN, OPERATOR, Changing, Community, ThisReplica, router
 from tactful_service.schemas.site import Body, Name
 

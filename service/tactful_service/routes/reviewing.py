@@ -8,13 +8,14 @@ from typing import Annotated
 from fastapi import Query
 
 from tactful.errors import Invalid, NotFound, TactfulError
-from tactful.store.comments import decisions
-from tactful.store.feedback import undo as undoing
-from tactful.store.feedback.intake import Edited, Giver
-from tactful.store.reviewing import groups, leases
-from tactful.store.reviewing import queue as waiting
-from tactful.store.reviewing.groups import AuthorRecord
-from tactful.store.reviewing.queue import View
+from tactful.store.queries import decisions
+from tactful.store.transactions import leases
+from tactful.store.transactions import undo as undoing
+from tactful.store.transactions.intake import Edited, Giver
+from tactful.store.views import groups
+from tactful.store.views import queue as waiting
+from tactful.store.views.groups import AuthorRecord
+from tactful.store.views.queue import View
 from tactful_service.auth.callers import Caller
 from tactful_service.operations import moderation
 from tactful_service.replica import Replica

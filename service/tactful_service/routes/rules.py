@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query
 
 from tactful.moderation.rules.definitions import MAX_ITEMS
-from tactful.store import rules as stored
+from tactful.store.transactions import rules as stored
 from tactful_service.http.bodies import JsonRoute
 from tactful_service.operations import rule_trials
 from tactful_service.operations import rules as operations

@@ -7,9 +7,9 @@ from fastapi import Query
 
 from tactful.bandit.rewards import Rewards
 from tactful.errors import Conflict
-from tactful.store import communities as stored
-from tactful.store import platforms
-from tactful.store.comments import feeds, privacy
+from tactful.store.queries import communities as stored
+from tactful.store.queries import feeds
+from tactful.store.transactions import platforms, privacy
 from tactful_service.operations import moderation
 from tactful_service.routes.common import (
     ADMIN,

@@ -6,9 +6,9 @@ from pydantic import BaseModel, Field
 
 from tactful.bandit.policy import tunable
 from tactful.errors import Invalid
-from tactful.store import communities
-from tactful.store.models import tunings as stored
-from tactful.store.models.tunings import State
+from tactful.store.queries import communities
+from tactful.store.transactions import tunings as stored
+from tactful.store.transactions.tunings import State
 from tactful_service.routes.common import (
     ADMIN,
     MODERATE,

@@ -8,8 +8,8 @@ from fastapi import Query
 from pydantic import BaseModel, Field, model_validator
 from pydantic_core import PydanticCustomError
 
-from tactful.store import communities
-from tactful.store.feedback import undo
+from tactful.store.queries import communities
+from tactful.store.transactions import undo
 from tactful_service.auth.callers import Caller
 from tactful_service.operations import administration, moderation
 from tactful_service.operations.administration import Extent, seconds

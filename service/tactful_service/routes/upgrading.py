@@ -3,8 +3,8 @@
 from pydantic import Field
 
 from tactful.errors import Conflict
-from tactful.store import communities
-from tactful.store.models import catalogue
+from tactful.store import catalogue
+from tactful.store.queries import communities
 from tactful_service.routes.common import ADMIN, Community, ThisReplica, router
 from tactful_service.schemas.site import Body, Health
 from tactful_worker.comparison import Comparison, compare

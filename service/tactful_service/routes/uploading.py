@@ -8,8 +8,8 @@ from fastapi import Path, Request
 from pydantic import BaseModel, Field
 
 from tactful.errors import Invalid, NotFound
-from tactful.store import uploads
-from tactful.store.uploads import MAX_PARTS, PART_BYTES, State, Task
+from tactful.store.transactions import uploads
+from tactful.store.transactions.uploads import MAX_PARTS, PART_BYTES, State, Task
 from tactful_service.http.bodies import BytesRoute
 from tactful_service.routes.common import ADMIN, Changing, Community, Id, ThisReplica, router
 from tactful_service.schemas.site import Body, Label, Name

@@ -5,8 +5,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
-from tactful.store.feedback import floods
-from tactful.store.models import guard
+from tactful.store.queries import floods, guard
 
 
 class AlertOut(BaseModel):

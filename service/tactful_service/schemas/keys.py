@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from tactful.store.keys import Scope
+from tactful.store.queries.keys import Scope
 from tactful_service.schemas.site import Body, CommunityName, Name
 
 

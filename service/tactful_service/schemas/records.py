@@ -12,9 +12,9 @@ from tactful.moderation import statements
 from tactful.moderation.records import Role
 from tactful.moderation.state import AppealStatus, StoredDecision
 from tactful.policies import GENERATING
-from tactful.store.comments.decisions import Row
-from tactful.store.feedback.history import History
-from tactful.store.reviewing.appeals import Appeal
+from tactful.store.db.rows import Row
+from tactful.store.queries.history import History
+from tactful.store.transactions.appeals import Appeal
 from tactful_service.schemas.site import CategoryOut, Label, RuleOut, ScoresOut, Urgent
 
 

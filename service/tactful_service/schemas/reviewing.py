@@ -6,9 +6,9 @@ from pydantic import BaseModel, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from tactful.bandit.scores import Category
-from tactful.store.feedback.intake import Feedback, Receipt
-from tactful.store.reviewing.leases import Wanted
-from tactful.store.reviewing.queue import View
+from tactful.store.transactions.intake import Feedback, Receipt
+from tactful.store.transactions.leases import Wanted
+from tactful.store.views.queue import View
 from tactful_service.schemas.records import Records
 from tactful_service.schemas.site import MAX_BATCH, About, Body, Label, Name, ReceiptOut, Teach
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from tactful.moderation.rules.definitions import Domain, RuleList
-from tactful.store.rules import Version
+from tactful.store.transactions.rules import Version
 from tactful_service.schemas.records import Record
 from tactful_service.schemas.site import Body, Name
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, Field, HttpUrl
 from pydantic_core import PydanticCustomError
 
-from tactful.store.comments.feeds import Feed
-from tactful.store.communities import Community
-from tactful.store.reviewing.notifications import WAIT_MINUTES
+from tactful.store.queries.communities import Community
+from tactful.store.queries.feeds import Feed
+from tactful.store.transactions.notifications import WAIT_MINUTES
 from tactful_service.schemas.site import Address, Body, CommunityName, Name, Reward
 from tactful_worker import notification_messages
 

@@ -20,7 +20,7 @@ from tactful.bandit.scores import Category
 from tactful.errors import Invalid
 from tactful.moderation.records import Comment, DecidedBy, Decision, Role
 from tactful.settings import MAX_TEXT_BYTES
-from tactful.store.feedback.intake import Feedback, Status
+from tactful.store.transactions.intake import Feedback, Status
 from tactful_service.auth.callers import Caller
 
 MAX_BATCH = 256

@@ -7,7 +7,7 @@ from typing import Self, get_args
 
 from pydantic import BaseModel, Field
 
-from tactful.store.reviewing.transparency import Event, Wait
+from tactful.store.queries.transparency import Event, Wait
 
 
 class Restriction(BaseModel):

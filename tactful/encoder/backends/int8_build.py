@@ -12,7 +12,7 @@ from tactful.bandit.policy import Array
 from tactful.cleaning import Lexicon, Speller
 from tactful.encoder import packed
 from tactful.encoder.adapter import Adapter
-from tactful.encoder.backends import int8_cache, int8_graph
+from tactful.encoder.backends import int8_graph
 from tactful.encoder.backends.batches import distance, embed
 from tactful.encoder.backends.numpy_bert import Bert
 from tactful.encoder.backends.onnx_int8 import OnnxBackend
@@ -22,7 +22,9 @@ from tactful.encoder.windowing import Splitter, calibration
 TOLERANCE = 0.25
 
 
-def build(files: ModelFiles, layers: int, adapter: Adapter, path: Path) -> None:
+def build(
+    files: ModelFiles, layers: int, adapter: Adapter, bits: int, path: Path, words_path: Path
+) -> None:
     """Write the graph to `path`, or a `.refused` file beside it if it is too far from fp32."""
     config, weights = _load(files, layers)
     for layer, change in adapter.changes():
@@ -31,14 +33,14 @@ def build(files: ModelFiles, layers: int, adapter: Adapter, path: Path) -> None:
     exact = Bert(config, weights)
     reference = np.array([vectors.mean(0) for vectors in exact(windows)])
 
-    graph = int8_graph.bert(config, weights, exact.inputs, int8_cache.weight_bits())
+    graph = int8_graph.bert(config, weights, exact.inputs, bits)
     words = weights["embeddings.word_embeddings.weight"]
     error = distance(embed(OnnxBackend(graph, words, threads=1), windows), reference)
     if error <= TOLERANCE:
         partial = path.with_suffix(".partial")
         with partial.open("wb") as file:
             np.save(file, words)
-        partial.replace(int8_cache.words_path(files, path))
+        partial.replace(words_path)
         partial.write_bytes(graph)
         partial.replace(path)
     else:

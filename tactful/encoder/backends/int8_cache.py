@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from tactful import child_process, machine
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.backends import onnx_int8
 from tactful.encoder.fingerprints import fingerprint
 from tactful.encoder.model_files import ModelFiles
 from tactful.errors import TactfulError
+from tactful.process import child_process, machine
 
 log = logging.getLogger(__name__)
 
@@ -76,4 +76,4 @@ def _build(files: ModelFiles, layers: int, adapter: Adapter, path: Path) -> None
 def _build_in_child(files: ModelFiles, layers: int, adapter: Adapter, path: Path) -> None:
     from tactful.encoder.backends import int8_build
 
-    int8_build.build(files, layers, adapter, path)
+    int8_build.build(files, layers, adapter, weight_bits(), path, words_path(files, path))

@@ -12,8 +12,8 @@ import sqlalchemy as sa
 
 from tactful.errors import TactfulError
 from tactful.store.db import engines, tables
-from tactful.store.models import checkpoints
-from tactful.store.models.checkpoints import Checkpoints
+from tactful.store.queries import checkpoints
+from tactful.store.queries.checkpoints import Checkpoints
 
 _PART = 2**26  # bytes of a checkpoint in one row; SQLite takes no value over a gigabyte
 _SUFFIXES = ("", "-wal", "-shm")  # a SQLite database is up to three files

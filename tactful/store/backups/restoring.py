@@ -12,10 +12,10 @@ from tactful.errors import TactfulError, Unavailable
 from tactful.settings import Settings
 from tactful.store.backups import files
 from tactful.store.backups.files import Contents
-from tactful.store.comments import feeds
 from tactful.store.db import engines, transfer
 from tactful.store.db.database import Database
-from tactful.store.models.checkpoints import Checkpoints
+from tactful.store.queries import feeds
+from tactful.store.queries.checkpoints import Checkpoints
 
 _IN_USE = "the database is in use: stop `tactful serve` and the workers first"
 

@@ -12,7 +12,7 @@ from tactful.store.backups import files
 from tactful.store.backups.files import Contents
 from tactful.store.db import engines, schema, transfer
 from tactful.store.db.database import Database
-from tactful.store.models.checkpoints import Checkpoints
+from tactful.store.queries.checkpoints import Checkpoints
 
 
 def back_up(settings: Settings, file: Path) -> Contents:

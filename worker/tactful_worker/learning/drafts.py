@@ -10,13 +10,12 @@ import sqlalchemy as sa
 from tactful.bandit.policy import Array, Outcome, Policy, Snapshot, Term
 from tactful.bandit.rewards import Rewards
 from tactful.bandit.stand_ins import linear_head
-from tactful.store.comments import decisions
-from tactful.store.comments.traces import DAMAGED
-from tactful.store.communities import ModelId
 from tactful.store.db.database import Database
-from tactful.store.feedback import ledger, stand_ins
-from tactful.store.feedback.ledger import Entry
-from tactful.store.feedback.stand_ins import Key, StandIn
+from tactful.store.db.traces import DAMAGED
+from tactful.store.queries import decisions, ledger, stand_ins
+from tactful.store.queries.communities import ModelId
+from tactful.store.queries.ledger import Entry
+from tactful.store.queries.stand_ins import Key, StandIn
 
 log = logging.getLogger(__name__)
 

@@ -14,11 +14,10 @@ from tactful.bandit.policy import Snapshot
 from tactful.bandit.stand_ins import linear_head
 from tactful.bus.notices import Bus
 from tactful.settings import Settings
-from tactful.store import communities
-from tactful.store.communities import Community, ModelId
-from tactful.store.feedback import ledger, stand_ins
-from tactful.store.models import guard, rebuilds, tunings
-from tactful.store.models.snapshots import Model, Snapshots
+from tactful.store.queries import communities, guard, ledger, rebuilds, stand_ins
+from tactful.store.queries.communities import Community, ModelId
+from tactful.store.snapshots import Model, Snapshots
+from tactful.store.transactions import tunings
 from tactful_worker.guard import RecentComments
 from tactful_worker.learning import stand_in_choice
 from tactful_worker.learning.drafts import Draft, Step, standing

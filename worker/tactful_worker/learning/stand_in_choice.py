@@ -7,10 +7,9 @@ import sqlalchemy as sa
 
 from tactful.bandit import stand_ins as method
 from tactful.bandit.stand_ins import LinearHead
-from tactful.store.comments import decisions
-from tactful.store.feedback import stand_ins
-from tactful.store.feedback.ledger import Entry
-from tactful.store.feedback.stand_ins import StandIn
+from tactful.store.queries import decisions, stand_ins, traffic
+from tactful.store.queries.ledger import Entry
+from tactful.store.queries.stand_ins import StandIn
 from tactful_worker.learning.drafts import Step
 
 
@@ -51,7 +50,7 @@ def choose(
         head,
         new,
         list(newest.values()),
-        recent=lambda: stand_ins.recent(connection, community, fingerprint),
+        recent=lambda: traffic.stand_in_candidates(connection, community, fingerprint),
         traces=lambda ids: decisions.traces(connection, ids, fingerprint).values(),
     )
     chosen = Chosen()

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from tactful import policies
 from tactful.errors import TactfulError
 from tactful.labelled import Labelled
-from tactful.messages import messages
+from tactful.process.messages import messages
 from tactful_replay import plots, runs
 from tactful_replay.bench.papers.updates import TimedPolicy
 from tactful_replay.runs import BATCH, REWARDS

@@ -24,7 +24,7 @@ def choices_on(players: Players, texts: Sequence[str]) -> list[Decision]:
     return player.choices
 
 
-def chance_withheld(choice: Choice) -> float:
+def chance_withheld(choice: Decision) -> float:
     """Return the chance that the comment is withheld, exploration included."""
     if choice.propensity is None:
         raise TactfulError("this benchmark takes a policy that reports its propensities")

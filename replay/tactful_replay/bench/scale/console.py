@@ -3,7 +3,7 @@
 import statistics
 from pathlib import Path
 
-from tactful.store.reviewing.queue import VIEWS
+from tactful.store.views.queue import VIEWS
 from tactful_replay.bench.scale import stores
 from tactful_replay.tasks import read
 

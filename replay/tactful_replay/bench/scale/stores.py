@@ -14,9 +14,9 @@ from tactful import settings
 from tactful.bandit import worth
 from tactful.errors import TactfulError
 from tactful.labelled import Labelled
-from tactful.store.comments import tallies
 from tactful.store.db import tables
 from tactful.store.db.database import Database
+from tactful.store.queries import tallies
 from tactful_replay.bench.speed import load, servers
 from tactful_replay.bench.speed.servers import Server
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from tactful.labelled import Labelled
-from tactful.messages import messages, progress_bar
+from tactful.process.messages import messages, progress_bar
 from tactful_replay import results, runs
 from tactful_replay.bench import peers
 from tactful_replay.bench.regret import OURS, SEARCH_SEEDS, VW

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from tactful import machine
 from tactful.encoder.backends import onnx_int8
 from tactful.encoder.backends.batches import Backend, distance, embed, pad, padded
 from tactful.encoder.backends.torch_fp32 import TorchBackend
@@ -18,6 +17,7 @@ from tactful.encoder.backends.torch_half import HalfBackend
 from tactful.encoder.frozen import Encoder
 from tactful.encoder.windowing import calibration
 from tactful.policies.laplace import LaplacePolicy
+from tactful.process import machine
 from tactful.settings import Settings
 from tactful_replay.bench import markdown, peers
 from tactful_replay.bench.speed import exports

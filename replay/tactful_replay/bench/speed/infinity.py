@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tactful import machine
 from tactful.encoder.backends.torch_fp32 import load_model
 from tactful.encoder.frozen import Encoder
 from tactful.encoder.model_files import ModelFiles
 from tactful.errors import TactfulError
-from tactful.messages import messages
+from tactful.process import machine
+from tactful.process.messages import messages
 from tactful_replay.bench.speed import exports, load, servers
 
 BATCH_SIZES = ("1", "2", "4", "8", "32")

@@ -12,7 +12,7 @@ from typing import Any
 
 from tactful.encoder.frozen import Encoder
 from tactful.encoder.model_files import ModelFiles
-from tactful.messages import messages
+from tactful.process.messages import messages
 from tactful_replay.bench.speed import baselines, infinity, load
 from tactful_replay.bench.speed.servers import Server
 

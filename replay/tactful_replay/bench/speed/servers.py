@@ -15,8 +15,9 @@ import httpx
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from tactful import cli, proxies
+from tactful import cli
 from tactful.errors import TactfulError, last_words
+from tactful.process import loopback
 from tactful.settings import Settings
 
 TACTFUL = [sys.executable, "-m", "tactful"]
@@ -125,6 +126,6 @@ def tactful(
         # Benchmarks send a text many times, and must pay for encoding it each time.
         env = environment({"data_dir": folder, "feature_memory_mb": 0, **settings})
         with running([*program, role, flag], probe, env) as server:
-            if token := proxies.find_token(httpx.URL(server.url)):
+            if token := loopback.find_token(httpx.URL(server.url)):
                 server.http.headers["Authorization"] = f"Bearer {token}"
             yield server

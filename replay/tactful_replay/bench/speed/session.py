@@ -2,19 +2,23 @@
 
 import platform
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from rich.markup import escape
 from rich.table import Table
 
-from tactful import cli, machine, policies
+from tactful import cli, policies
+from tactful.bandit.policy import Array, Policy
+from tactful.bandit.rewards import Rewards
 from tactful.labelled import Labelled
-from tactful.messages import messages
+from tactful.process import machine
+from tactful.process.messages import messages
 from tactful.settings import Settings
-from tactful_replay.bench.speed import baselines, parity, race, servers
+from tactful_replay.bench.speed import baselines, race, servers
 from tactful_replay.bench.speed.strain import Strain
 
 _RACE = {
@@ -96,7 +100,7 @@ def measure(settings: Settings, tasks: Mapping[str, Labelled], plan: Plan) -> di
         if plan.communities:
             messages.print(f"{plan.communities:,} communities")
             replica |= strain.communities(plan.communities)
-    replica |= parity.measure(settings, policy, first.texts[: 1 + int(100 * plan.seconds)])
+    replica |= _parity(settings, policy, first.texts[: 1 + int(100 * plan.seconds)])
     known = ["avx2", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_int8"]
     present = [flag for flag in known if flag in machine.cpu_flags()] or [platform.machine()]
     about = {"device": policy.encoder.device, "threads": policy.encoder.threads, "cpu": present}
@@ -117,3 +121,19 @@ def tables(found: Mapping[str, Any]) -> Iterator[Table]:
             if None not in (values := [column.get(key) for column in columns.values()]):
                 table.add_row(label, *(format(value, shape) for value in values))
         yield table
+
+
+def _parity(settings: Settings, policy: Policy, texts: Sequence[str]) -> dict[str, float]:
+    """Measure how much a risk differs from the fp32 reference's, and with its batch."""
+    reference = policies.load(settings.model_copy(update={"backend": "torch"}))
+    together, expected = _risks(policy, texts), _risks(reference, texts)
+    alone = np.concatenate([_risks(policy, [text]) for text in texts])
+    return {
+        "risk_change_with_batch": float(np.abs(together - alone).max()),
+        "risk_from_fp32": float(np.abs(together - expected).mean()),
+    }
+
+
+def _risks(policy: Policy, texts: Sequence[str]) -> Array:
+    rngs = np.random.default_rng(0).spawn(len(texts))
+    return np.array([c.risk for c in policy.prior().act(policy.read(texts), rngs, Rewards())])

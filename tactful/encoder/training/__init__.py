@@ -1,1 +1,0 @@
-"""This package fine-tunes the encoder into an adapter."""

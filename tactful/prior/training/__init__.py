@@ -1,1 +1,0 @@
-"""This package trains the shipped models, from public data and from written comments."""

@@ -1,0 +1,1 @@
+"""What any of Tactful's processes needs from its machine."""

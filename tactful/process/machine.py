@@ -1,0 +1,122 @@
+"""This module reads the machine's cores, instruction sets and CUDA, and manages resources."""
+
+import contextlib
+import ctypes
+import functools
+import logging
+import math
+import os
+import sys
+from pathlib import Path
+
+from tactful import extras
+from tactful.errors import TactfulError, first_line
+
+log = logging.getLogger(__name__)
+
+_OPEN_FILES = 10_240  # the most that macOS allows
+_NO_CUDA = "torch finds no CUDA device here"
+NICENESS = 5  # a quarter of a contested core, so that nothing starves
+
+
+def cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """Return the number of cores that this process may use.
+
+    Libraries count the host's cores instead, and so exceed a container's quota.
+    """
+    count = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        try:
+            quota, period = map(int, " ".join((cgroup / f).read_text() for f in files).split())
+        except (OSError, ValueError):
+            continue
+        if quota > 0:
+            return min(count, math.ceil(quota / period))
+    return count
+
+
+@functools.cache
+def cpu_flags() -> frozenset[str]:
+    """Return the CPU's feature flags, as Linux names them.
+
+    On other systems the set is empty, which selects the code that is safe on every CPU.
+    """
+    try:
+        with Path("/proc/cpuinfo").open() as info:
+            return frozenset(next((line for line in info if line.startswith("flags")), "").split())
+    except OSError:
+        return frozenset()
+
+
+def has_bf16() -> bool:
+    """Return whether the CPU has bf16 instructions. Without them, bf16 is slower than fp32."""
+    return bool(cpu_flags() & {"avx512_bf16", "amx_bf16"})
+
+
+def allow_many_connections() -> None:
+    """Raise the limit on open files.
+
+    At the usual limit of 1,024, callers would be dropped before the queue is full.
+    """
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def return_memory() -> None:
+    """Give freed memory back to the operating system.
+
+    glibc keeps what each thread has freed, so a process would stay at the sum of their peaks.
+    """
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
+
+
+def device(wanted: str) -> str:
+    """Resolve a device setting to `cpu` or `cuda`. Import torch only with an NVIDIA driver."""
+    if wanted == "cpu":
+        return "cpu"
+    if (obstacle := _cuda_obstacle() if has_nvidia_driver() else _NO_CUDA) is None:
+        return "cuda"
+    if wanted == "cuda":
+        raise TactfulError(f"TACTFUL_DEVICE is cuda, but {obstacle}")
+    return "cpu"
+
+
+@functools.cache
+def _cuda_obstacle() -> str | None:
+    """Run a kernel, since torch also lists a card that is too old for its build."""
+    if not extras.has("torch"):
+        obstacle = extras.missing("torch", "the GPU")
+        log.warning("the GPU cannot be used", extra={"cause": obstacle})
+        return obstacle
+    import torch
+
+    if not torch.cuda.is_available():
+        return _NO_CUDA
+    try:
+        ones = torch.ones(8, 8, device="cuda")
+        (ones @ ones).sum().item()
+    except RuntimeError as error:
+        log.warning("the GPU cannot be used", extra={"cause": first_line(error)})
+        return f"this build of torch cannot run on the card: {first_line(error)}"
+    return None
+
+
+def has_nvidia_driver() -> bool:
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+def give_way() -> None:
+    """Lower this thread's scheduling priority. Only Linux has priorities for single threads."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            os.nice(NICENESS)

@@ -1,1 +1,0 @@
-"""This package stores decisions, and what moderators and the site are shown of them."""

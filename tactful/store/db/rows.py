@@ -1,0 +1,46 @@
+"""Conditions and conversions that the queries on several tables share."""
+
+import random
+from typing import Any
+
+import sqlalchemy as sa
+
+from tactful.bandit.policy import Term
+from tactful.bandit.rewards import Rewards
+from tactful.bandit.stand_ins import Label, Source
+from tactful.store.db.database import AnyRow
+from tactful.store.db.tables import IMPORT, communities, decisions, feedback
+
+Row = dict[str, Any]
+
+SLOT = random.randrange(16)  # Processes add to different rows of a count, so that none waits.
+
+_later, _decided = feedback.alias(), decisions.alias()
+STANDS = sa.and_(
+    feedback.c.toxic.is_not(None),
+    feedback.c.teaches,
+    ~sa.exists().where(
+        _later.c.decision_id == feedback.c.decision_id, _later.c.revision > feedback.c.revision
+    ),
+    ~sa.exists().where(_decided.c.id == feedback.c.decision_id, _decided.c.ruled_by.is_not(None)),
+)
+KEEPS_TEXTS = sa.and_(communities.c.retention_days.is_(None), communities.c.expired_until == 0)
+
+
+def rewards_of(row: AnyRow) -> Rewards:
+    return Rewards(row.published_ok, row.published_toxic, row.withheld)
+
+
+def label_of(row: AnyRow) -> Label:
+    """Return the label in a row of the ledger that is joined to its decision."""
+    from_queue = row.reviewed and not row.reports
+    source: Source = "queue" if from_queue else "site"
+    if row.key == IMPORT:
+        source = "import"
+    return Label(row.toxic, row.risk, (row.meant or row.action) == "withhold", source)
+
+
+def term_columns(term: Term | None) -> dict[str, float | None]:
+    """Return the values that store a term, in this table and in the ledger."""
+    value, clock = (None, None) if term is None else term
+    return {"term": value, "term_clock": clock}

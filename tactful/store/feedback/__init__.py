@@ -1,1 +1,0 @@
-"""This package stores feedback, says which of it stands, and takes it back."""

@@ -1,1 +1,0 @@
-"""This package stores each community's model versions, and the work that they are owed."""

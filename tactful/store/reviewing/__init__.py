@@ -1,1 +1,0 @@
-"""This package stores the moderators' work: the queue, reports, appeals, and its totals."""

@@ -1,0 +1,196 @@
+"""This module gathers changes to the histories of locked decisions, and stores them together."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+import sqlalchemy as sa
+
+from tactful.bandit import scores
+from tactful.moderation.state import StoredDecision
+from tactful.store.db.database import update_by_id
+from tactful.store.db.rows import Row
+from tactful.store.db.tables import IMPORT, decisions, feedback, reserves, withdrawals
+from tactful.store.queries import authors, communities, precedents, tallies, transparency
+from tactful.store.queries.decisions import find
+from tactful.store.queries.history import Given, History
+from tactful.store.queries.transparency import Event
+from tactful.store.transactions import closing
+
+How = Literal["undo", "retraction", "rollback"]
+
+
+class Changes:
+    """Each method updates the history in memory at once, so that the next change sees it."""
+
+    def __init__(self) -> None:
+        self._rows: list[Row] = []
+        self._reserves: list[Row] = []
+        self._withdrawals: list[Row] = []
+        self._flagged: list[tuple[History, Given]] = []
+        self._histories: dict[str, History] = {}
+
+    def give(self, history: History, row: Row) -> None:
+        """Add new feedback, to the ledger or to the reserves, by the order of precedence."""
+        self._histories[history.decision_id] = history
+        new = Given.of(row, history.revision + 1)
+        prevailing = history.prevailing((history.speaking() | {new.giver: new}).values())
+        if prevailing is new:
+            self._stand(history, row | {"restores": None, "promotes": None})
+            return
+        reserve = row | {"number": new.number}
+        self._reserves.append(reserve)
+        history.add(reserve)
+        self.restore(history, prevailing, new.key)
+
+    def restore(self, history: History, earlier: Given | None, key: str) -> None:
+        """Make earlier feedback stand, or with None nothing. `key` is who caused the change."""
+        if earlier is history.standing:
+            return
+        row: Row = {"kind": "retraction", "toxic": None, "reward": 0.0, "key": key}
+        row |= {"reviewed": False, "category": None, "teaches": True}
+        row |= {"restores": None, "promotes": None}
+        if earlier:
+            row |= {name: getattr(earlier, name) for name in row.keys() & vars(earlier)}
+            row |= {"restores": earlier.row_id} if earlier.row_id else {"promotes": earlier.number}
+        self._stand(history, row | _new_row(history) | {"surprising": False, "act": None})
+
+    def withdraw(self, history: History, flags: Mapping[Given, bool], key: str, how: How) -> None:
+        """Take feedback back, or bring it back. Call it after `restore`."""
+        self._histories[history.decision_id] = history
+        for given, withdrawn in flags.items():
+            given.withdrawn = withdrawn
+            row = _new_row(history) | {
+                "turn": len(history.withdrawals) + 1,
+                "revision": history.revision,
+                "number": given.number,
+                "withdrawn": withdrawn,
+                "key": key,
+                "how": how,
+                "act": given.act,
+            }
+            history.withdrawals.append(row)
+            self._withdrawals.append(row)
+            self._flagged.append((history, given))
+
+    def _stand(self, history: History, row: Row) -> None:
+        row = row | {"revision": history.changes + 1}
+        self._rows.append(row)
+        history.add(row)
+
+    def store(
+        self, connection: sa.Connection, locked: Mapping[str, StoredDecision]
+    ) -> dict[str, int]:
+        """Store the changes. Return the id of the last ledger row added to each community.
+
+        `locked` has the decisions as they were before this transaction changed any.
+        """
+        names = {row["community"] for row in self._reserves + self._withdrawals}
+        stamps = communities.stamps(connection, names) if names else {}
+        versioned = {reserves: self._reserves, withdrawals: self._withdrawals}
+        for table, rows in versioned.items():
+            if rows:
+                with_version = [row | {"version": stamps[row["community"]][0]} for row in rows]
+                connection.execute(table.insert(), with_version)
+        self._store_flags(connection)
+        last_ids = _write(connection, self._rows)
+        self._store_categories(connection)
+        withdrawn = defaultdict(set)
+        for history, given in self._flagged:
+            if given.withdrawn:
+                withdrawn[history.decision_id].add(given.number)
+        if withdrawn:
+            closing.reopen(connection, withdrawn)
+        now = find(connection, locked).values()
+        authors.follow(connection, locked.values(), now)
+        tallies.follow(connection, locked.values(), now)
+        _count_overrulings(connection, locked, self._rows)
+        return last_ids
+
+    def _store_categories(self, connection: sa.Connection) -> None:
+        """Note on each decision the category of the newest verdict that names one."""
+        named = {
+            id: {"named_category": next(filter(None, (v.category for v in past.verdicts())), None)}
+            for id, past in sorted(self._histories.items())
+            if any(given.category for given in past.given.values())
+        }
+        update_by_id(connection, decisions, named)
+
+    def _store_flags(self, connection: sa.Connection) -> None:
+        flags = {g.row_id: {"withdrawn": g.withdrawn} for _, g in self._flagged if g.row_id}
+        update_by_id(connection, feedback, flags)
+        if reserve_rows := [
+            {"decision": history.decision_id, "place": given.number, "withdrawn": given.withdrawn}
+            for history, given in self._flagged
+            if given.reserve
+        ]:
+            update = reserves.update().where(reserves.c.decision_id == sa.bindparam("decision"))
+            update = update.where(reserves.c.number == sa.bindparam("place"))
+            connection.execute(update, reserve_rows)
+
+
+def _new_row(past: History) -> Row:
+    return {"decision_id": past.decision_id, "community": past.community, "created_at": time.time()}
+
+
+def _write(connection: sa.Connection, rows: Sequence[Row]) -> dict[str, int]:
+    """Add rows for decisions that are locked, and note on each decision what now stands."""
+    if not rows:
+        return {}
+    insert = feedback.insert().returning(feedback.c.id, feedback.c.community)
+    added = sorted(connection.execute(insert, rows))
+    unknown, open_to_reports = (sa.bindparam(name, type_=sa.Boolean) for name in ("new", "open"))
+    waiting = (decisions.c.text != "") & decisions.c.meant.is_not(None)
+    waiting &= unknown | (open_to_reports & decisions.c.flagged_at.is_not(None))
+    waiting |= decisions.c.appeal.is_not_distinct_from("open")
+    update = decisions.update().where(decisions.c.id == sa.bindparam("decision"))
+    connection.execute(update.values(waiting=waiting), list(map(_noted_on_decision, rows)))
+    _set_precedents(connection, rows)
+    return {row.community: row.id for row in added}
+
+
+def _noted_on_decision(row: Row) -> Row:
+    verdict = None if row["kind"] == "silence" else row["toxic"]
+    return {
+        "decision": row["decision_id"],
+        "standing": None if row["kind"] == "retraction" else row["kind"],
+        "verdict": verdict,
+        "teaches": row["teaches"],
+        "new": verdict is None,
+        "open": row["kind"] != "label",
+    }
+
+
+def _set_precedents(connection: sa.Connection, rows: Sequence[Row]) -> None:
+    changed = {row["decision_id"] for row in rows if row["revision"] > 1}
+    labelled = {row["decision_id"] for row in rows if row["kind"] == "label"}
+    if changed or labelled:
+        precedents.refile(connection, changed | labelled)
+    if changed:
+        precedents.reopen(connection, changed)
+
+
+def _count_overrulings(
+    connection: sa.Connection, before: Mapping[str, StoredDecision], rows: Sequence[Row]
+) -> None:
+    """Count where new rows of the ledger overturn a decision. `before` has their decisions as they were."""
+    last = {row["decision_id"]: row for row in rows}
+    events = (_overruling(before[id], row) for id, row in last.items())
+    transparency.count(connection, filter(None, events))
+
+
+def _overruling(decision: StoredDecision, row: Row) -> Event | None:
+    if row["key"] == IMPORT or decision.origin == "import":
+        return None
+    # With a score or a suggestion, the site has decided for itself.
+    by_tactful = decision.origin == "decide" and decision.action == "withhold"
+    was_withheld = decision.is_removed if decision.is_labelled else by_tactful
+    is_withheld = row["toxic"] if row["kind"] == "label" else by_tactful
+    if was_withheld == is_withheld:
+        return None
+    if row["kind"] == "retraction" or row["restores"] or row["promotes"]:
+        return Event(decision.community, "undone")
+    ground = "moderator" if row["reviewed"] else "site"
+    category = row["category"] or scores.category(decision.scores) or ""
+    return Event(decision.community, "removed" if is_withheld else "restored", ground, category)

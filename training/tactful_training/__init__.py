@@ -1,0 +1,1 @@
+"""Making models. Nothing that serves or learns may import this."""

@@ -1,0 +1,1 @@
+"""Fine-tuning all of an encoder's weights, and making it smaller."""

@@ -1,0 +1,1 @@
+"""Training the shipped models, from public data and from written comments."""
