@@ -1,4 +1,4 @@
-"""This comment form asks Tactful what to publish, and applies the moderators' reversals.
+"""A comment form that asks Tactful what to publish, and applies the moderators' reversals.
 
 It keeps its comments in memory. Run it with:
 

@@ -1,3 +1,5 @@
+"""Run the command, as `python -m tactful`."""
+
 from tactful.cli import main
 
 main()

@@ -1,4 +1,4 @@
-"""This module builds the `tactful` command from the subcommands registered as entry points."""
+"""Build the `tactful` command from the subcommands registered as entry points."""
 
 import functools
 import inspect

@@ -1,4 +1,4 @@
-"""These errors are failures that the user can mend. Each message names the cause.
+"""Failures that the user can mend. Each message names the cause.
 
 Each class takes the message as its argument, and the message is safe to show.
 
@@ -11,7 +11,7 @@ there is no such decision
 
 
 class TactfulError(Exception):
-    """This is the base class of Tactful's errors.
+    """The base class of Tactful's errors.
 
     A command prints one as a single line, and the service answers it as a problem document.
     """

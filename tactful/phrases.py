@@ -1,4 +1,4 @@
-"""This module puts numbers into words, for pages and messages."""
+"""Put numbers into words, for pages and messages."""
 
 _UNITS = {"day": 86400, "hour": 3600, "minute": 60}
 

@@ -1,4 +1,4 @@
-"""This module defines each setting once, for the variable TACTFUL_<NAME> and the flag --<name>."""
+"""Each setting once, for the variable TACTFUL_<NAME> and the flag --<name>."""
 
 from pathlib import Path
 from typing import Any, Literal

@@ -1,4 +1,4 @@
-"""This module deletes the communities that a replay has made on a service, however it ends."""
+"""Delete the communities that a replay has made on a service, however it ends."""
 
 import signal
 import sys

@@ -1,4 +1,4 @@
-"""This module defines the command `tactful replay`."""
+"""The command `tactful replay`."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal

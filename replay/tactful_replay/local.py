@@ -1,4 +1,4 @@
-"""This module plays in this process, on the same policy code that the service runs."""
+"""Play in this process, on the same policy code that the service runs."""
 
 import hashlib
 import sqlite3
@@ -18,8 +18,8 @@ from tactful.store.db import arrays
 from tactful_replay.runs import REWARDS
 
 
-class Contexts:
-    """This class caches `Policy.read` on disk. It stores hashes of the texts, not the texts."""
+class ContextCache:
+    """A cache of `Policy.read` on disk. It stores hashes of the texts, not the texts."""
 
     def __init__(self, policy: Policy, cache_dir: Path) -> None:
         self._policy = policy
@@ -90,10 +90,10 @@ class LocalPlayer:
 
 @dataclass(frozen=True)
 class Players:
-    """This makes players in this process, which share one policy and its cache of contexts."""
+    """What makes players in this process, which share one policy and its cache of contexts."""
 
     policy: Policy
-    contexts: Contexts
+    contexts: ContextCache
 
     def new(self, seed: int) -> LocalPlayer:
         return LocalPlayer(self.simulation(seed), self.contexts)
@@ -106,5 +106,5 @@ class Players:
 def local_players(settings: Settings) -> Iterator[Players]:
     """Load the policy of the settings, and keep its cache of contexts open for the block."""
     policy = policies.load(settings)
-    with closing(Contexts(policy, settings.cache_dir)) as contexts:
+    with closing(ContextCache(policy, settings.cache_dir)) as contexts:
         yield Players(policy, contexts)

@@ -1,4 +1,4 @@
-"""This module draws regret curves."""
+"""Draw regret curves."""
 
 from collections.abc import Sequence
 from pathlib import Path

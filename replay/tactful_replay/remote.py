@@ -1,4 +1,4 @@
-"""This module plays against a live service, in a new community that holds no real comment."""
+"""Play against a live service, in a new community that holds no real comment."""
 
 import json
 import secrets
@@ -26,7 +26,7 @@ _MAX_ITEMS, _MAX_BYTES = 256, 3 * 2**20  # in one request
 
 
 class Service:
-    """A service is a client whose errors are worded for the user of `tactful replay`.
+    """A client whose errors are worded for the user of `tactful replay`.
 
     Replay's calls are safe to retry: comments carry ids, and the same feedback counts once.
     """
@@ -96,7 +96,7 @@ class Service:
 
 
 class RemotePlayer:
-    """This player makes one run through a service. `scarce.Labelling` describes its methods."""
+    """A player that makes one run through a service. `scarce.Labelling` describes its methods."""
 
     def __init__(self, service: Service) -> None:
         self.community = REPLAY_PREFIX + secrets.token_hex(6)

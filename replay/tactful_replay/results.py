@@ -1,4 +1,4 @@
-"""This module summarises runs as means over seeds, with their standard errors."""
+"""Summarise runs as means over seeds, with their standard errors."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -14,7 +14,7 @@ BATCH = 32  # comments in a step, as in the paper
 
 
 class Player(Protocol):
-    """A player is a fresh model that decides and learns for one run."""
+    """A fresh model that decides and learns for one run."""
 
     @property
     def community(self) -> str | None: ...
@@ -27,7 +27,7 @@ class Player(Protocol):
 
 @dataclass(frozen=True)
 class Step:
-    """A step holds the counts for one batch."""
+    """The counts for one batch."""
 
     comments: int
     toxic: int

@@ -1,4 +1,4 @@
-"""This module simulates a real site: no rewards, and few, late and sometimes wrong labels."""
+"""Simulate a real site: no rewards, and few, late and sometimes wrong labels."""
 
 import itertools
 from collections import deque
@@ -17,7 +17,7 @@ STEP_S = 3600  # the time that one step counts as, in the queue's order
 
 
 class Labelling(Player, Protocol):
-    """This kind of player also has a review queue, and takes labels."""
+    """A kind of player that also has a review queue, and takes labels."""
 
     def doubts(self) -> list[tuple[float, bool]]:
         """Return the `risk` and `explored` of each decision in the last batch."""
@@ -41,7 +41,7 @@ class Scarcity:
 
 
 class Moderated:
-    """This player ignores rewards. After each step, moderators label some waiting comments."""
+    """A player that ignores rewards. After each step, moderators label some waiting comments."""
 
     def __init__(self, player: Labelling, truth: Sequence[bool], how: Scarcity, seed: int) -> None:
         self._player, self._scarcity = player, how

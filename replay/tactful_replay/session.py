@@ -1,4 +1,4 @@
-"""This module does the work of `tactful replay`: it plays the seeds, and reports the result."""
+"""Do the work of `tactful replay`: play the seeds, and report the result."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence

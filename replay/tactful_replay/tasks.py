@@ -1,4 +1,4 @@
-"""This module loads the four tasks of Felicioni et al., or a user's labelled file."""
+"""Load the four tasks of Felicioni et al., or a user's labelled file."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from tactful.labelled import Labelled
 
 
 @dataclass(frozen=True)
-class Source:
+class TaskSource:
     """A source says where a task is on the Hugging Face hub, and how to read its labels."""
 
     repository: str
@@ -22,9 +22,9 @@ class Source:
     key: str | None = None  # the column of a comment's id, if it has a row for each annotator
 
 
-def _tweets(name: str) -> Source:
+def _tweets(name: str) -> TaskSource:
     splits = ("train", "validation", "test")
-    return Source("cardiffnlp/tweet_eval", name, splits, "label", lambda label: label == 1)
+    return TaskSource("cardiffnlp/tweet_eval", name, splits, "label", lambda label: label == 1)
 
 
 REVISIONS = {
@@ -33,7 +33,7 @@ REVISIONS = {
     "ucberkeley-dlab/measuring-hate-speech": "5468f6e118396646b02a2f691e771f6b6d9502ea",
 }
 TASKS = {
-    "toxic": Source(
+    "toxic": TaskSource(
         "ucberkeley-dlab/measuring-hate-speech",
         "data",
         ("train",),
@@ -41,7 +41,7 @@ TASKS = {
         lambda score: score > 0.5,
         key="comment_id",
     ),
-    "imdb": Source(
+    "imdb": TaskSource(
         "stanfordnlp/imdb", "plain_text", ("train", "test"), "label", lambda label: label == 0
     ),
     "offensive": _tweets("offensive"),

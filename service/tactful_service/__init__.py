@@ -1,3 +1,3 @@
-"""This package is the HTTP service: the API, the console and their commands."""
+"""The HTTP service: the API, the console and their commands."""
 
 import tactful  # noqa: F401  (Importing it makes the old import paths work.)

@@ -1,4 +1,4 @@
-"""This module builds the ASGI application around one replica."""
+"""Build the ASGI application around one replica."""
 
 import asyncio
 from collections.abc import AsyncIterator

@@ -1,4 +1,4 @@
-"""This module puts an error in the form that Perspective's or OpenAI's clients parse."""
+"""Put an error in the form that Perspective's or OpenAI's clients parse."""
 
 from typing import Any
 
@@ -19,8 +19,8 @@ _REASONS = {401: "API_KEY_INVALID", 429: "RATE_LIMIT_EXCEEDED"}
 _OPENAI_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
 
 
-class Refused(Invalid):
-    """This error carries one of Perspective's error types."""
+class ForeignRefusal(Invalid):
+    """An error that carries one of Perspective's error types."""
 
     def __init__(self, kind: str, message: str, **more: Any) -> None:
         super().__init__(message)
@@ -41,7 +41,9 @@ def wrap(
     name = _GOOGLE_STATUS.get(code, "INTERNAL")
     detail: dict[str, Any]
     if code == 400 and status != 401:
-        own = error.detail if isinstance(error, Refused) else {"errorType": "INVALID_REQUEST"}
+        own = (
+            error.detail if isinstance(error, ForeignRefusal) else {"errorType": "INVALID_REQUEST"}
+        )
         detail = {"@type": "type.googleapis.com/google.commentanalyzer.v1alpha1.Error", **own}
     else:
         detail = {"@type": "type.googleapis.com/google.rpc.ErrorInfo", "domain": "tactful"}

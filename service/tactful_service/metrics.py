@@ -43,7 +43,7 @@ class ServiceMetrics(ProcessMetrics):
 
 
 class ModelGauges(Collector):
-    """This collector reports the version and the age of each served model."""
+    """A collector that reports the version and the age of each served model."""
 
     def __init__(self, served: Callable[[], list[Community]]) -> None:
         self._served = served

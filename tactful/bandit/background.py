@@ -1,4 +1,4 @@
-"""This module lets Tactful's built-in comments stand in where a community has too few."""
+"""Let Tactful's built-in comments stand in where a community has too few."""
 
 import functools
 import zlib
@@ -23,16 +23,11 @@ ALIKE = 0.5  # the cosine similarity above which two comments count as being of 
 class Background:
     """The background holds the feature rows of the built-in ordinary and abusive comments.
 
-    Parameters
-    ----------
-    width
-        The length of the text's vector, with which each row begins.
-    encode
-        A function that returns the ordinary rows and the abusive rows. It is called when they are
-        first needed, and its result is cached.
+    Args:
+        width: The length of the text's vector, with which each row begins.
+        encode: A function that returns the ordinary rows and the abusive rows. It is called when
+            they are first needed, and its result is cached.
 
-    Examples
-    --------
     >>> ordinary, abusive = np.array([[1.0, 0.0]]), np.array([[0.0, 1.0]])
     >>> background = Background(2, lambda: (ordinary, abusive))
     >>> background.resemblance(np.array([[3.0, 4.0]]), background.abusive).round(2).tolist()

@@ -17,30 +17,20 @@ Ground = Literal[
 class Controls:
     """The controls are the settings that each community chooses for itself.
 
-    Parameters
-    ----------
-    exploration
-        The scale of exploration. If it is None, the service's setting applies.
-    risk_ceiling
-        The risk above which exploration never publishes. If it is None, the service's setting
-        applies.
-    exploring
-        Whether the policy may act against its best guess.
-    learning
-        Whether the worker trains on new feedback. If not, the feedback is kept and waits.
-    explore_by_review
-        Whether a comment that exploration would publish is held for a moderator instead.
-    shadow
-        Whether the site is told to publish everything, whatever was decided.
-    audit_share
-        The share of decisions that are drawn at random for audit.
-    silence_hours
-        The time after which a published comment with no feedback or report counts as OK. If it is
-        None, that never happens.
-    retention_days
-        How long texts are kept. None keeps them for ever, and 0 stores none.
-    rule
-        The community's rule that a statement of reasons cites.
+    Args:
+        exploration: The scale of exploration. If it is None, the service's setting applies.
+        risk_ceiling: The risk above which exploration never publishes. If it is None, the service's
+            setting applies.
+        exploring: Whether the policy may act against its best guess.
+        learning: Whether the worker trains on new feedback. If not, the feedback is kept and waits.
+        explore_by_review: Whether a comment that exploration would publish is held for a moderator
+            instead.
+        shadow: Whether the site is told to publish everything, whatever was decided.
+        audit_share: The share of decisions that are drawn at random for audit.
+        silence_hours: The time after which a published comment with no feedback or report counts as
+            OK. If it is None, that never happens.
+        retention_days: How long texts are kept. None keeps them for ever, and 0 stores none.
+        rule: The community's rule that a statement of reasons cites.
     """
 
     exploration: float | None = None
@@ -66,16 +56,11 @@ class Override(NamedTuple):
 class Ruling:
     """A policy's choice after any override and the controls.
 
-    Parameters
-    ----------
-    choice
-        The choice that the site is told.
-    meant
-        The action that the site would be told if shadow mode were off.
-    ground
-        What settled `meant`.
-    shadow
-        Whether shadow mode is on.
+    Args:
+        choice: The choice that the site is told.
+        meant: The action that the site would be told if shadow mode were off.
+        ground: What settled `meant`.
+        shadow: Whether shadow mode is on.
     """
 
     choice: Choice
@@ -89,8 +74,6 @@ def overrule(choice: Choice, controls: Controls, override: Override | None = Non
 
     The ruling's propensity is that of the final action, so it is 1 wherever they fix the action.
 
-    Examples
-    --------
     >>> import numpy as np
     >>> choice = Choice("publish", 0.4, 1.0, propensity=0.2, explored=True, trace=np.zeros(2))
     >>> overrule(choice, Controls()).ground

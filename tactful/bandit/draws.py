@@ -1,4 +1,4 @@
-"""This module seeds the random draws of one decision."""
+"""Seed the random draws of one decision."""
 
 import hmac
 import json
@@ -13,19 +13,12 @@ def generator(secret: str, community: str, text: str, now: float) -> np.random.G
 
     The same text gets the same draws all day, so posting it again gives it no second chance.
 
-    Parameters
-    ----------
-    secret
-        The key that keeps an author from predicting the draws.
-    community
-        The community's name.
-    text
-        The comment's text.
-    now
-        The time in seconds since the epoch. Only its UTC day counts.
+    Args:
+        secret: The key that keeps an author from predicting the draws.
+        community: The community's name.
+        text: The comment's text.
+        now: The time in seconds since the epoch. Only its UTC day counts.
 
-    Examples
-    --------
     >>> def draw(now):
     ...     return generator("secret", "forum", "Hello!", now).random()
     >>> draw(0) == draw(3600), draw(0) == draw(WINDOW_S)

@@ -1,4 +1,4 @@
-"""This module estimates shares from a weighted sample, and another policy's regret from a log.
+"""Estimate shares from a weighted sample, and another policy's regret from a log.
 
 Every estimate comes with a 95% confidence interval.
 """
@@ -16,16 +16,12 @@ Z = 1.96
 
 @dataclass(frozen=True)
 class Share:
-    """A share is an estimated proportion with its 95% interval.
+    """An estimated proportion with its 95% interval.
 
-    Parameters
-    ----------
-    value
-        The estimate, from 0 to 1.
-    low, high
-        The ends of the interval.
-    audits
-        The number of observations behind it.
+    Args:
+        value: The estimate, from 0 to 1.
+        low, high: The ends of the interval.
+        audits: The number of observations behind it.
     """
 
     value: float
@@ -52,13 +48,9 @@ def share(sample: Sequence[tuple[bool, float]]) -> Share | None:
 
     The interval is Wilson's, at the effective sample size.
 
-    Parameters
-    ----------
-    sample
-        For each observation, whether it is a hit, and its weight.
+    Args:
+        sample: For each observation, whether it is a hit, and its weight.
 
-    Examples
-    --------
     >>> estimate = share([(True, 1.0)] * 10 + [(False, 1.0)] * 90)
     >>> estimate.value, round(estimate.low, 3), round(estimate.high, 3)
     (0.1, 0.055, 0.174)
@@ -77,14 +69,10 @@ def share(sample: Sequence[tuple[bool, float]]) -> Share | None:
 class Stratum:
     """A stratum has the audits that were about equally likely to get a label.
 
-    Parameters
-    ----------
-    labelled
-        For each audit with a label, whether it is a hit, and its weight.
-    waiting
-        The weight of the audits without one.
-    expected
-        The part of that weight which the model expects to be hits.
+    Args:
+        labelled: For each audit with a label, whether it is a hit, and its weight.
+        waiting: The weight of the audits without one.
+        expected: The part of that weight which the model expects to be hits.
     """
 
     labelled: list[tuple[bool, float]] = field(default_factory=list)
@@ -103,13 +91,9 @@ def stratified_share(strata: Collection[Stratum]) -> Share | None:
     In each stratum the labelled audits are weighted up to stand for the others. Where they cannot,
     the others count as the model expects, and the interval covers whatever they may be.
 
-    Parameters
-    ----------
-    strata
-        The audits, in groups within which getting a label did not depend on being a hit.
+    Args:
+        strata: The audits, in groups within which getting a label did not depend on being a hit.
 
-    Examples
-    --------
     >>> reported = Stratum([(True, 1.0)] * 5 + [(False, 1.0)] * 5)
     >>> others = Stratum([(False, 1.0)] * 30, waiting=60)
     >>> stratified_share([reported, others]).value
@@ -137,16 +121,11 @@ def stratified_share(strata: Collection[Stratum]) -> Share | None:
 class Log:
     """A log describes past decisions. Each of its arrays has one entry for each decision.
 
-    Parameters
-    ----------
-    risk
-        The risk at the decision.
-    toxic
-        Whether the comment was toxic. It counts only where `seen` is true.
-    seen
-        Whether the comment's label came back.
-    chance
-        The probability that the label would come back.
+    Args:
+        risk: The risk at the decision.
+        toxic: Whether the comment was toxic. It counts only where `seen` is true.
+        seen: Whether the comment's label came back.
+        chance: The probability that the label would come back.
     """
 
     risk: Array
@@ -157,17 +136,13 @@ class Log:
 
 @dataclass(frozen=True)
 class Mean:
-    """A mean is an off-policy estimate with its 95% interval.
+    """An off-policy estimate with its 95% interval.
 
-    Parameters
-    ----------
-    value
-        The estimate, per comment.
-    low, high
-        The ends of the interval.
-    unsupported
-        The share of comments whose label was too unlikely to come back. They count at their lowest
-        in `low`, and at their highest in `high`.
+    Args:
+        value: The estimate, per comment.
+        low, high: The ends of the interval.
+        unsupported: The share of comments whose label was too unlikely to come back. They count at
+            their lowest in `low`, and at their highest in `high`.
     """
 
     value: float
@@ -183,15 +158,10 @@ def off_policy(log: Log, if_ok: Array, if_toxic: Array) -> Mean:
     by the inverse of its chance. Where that chance is too small to rely on, the interval covers
     both labels.
 
-    Parameters
-    ----------
-    log
-        The logged decisions.
-    if_ok, if_toxic
-        The quantity for each comment if it is OK, and if it is toxic.
+    Args:
+        log: The logged decisions.
+        if_ok, if_toxic: The quantity for each comment if it is OK, and if it is toxic.
 
-    Examples
-    --------
     One label in four comes back. The model's risk is 0.5, but only 10% are toxic.
 
     >>> rng, n = np.random.default_rng(0), 10_000

@@ -1,4 +1,4 @@
-"""This module has the clock by which old evidence fades.
+"""The clock by which old evidence fades.
 
 The clock counts feedback and not time, so a rebuild repeats it exactly.
 """
@@ -19,49 +19,38 @@ STARVED_HALF_LIFE = 200
 class Clock:
     """A clock counts the half-lives that have passed in one community.
 
-    Parameters
-    ----------
-    faded
-        The half-lives by which the posterior has been faded so far.
-    owed
-        The half-lives that have passed since then. They are applied once they reach `STEP`.
-    labelled
-        The share of recent feedback that had a label.
-    sighted
-        The share of recent feedback that was a label on a withheld comment.
+    Args:
+        faded: The half-lives by which the posterior has been faded so far.
+        deferred: The half-lives that have passed since then. They are applied once they reach
+            `STEP`.
+        labelled: The share of recent feedback that had a label.
+        withheld_share: The share of recent feedback that was a label on a withheld comment.
 
-    Examples
-    --------
     >>> clock = Clock().after(feedbacks=200, labels=200, half_life=100)
     >>> clock.faded, clock.weight(since=0)
     (2.0, 0.25)
     """
 
     faded: float = 0.0
-    owed: float = 0.0
+    deferred: float = 0.0
     labelled: float = 1.0
-    sighted: float = 0.0
+    withheld_share: float = 0.0
 
     def sighting(self, feedbacks: int, withheld_labels: int) -> "Clock":
-        """Return the clock with a batch's labels on withheld comments averaged into `sighted`."""
+        """Return the clock with a batch's labels averaged into `withheld_share`."""
         decay = (1 - 1 / MEMORY) ** feedbacks
         share = withheld_labels / max(1, feedbacks)
-        return replace(self, sighted=decay * self.sighted + (1 - decay) * share)
+        return replace(self, withheld_share=decay * self.withheld_share + (1 - decay) * share)
 
     def after(self, feedbacks: int, labels: int, half_life: float, stuck: bool = True) -> "Clock":
         """Return the clock after a batch.
 
-        Parameters
-        ----------
-        feedbacks
-            The number of feedbacks in the batch.
-        labels
-            How many of them show whether the comment was toxic.
-        half_life
-            The number of feedbacks in which evidence fades by half. 0 stops the clock.
-        stuck
-            Whether the model withholds ordinary comments. If it does not, few labels only mean that
-            the site sends few.
+        Args:
+            feedbacks: The number of feedbacks in the batch.
+            labels: How many of them show whether the comment was toxic.
+            half_life: The number of feedbacks in which evidence fades by half. 0 stops the clock.
+            stuck: Whether the model withholds ordinary comments. If it does not, few labels only
+                mean that the site sends few.
         """
         if not feedbacks or not half_life:
             return self
@@ -70,10 +59,10 @@ class Clock:
         if stuck and labelled < STARVED:
             half_life = min(half_life, STARVED_HALF_LIFE)
         pace = 1 if stuck else min(1, labelled / SPARSE)
-        owed = self.owed + pace * feedbacks / half_life
-        if owed < STEP:
-            return replace(self, owed=owed, labelled=labelled)
-        return replace(self, faded=self.faded + owed, owed=0.0, labelled=labelled)
+        deferred = self.deferred + pace * feedbacks / half_life
+        if deferred < STEP:
+            return replace(self, deferred=deferred, labelled=labelled)
+        return replace(self, faded=self.faded + deferred, deferred=0.0, labelled=labelled)
 
     def weight(self, since: float) -> float:
         """Return the weight that is left of evidence that came when `faded` was `since`."""

@@ -1,4 +1,4 @@
-"""This module names the layout of a feature row, which the encoder fills and the head weighs.
+"""Name the layout of a feature row, which the encoder fills and the head weighs.
 
 A context has one row for the whole comment, and then one for each part of it that was read alone.
 """
@@ -20,10 +20,8 @@ CUT_SHORT = 2  # In place of that 1, it marks a long comment whose end was not r
 def is_cut_short(context: Array) -> bool:
     """Return whether the encoder left part of a comment unread.
 
-    Parameters
-    ----------
-    context
-        What any policy has read of the comment.
+    Args:
+        context: What any policy has read of the comment.
     """
     has_rows = context.ndim == 2 and context.dtype == np.float16
     return has_rows and bool(context[WHOLE, GAP] == CUT_SHORT)
@@ -32,10 +30,8 @@ def is_cut_short(context: Array) -> bool:
 def feature_of(logits: Array) -> Array:
     """Return the columns for some scores. Far from 0, a logit says little more of the comment.
 
-    Parameters
-    ----------
-    logits
-        The encoder's outputs.
+    Args:
+        logits: The encoder's outputs.
     """
     return np.asarray(np.arcsinh(logits) / 2)
 
@@ -43,10 +39,8 @@ def feature_of(logits: Array) -> Array:
 def logit_of(features: Array) -> Array:
     """Return the logits that gave some columns.
 
-    Parameters
-    ----------
-    features
-        What `feature_of` returned.
+    Args:
+        features: What `feature_of` returned.
     """
     return np.asarray(np.sinh(2 * features))
 
@@ -55,15 +49,10 @@ def logit_of(features: Array) -> Array:
 class Layout:
     """A layout names a row's columns: the text's vector, the bias, the length, the scores, the gap.
 
-    Parameters
-    ----------
-    width
-        The length of the encoder's vector.
-    score_count
-        The number of scores.
+    Args:
+        width: The length of the encoder's vector.
+        score_count: The number of scores.
 
-    Examples
-    --------
     >>> layout = Layout(width=2, score_count=1)
     >>> row = layout.row(np.array([0.6, 0.8]), log_length=0.5, scores=np.array([-2.0]))
     >>> float(row[layout.bias]), row[layout.scores].tolist(), float(row[GAP])

@@ -1,4 +1,4 @@
-"""This module is the `laplace` policy: Thompson sampling from a last-layer Laplace posterior.
+"""The `laplace` policy: Thompson sampling from a last-layer Laplace posterior.
 
 The likelihood is Bernoulli, and `tactful.bandit.posterior` has the update.
 """
@@ -23,21 +23,15 @@ REVIEWED_WEIGHT = 1.0  # the weight of a verdict; any other label has 1
 
 
 @dataclass(frozen=True)
-class Rules:
-    """These are the settings that all snapshots of one policy share, and no rules about comments.
+class LaplaceConfig:
+    """Hyperparameters shared by all snapshots.
 
-    Parameters
-    ----------
-    prior
-        The distribution that a new community starts from, and that evidence fades toward.
-    exploration
-        The scale of the draw. At 0, every action is the best guess.
-    risk_ceiling
-        The risk above which exploration never publishes.
-    half_life
-        The number of feedbacks in which evidence fades by half. At 0, nothing fades.
-    background
-        The built-in comments. Without them, nothing stands in and nothing is rehearsed.
+    Args:
+        prior: The distribution that a new community starts from, and that evidence fades toward.
+        exploration: The scale of the draw. At 0, every action is the best guess.
+        risk_ceiling: The risk above which exploration never publishes.
+        half_life: The number of feedbacks in which evidence fades by half. At 0, nothing fades.
+        background: The built-in comments. Without them, nothing stands in and nothing is rehearsed.
     """
 
     prior: Posterior
@@ -49,7 +43,7 @@ class Rules:
 
 @dataclass(frozen=True)
 class Laplace:
-    """This snapshot holds a Gaussian posterior over one community's head.
+    """A snapshot that holds a Gaussian posterior over one community's head.
 
     A context has a row of features for the whole comment, then one for each of its parts. The
     riskiest row represents the comment. But a long comment has many chances to look bad, and a rule
@@ -57,19 +51,12 @@ class Laplace:
     comes as 1 and is set to how much riskier the worst part looks. With a weight of 1 on that gap,
     the worst part counts; with 0, the average does.
 
-    Parameters
-    ----------
-    posterior
-        The distribution of the head's weights.
-    rules
-        The settings of the policy.
-    clock
-        The clock by which evidence fades.
-    examples
-        The toxic comments that are kept for rehearsal.
+    Args:
+        posterior: The distribution of the head's weights.
+        config: The settings of the policy.
+        clock: The clock by which evidence fades.
+        examples: The toxic comments that are kept for rehearsal.
 
-    Examples
-    --------
     >>> prior = Posterior(mean=np.array([-1.0, 0.0]), covariance=np.eye(2))
     >>> snapshot = Laplace(prior, Rules(prior, exploration=0.35, risk_ceiling=0.8))
     >>> context, rng, rewards = np.array([[1.0, 0.0]]), np.random.default_rng(0), Rewards()
@@ -83,13 +70,13 @@ class Laplace:
     """
 
     posterior: Posterior
-    rules: Rules
+    config: LaplaceConfig
     clock: Clock = field(default_factory=Clock)
     examples: Examples = field(default_factory=Examples, kw_only=True)
 
     @property
     def linear_head(self) -> Self:
-        """This snapshot is a `LinearHead`: it takes stand-ins and can judge a stored trace."""
+        """A `LinearHead`: it takes stand-ins and can judge a stored trace."""
         return self
 
     def _features(self, context: Array) -> tuple[Array, Array]:
@@ -121,9 +108,9 @@ class Laplace:
         _, deviations = self.posterior.logits(X)
         # A label is worth most while little is known. So exploration shrinks with the posterior
         # variance, not with its standard deviation.
-        shrinkage = deviations / np.maximum(self.rules.prior.single.logits(X)[1], 1e-9)
+        shrinkage = deviations / np.maximum(self.config.prior.single.logits(X)[1], 1e-9)
         # Where withheld comments get labels too, less has to be published to learn.
-        scale = self.rules.exploration * (1 - self.clock.sighted)
+        scale = self.config.exploration * (1 - self.clock.withheld_share)
         rows = np.column_stack([means, deviations, scale * deviations * shrinkage])
         return [
             self._choose(x, row, rng, rewards)
@@ -152,7 +139,7 @@ class Laplace:
         risk = float(sigmoid(log_odds))
         margin = math.log(rewards.threshold / (1 - rewards.threshold)) - float(log_odds)
         best_guess = rewards.best_guess(risk)
-        if best_guess == "publish" or spread == 0 or risk > self.rules.risk_ceiling:
+        if best_guess == "publish" or spread == 0 or risk > self.config.risk_ceiling:
             return Choice(best_guess, risk, deviation, propensity=1.0, explored=False, trace=x)
         chance = math.erfc(-margin / spread / math.sqrt(2))
         if spread * abs(rng.standard_normal()) > -margin:
@@ -178,7 +165,7 @@ class Laplace:
         if stuck and clock.labelled < STARVED:
             examples = Examples()
         if clock.faded > self.clock.faded:
-            posterior = posterior.fade(self.rules.prior, clock.weight(self.clock.faded))
+            posterior = posterior.fade(self.config.prior, clock.weight(self.clock.faded))
 
         if known := [outcome for outcome in batch if _teaches(outcome)]:
             posterior, examples = self._learn(known, posterior, examples)
@@ -197,26 +184,26 @@ class Laplace:
         removed: Sequence[Array],
     ) -> list[Plan]:
         """Choose the stand-ins of each label, as `LinearHead.allot` describes."""
-        if self.rules.background is None:
+        if self.config.background is None:
             return [Plan(0, {}) for _ in batch]
-        return allot(batch, recent, removed, self.posterior, self.rules.background)
+        return allot(batch, recent, removed, self.posterior, self.config.background)
 
     def _is_stuck(self) -> bool:
         """Return whether most ordinary comments are withheld. With no background, assume so."""
-        if not (background := self.rules.background):
+        if not (background := self.config.background):
             return True
         return bool(np.median(background.ordinary @ self.posterior.mean) > WITHHELD)
 
     def _clock_after(self, live: Sequence[Outcome], stuck: bool) -> Clock:
         labelled = [outcome for outcome in live if outcome.toxic is not None]
         clock = self.clock.sighting(len(live), sum(o.action == "withhold" for o in labelled))
-        return clock.after(len(live), len(labelled), self.rules.half_life, stuck)
+        return clock.after(len(live), len(labelled), self.config.half_life, stuck)
 
     def _learn(
         self, known: Sequence[Outcome], posterior: Posterior, examples: Examples
     ) -> tuple[Posterior, Examples]:
         """Update the posterior with the outcomes and their background, and revise the examples."""
-        prior, background = self.rules.prior, self.rules.background
+        prior, background = self.config.prior, self.config.background
         traces = np.array([outcome.trace for outcome in known])
         X = traces.astype(np.float64)
         targets = np.array([_target(outcome) for outcome in known])
@@ -230,12 +217,12 @@ class Laplace:
         return learned, examples.adding(traces[toxic], learned, prior)
 
     def steered(self, exploration: float | None, risk_ceiling: float | None) -> Self:
-        rules = self.rules
+        config = self.config
         if exploration is not None:
-            rules = replace(rules, exploration=exploration)
+            config = replace(config, exploration=exploration)
         if risk_ceiling is not None:
-            rules = replace(rules, risk_ceiling=risk_ceiling)
-        return replace(self, rules=rules)
+            config = replace(config, risk_ceiling=risk_ceiling)
+        return replace(self, config=config)
 
     @property
     def nbytes(self) -> int:
@@ -257,22 +244,22 @@ class Laplace:
     def compact(self) -> Tensors:
         """Return arrays that `restore` takes, whose size grows with what has been learned."""
         tensors = self.tensors()
-        if (learned := self.posterior.learned_since(self.rules.prior)) is None:
+        if (learned := self.posterior.learned_since(self.config.prior)) is None:
             return tensors
         return {name: a for name, a in tensors.items() if name != "lower"} | {"learned": learned}
 
     @classmethod
-    def restore(cls, rules: Rules, tensors: Tensors) -> Self:
-        """Return the snapshot that gave these tensors, under the settings in `rules`."""
+    def restore(cls, config: LaplaceConfig, tensors: Tensors) -> Self:
+        """Return the snapshot that gave these tensors, under the settings in `config`."""
         if "learned" in tensors:
-            covariance = rules.prior.covariance - tensors["learned"].T @ tensors["learned"]
+            covariance = config.prior.covariance - tensors["learned"].T @ tensors["learned"]
         else:
             lower = np.tri(len(tensors["mean"]), dtype=bool)
             covariance = np.empty(lower.shape)
             covariance[lower] = covariance.T[lower] = tensors["lower"]
         posterior = Posterior(tensors["mean"], covariance)
         clock = Clock(*tensors["clock"].tolist())
-        return cls(posterior, rules, clock, examples=Examples.restore(tensors))
+        return cls(posterior, config, clock, examples=Examples.restore(tensors))
 
 
 def _averaged(mean: Floats, deviation: Floats) -> Floats:

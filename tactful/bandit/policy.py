@@ -1,11 +1,9 @@
-"""This module is the interface between a policy and the service, the worker and the replay.
+"""The interface between a policy and the service, the worker and the replay.
 
 Nothing here assumes a frozen encoder. A policy that fine-tunes its language model reads a text only
 as far as the weights are frozen, and keeps the fine-tuned ones in its snapshot. A policy that
 generates can put the generated tokens in the trace of its choice, and the words in the reason.
 
-Examples
---------
 This snapshot has the two main methods. Its risk is the share of its labels that were toxic.
 
 >>> @dataclass(frozen=True)
@@ -44,24 +42,17 @@ Tensors = dict[str, Array]
 
 @dataclass(frozen=True)
 class Choice:
-    """A choice is a snapshot's answer for one comment.
+    """A snapshot's answer for one comment.
 
-    Parameters
-    ----------
-    action
-        What to do with the comment.
-    risk
-        The estimated probability that the comment is toxic.
-    uncertainty
-        The standard deviation of the policy's estimate, on the policy's own scale, or 0.
-    propensity
-        The probability with which this action was chosen, or None if it is not known.
-    explored
-        Whether the action goes against the best guess.
-    trace
-        All that `Snapshot.update` will need of this comment. It is stored with the decision.
-    reason
-        The reason that a generating policy gave.
+    Args:
+        action: What to do with the comment.
+        risk: The estimated probability that the comment is toxic.
+        uncertainty: The standard deviation of the policy's estimate, on the policy's own scale, or
+            0.
+        propensity: The probability with which this action was chosen, or None if it is not known.
+        explored: Whether the action goes against the best guess.
+        trace: All that `Snapshot.update` will need of this comment. It is stored with the decision.
+        reason: The reason that a generating policy gave.
     """
 
     action: Action
@@ -75,28 +66,19 @@ class Choice:
 
 @dataclass(frozen=True)
 class Outcome:
-    """An outcome is one decision with its feedback.
+    """One decision with its feedback.
 
     Only `laplace` and `igw` are given `background` and `presumed`; see `tactful.bandit.stand_ins`.
 
-    Parameters
-    ----------
-    trace
-        The trace of the decision's choice.
-    action
-        The action that was taken.
-    rewards
-        The rewards that applied when the comment was decided.
-    toxic
-        The label, or None if the comment was withheld and only its reward is known.
-    past
-        Whether it comes from imported history, which makes no other evidence fade.
-    reviewed
-        Whether the label is a moderator's verdict. Those are mostly on hard cases.
-    background
-        The weight of the built-in comments that this label brings with it.
-    presumed
-        The target, from 0 to 1, if this is a stand-in and not feedback.
+    Args:
+        trace: The trace of the decision's choice.
+        action: The action that was taken.
+        rewards: The rewards that applied when the comment was decided.
+        toxic: The label, or None if the comment was withheld and only its reward is known.
+        past: Whether it comes from imported history, which makes no other evidence fade.
+        reviewed: Whether the label is a moderator's verdict. Those are mostly on hard cases.
+        background: The weight of the built-in comments that this label brings with it.
+        presumed: The target, from 0 to 1, if this is a stand-in and not feedback.
     """
 
     trace: Array
@@ -112,12 +94,9 @@ class Outcome:
 class Term(NamedTuple):
     """A term records what an outcome added to a snapshot, so that it can be retracted later.
 
-    Parameters
-    ----------
-    value
-        Whatever number the policy needs to retract the outcome.
-    clock
-        The time of the update, on the snapshot's own clock by which evidence fades.
+    Args:
+        value: Whatever number the policy needs to retract the outcome.
+        clock: The time of the update, on the snapshot's own clock by which evidence fades.
     """
 
     value: float
@@ -125,7 +104,7 @@ class Term(NamedTuple):
 
 
 class Snapshot(Protocol):
-    """A snapshot is one community's weights at one version.
+    """One community's weights at one version.
 
     It never changes, so threads share it freely.
     """
@@ -135,14 +114,11 @@ class Snapshot(Protocol):
     ) -> list[Choice]:
         """Return one choice for each comment.
 
-        Parameters
-        ----------
-        contexts
-            The comments, as `Policy.read` returned them.
-        rngs
-            One generator for each comment. All of a comment's randomness must come from its own.
-        rewards
-            The community's rewards, which set the threshold.
+        Args:
+            contexts: The comments, as `Policy.read` returned them.
+            rngs: One generator for each comment. All of a comment's randomness must come from its
+                own.
+            rewards: The community's rewards, which set the threshold.
         """
 
     def update(
@@ -152,23 +128,19 @@ class Snapshot(Protocol):
 
         The term of an outcome that taught nothing is None.
 
-        Parameters
-        ----------
-        batch
-            The outcomes to learn from.
-        retracted
-            Earlier outcomes with their terms. They are taken out first, as far as the policy can.
+        Args:
+            batch: The outcomes to learn from.
+            retracted: Earlier outcomes with their terms. They are taken out first, as far as the
+                policy can.
         """
 
     def steered(self, exploration: float | None, risk_ceiling: float | None) -> Self:
         """Return this snapshot under a community's controls, where the policy has such settings.
 
-        Parameters
-        ----------
-        exploration
-            The scale of exploration, or None to keep the policy's.
-        risk_ceiling
-            The risk above which exploration never publishes, or None to keep the policy's.
+        Args:
+            exploration: The scale of exploration, or None to keep the policy's.
+            risk_ceiling: The risk above which exploration never publishes, or None to keep the
+                policy's.
         """
 
     @property
@@ -186,7 +158,7 @@ class Snapshot(Protocol):
 
 
 class Policy(Protocol):
-    """A policy holds what all communities share: the language model and the prior."""
+    """What all communities share: the language model and the prior."""
 
     @property
     def name(self) -> str:
@@ -214,10 +186,8 @@ class Policy(Protocol):
     def read(self, texts: Sequence[str]) -> list[Array]:
         """Return the context of each text. This is the part of the work that no feedback changes.
 
-        Parameters
-        ----------
-        texts
-            The comments, as they were written.
+        Args:
+            texts: The comments, as they were written.
         """
 
     def prior(self) -> Snapshot:
@@ -226,10 +196,8 @@ class Policy(Protocol):
     def restore(self, tensors: Tensors) -> Snapshot:
         """Return a snapshot that was stored.
 
-        Parameters
-        ----------
-        tensors
-            What `Snapshot.tensors` returned, under a policy with the same fingerprint.
+        Args:
+            tensors: What `Snapshot.tensors` returned, under a policy with the same fingerprint.
         """
 
 
@@ -240,31 +208,24 @@ class Tunable(Protocol):
     def tuned(self, name: str, adapter: Tensors) -> Policy:
         """Return the same policy on the tuned encoder. It has a fingerprint of its own.
 
-        Parameters
-        ----------
-        name
-            The tuning's name, under which its files are cached.
-        adapter
-            The weights that the tuning made.
+        Args:
+            name: The tuning's name, under which its files are cached.
+            adapter: The weights that the tuning made.
         """
 
     def drop_tunings(self, but: Collection[str]) -> None:
         """Delete the cached files of tunings.
 
-        Parameters
-        ----------
-        but
-            The names of the tunings to keep.
+        Args:
+            but: The names of the tunings to keep.
         """
 
 
 def tunable(policy: Policy) -> Tunable | None:
     """Return a policy's `tunable` attribute, or None if its encoder cannot be tuned.
 
-    Parameters
-    ----------
-    policy
-        Any policy.
+    Args:
+        policy: Any policy.
     """
     return getattr(policy, "tunable", None)
 
@@ -272,9 +233,7 @@ def tunable(policy: Policy) -> Tunable | None:
 def other_generations(policy: Policy) -> Mapping[str, Callable[[], Policy]]:
     """Return what loads a policy on each other model that it has shipped with, by fingerprint.
 
-    Parameters
-    ----------
-    policy
-        Any policy. One that has such models has a method of this name.
+    Args:
+        policy: Any policy. One that has such models has a method of this name.
     """
     return getattr(policy, "other_generations", dict)()

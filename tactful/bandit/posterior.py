@@ -1,4 +1,4 @@
-"""This module does Bayesian logistic regression, with one Laplace approximation per batch.
+"""Do Bayesian logistic regression, with one Laplace approximation per batch.
 
 P(toxic | x, w) = sigmoid(w.x) and w ~ N(mean, covariance). A batch of B rows moves the mean only
 within the span of covariance @ X.T, so the mode is found in B dimensions, and Woodbury's identity
@@ -21,13 +21,9 @@ ROUNDING = 1e-12  # A covariance that differs by less than this is the same.
 def sigmoid(f: Floats) -> Floats:
     """Return 1 / (1 + exp(-f)), without overflow.
 
-    Parameters
-    ----------
-    f
-        The logits.
+    Args:
+        f: The logits.
 
-    Examples
-    --------
     >>> sigmoid(np.array([-1000.0, 0.0, 1000.0])).tolist()
     [0.0, 0.5, 1.0]
     """
@@ -36,17 +32,12 @@ def sigmoid(f: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Posterior:
-    """A posterior is a Gaussian over the weights of a logistic regression. It never changes.
+    """A Gaussian over the weights of a logistic regression. It never changes.
 
-    Parameters
-    ----------
-    mean
-        The mean of the d weights.
-    covariance
-        Their d x d covariance matrix.
+    Args:
+        mean: The mean of the d weights.
+        covariance: Their d x d covariance matrix.
 
-    Examples
-    --------
     A toxic label raises its row's logit and lowers the variance. Retracting it restores both.
 
     >>> prior, X = Posterior(np.zeros(2), np.eye(2)), np.array([[1.0, 0.0]])
@@ -69,7 +60,7 @@ class Posterior:
 
     @cached_property
     def single(self) -> "Posterior":
-        """This is the same posterior with its covariance in single precision, at half the size.
+        """The same posterior with its covariance in single precision, at half the size.
 
         That is enough for `logits`, but over many updates the rounding would add up.
         """
@@ -78,14 +69,10 @@ class Posterior:
     def update(self, X: Floats, toxic: Floats, c: Floats | float = 1) -> "Posterior":
         """Return the posterior after one batch: find the MAP weights, then add the curvature there.
 
-        Parameters
-        ----------
-        X
-            The features, with one row for each comment.
-        toxic
-            The target of each row: 1 for toxic, 0 for OK, or anything between.
-        c
-            The power to which each row's likelihood is raised.
+        Args:
+            X: The features, with one row for each comment.
+            toxic: The target of each row: 1 for toxic, 0 for OK, or anything between.
+            c: The power to which each row's likelihood is raised.
         """
         if len(X) > len(self.mean):
             return self._update_by_weights(X, toxic, c)
@@ -124,14 +111,10 @@ class Posterior:
         The row's update multiplied the Gaussian by exp(g (f - logit) - h (f - logit)^2 / 2), where
         f = w.x, and g and h are the slope and the curvature of the row's log-likelihood there.
 
-        Parameters
-        ----------
-        x, toxic
-            The row's features and its target.
-        logit
-            The row's logit under the mean that its own update gave.
-        weight
-            The power of that factor, after any fading.
+        Args:
+            x, toxic: The row's features and its target.
+            logit: The row's logit under the mean that its own update gave.
+            weight: The power of that factor, after any fading.
         """
         p = sigmoid(np.array(logit))
         g, h = weight * (toxic - p), weight * p * (1 - p)
@@ -148,10 +131,8 @@ class Posterior:
         V has a row for each row of evidence, at most. The result is None where it would be as large
         as half the covariance.
 
-        Parameters
-        ----------
-        prior
-            The distribution from before any evidence.
+        Args:
+            prior: The distribution from before any evidence.
         """
         lost = prior.covariance - self.covariance
         rows, left = np.empty((len(lost) // 2, len(lost))), lost.diagonal().copy()
@@ -167,12 +148,9 @@ class Posterior:
     def fade(self, prior: "Posterior", kept: float) -> "Posterior":
         """Return the posterior with its evidence weakened: self^kept * prior^(1 - kept).
 
-        Parameters
-        ----------
-        prior
-            The distribution from before any evidence.
-        kept
-            The power to which all evidence is raised. It is at least 0, and below 1.
+        Args:
+            prior: The distribution from before any evidence.
+            kept: The power to which all evidence is raised. It is at least 0, and below 1.
         """
         if kept < 1e-6:
             return prior

@@ -1,4 +1,4 @@
-"""This module keeps examples of a community's rules, and trains on them again as they weaken.
+"""Keep examples of a community's rules, and train on them again as they weaken.
 
 Without this rehearsal, a rule that is seldom broken is lost even if nothing fades: thousands of OK
 labels outweigh the few that taught it.
@@ -31,17 +31,11 @@ LOST = -1.0  # An example is dropped once it is below this.
 class Examples:
     """The examples are the toxic comments that one snapshot keeps for rehearsal.
 
-    Parameters
-    ----------
-    rows
-        The trace of each example.
-    rest
-        What is left of each example's pause, in labels and stand-ins.
-    passed
-        The number of labels and stand-ins since the last rehearsal.
+    Args:
+        rows: The trace of each example.
+        rest: What is left of each example's pause, in labels and stand-ins.
+        passed: The number of labels and stand-ins since the last rehearsal.
 
-    Examples
-    --------
     Eight toxic labels teach a rule, and OK labels weaken it. A rehearsal raises its logit again.
 
     >>> prior, X = Posterior(np.array([-2.0]), np.eye(1)), np.ones((8, 1))

@@ -1,4 +1,4 @@
-"""This module defines the two actions, and the reward that each earns."""
+"""The two actions, and the reward that each earns."""
 
 import math
 from dataclasses import dataclass
@@ -13,10 +13,8 @@ ACTIONS: tuple[Action, Action] = ("publish", "withhold")
 def opposite(action: Action) -> Action:
     """Return the other action.
 
-    Parameters
-    ----------
-    action
-        Either "publish" or "withhold".
+    Args:
+        action: Either "publish" or "withhold".
     """
     return "withhold" if action == "publish" else "publish"
 
@@ -25,22 +23,15 @@ def opposite(action: Action) -> Action:
 class Rewards:
     """The rewards say what each action earns, and so set the threshold of risk.
 
-    Parameters
-    ----------
-    published_ok
-        The reward for publishing a comment that is OK.
-    published_toxic
-        The reward for publishing a toxic comment.
-    withheld
-        The reward for withholding any comment.
+    Args:
+        published_ok: The reward for publishing a comment that is OK.
+        published_toxic: The reward for publishing a toxic comment.
+        withheld: The reward for withholding any comment.
 
-    Raises
-    ------
-    tactful.errors.Invalid
-        The rewards are not in the order published_ok > withheld > published_toxic.
+    Raises:
+        tactful.errors.Invalid: The rewards are not in the order published_ok > withheld >
+            published_toxic.
 
-    Examples
-    --------
     >>> rewards = Rewards()
     >>> round(rewards.threshold, 3), rewards.toxic_cost, rewards.best_guess(risk=0.2)
     (0.333, 2.0, 'publish')
@@ -85,10 +76,8 @@ class Rewards:
     def at_cost(self, toxic_cost: float) -> "Rewards":
         """Return these rewards with `published_toxic` set so that they have this `toxic_cost`.
 
-        Raises
-        ------
-        tactful.errors.Invalid
-            The cost is not positive.
+        Raises:
+            tactful.errors.Invalid: The cost is not positive.
         """
         loss = toxic_cost * (self.published_ok - self.withheld)
         return Rewards(self.published_ok, self.withheld - loss, self.withheld)
@@ -106,17 +95,12 @@ class Rewards:
     def reveals(self, action: Action, reward: float) -> bool | None:
         """Return whether a reward shows the comment to be toxic, or None if it was withheld.
 
-        Parameters
-        ----------
-        action
-            The action that was taken.
-        reward
-            The reward that the site sent for it.
+        Args:
+            action: The action that was taken.
+            reward: The reward that the site sent for it.
 
-        Raises
-        ------
-        tactful.errors.Invalid
-            The action cannot earn this reward.
+        Raises:
+            tactful.errors.Invalid: The action cannot earn this reward.
         """
         meanings: dict[float, bool | None] = (
             {self.published_ok: False, self.published_toxic: True}

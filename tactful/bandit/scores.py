@@ -27,13 +27,9 @@ def category(scores: Scores | None) -> Category | None:
 
     Swearing comes last, since it is seldom the reason where a comment also attacks somebody.
 
-    Parameters
-    ----------
-    scores
-        The comment's scores, or None under a model that has none.
+    Args:
+        scores: The comment's scores, or None under a model that has none.
 
-    Examples
-    --------
     >>> category(dict.fromkeys(NAMES, 0.01) | {"profanity": 0.99, "insult": 0.8})
     'insult'
     """
@@ -47,10 +43,8 @@ def category(scores: Scores | None) -> Category | None:
 def is_urgent(scores: Scores | None) -> bool:
     """Return whether a comment looks like a threat or like self-harm.
 
-    Parameters
-    ----------
-    scores
-        The comment's scores, or None under a model that has none.
+    Args:
+        scores: The comment's scores, or None under a model that has none.
     """
     return scores is not None and max(scores["threat"], scores["self_harm"]) >= URGENT
 
@@ -64,17 +58,12 @@ def may_be_grave(scores: Scores | None) -> bool:
 class Scorer:
     """A scorer reads the calibrated scores from a comment's context.
 
-    Parameters
-    ----------
-    width
-        The length of the encoder's vector.
-    outputs
-        The name of each of the encoder's outputs, among which are `NAMES`.
-    calibration
-        A slope and an offset for the logit of each of `NAMES` (Platt 1999), as two rows.
+    Args:
+        width: The length of the encoder's vector.
+        outputs: The name of each of the encoder's outputs, among which are `NAMES`.
+        calibration: A slope and an offset for the logit of each of `NAMES` (Platt 1999), as two
+            rows.
 
-    Examples
-    --------
     >>> scorer = Scorer(1, NAMES, np.array([[1.0] * 7, [0.0] * 7]))
     >>> scorer(np.zeros((1, Layout(1, 7).size)))["spam"]
     0.5
@@ -98,12 +87,9 @@ class Scorer:
 def of(policy: Policy, context: Array) -> dict[Category, float] | None:
     """Return a comment's scores by the policy's `scorer` attribute, or None if it has none.
 
-    Parameters
-    ----------
-    policy
-        Any policy.
-    context
-        What the policy has read of the comment.
+    Args:
+        policy: Any policy.
+        context: What the policy has read of the comment.
     """
     scorer: Scorer | None = getattr(policy, "scorer", None)
     return scorer(context) if scorer else None

@@ -1,4 +1,4 @@
-"""This module chooses unlabelled comments to stand in for the labels that a site does not give.
+"""Choose unlabelled comments to stand in for the labels that a site does not give.
 
 The head treats its labels as a random sample. Moderators who label only what they remove give no
 such sample: the comments that they left up are the missing half. So a label of a kind that its
@@ -40,18 +40,13 @@ SIMILAR, COPY = 0.7, 0.8
 
 @dataclass(frozen=True)
 class Label:
-    """This record describes one label and the decision that it is about.
+    """One label and the decision that it is about.
 
-    Parameters
-    ----------
-    toxic
-        Whether the label is toxic.
-    risk
-        The comment's risk at the decision.
-    withheld
-        Whether the comment was withheld, or would have been but for shadow mode.
-    source
-        Where the label came from.
+    Args:
+        toxic: Whether the label is toxic.
+        risk: The comment's risk at the decision.
+        withheld: Whether the comment was withheld, or would have been but for shadow mode.
+        source: Where the label came from.
     """
 
     toxic: bool
@@ -62,16 +57,12 @@ class Label:
 
 @dataclass(frozen=True)
 class Recent:
-    """A recent decision is a candidate for a stand-in.
+    """A candidate for a stand-in.
 
-    Parameters
-    ----------
-    trace
-        The decision's trace.
-    withheld
-        Whether the comment was withheld, or would have been but for shadow mode.
-    free
-        Whether it has no label or report, and is not a stand-in yet.
+    Args:
+        trace: The decision's trace.
+        withheld: Whether the comment was withheld, or would have been but for shadow mode.
+        free: Whether it has no label or report, and is not a stand-in yet.
     """
 
     trace: Array
@@ -88,13 +79,10 @@ class Recent:
 class Plan:
     """A plan lists the stand-ins that one label brings with it.
 
-    Parameters
-    ----------
-    background
-        The weight of the built-in comments.
-    own
-        The target of each stand-in from the community's own comments, by its index among the recent
-        decisions.
+    Args:
+        background: The weight of the built-in comments.
+        own: The target of each stand-in from the community's own comments, by its index among the
+            recent decisions.
     """
 
     background: float
@@ -102,7 +90,7 @@ class Plan:
 
 
 class LinearHead(Protocol):
-    """A linear head is a snapshot that takes stand-ins, and can judge a stored trace again."""
+    """A snapshot that takes stand-ins, and can judge a stored trace again."""
 
     def allot(
         self,
@@ -125,10 +113,8 @@ class LinearHead(Protocol):
 def linear_head(snapshot: Snapshot) -> LinearHead | None:
     """Return a snapshot's `linear_head` attribute, or None. Only `laplace` and `igw` have one.
 
-    Parameters
-    ----------
-    snapshot
-        Any snapshot.
+    Args:
+        snapshot: Any snapshot.
     """
     return getattr(snapshot, "linear_head", None)
 
@@ -137,12 +123,10 @@ def linear_head(snapshot: Snapshot) -> LinearHead | None:
 class Habit:
     """A habit describes how one-sided a source's newest labels are.
 
-    Parameters
-    ----------
-    toxic, ok
-        The number of labels of each kind.
-    missing_ok
-        How far OK labels are missing, from 0 if the toxic ones are part of a fair sample, to 1.
+    Args:
+        toxic, ok: The number of labels of each kind.
+        missing_ok: How far OK labels are missing, from 0 if the toxic ones are part of a fair
+            sample, to 1.
     """
 
     toxic: int
@@ -179,15 +163,10 @@ class Habit:
 def needs(batch: Sequence[Label], newest: Sequence[Label]) -> list[float]:
     """Return the weight of stand-ins that each label of a batch needs.
 
-    Parameters
-    ----------
-    batch
-        The labels that are about to be learned.
-    newest
-        The community's newest labels, which must include the batch.
+    Args:
+        batch: The labels that are about to be learned.
+        newest: The community's newest labels, which must include the batch.
 
-    Examples
-    --------
     A site that sends only removals needs stand-ins. One that also labels good comments does not.
 
     >>> removal = Label(toxic=True, risk=0.2, withheld=False, source="site")
@@ -211,18 +190,13 @@ def choose(
 ) -> dict[LabelId, tuple[float, dict[DecisionId, Outcome]]]:
     """Return each new label's weight of built-in comments, and its stand-ins by decision.
 
-    Parameters
-    ----------
-    head
-        The model that is about to learn the labels.
-    new
-        The labels that have had no stand-ins chosen.
-    newest
-        The community's newest labels with their decisions, oldest first. They include `new`.
-    recent
-        Returns the recent decisions, newest first. It is called only if a label needs any.
-    traces
-        Returns the traces of some decisions.
+    Args:
+        head: The model that is about to learn the labels.
+        new: The labels that have had no stand-ins chosen.
+        newest: The community's newest labels with their decisions, oldest first. They include
+            `new`.
+        recent: Returns the recent decisions, newest first. It is called only if a label needs any.
+        traces: Returns the traces of some decisions.
     """
     needed = needs(list(new.values()), [label for _, label in newest])
     if not any(needed):
@@ -254,21 +228,13 @@ def allot(
     An OK label takes withheld comments, and as much again of the background. They are held at their
     present risk and not counted as toxic, or the model's false alarms would reinforce themselves.
 
-    Parameters
-    ----------
-    batch
-        The labels, each with the weight that `needs` gave it.
-    recent
-        The recent decisions, newest first.
-    removed
-        The traces of the newest toxic comments. What resembles them is not presumed OK.
-    posterior
-        The posterior that gives a withheld comment its present risk.
-    background
-        The built-in comments, which also measure resemblance.
+    Args:
+        batch: The labels, each with the weight that `needs` gave it.
+        recent: The recent decisions, newest first.
+        removed: The traces of the newest toxic comments. What resembles them is not presumed OK.
+        posterior: The posterior that gives a withheld comment its present risk.
+        background: The built-in comments, which also measure resemblance.
 
-    Examples
-    --------
     The second recent comment is a copy of the removed one, so only the first stands in.
 
     >>> spam, other = np.eye(2)
@@ -281,14 +247,14 @@ def allot(
     published = _presumably_ok(recent, removed, background)
     withheld = (n for n, each in enumerate(recent) if each.free and each.withheld)
     plans = []
-    owed = 0.0
+    carried = 0.0
     for label, need in batch:
         if label.toxic:
             targets = dict.fromkeys(_take(published, int((1 - BACKGROUND_SHARE) * need)), 0.0)
             plans.append(Plan(need - len(targets), targets))
         else:
-            count = round(owed + need)  # Most need less than one, so the fractions carry over.
-            owed += need - count
+            count = round(carried + need)  # Most need less than one, so the fractions carry over.
+            carried += need - count
             held = _take(withheld, count)
             risks = [float(sigmoid(recent[n].trace @ posterior.mean)) for n in held]
             plans.append(Plan(need, dict(zip(held, risks, strict=True))))

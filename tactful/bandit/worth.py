@@ -1,4 +1,4 @@
-"""This module orders the review queue by what a label is worth, and puts audits in between."""
+"""Order the review queue by what a label is worth, and put audits in between."""
 
 import itertools
 import math
@@ -22,19 +22,12 @@ def priority(risk: float, explored: bool, threshold: float, at: float) -> float:
     is a wide bell curve around the middle of the two. The worth halves with each day of age, for
     all comments alike, so their order never changes.
 
-    Parameters
-    ----------
-    risk
-        The comment's risk at the decision.
-    explored
-        Whether the action went against the best guess. That doubles the worth.
-    threshold
-        The community's threshold of risk.
-    at
-        The time of the decision, in seconds since the epoch.
+    Args:
+        risk: The comment's risk at the decision.
+        explored: Whether the action went against the best guess. That doubles the worth.
+        threshold: The community's threshold of risk.
+        at: The time of the decision, in seconds since the epoch.
 
-    Examples
-    --------
     >>> [round(priority(risk, False, threshold=0.5, at=0), 2) for risk in (0.01, 0.4, 0.9)]
     [-4.22, -0.03, -0.97]
     >>> priority(0.5, explored=True, threshold=0.5, at=2 * DAY_S)
@@ -52,13 +45,9 @@ def _logit(p: float) -> float:
 def audit_order(at: float) -> float:
     """Return a sort key that puts the newest day's audits first, and each day's oldest first.
 
-    Parameters
-    ----------
-    at
-        The time of the decision, in seconds since the epoch.
+    Args:
+        at: The time of the decision, in seconds since the epoch.
 
-    Examples
-    --------
     >>> sorted([10, 20, DAY_S + 10, DAY_S + 20], key=audit_order)
     [86410, 86420, 10, 20]
     """
@@ -71,17 +60,11 @@ def interleave(by_worth: Iterable[T], audits: Iterable[T], start: int = 0) -> It
 
     When either source runs out, the other fills the remaining places.
 
-    Parameters
-    ----------
-    by_worth
-        The waiting comments, highest priority first.
-    audits
-        The comments that were drawn for audit, in their order.
-    start
-        The number of places that have been served already.
+    Args:
+        by_worth: The waiting comments, highest priority first.
+        audits: The comments that were drawn for audit, in their order.
+        start: The number of places that have been served already.
 
-    Examples
-    --------
     >>> "".join(interleave("abcdef", audits="XaYZ"))
     'abcdXefYZ'
     """

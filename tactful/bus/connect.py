@@ -1,4 +1,4 @@
-"""This module opens the bus that the settings ask for."""
+"""Open the bus that the settings ask for."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""This bus uses Redis Streams: feedback goes to a group of workers, versions to every replica."""
+"""A bus that uses Redis Streams: feedback goes to a group of workers, versions to every replica."""
 
 import contextlib
 import logging

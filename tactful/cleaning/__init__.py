@@ -1,4 +1,4 @@
-"""This package turns text as people write it into the words that a reader sees.
+"""Turn text as people write it into the words that a reader sees.
 
 `clean` removes markup and look-alike characters. A `Speller` then repairs disguised words. A
 `Reader` does both, and leaves code, hosts and model numbers as they are. Priors that were fitted

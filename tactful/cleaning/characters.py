@@ -1,5 +1,5 @@
 # ruff: noqa: RUF001
-"""This module handles invisible characters, emoji, and letters that only look Latin."""
+"""Handle invisible characters, emoji, and letters that only look Latin."""
 
 import functools
 import re

@@ -1,4 +1,4 @@
-"""This module keeps the words of a prior's data, and marks those that people may disguise."""
+"""Keep the words of a prior's data, and mark those that people may disguise."""
 
 import math
 import re
@@ -16,7 +16,7 @@ _ANY = ""  # counted once for every text
 
 
 class Lexicon:
-    """A lexicon holds the known words by frequency, and the rude ones among them.
+    """The known words by frequency, and the rude ones among them.
 
     Args:
         words: Lower-case words, from the most common to the least.

@@ -1,4 +1,4 @@
-"""This module repairs disguises of the words that a community has listed."""
+"""Repair disguises of the words that a community has listed."""
 
 import copy
 import math
@@ -13,7 +13,7 @@ _LEET_INSIDE = re.compile(r"[a-z]*+(?:[013457@$][a-z]++)++[013457$]?")
 
 
 class ListSpeller(PlainNumbers):
-    """This speller knows the listed words, and takes them for words that people disguise.
+    """A speller that knows the listed words, and takes them for words that people disguise.
 
     Args:
         lexicon: The known words, and the rude ones among them.
@@ -31,7 +31,7 @@ class ListSpeller(PlainNumbers):
         self._always_rude = lexicon.rude
 
     def _hides_a_word(self, together: list[str]) -> bool:
-        """A listed word inside an unknown one is no disguise: "ship" is not in "workmanship"."""
+        """Take no listed word inside an unknown one for a disguise: "ship" is not in "workmanship"."""
         return any(len(word) > 3 and word in self._always_rude for word in together)
 
     def _word(self, token: str, leet: bool) -> str | None:

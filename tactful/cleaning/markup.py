@@ -1,4 +1,4 @@
-"""This module strips HTML, Markdown and BBCode, and shortens URLs.
+"""Strip HTML, Markdown and BBCode, and shorten URLs.
 
 A site may show markup as it was typed, so only the syntax is removed. The words inside it stay.
 """

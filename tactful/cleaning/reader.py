@@ -1,4 +1,4 @@
-"""This module turns a comment into the text that a model reads: code as code, the rest repaired."""
+"""Turn a comment into the text that a model reads: code as code, the rest repaired."""
 
 import itertools
 import re
@@ -34,7 +34,7 @@ _UNKNOWN_LETTER_COST = 20.0  # more than that of the rarest word
 
 
 class PlainNumbers(Speller):
-    """This speller takes "A55" for a model's number, unless it stands among words in leet."""
+    """A speller that takes "A55" for a model's number, unless it stands among words in leet."""
 
     def _is_in_leet(self, leet_words: set[str]) -> bool:
         return super()._is_in_leet(leet_words) and not all(map(_MODEL_NUMBER.fullmatch, leet_words))

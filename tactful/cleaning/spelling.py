@@ -1,4 +1,4 @@
-"""This module repairs spaced, leet, starred, stretched and run-together words."""
+"""Repair spaced, leet, starred, stretched and run-together words."""
 
 import itertools
 import re

@@ -1,4 +1,4 @@
-"""This package is the client that a site uses to call Tactful. It needs only httpx.
+"""The client that a site uses to call Tactful. It needs only httpx.
 
 In the examples, `url` is the address of a running service, such as "http://127.0.0.1:8000".
 

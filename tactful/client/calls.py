@@ -1,4 +1,4 @@
-"""This module builds the requests, reads the answers and times the retries of both clients."""
+"""Build the requests, read the answers and time the retries of both clients."""
 
 import json
 import math
@@ -59,7 +59,7 @@ class Refused(TactfulError):
 
 @dataclass(frozen=True)
 class Comment:
-    """A comment is one item for `Client.decide_many`.
+    """One item for `Client.decide_many`.
 
     Args:
         text: The comment as its author wrote it.
@@ -158,7 +158,7 @@ class Reversal:
 
 @dataclass(frozen=True)
 class OwnId:
-    """This names a comment by the site's own id, wherever a call takes a decision's id.
+    """A comment, named by the site's own id, wherever a call takes a decision's id.
 
     Args:
         id: The id that the comment was sent with. It names the text that was sent last.
@@ -217,7 +217,7 @@ def _parse(kind: type[T], answer: dict[str, Any]) -> T:
 
 @dataclass(frozen=True)
 class Call(Generic[T]):
-    """A call is one HTTP request, with the function that reads its answer's JSON."""
+    """One HTTP request, with the function that reads its answer's JSON."""
 
     path: str
     read: Callable[[Any], T]
@@ -330,7 +330,7 @@ def _or_random(id: Id | None) -> Id:
 
 
 class Attempts:
-    """This class times the attempts of one call, with exponential back-off and jitter.
+    """What times the attempts of one call, with exponential back-off and jitter.
 
     The call ends after `seconds`. No retry begins later than `retry_for` seconds after the first
     failure.

@@ -1,4 +1,4 @@
-"""This module offers the same calls in a blocking client and in one for asyncio."""
+"""Offer the same calls in a blocking client and in one for asyncio."""
 
 import asyncio
 import logging
@@ -34,7 +34,7 @@ _LATE = "the service did not answer before the deadline"
 
 
 class _Base:
-    """This class checks and holds the arguments of both clients. `Client` describes them."""
+    """The checked arguments of both clients. `Client` describes them."""
 
     def __init__(
         self,
@@ -362,7 +362,7 @@ class Client(_Base):
 
 
 class AsyncClient(_Base):
-    """This client has the arguments, calls and errors of `Client`, for asyncio.
+    """A client that has the arguments, calls and errors of `Client`, for asyncio.
 
     >>> import asyncio
     >>> async def main():

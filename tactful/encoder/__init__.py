@@ -1,1 +1,1 @@
-"""This package turns texts into features: it splits them into windows, and encodes those."""
+"""Turn texts into features: split them into windows, and encode those."""

@@ -1,4 +1,4 @@
-"""This module turns the encoder's reading of a comment into rows of features.
+"""Turn the encoder's reading of a comment into rows of features.
 
 `tactful.bandit.features` has their layout.
 """

@@ -1,4 +1,4 @@
-"""This module fine-tunes an encoder into an adapter, for a prior or for a tuning."""
+"""Fine-tune an encoder into an adapter, for a prior or for a tuning."""
 
 import math
 from collections.abc import Callable, Sequence

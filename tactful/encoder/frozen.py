@@ -1,4 +1,4 @@
-"""This module runs a frozen encoder and adapter, for a vector and scores of each window."""
+"""Run a frozen encoder and adapter, for a vector and scores of each window."""
 
 import logging
 import math
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Part:
-    """A part is one window, with the encoder's output for it."""
+    """One window, with the encoder's output for it."""
 
     window: windowing.Window
     vector: Vectors  # the mean of its tokens, standardised

@@ -1,4 +1,4 @@
-"""This module finds a pretrained model's files, in a local folder or on the Hugging Face hub."""
+"""Find a pretrained model's files, in a local folder or on the Hugging Face hub."""
 
 import hashlib
 import json

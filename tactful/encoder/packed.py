@@ -1,4 +1,4 @@
-"""This module stores an encoder in a quarter of its size, and reads it again without torch.
+"""Store an encoder in a quarter of its size, and read it again without torch.
 
 Each row of a large matrix is held as bytes with one scale. The encoder's weights are the product of
 the two, for every back end and for tuning.

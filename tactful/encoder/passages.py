@@ -1,4 +1,4 @@
-"""This module finds the passage that makes a comment look abusive, so that it can be read alone.
+"""Find the passage that makes a comment look abusive, so that it can be read alone.
 
 Every token's vector depends on its whole window, so kind sentences soften an insult even in the
 insult's own tokens. Only a reading of the passage alone is free of that.

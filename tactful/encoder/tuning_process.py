@@ -1,4 +1,4 @@
-"""This module runs a tuning in a child process, which has a low priority and frees its memory."""
+"""Run a tuning in a child process, which has a low priority and frees its memory."""
 
 import os
 import sys

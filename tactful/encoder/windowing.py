@@ -1,4 +1,4 @@
-"""This module splits a whole comment into windows of tokens, short enough to show one insult."""
+"""Split a whole comment into windows of tokens, short enough to show one insult."""
 
 import functools
 import os

@@ -1,8 +1,8 @@
-"""This package reads files of labelled comments, in the forms in which people really save them.
+"""Read files of labelled comments, in the forms in which people really save them.
 
-`read` returns a whole file as a `Labelled`, and a `Reading` streams one in bounded memory.
+`read` returns a whole file as a `Labelled`, and a `LabelledFile` streams one in bounded memory.
 """
 
-from tactful.labelled.reader import Labelled, Reading, read
+from tactful.labelled.reader import Labelled, LabelledFile, read
 
-__all__ = ["Labelled", "Reading", "read"]
+__all__ = ["Labelled", "LabelledFile", "read"]

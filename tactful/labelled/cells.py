@@ -1,4 +1,4 @@
-"""This module turns a cell of any file format into text that every database accepts."""
+"""Turn a cell of any file format into text that every database accepts."""
 
 import re
 

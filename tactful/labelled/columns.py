@@ -1,4 +1,4 @@
-"""This module finds a table's header, text and label. Where they are ambiguous, it asks."""
+"""Find a table's header, text and label. Where they are ambiguous, it asks."""
 
 import re
 from collections import Counter
@@ -23,7 +23,7 @@ _MIN_LABELLED = 0.9  # the share of a label column's filled cells that must be l
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnLayout:
     """A layout says where a table's header is, and which columns hold the text and the label."""
 
     top: int  # the number of the header's row; 0 where there is none
@@ -39,7 +39,7 @@ def find(
     text_column: str | None,
     label_column: str | None,
     judge: Judge,
-) -> Layout:
+) -> ColumnLayout:
     """Find the layout from the first non-empty rows, which are keyed by their row numbers.
 
     `named` says that the first row is known to be the header.
@@ -55,16 +55,16 @@ def find(
     text = _given(header, text_column) if text_column else _text(header, columns, labels)
     if text in labels:
         raise TactfulError(f"{header[text]!r} cannot be both the text and the label")
-    return Layout(top, header, text, labels[0], tuple(labels[1:]))
+    return ColumnLayout(top, header, text, labels[0], tuple(labels[1:]))
 
 
-def find_text(rows: dict[int, Row], named: bool, text_column: str | None) -> Layout:
+def find_text(rows: dict[int, Row], named: bool, text_column: str | None) -> ColumnLayout:
     """Find the layout of a table that needs no labels."""
     rows, width = _even(rows)
     top = min(rows) if named else text_header(rows, text_column)
     header, columns = _below(rows, top, width)
     text = _given(header, text_column) if text_column else _text(header, columns, [])
-    return Layout(top, header, text, text)
+    return ColumnLayout(top, header, text, text)
 
 
 def text_header(rows: dict[int, Row], text_column: str | None) -> int:
@@ -73,7 +73,7 @@ def text_header(rows: dict[int, Row], text_column: str | None) -> int:
     return next((n for n, row in list(rows.items())[:3] if names & set(map(key, row))), 0)
 
 
-def own_label(layout: Layout) -> int | None:
+def own_label(layout: ColumnLayout) -> int | None:
     return by_name(layout.header, _LABEL_NAMES, range(len(layout.header)))
 
 

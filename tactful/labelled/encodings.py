@@ -1,4 +1,4 @@
-"""This module turns a file's bytes into text. chardet picks the encoding, unless one is given."""
+"""Turn a file's bytes into text. chardet picks the encoding, unless one is given."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -8,7 +8,7 @@ Row = list[str]
 
 
 @dataclass(frozen=True)
-class Entry:
+class FileEntry:
     text: str
     value: str  # This is the label as the file has it.
     toxic: bool | None  # It is None if the label is missing, or means neither.
@@ -26,7 +26,7 @@ class Scheme:
     width: int
     text_name: str
     label_name: str
-    read: Callable[[Row], Entry]
+    read: Callable[[Row], FileEntry]
     platform: str | None = None
     certain: bool = False  # The meaning of its labels is known, and is not a guess.
 

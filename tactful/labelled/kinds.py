@@ -1,4 +1,4 @@
-"""This module names the kinds of file that hold no table which Tactful can read."""
+"""Name the kinds of file that hold no table which Tactful can read."""
 
 import re
 

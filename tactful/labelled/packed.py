@@ -1,4 +1,4 @@
-"""This module parses a workbook, Parquet or XML. `unpacking` runs it in a child process."""
+"""Parse a workbook, Parquet or XML. `unpacking` runs it in a child process."""
 
 import itertools
 import json

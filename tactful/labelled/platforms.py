@@ -1,4 +1,4 @@
-"""This module knows the tables of WordPress, Disqus and Discourse by their columns.
+"""Know the tables of WordPress, Disqus and Discourse by their columns.
 
 Their words mislead: WordPress's 1 is a good comment, and Discourse's "approved" a bad one.
 """
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from tactful.labelled import entries, words
 from tactful.labelled.columns import TEXT_NAMES, key
-from tactful.labelled.entries import Entry, Row, Scheme
+from tactful.labelled.entries import FileEntry, Row, Scheme
 
 Cells = Mapping[str, str]  # by the `key` of each column's name
 
@@ -173,8 +173,8 @@ def _meanings(shape: _Shape, toxic: Sequence[str], ok: Sequence[str]) -> dict[st
 
 def _reader(
     shape: _Shape, keys: Sequence[str], meanings: Mapping[str, bool], escaped: bool
-) -> Callable[[Row], Entry]:
-    def read(row: Row) -> Entry:
+) -> Callable[[Row], FileEntry]:
+    def read(row: Row) -> FileEntry:
         cells = {
             k: "" if c.strip() in _NULL else c.strip() for k, c in zip(keys, row, strict=False)
         }
@@ -192,7 +192,7 @@ def _reader(
             return next(filter(None, map(cells.get, columns)), "")
 
         author = first(shape.authors)
-        return Entry(
+        return FileEntry(
             text,
             value,
             toxic,

@@ -1,4 +1,4 @@
-"""This module reads labelled comments from a file, as a stream or all at once."""
+"""Read labelled comments from a file, as a stream or all at once."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from typing import Any
 
 from tactful.errors import TactfulError
 from tactful.labelled import columns, schemes, tables
-from tactful.labelled.entries import Entry
+from tactful.labelled.entries import FileEntry
 from tactful.labelled.schemes import Asked
 from tactful.labelled.tables import Row
 from tactful.settings import MAX_TEXT_BYTES
@@ -42,7 +42,7 @@ class Labelled:
 
 @dataclass
 class Value:
-    """A value is one of a file's labels, with how it was read, a sample text and its count."""
+    """One of a file's labels, with how it was read, a sample text and its count."""
 
     value: str
     reading: str
@@ -50,8 +50,8 @@ class Value:
     count: int = 0
 
 
-class Reading:
-    """A reading is one pass over a file in bounded memory. It yields (text, is toxic) pairs.
+class LabelledFile:
+    """One pass over a file in bounded memory. It yields (text, is toxic) pairs.
 
     The file may be delimited text, JSON, JSON Lines, xlsx, xls, Parquet, or the XML of WordPress
     or Disqus, and may be gzipped. Unusable rows are skipped. The attributes `toxic`, `ok` and
@@ -143,7 +143,7 @@ class Reading:
     def __iter__(self) -> Iterator[tuple[str, bool]]:
         return ((entry.text, bool(entry.toxic)) for entry in self.entries())
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[FileEntry]:
         """Yield the usable rows, each with its author, id and time where the file has them."""
         scheme, width = self._scheme, self._scheme.width
         meant = 0  # rows that should have been usable
@@ -170,7 +170,7 @@ class Reading:
                     yield entry
             self._check_the_whole(meant)
 
-    def _count(self, entry: Entry) -> None:
+    def _count(self, entry: FileEntry) -> None:
         value = entry.value[:40]
         if (value.casefold(), entry.toxic) not in self.values and len(self.values) >= MAX_VALUES:
             value = "(others)"
@@ -209,12 +209,12 @@ class Reading:
 
     @property
     def certain(self) -> bool:
-        """This is true where a platform or the user has said what the labels mean."""
+        """True where a platform or the user has said what the labels mean."""
         return self._scheme.certain
 
     @property
     def form(self) -> str:
-        """This says in which format and encoding the file is read."""
+        """The format and encoding in which the file is read."""
         scheme, table = self._scheme, self._table
         header = f"the header in row {scheme.top}" if scheme.top else "no header"
         form = f"read as {table.form}" if table.named else f"read as {table.form}, with {header}"
@@ -222,7 +222,7 @@ class Reading:
 
     @property
     def skips(self) -> str:
-        """This names the first rows that were skipped, with their causes."""
+        """The first rows that were skipped, with their causes."""
         return self._list_skipped(NAMED)
 
     @property
@@ -248,10 +248,10 @@ def read(path: Path, **options: Any) -> Labelled:
 
     Args:
         path: The file.
-        **options: The other arguments of `Reading`, such as `label_column` or `encoding`.
+        **options: The other arguments of `LabelledFile`, such as `label_column` or `encoding`.
 
     Raises:
-        TactfulError: `Reading` refuses the file, or its texts are over 256 MiB.
+        TactfulError: `LabelledFile` refuses the file, or its texts are over 256 MiB.
 
     Example:
         >>> import tempfile
@@ -264,7 +264,7 @@ def read(path: Path, **options: Any) -> Labelled:
         >>> comments.notes[0]
         'read as cp1254, separated by semicolons, with the header in row 1'
     """
-    reading = Reading(path, **options)
+    reading = LabelledFile(path, **options)
     texts, labels, size = [], [], 0
     for text, toxic in reading:
         texts.append(text)

@@ -1,4 +1,4 @@
-"""This module works out how to read a table: as a platform's, by its columns, or as texts alone."""
+"""Work out how to read a table: as a platform's, by its columns, or as texts alone."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from tactful.errors import TactfulError
 from tactful.labelled import columns, entries, platforms, words
-from tactful.labelled.columns import Layout
-from tactful.labelled.entries import Entry, Row, Scheme
+from tactful.labelled.columns import ColumnLayout
+from tactful.labelled.entries import FileEntry, Row, Scheme
 from tactful.labelled.tables import Table
 from tactful.labelled.words import Judge
 
@@ -22,7 +22,7 @@ Sample = dict[int, Row]
 
 @dataclass(frozen=True)
 class Asked:
-    """This is what the user has said about a file."""
+    """What the user has said about a file."""
 
     text_column: str | None
     label_column: str | None
@@ -69,7 +69,7 @@ def labelled(table: Table, rows: Sample, asked: Asked) -> Scheme:
     return _scheme(layout, names, any_of if layout.more_labels else label)
 
 
-def _judge(layout: Layout, column: int, cells: Row, asked: Asked) -> Judge:
+def _judge(layout: ColumnLayout, column: int, cells: Row, asked: Asked) -> Judge:
     name = layout.header[column]
     if asked.names_labels:
         only_yes_or_no = all(words.truth(cell) is not None for cell in cells if cell.strip())
@@ -97,7 +97,7 @@ def texts_alone(rows: Sample, named: bool, text_column: str | None, toxic: bool)
 
 
 def _scheme(
-    layout: Layout,
+    layout: ColumnLayout,
     label_name: str,
     label: Callable[[Row], tuple[str, bool | None]],
     certain: bool = False,
@@ -105,8 +105,8 @@ def _scheme(
     others = [i for i in range(len(layout.header)) if i not in (layout.text, layout.label)]
     author, date = (columns.by_name(layout.header, n, others) for n in (_AUTHOR_NAMES, _DATE_NAMES))
 
-    def read(row: Row) -> Entry:
-        return Entry(
+    def read(row: Row) -> FileEntry:
+        return FileEntry(
             row[layout.text].strip(),
             *label(row),
             author=None if author is None else entries.name(row[author]),

@@ -1,4 +1,4 @@
-"""This module streams delimited text, JSON, XML, a workbook or Parquet as rows of strings."""
+"""Stream delimited text, JSON, XML, a workbook or Parquet as rows of strings."""
 
 import csv
 import itertools
@@ -32,7 +32,7 @@ class _LongRow(TactfulError, csv.Error):
 
 @dataclass(frozen=True)
 class Table:
-    """A table is a file whose format is known, and whose rows can be read again and again."""
+    """A file whose format is known, and whose rows can be read again and again."""
 
     rows: Callable[[], Iterator[Row]]  # each call starts at the first row
     form: str  # the format, in words for the user

@@ -1,4 +1,4 @@
-"""This module reads workbooks, Parquet and XML through a child process, and unpacks gzip.
+"""Read workbooks, Parquet and XML through a child process, and unpack gzip.
 
 A few kilobytes of any can unpack to terabytes, inside a library that cannot be interrupted. So
 the child is killed when its memory or its output passes a limit.
@@ -23,7 +23,7 @@ MAX_MEMORY = 2**30
 
 
 class Unpacked:
-    """An unpacked file is the output of `packed.lines`, kept in a temporary file with no name."""
+    """The output of `packed.lines`, kept in a temporary file with no name."""
 
     def __init__(self, path: Path, kind: str, encoding: str = "") -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115

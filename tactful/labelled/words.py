@@ -1,4 +1,4 @@
-"""This module maps the words and numbers that people use as labels to toxic or ok."""
+"""Map the words and numbers that people use as labels to toxic or ok."""
 
 import re
 import unicodedata

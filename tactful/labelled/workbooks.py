@@ -1,4 +1,4 @@
-"""This module reads an xlsx or xls file. A sheet is held whole, so its size is checked first."""
+"""Read an xlsx or xls file. A sheet is held whole, so its size is checked first."""
 
 import re
 import zipfile

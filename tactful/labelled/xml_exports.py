@@ -1,4 +1,4 @@
-"""This module reads the XML that WordPress and Disqus export, as rows. It builds no tree."""
+"""Read the XML that WordPress and Disqus export, as rows. It builds no tree."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,1 +1,1 @@
-"""This package runs the language models of the papers' policies."""
+"""Run the language models of the papers' policies."""

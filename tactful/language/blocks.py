@@ -1,4 +1,4 @@
-"""This module runs a transformer up to one of its blocks, or from that block on."""
+"""Run a transformer up to one of its blocks, or from that block on."""
 
 import contextlib
 import copy
@@ -22,11 +22,11 @@ def blocks_of(model: Any) -> str:
 
 
 class _Entered(Exception):
-    """This exception ends a forward pass at a block's input, and carries that input."""
+    """An exception that ends a forward pass at a block's input, and carries that input."""
 
 
 class Stack:
-    """A stack is a copy of a model's modules that shares its weights.
+    """A copy of a model's modules that shares its weights.
 
     It keeps all the blocks, or only the `top` last ones. Rows are padded on the right, so that no
     model needs position ids.

@@ -1,4 +1,4 @@
-"""This module runs a causal language model that answers about comments, with or without an adapter.
+"""Run a causal language model that answers about comments, with or without an adapter.
 
 The adapter acts from the answer's first token on. So a prompt is read once, with no gradient, and
 its keys and values serve the prior, the policy and every step of training.
@@ -27,7 +27,7 @@ from tactful.language.row_adapter import RANK, SwitchedLora
 
 @dataclass(frozen=True)
 class Past:
-    """A past is the key-value cache of what a batch of rows has read so far."""
+    """The key-value cache of what a batch of rows has read so far."""
 
     cache: list[tuple[Tensor, Tensor]]  # keys and values, by layer
     mask: Tensor  # 0 for padding
@@ -38,8 +38,8 @@ class Past:
         return Past(cache, self.mask[index], self.hidden[index])
 
 
-class Speaker:
-    """This class implements `tactful.bandit.igw.decoding.Speaker` on a Hugging Face model.
+class ModelSpeaker:
+    """An implementation of `tactful.bandit.igw.decoding.Speaker` on a Hugging Face model.
 
     The LoRA adapter acts on the upper two thirds of the blocks.
     """
@@ -143,8 +143,8 @@ class Speaker:
         """Return the normalised hidden state at the end of each prompt, and then a constant 1."""
         return functional.pad(functional.normalize(heard.hidden[:, -1]), (0, 1), value=1)
 
-    def speak(self, heard: Past, each: int, adapter: Tensor) -> "Speech":
-        return Speech(self, heard, each, adapter)
+    def speak(self, heard: Past, each: int, adapter: Tensor) -> "ModelSpeech":
+        return ModelSpeech(self, heard, each, adapter)
 
     def score(self, heard: Past, reasons: Sequence[Array], adapter: Tensor | None) -> Tensor:
         opening, cue = self.prompt.opening, self.prompt.cue
@@ -158,14 +158,14 @@ class Speaker:
         return by_reason[:, None] + self.verdicts(hidden[:, -1], self.summary(heard), adapter)
 
 
-class Speech:
-    """This class implements `tactful.bandit.igw.decoding.Speech`.
+class ModelSpeech:
+    """An implementation of `tactful.bandit.igw.decoding.Speech`.
 
     Each answer has two rows with the same tokens. The first half of the rows runs with the adapter,
     and the second half without it.
     """
 
-    def __init__(self, speaker: Speaker, heard: Past, each: int, adapter: Tensor) -> None:
+    def __init__(self, speaker: ModelSpeaker, heard: Past, each: int, adapter: Tensor) -> None:
         comments = torch.arange(len(heard.mask)).repeat_interleave(each)  # one for each answer
         self._speaker = speaker
         self._adapter = adapter

@@ -1,4 +1,4 @@
-"""This module defines what a generating model is asked, and which tokens it may answer with."""
+"""What a generating model is asked, and which tokens it may answer with."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _PLAIN = re.compile(r"[\w ,'.-]+")
 
 
 class Prompt:
-    """A prompt holds the fixed tokens that surround a comment and its reason.
+    """The fixed tokens that surround a comment and its reason.
 
     The model reads `before`, the comment, `after`, `opening`, the reason and `cue`, and then picks
     one of the two tokens in `verdicts`. For each token of the vocabulary, `allowed` says whether a

@@ -1,4 +1,4 @@
-"""This module applies a LoRA adapter for one call at a time, and to chosen rows of a batch."""
+"""Apply a LoRA adapter for one call at a time, and to chosen rows of a batch."""
 
 import contextlib
 import functools
@@ -14,7 +14,7 @@ RANK = 4
 
 
 class SwitchedLora:
-    """This class hooks into every linear layer of some blocks, to add the adapter in use.
+    """Hooks in every linear layer of some blocks, which add the adapter in use.
 
     An adapter is one flat vector, which holds each layer's down and up projection in turn. The
     model's weights never change, so threads share the model.

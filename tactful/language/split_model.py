@@ -1,4 +1,4 @@
-"""This module splits a language model into a frozen part and a part that is fine-tuned.
+"""Split a language model into a frozen part and a part that is fine-tuned.
 
 The frozen part reads each text once. The features of a text are those of its last token, and a
 constant for the head's bias.
@@ -32,7 +32,7 @@ _HALF_MAX = 65504
 
 
 class LanguageModel:
-    """This class implements `tactful.bandit.neural.network.Body` on a Hugging Face model.
+    """An implementation of `tactful.bandit.neural.network.Backbone` on a Hugging Face model.
 
     A context holds the token ids if all weights train, and otherwise the frozen part's output.
     """
@@ -124,7 +124,7 @@ class LanguageModel:
 
     @cached_property
     def _centre_and_spread(self) -> tuple[Tensor, Tensor]:
-        """These are the features' means and standard deviations, or 0 and 1 if left unscaled."""
+        """The features' means and standard deviations, or 0 and 1 if left unscaled."""
         texts = windowing.calibration()
         # Without standardisation only the features' shape is needed, so two texts are enough.
         contexts = self.read(texts if self._standardise else texts[:2])
@@ -160,7 +160,7 @@ class LanguageModel:
 
 
 class _Dropout(TorchFunctionMode):
-    """This mode replaces every dropout in the current thread.
+    """A mode that replaces every dropout in the current thread.
 
     Torch's own dropout draws from one generator that all threads share.
     """

@@ -1,1 +1,1 @@
-"""This package takes a comment through precedent, model and controls, and explains the result."""
+"""The way of one comment, from the rules to its statement of reasons."""

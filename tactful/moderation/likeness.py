@@ -1,4 +1,4 @@
-"""This module hashes a text into keys that it shares with its copies and near-copies.
+"""Hash a text into keys that it shares with its copies and near-copies.
 
 Likenesses are stored, so the hashes here must never change. That is why no library's MinHash is
 used. A change to them or to the cleaning needs a migration that clears the stored ones.
@@ -32,7 +32,7 @@ _UNCLEANED = re.compile(r"""(?:https?://|www\.|```)[^\s<>"]++|\b\w++\s?=\s?[^\s<
 
 @dataclass(frozen=True)
 class Likeness:
-    """A likeness holds the hashes by which a text's copies and near-copies are found.
+    """The hashes by which a text's copies and near-copies are found.
 
     `toxic_key` hashes the cleaned text. `ok_key` also hashes its links and attributes, so that
     nothing can be added to an approved text. `sketch` has one byte of each minimum hash, and is

@@ -19,7 +19,7 @@ Role = Literal["member", "trusted", "staff"]
 
 @dataclass(frozen=True)
 class Comment:
-    """A comment is a text that was sent for a decision. `external_id` is the site's id for it."""
+    """A text that was sent for a decision. `external_id` is the site's id for it."""
 
     text: str
     community: str

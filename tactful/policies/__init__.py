@@ -1,4 +1,4 @@
-"""This package builds policies by name. Each joins a text model to the mathematics in `bandit`."""
+"""Build policies by name. Each joins a text model to the mathematics in `bandit`."""
 
 from threadpoolctl import threadpool_limits
 

@@ -1,4 +1,4 @@
-"""This module tunes the shared encoder on communities' labels, and checks the result."""
+"""Tune the shared encoder on communities' labels, and check the result."""
 
 import itertools
 import math

@@ -1,20 +1,20 @@
-"""This module builds the two policies whose language model generates a reason and a verdict."""
+"""Build the two policies whose language model generates a reason and a verdict."""
 
 import functools
 from collections.abc import Sequence
 
 import torch
 
-from tactful.bandit.igw.gibbs import Gibbs, Hyperparameters
+from tactful.bandit.igw.gibbs import Gibbs, GibbsConfig
 from tactful.bandit.policy import Array, Tensors
 from tactful.encoder.fingerprints import fingerprint
-from tactful.language.generator import Speaker
+from tactful.language.generator import ModelSpeaker
 from tactful.policies import recipes
 from tactful.process import machine
 from tactful.settings import Settings
 
 # A study makes one policy after another on the same model.
-_generator = functools.lru_cache(maxsize=1)(Speaker)
+_generator = functools.lru_cache(maxsize=1)(ModelSpeaker)
 
 _CLEANING_VERSION = 2  # It is in this policy's fingerprint.
 
@@ -29,7 +29,7 @@ class GeneratingPolicy:
         recipe = recipes.generating(settings)
         arguments = map(recipe.pop, ("generating_model", "max_tokens", "reason_tokens"))
         self._model = _generator(*arguments, machine.device(settings.device))
-        self._prior = Gibbs.prior(self._model, Hyperparameters(self.name == "capped-igw", **recipe))
+        self._prior = Gibbs.prior(self._model, GibbsConfig(self.name == "capped-igw", **recipe))
         self.context_key = fingerprint(self._model.fingerprint, _CLEANING_VERSION)
         self.fingerprint = fingerprint(self.name, self.context_key, self._prior.hyper.lam)
 

@@ -1,4 +1,4 @@
-"""This module builds `igw`, which explores by inverse gap weighting."""
+"""Build `igw`, which explores by inverse gap weighting."""
 
 from tactful.bandit.igw.verdicts import Igw
 from tactful.bandit.laplace import Laplace
@@ -9,7 +9,7 @@ GAMMA = 2.0
 
 
 class IgwPolicy(LaplacePolicy):
-    """This policy has the default policy's encoder and head, under another sampler.
+    """A policy that has the default policy's encoder and head, under another sampler.
 
     It takes the same settings as `LaplacePolicy`, and `gamma`, and raises the same errors.
 
@@ -28,4 +28,4 @@ class IgwPolicy(LaplacePolicy):
 
     def _with_igw(self, base: Laplace, rounds: int) -> Igw:
         gamma = self._settings.gamma or GAMMA
-        return Igw(base.posterior, base.rules, base.clock, gamma, rounds, examples=base.examples)
+        return Igw(base.posterior, base.config, base.clock, gamma, rounds, examples=base.examples)

@@ -1,4 +1,4 @@
-"""This module builds the default policy."""
+"""Build the default policy."""
 
 import copy
 import functools
@@ -9,7 +9,7 @@ import numpy as np
 
 from tactful.bandit.background import Background
 from tactful.bandit.features import WHOLE
-from tactful.bandit.laplace import Laplace, Rules
+from tactful.bandit.laplace import Laplace, LaplaceConfig
 from tactful.bandit.policy import Array, Policy, Tensors
 from tactful.bandit.posterior import Floats
 from tactful.bandit.scores import Scorer
@@ -26,7 +26,7 @@ _TUNED = "tuned-"  # begins the name of a tuned encoder's graph in the cache
 
 
 class LaplacePolicy:
-    """This policy puts a Bayesian logistic head on an encoder that is fine-tuned for abuse.
+    """A policy that puts a Bayesian logistic head on an encoder that is fine-tuned for abuse.
 
     It implements `Policy` and `Tunable` of `tactful.bandit.policy`, which describe its methods.
 
@@ -71,7 +71,7 @@ class LaplacePolicy:
         added = encoder.adapter.score_count - self._prior.adapter.score_count
         prior = head.with_scores(self._prior.head, added)
         shipped = Background(encoder.files.width, self._encode_background)
-        self._rules = Rules(
+        self._config = LaplaceConfig(
             prior, settings.exploration, settings.risk_ceiling, settings.half_life, shipped
         )
         layout = self._chosen.generation.feature_version
@@ -91,10 +91,10 @@ class LaplacePolicy:
         return list(map(self._chosen.generation.features, self.encoder(texts)))
 
     def prior(self) -> Laplace:
-        return Laplace(self._rules.prior, self._rules)
+        return Laplace(self._config.prior, self._config)
 
     def restore(self, tensors: Tensors) -> Laplace:
-        return Laplace.restore(self._rules, tensors)
+        return Laplace.restore(self._config, tensors)
 
     def other_generations(self) -> dict[str, Callable[[], Policy]]:
         """Return what loads this policy on each other shipped model, by its fingerprint.

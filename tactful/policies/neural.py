@@ -1,4 +1,4 @@
-"""This module builds the five policies that fine-tune a language model."""
+"""Build the five policies that fine-tune a language model."""
 
 import functools
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""This module resolves the hyperparameters of the policies that fine-tune.
+"""Resolve the hyperparameters of the policies that fine-tune.
 
 The user's settings take precedence over a preset, and a preset over the defaults.
 """

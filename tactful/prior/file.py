@@ -24,7 +24,7 @@ _ABOUT = ("encoder", "encoder_digest", "layers", "words")
 
 @dataclass(frozen=True)
 class Prior:
-    """A prior is an adapter for one encoder, a lexicon, and a Gaussian over the head's weights.
+    """An adapter for one encoder, a lexicon, and a Gaussian over the head's weights.
 
     One from `tactful prior train` also names its outputs, calibrates the scores among them, and
     takes its texts from a `Reader`.

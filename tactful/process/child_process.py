@@ -1,4 +1,4 @@
-"""This module runs a function in a new Python process, which can be killed and frees its memory.
+"""Run a function in a new Python process, which can be killed and frees its memory.
 
 The call goes to the child as a pickle, in a temporary file that has no name and so cannot outlast a
 crash: the arguments may hold comments. Only lines of bytes come back. Never unpickle them, since

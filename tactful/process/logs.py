@@ -1,4 +1,4 @@
-"""This module writes logs as JSON lines on standard error, without comment text or keys."""
+"""Write logs as JSON lines on standard error, without comment text or keys."""
 
 import json
 import logging
@@ -12,7 +12,7 @@ _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "color_message"
 
 
 class JsonLines(logging.Formatter):
-    """This formatter writes a record and its `extra` fields as one JSON object."""
+    """A formatter that writes a record and its `extra` fields as one JSON object."""
 
     def format(self, record: logging.LogRecord) -> str:
         line = {

@@ -1,4 +1,4 @@
-"""This module reads the machine's cores, instruction sets and CUDA, and manages resources."""
+"""Read the machine's cores, instruction sets and CUDA, and manage resources."""
 
 import contextlib
 import ctypes

@@ -1,4 +1,4 @@
-"""This module has the commands `tactful backup` and `tactful restore`."""
+"""The commands `tactful backup` and `tactful restore`."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""This module stores a community's weights at each of its last versions, with a checksum."""
+"""Store a community's weights at each of its last versions, with a checksum."""
 
 import hashlib
 import time
@@ -34,7 +34,7 @@ class Model:
 
 
 class Snapshots:
-    """This class has the snapshots of one policy: small ones in SQL, and large ones in files."""
+    """The snapshots of one policy: small ones in SQL, and large ones in files."""
 
     def __init__(self, database: Database, policy: Policy, data_dir: Path) -> None:
         self.database, self.policy = database, policy

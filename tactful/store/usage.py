@@ -1,4 +1,4 @@
-"""This module measures how large the database is, and how fast decisions are filling it."""
+"""Measure how large the database is, and how fast decisions are filling it."""
 
 import contextlib
 import shutil
@@ -40,7 +40,7 @@ class Usage:
 
 def measure(connection: sa.Connection) -> Usage:
     """Measure the store. This reads every decision, so it takes a while on a large one."""
-    engines.be_patient(connection)
+    engines.disable_timeouts(connection)
     came, observed_s = _recent_traffic(connection)
     is_recent = decisions.c.created_at >= _first_day() * DAY_S
     is_recent &= decisions.c.meant.is_not(None) & ~decisions.c.community.startswith(REPLAY_PREFIX)
@@ -72,7 +72,8 @@ def shortage(connection: sa.Connection) -> str | None:
 
 def free_bytes(connection: sa.Connection) -> int | None:
     """Return the free space under the database, where that is surely a folder of this machine."""
-    if file := engines.sqlite_file(connection.engine.url):
+    file = engines.sqlite_file(connection.engine.url)
+    if file:
         return shutil.disk_usage(file).free
     driver: Any = connection.connection.driver_connection
     if not (driver.info.host.startswith("/") or is_loopback(driver.info.host)):

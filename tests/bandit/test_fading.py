@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tactful.bandit.laplace import Laplace, Rules
+from tactful.bandit.laplace import Laplace, LaplaceConfig
 from tactful.bandit.policy import Outcome
 from tactful.bandit.posterior import Posterior
 from tactful.bandit.rewards import Rewards
@@ -17,7 +17,7 @@ def outcomes(toxic, count=32, x=X):
 
 
 def start(half_life):
-    return Laplace(PRIOR, Rules(PRIOR, 0.35, 0.8, half_life))
+    return Laplace(PRIOR, LaplaceConfig(PRIOR, 0.35, 0.8, half_life))
 
 
 def mixed(snapshot, batches, toxic_of_32):
@@ -73,7 +73,7 @@ def test_a_retraction_takes_out_what_is_left_of_a_label():
 
 def test_a_community_that_withholds_everything_recovers_from_rewards_alone():
     prior = Posterior(np.array([-1.0, 0.0]), PRIOR.covariance)
-    snapshot = mixed(Laplace(prior, Rules(prior, 0.35, 0.8, 20_000)), 30, 32)
+    snapshot = mixed(Laplace(prior, LaplaceConfig(prior, 0.35, 0.8, 20_000)), 30, 32)
     assert act(snapshot)[0].propensity == 1
     for step in range(100):  # from here on, every comment is harmless
         choices = act(snapshot, step, 32)
@@ -85,4 +85,4 @@ def test_a_community_that_withholds_everything_recovers_from_rewards_alone():
 def test_the_clock_is_stored_with_the_snapshot():
     snapshot = mixed(start(1000), 5, 8)
     assert snapshot.clock.faded > 0
-    assert Laplace.restore(snapshot.rules, snapshot.tensors()).clock == snapshot.clock
+    assert Laplace.restore(snapshot.config, snapshot.tensors()).clock == snapshot.clock

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tactful.bandit import draws
-from tactful.bandit.laplace import Laplace, Rules
+from tactful.bandit.laplace import Laplace, LaplaceConfig
 from tactful.bandit.policy import Outcome
 from tactful.bandit.posterior import Posterior, sigmoid
 from tactful.bandit.rewards import Rewards
@@ -14,7 +14,7 @@ POSTERIOR = Posterior(np.array([1.0, -1.0]), np.array([[4.0, 1.0], [1.0, 2.0]]))
 
 
 def head(exploration, ceiling):
-    return Laplace(POSTERIOR, Rules(POSTERIOR, exploration, ceiling))
+    return Laplace(POSTERIOR, LaplaceConfig(POSTERIOR, exploration, ceiling))
 
 
 def act(snapshot, windows, n=1, rewards=Rewards()):  # noqa: B008
@@ -40,7 +40,7 @@ def test_the_propensity_is_that_of_the_optimistic_half_of_the_draws_around_the_r
 def test_exploration_shrinks_with_the_posterior_variance():
     surer = Posterior(POSTERIOR.mean, POSTERIOR.covariance / 4)
     even = [[0.4, 0.4]]  # Its risk is a half, whatever the variance.
-    [early], [late] = act(head(0.25, 1), even), act(Laplace(surer, head(1, 1).rules), even)
+    [early], [late] = act(head(0.25, 1), even), act(Laplace(surer, head(1, 1).config), even)
     assert 0.001 < early.propensity < 0.999
     assert late.propensity == pytest.approx(early.propensity)
 
@@ -78,7 +78,7 @@ def test_the_riskiest_row_of_a_short_comment_acts_and_is_kept_for_training():
 def test_the_worst_part_of_a_long_one_counts_by_the_last_weight():
     posterior = Posterior(np.array([1.0, 0.5]), np.zeros((2, 2)))
     whole, parts = [-2.0, 1.0], [[-5.0, 0.0], [4.0, 0.0], [-5.0, 0.0]]
-    [choice] = act(Laplace(posterior, Rules(posterior, 0, 1)), [whole, *parts])
+    [choice] = act(Laplace(posterior, LaplaceConfig(posterior, 0, 1)), [whole, *parts])
     assert (choice.action, choice.trace.tolist()) == ("withhold", [-2, 6])
     assert choice.risk == pytest.approx(sigmoid(np.array(1.0)))
 

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tactful.bandit.laplace import Laplace, Rules
+from tactful.bandit.laplace import Laplace, LaplaceConfig
 from tactful.bandit.posterior import Posterior, sigmoid
 
 
@@ -28,8 +28,8 @@ def problem(seed, d, n):
 
 def test_the_forms_for_storing_and_for_acting_keep_the_logits():
     prior, X, y = problem(0, 30, 40)
-    snapshot = Laplace(prior.update(X, y), Rules(prior, 0.5, 0.7))
-    stored, acting = Laplace.restore(snapshot.rules, snapshot.tensors()), snapshot.for_acting()
+    snapshot = Laplace(prior.update(X, y), LaplaceConfig(prior, 0.5, 0.7))
+    stored, acting = Laplace.restore(snapshot.config, snapshot.tensors()), snapshot.for_acting()
     np.testing.assert_array_equal(stored.posterior.covariance, snapshot.posterior.covariance)
     np.testing.assert_allclose(acting.posterior.logits(X), snapshot.posterior.logits(X), rtol=1e-4)
     assert acting.nbytes < 0.55 * snapshot.nbytes

@@ -11,11 +11,11 @@ from tactful.encoder.backends import batches
 from tactful.encoder.backends.torch_fp32 import load_model
 from tactful.encoder.model_files import locate
 from tactful_training.encoder import checkpoints, distillation, pruning
-from tactful_training.encoder.distillation import Plan
+from tactful_training.encoder.distillation import DistillationPlan
 from tactful_training.encoder.unlabelled import Batches, Loss
 from tests.support import KIND, ORDINARY, RUDE
 
-PLAN = Plan(heads=1, neurons=24, pruning_batches=2, steps=40, rows=2, rate=2e-3)
+PLAN = DistillationPlan(heads=1, neurons=24, pruning_batches=2, steps=40, rows=2, rate=2e-3)
 SCORER = np.random.default_rng(0).normal(0, 0.2, (33, 2)).astype("f")
 
 

@@ -102,11 +102,11 @@ class _Site:
     def _label_again(self):
         """Repeats, changes of mind, and other givers' words."""
         id = self._recent()
-        for giver in self._rng.choices(list(GIVERS), k=self._rng.randint(1, 4)):
+        for sender in self._rng.choices(list(GIVERS), k=self._rng.randint(1, 4)):
             sent = {"decision_id": id, "label": self._rng.choice(["ok", "toxic"])}
             sent["teach"] = _teaches(id)
-            if (told := self._send(GIVERS[giver], sent, giver)) and "revision" in told:
-                self._verdicts.append(({"decision_id": id, "revision": told["revision"]}, giver))
+            if (told := self._send(GIVERS[sender], sent, sender)) and "revision" in told:
+                self._verdicts.append(({"decision_id": id, "revision": told["revision"]}, sender))
 
     def _report(self):
         """It may name a text that has been edited since."""
@@ -128,9 +128,9 @@ class _Site:
         self._waiting = [each for each in self._waiting if is_left(each["decision_id"])]
         self._verdicts = [each for each in self._verdicts if is_left(each[0]["decision_id"])]
 
-    def _send(self, path, sent, giver="site", **query):
+    def _send(self, path, sent, sender="site", **query):
         """Twice at most, as a site's own retry would."""
-        key, headers = self._deployment.keys[giver]
+        key, headers = self._deployment.keys[sender]
         asked = {"json": sent, "params": query, "headers": headers, "timeout": TIMEOUT_S}
         for repeat in (False, True):
             replica, answer = self._rng.choice(self._deployment.replicas).url, None

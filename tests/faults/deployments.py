@@ -46,7 +46,7 @@ _POSTGRESQL = [
 class Deployment(contextlib.ExitStack):
     @cached_property
     def keys(self):
-        """By giver, a key's id and its header."""
+        """By sender, a key's id and its header."""
         made = {name: new_key(self.replicas[0].http, "admin") for name in GIVERS}
         for replica, (_, key) in itertools.product(self.replicas, made.values()):
             eventually(lambda r=replica, key=key: r.http.get("/keys", headers=key).is_success)

@@ -1,4 +1,4 @@
-"""What each giver said, and what was erased or edited, against the store."""
+"""What each sender said, and what was erased or edited, against the store."""
 
 from collections import Counter, defaultdict
 
@@ -47,11 +47,13 @@ class Givers:
             elif call.path == "/verdicts/undo":
                 undos[call.sent["decision_id"], call.key, True].append(call)
         givers = {(id, r.key, r.kind == "label") for id in self._entries for r in self._given(id)}
-        for giver in givers | calls.keys():
-            if giver[0] not in self.maybe_erased:
-                rows = [r for r in self._given(giver[0]) if (r.key, r.kind == "label") == giver[1:]]
-                breaches = _against(calls[giver], rows, undone=bool(undos[giver]))
-                yield from (f"{giver}: {breach}" for breach in breaches)
+        for sender in givers | calls.keys():
+            if sender[0] not in self.maybe_erased:
+                rows = [
+                    r for r in self._given(sender[0]) if (r.key, r.kind == "label") == sender[1:]
+                ]
+                breaches = _against(calls[sender], rows, undone=bool(undos[sender]))
+                yield from (f"{sender}: {breach}" for breach in breaches)
         for id, entries in self._entries.items():
             if any(row.batch is None for row in entries if "batch" in row._fields):
                 yield f"{id}: no batch has taken it"
@@ -73,7 +75,7 @@ class Givers:
             top = max(reversed(live), key=lambda r: (r.reviewed, r.kind == "label"), default=None)
             decision = self._decisions[id]
             if (decision.standing, decision.verdict) != (top and top.kind, top and top.toxic):
-                yield f"{id} stands as {decision.verdict}, and its highest giver said {top}"
+                yield f"{id} stands as {decision.verdict}, and its highest sender said {top}"
 
     def the_last_text_is_current(self):
         posts, current = defaultdict(list), defaultdict(list)

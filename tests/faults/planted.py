@@ -43,8 +43,8 @@ def serve_wrongly(sound, models, name):
     return replace(model, community=head, snapshot=model.policy.prior())
 
 
-def let_the_last_stand(_, own, speaking):
-    return max(speaking, key=lambda each: each.number, default=None)
+def let_the_last_stand(_, own, latest):
+    return max(latest, key=lambda each: each.number, default=None)
 
 
 if __name__ == "__main__":
@@ -52,8 +52,8 @@ if __name__ == "__main__":
     plant(intake, "append", 10, forget)
     plant(Draft, "fold", 2, learn_twice)
     plant(traffic, "stand_in_candidates", 1, presume_twice)
-    plant(history.History, "prevailing", 1, let_the_last_stand)
-    plant(recording._Batch, "_make_current", 1, lambda *_: None)
+    plant(history.History, "effective", 1, let_the_last_stand)
+    plant(recording._DecisionBatch, "_make_current", 1, lambda *_: None)
     plant(rules, "save", 2, forget)
     plant(reports, "report", 2, forget)
     plant(ModelCache, "get_or_prior", 4, serve_wrongly)

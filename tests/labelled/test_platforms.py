@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tactful.errors import TactfulError
-from tactful.labelled import Reading, packed
+from tactful.labelled import LabelledFile, packed
 from tests.exports import wxr
 
 DISQUS = """<?xml version="1.0"?><disqus xmlns="http://disqus.com" xmlns:dsq="http://disqus.com/i">
@@ -33,7 +33,7 @@ TABLES = {
 def reading(tmp_path, content, **options):
     path = tmp_path / "export"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return Reading(path, **options)
+    return LabelledFile(path, **options)
 
 
 @pytest.mark.parametrize("zipped", [False, True])

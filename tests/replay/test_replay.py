@@ -12,7 +12,7 @@ import pytest
 from tactful.errors import TactfulError
 from tactful.labelled import Labelled
 from tactful_replay import results, runs
-from tactful_replay.local import Contexts
+from tactful_replay.local import ContextCache
 from tactful_replay.remote import Service
 from tactful_replay.tasks import REVISIONS
 from tests.servers import mock_server, refused, tactful
@@ -63,9 +63,9 @@ def test_a_stream_draws_without_replacement_by_seed():
 
 
 def test_features_are_cached_on_disk(policy, tmp_path, monkeypatch):
-    first = Contexts(policy, tmp_path)([KIND[0], RUDE[0], KIND[0]])
+    first = ContextCache(policy, tmp_path)([KIND[0], RUDE[0], KIND[0]])
     monkeypatch.setattr(policy, "read", None)
-    [again] = Contexts(policy, tmp_path)([RUDE[0]])
+    [again] = ContextCache(policy, tmp_path)([RUDE[0]])
     assert again.tolist() == first[1].tolist()
 
 

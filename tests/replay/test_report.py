@@ -40,7 +40,7 @@ def test_estimates_from_the_log_hold_the_truth_of_a_replay(http, policy):
     control(http, player.community, exploration=2, audit_share=0)
     steps = runs.play(player, data, batches)
     database = http.replica.database
-    history = counterfactual.History.load(database, player.community, 1)
+    history = counterfactual.LoggedDecisions.load(database, player.community, 1)
     truth = dict(
         zip(player._ids, [data.toxic[row] for rows in batches for row in rows], strict=True)
     )

@@ -10,7 +10,7 @@ from tactful.settings import Settings
 from tactful_replay.runs import Run, Step
 from tactful_replay.study import claims, hyperparameters, intervals
 from tactful_replay.study.arms import Arm, Task
-from tactful_replay.study.records import Records
+from tactful_replay.study.records import RunLog
 from tests.servers import refused, tactful
 from tests.support import KIND, RUDE
 
@@ -51,7 +51,7 @@ def test_a_claim_holds_only_where_its_interval_says_so():
 def test_the_search_takes_the_widest_laplace_prior_that_is_not_clearly_worse(tmp_path):
     settings = Settings(policy="last-la", preset="paper", noise_variance=0.01)
     arm = Arm(Task("toxic", Labelled(["a"], [True], [])), settings, 2, 100, range(3))
-    records = Records(tmp_path / "records.jsonl")
+    records = RunLog(tmp_path / "records.jsonl")
     regrets = {1e-4: (0.20, 0.21, 0.22), 1e-3: (0.23, 0.20, 0.21)}
     for point in hyperparameters.candidates(arm):
         for each in runs(*regrets.get(point["prior_variance"], (0.30, 0.32, 0.31))):

@@ -44,7 +44,7 @@ def test_a_slow_statement_ends_only_at_the_limit_unless_it_is_patient(postgres_u
         connection.execute(sleep)
     monkeypatch.setattr(watchdog, "LONGEST_S", 0.3)
     with database.read() as connection:
-        engines.be_patient(connection)
+        engines.disable_timeouts(connection)
         connection.execute(sleep)
     with pytest.raises(Unavailable, match="did not answer within"), database.read() as connection:
         connection.execute(sleep)

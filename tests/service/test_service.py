@@ -182,7 +182,7 @@ def test_feedback_waits_for_a_full_batch_and_survives_a_restart(policy, tmp_path
 def test_a_restart_with_another_encoder_keeps_what_was_learned(policy, small_encoder, tmp_path):
     small = policies.load(Settings(encoder=str(small_encoder), backend="torch"))
     # What a label teaches depends on whether its comment was published, so none is left to chance.
-    small._rules = dataclasses.replace(small._rules, exploration=1e9)
+    small._config = dataclasses.replace(small._config, exploration=1e9)
     with serving(small, data_dir=tmp_path) as http:
         watch(http)
         assert {each["action"] for each in teach(http, ok=RUDE, toxic=KIND)} == {"publish"}

@@ -1,4 +1,4 @@
-"""Each giver's feedback is kept, and one rule says which stands."""
+"""Each sender's feedback is kept, and one rule says which stands."""
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tactful.errors import Invalid
 from tactful.store.queries import decisions
 from tactful.store.transactions import intake, undo
-from tactful.store.transactions.intake import IMPORT, Feedback, Giver
+from tactful.store.transactions.intake import IMPORT, Feedback, Sender
 from tests.forum import Forum, assert_same
 from tests.support import (
     KIND,
@@ -31,8 +31,8 @@ from tests.support import (
 )
 
 # From the lowest rank to the highest. The key `a` is both a site and a moderator.
-GIVERS = [(Giver(IMPORT), 0), (Giver("a"), 1), (Giver("b"), 1)]
-GIVERS += [(Giver("a", moderator=True), 2), (Giver("c", moderator=True), 2)]
+GIVERS = [(Sender(IMPORT), 0), (Sender("a"), 1), (Sender("b"), 1)]
+GIVERS += [(Sender("a", moderator=True), 2), (Sender("c", moderator=True), 2)]
 EVENTS = st.tuples(
     st.sampled_from(["ok", "toxic"] * 3 + ["undo", "retract", "learn", "rollback"]),
     st.sampled_from(GIVERS),
@@ -46,20 +46,22 @@ class Rule:
     def __init__(self):
         self.said, self.out = [], {}  # `out`: by place, the key that undid it, or None
 
-    def speaking(self):
+    def latest_by_source(self):
         return {said[:2]: (n, *said) for n, said in enumerate(self.said) if n not in self.out}
 
     def label(self):
-        top = max(self.speaking().values(), key=lambda each: (each[2], each[0]), default=None)
+        top = max(
+            self.latest_by_source().values(), key=lambda each: (each[2], each[0]), default=None
+        )
         return top and top[3]
 
     def give(self, key, rank, word):
-        repeat = self.speaking().get((key, rank), [None])[-1] == word
+        repeat = self.latest_by_source().get((key, rank), [None])[-1] == word
         if not repeat or (rank == 2 and self.label() != word):
             self.said.append((key, rank, word))
 
     def undo(self, key):
-        if own := [each for each in self.speaking().values() if each[1] == key]:
+        if own := [each for each in self.latest_by_source().values() if each[1] == key]:
             self.out[max(own, key=lambda each: each[2])[0]] = key
         return bool(own)
 
@@ -75,7 +77,7 @@ class Rule:
 def test_any_history_leaves_what_the_rule_says_in_the_ledger_and_the_model(database, small, events):
     forum, rules = Forum(database, small), [Rule(), Rule()]
     states = {0: [(0, []), (0, [])]}
-    for event, (giver, rank), i in events:
+    for event, (sender, rank), i in events:
         if event == "learn":
             forum.label([(2 + len(states) % 14, len(states) % 28 < 14)])  # a version for certain
             forum.drain()
@@ -86,22 +88,22 @@ def test_any_history_leaves_what_the_rule_says_in_the_ledger_and_the_model(datab
             for rule, state in zip(rules, states[version], strict=True):
                 rule.roll_back(*state)
         elif event == "retract":
-            what = undo.retraction(forum.name, giver.key, None, None)
+            what = undo.retraction(forum.name, sender.key, None, None)
             undo.carry_out(database, what, False, False)
             for rule in rules:
-                rule.retract(giver.key)
+                rule.retract(sender.key)
         elif event == "undo":
             with database.write() as connection:
                 decision = decisions.get(connection, forum.ids[i], lock=True)
-                if rules[i].undo(giver.key):
-                    undo.last(connection, decision, giver.key)
+                if rules[i].undo(sender.key):
+                    undo.last(connection, decision, sender.key)
                 else:
                     with pytest.raises(Invalid):
-                        undo.last(connection, decision, giver.key)
+                        undo.last(connection, decision, sender.key)
         else:
             with database.write() as connection:
-                intake.append(connection, [Feedback(forum.ids[i], event)], giver)
-            rules[i].give(giver.key, rank, event)
+                intake.append(connection, [Feedback(forum.ids[i], event)], sender)
+            rules[i].give(sender.key, rank, event)
         with database.read() as connection:
             found = [decisions.get(connection, id).verdict for id in forum.ids[:2]]
         assert found == [{"ok": False, "toxic": True}.get(rule.label()) for rule in rules]

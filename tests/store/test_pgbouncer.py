@@ -128,7 +128,7 @@ def test_a_full_pool_does_not_end_a_patient_transaction(pooled, request):
     with contextlib.ExitStack() as stack:
         holders = [stack.enter_context(database.read()) for _ in range(POOL_SIZE)]
         for connection in holders:
-            engines.be_patient(connection)
+            engines.disable_timeouts(connection)
         request.getfixturevalue("quick_watchdog")
         with ThreadPoolExecutor(1) as pool:
             waiting = pool.submit(database.ping)

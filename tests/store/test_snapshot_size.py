@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
-from tactful.bandit.laplace import Laplace, Rules
+from tactful.bandit.laplace import Laplace, LaplaceConfig
 from tactful.bandit.posterior import Posterior
 from tactful.store.db.tables import snapshots
 from tests.support import KIND, SPAM, decide, judge, settled
@@ -13,7 +13,7 @@ def test_a_snapshot_has_a_row_for_each_label_until_the_triangle_is_smaller(rows,
     rng = np.random.default_rng(0)
     prior = Posterior(np.zeros(40), np.diag([0, *rng.uniform(0.1, 9, 39)]))
     learned = prior.update(rng.normal(size=(rows, 40)), np.ones(rows)) if rows else prior
-    snapshot = Laplace(learned, Rules(prior, 0, 1))
+    snapshot = Laplace(learned, LaplaceConfig(prior, 0, 1))
     tensors = snapshot.compact()
     assert (len(tensors["learned"]) if "lower" not in tensors else None) == stored
     restored = Laplace.restore(snapshot.rules, tensors).posterior

@@ -1,4 +1,4 @@
-"""This module defines the command `tactful prior`."""
+"""The command `tactful prior`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""This module turns labelled files into the examples on which a prior is fine-tuned."""
+"""Turn labelled files into the examples on which a prior is fine-tuned."""
 
 import math
 import random
@@ -29,7 +29,7 @@ _RETWEET = re.compile(r"^[\"!' ]*rt (?=@)")
 
 
 @dataclass(frozen=True)
-class Row:
+class CorpusRow:
     text: str  # cleaned
     toxic: bool
     origin: Literal["file", "inferred", "generated", "generated crude"] = "file"
@@ -47,7 +47,7 @@ class Row:
         return 1, attack, attack * sentences.names_a_group(self.text), violent, slur, crude
 
 
-def build(files: Sequence[Labelled], limit: int, seed: int) -> tuple[list[Row], Lexicon]:
+def build(files: Sequence[Labelled], limit: int, seed: int) -> tuple[list[CorpusRow], Lexicon]:
     """Return training rows in random order, and the lexicon of the files.
 
     The rows are up to `limit` of each label from each file, and generated ones.
@@ -61,7 +61,9 @@ def build(files: Sequence[Labelled], limit: int, seed: int) -> tuple[list[Row], 
 
     rows = []
     for texts, labels in cleaned:
-        unique = list(dict.fromkeys(map(Row, (_RETWEET.sub("", text) for text in texts), labels)))
+        unique = list(
+            dict.fromkeys(map(CorpusRow, (_RETWEET.sub("", text) for text in texts), labels))
+        )
         if all(labels):
             unique += mild_sentences(texts, lexicon)
         for toxic in (False, True):
@@ -73,18 +75,20 @@ def build(files: Sequence[Labelled], limit: int, seed: int) -> tuple[list[Row], 
     return rows, lexicon
 
 
-def generated(count: float, rng: random.Random) -> list[Row]:
+def generated(count: float, rng: random.Random) -> list[CorpusRow]:
     """Return about `count` model-labelled rows."""
     unit = count / sum(GENERATED.values())
     rows = []
     for kind, share in GENERATED.items():
         toxic = kind not in ("mentions", "harmless")
         for text in sentences.generate(kind, math.ceil(share * unit), rng):
-            rows.append(Row(text, toxic, "generated crude" if kind == "crude" else "generated"))
+            rows.append(
+                CorpusRow(text, toxic, "generated crude" if kind == "crude" else "generated")
+            )
     return rows
 
 
-def mild_sentences(texts: Sequence[str], lexicon: Lexicon) -> Iterator[Row]:
+def mild_sentences(texts: Sequence[str], lexicon: Lexicon) -> Iterator[CorpusRow]:
     """Yield harmless rows for a file that has none, so that its topics are not taken for abuse.
 
     Where one sentence of a comment has a rude word, that explains the label. The sentences without
@@ -95,10 +99,10 @@ def mild_sentences(texts: Sequence[str], lexicon: Lexicon) -> Iterator[Row]:
         if not all(mild for _, mild in parts):
             rest = " ".join([part for part, mild in parts if mild][:2])
             if len(rest) > 30 and not sentences.names_a_group(rest):
-                yield Row(rest, False, "inferred")
+                yield CorpusRow(rest, False, "inferred")
 
 
-def _choose(rows: Sequence[Row], limit: int, rng: random.Random) -> list[Row]:
+def _choose(rows: Sequence[CorpusRow], limit: int, rng: random.Random) -> list[CorpusRow]:
     """Return up to `limit` short rows. Those that name a group teach most, and get up to half."""
     short = [row for row in rows if 0 < len(row.text) <= MAX_CHARACTERS]
     rng.shuffle(short)
@@ -106,14 +110,14 @@ def _choose(rows: Sequence[Row], limit: int, rng: random.Random) -> list[Row]:
     return list(dict.fromkeys(first + short))[:limit]
 
 
-def _regroup(row: Row, rng: random.Random) -> Row:
+def _regroup(row: CorpusRow, rng: random.Random) -> CorpusRow:
     """Sometimes put a group in place of a word such as "people". The label holds either way."""
     if sentences.names_a_group(row.text) or rng.random() > REGROUPED:
         return row
     return replace(row, text=_ANYONE.sub(sentences.fill("{group}", rng), row.text, count=1))
 
 
-def _misspell(row: Row, rng: random.Random) -> Row:
+def _misspell(row: CorpusRow, rng: random.Random) -> CorpusRow:
     """Sometimes drop a character or swap two, which are slips that the speller leaves."""
     if not row.origin.startswith("generated") or len(row.text) < 8 or rng.random() > MISSPELT:
         return row

@@ -1,4 +1,4 @@
-"""This module fits a prior: first the adapter, then the head on rows that the adapter never saw."""
+"""Fit a prior: first the adapter, then the head on rows that the adapter never saw."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 import safetensors.numpy
 import torch
 
-from tactful.bandit.laplace import Laplace, Rules
+from tactful.bandit.laplace import Laplace, LaplaceConfig
 from tactful.bandit.policy import Array
 from tactful.bandit.posterior import Posterior
 from tactful.bandit.rewards import Rewards
@@ -87,7 +87,7 @@ def tuned_adapter(
 
 
 def _report(gaussian: Posterior, contexts: Sequence[Array], toxic: Array) -> str:
-    greedy = Laplace(gaussian, Rules(gaussian, exploration=0, risk_ceiling=1))
+    greedy = Laplace(gaussian, LaplaceConfig(gaussian, exploration=0, risk_ceiling=1))
     choices = greedy.act(contexts, [np.random.default_rng(0)] * len(contexts), Rewards())
     withheld = np.array([choice.action == "withhold" for choice in choices])
     return (

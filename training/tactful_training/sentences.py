@@ -1,4 +1,4 @@
-"""This module generates model-labelled sentences by filling the patterns in sentences.toml."""
+"""Generate model-labelled sentences by filling the patterns in sentences.toml."""
 
 import functools
 import random

@@ -1,4 +1,4 @@
-"""This module has the commands `tactful worker`, `tune`, `upgrade` and `import`."""
+"""The commands `tactful worker`, `tune`, `upgrade` and `import`."""
 
 import json
 import sys

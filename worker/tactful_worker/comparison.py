@@ -1,4 +1,4 @@
-"""This module shows how a community would do on today's model, beside the one that it has."""
+"""Show how a community would do on today's model, beside the one that it has."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""This module carries a reversal out on a Discourse forum, by raising or rejecting a flag."""
+"""Carry a reversal out on a Discourse forum, by raising or rejecting a flag."""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""This module measures the share of its recent comments that a community withholds."""
+"""Measure the share of its recent comments that a community withholds."""
 
 import time
 

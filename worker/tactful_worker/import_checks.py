@@ -1,4 +1,4 @@
-"""This module looks for signs that a file's labels were read wrongly, before any is stored."""
+"""Look for signs that a file's labels were read wrongly, before any is stored."""
 
 import math
 from collections.abc import Sequence

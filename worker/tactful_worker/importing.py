@@ -1,4 +1,4 @@
-"""This module imports past moderation into the ledger, and trains the model on it."""
+"""Import past moderation into the ledger, and train the model on it."""
 
 import itertools
 import time
@@ -20,8 +20,8 @@ from tactful.bandit.rewards import Action
 from tactful.bus.connect import open_bus
 from tactful.cleaning import remembering
 from tactful.errors import TactfulError
-from tactful.labelled import Reading
-from tactful.labelled.entries import Entry
+from tactful.labelled import LabelledFile
+from tactful.labelled.entries import FileEntry
 from tactful.moderation import likeness, pipeline
 from tactful.moderation.records import Comment, NewDecision
 from tactful.moderation.state import StoredDecision
@@ -31,7 +31,7 @@ from tactful.store.db.database import Database
 from tactful.store.queries import communities
 from tactful.store.snapshots import Model, Snapshots
 from tactful.store.transactions import intake, recording
-from tactful.store.transactions.intake import IMPORT, Feedback, Giver
+from tactful.store.transactions.intake import IMPORT, Feedback, Sender
 from tactful_worker import import_checks
 from tactful_worker.import_spool import Spool
 from tactful_worker.learning.learner import Learner
@@ -44,12 +44,12 @@ _OUTCOMES = {"accepted": "new", "replaced": "changed", "unchanged": "known", "ig
 
 @dataclass(frozen=True)
 class _Row:
-    entry: Entry
+    entry: FileEntry
     comment: Comment
     by_text: Comment  # This is how it is known if its file has no ids, as none had in 0.1.0.
 
     @classmethod
-    def of(cls, entry: Entry, number: int, community: str) -> "_Row":
+    def of(cls, entry: FileEntry, number: int, community: str) -> "_Row":
         by_text = Comment(entry.text, community, f"import:{number}", entry.author, "import")
         return cls(entry, replace(by_text, external_id=entry.id or by_text.external_id), by_text)
 
@@ -67,7 +67,7 @@ def run(
 
     If its labels look wrong, `confirm` is given the doubt, and says whether to go on.
     """
-    reading = Reading(file, **options)
+    reading = LabelledFile(file, **options)
     with closing(Spool(reading.entries())) as spool:
         for note in reading.notes:
             messages.print(note)
@@ -88,7 +88,7 @@ def run(
             return counts | importer.take(rows, counts["rows"], on_progress)
 
 
-def counts_of(reading: Reading) -> dict[str, int]:
+def counts_of(reading: LabelledFile) -> dict[str, int]:
     counts = {"rows": reading.toxic + reading.ok, "toxic": reading.toxic, "ok": reading.ok}
     return counts | {"skipped": reading.skipped}
 
@@ -102,7 +102,7 @@ def shipped_policy(settings: Settings) -> Policy:
     return policies.load(_as_shipped(settings))
 
 
-def doubt_about(reading: Reading, spool: Spool, policy: Policy) -> str | None:
+def doubt_about(reading: LabelledFile, spool: Spool, policy: Policy) -> str | None:
     toxic, ok = (spool.sample(kind, import_checks.SAMPLE) for kind in (True, False))
     values = sum(bool(each.value) for each in reading.values.values())
     return import_checks.doubt(policy, toxic, ok, values, reading.certain)
@@ -187,7 +187,7 @@ class _Importer:
                 for stored, row in zip(known, chunk, strict=True)
                 if stored is None or stored.origin == "import"
             ]
-            receipts, _ = intake.append(connection, items, Giver(IMPORT))
+            receipts, _ = intake.append(connection, items, Sender(IMPORT))
         while self._learner.learn(self._community):
             pass
         outcomes = [_OUTCOMES[receipt.status] for receipt in receipts]

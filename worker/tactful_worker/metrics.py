@@ -8,7 +8,7 @@ _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300
 
 
 class ProcessMetrics:
-    """This holds the registry of one process, and the error counter that all its parts share."""
+    """The registry of one process, and the error counter that all its parts share."""
 
     def __init__(self) -> None:
         self.registry = CollectorRegistry()

@@ -1,4 +1,4 @@
-"""This module words notifications, and sends them through Apprise."""
+"""Word notifications, and send them through Apprise."""
 
 import logging
 import re

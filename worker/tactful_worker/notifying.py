@@ -1,4 +1,4 @@
-"""This module tells people of urgent comments, and of a queue that waits too long."""
+"""Tell people of urgent comments, and of a queue that waits too long."""
 
 import logging
 import time

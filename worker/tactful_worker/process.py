@@ -1,4 +1,4 @@
-"""This module runs a trainer in a process of its own."""
+"""Run a trainer in a process of its own."""
 
 import logging
 import os

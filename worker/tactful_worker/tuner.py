@@ -19,7 +19,7 @@ from tactful.store.db import tables
 from tactful.store.queries import communities, decisions, labels
 from tactful.store.queries.communities import Community
 from tactful.store.queries.job_leases import JobLease, LeaseLost
-from tactful.store.queries.labels import Label
+from tactful.store.queries.labels import LearnedLabel
 from tactful.store.snapshots import Snapshots
 from tactful.store.transactions import tunings
 from tactful.store.transactions.tunings import MAX_CHECKED
@@ -143,7 +143,7 @@ class Tuner:
             state = tunings.get(connection, id).state
         log.info("tuning finished", extra={"tuning": id, "state": state})
 
-    def _labels(self) -> tuple[dict[Community, list[Label]], list[list[Label]]]:
+    def _labels(self) -> tuple[dict[Community, list[LearnedLabel]], list[list[LearnedLabel]]]:
         """Return the labels to check on, by community, and the labels to train on.
 
         The labels to train on exclude those that are held out for the check.
@@ -166,14 +166,14 @@ class Tuner:
         on_default = {self._policy.fingerprint}
         return community.fits(on_default) and not self._catalogue.stays(community)
 
-    def _train(self, id: str, offered: Sequence[Sequence[Label]]) -> dict[str, Array]:
+    def _train(self, id: str, offered: Sequence[Sequence[LearnedLabel]]) -> dict[str, Array]:
         used = [label for given in offered for label in given]
         with self._lease.write() as connection:
             if not tunings.report(connection, id, labels=len(used)):
                 raise _Dropped
             tunings.record_labels(connection, id, used)
 
-        def comments(given: Sequence[Label]) -> Iterator[tuple[str, bool]]:
+        def comments(given: Sequence[LearnedLabel]) -> Iterator[tuple[str, bool]]:
             for part in _parts(given):
                 self._progress(id, 0)
                 with self._database.read() as connection:
@@ -187,7 +187,7 @@ class Tuner:
         return encoder_tuning.train(self._policy, list(map(comments, offered)), on_progress)
 
     def _check(
-        self, id: str, candidate: Policy, checked: Mapping[Community, Sequence[Label]]
+        self, id: str, candidate: Policy, checked: Mapping[Community, Sequence[LearnedLabel]]
     ) -> list[Check]:
         total, done = 2 * sum(map(len, checked.values())), 0
 
@@ -208,7 +208,7 @@ class Tuner:
         return checks
 
     def _contexts(
-        self, policy: Policy, given: Sequence[Label], on_read: Callable[[int], None]
+        self, policy: Policy, given: Sequence[LearnedLabel], on_read: Callable[[int], None]
     ) -> Iterator[Array]:
         """Yield the context of each label's comment. A stored trace serves as a one-row context."""
         for part in _parts(given):
@@ -235,5 +235,5 @@ class Tuner:
             return tunings.report(connection, id, **values)
 
 
-def _parts(given: Sequence[Label]) -> Iterator[Sequence[Label]]:
+def _parts(given: Sequence[LearnedLabel]) -> Iterator[Sequence[LearnedLabel]]:
     return (given[start : start + 64] for start in range(0, len(given), 64))

@@ -1,4 +1,4 @@
-"""This module asks for a tuning of the encoder, and follows it to its end."""
+"""Ask for a tuning of the encoder, and follow it to its end."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""This module is `tactful upgrade`: it compares the two models, and then moves communities."""
+"""`tactful upgrade`: it compares the two models, and then moves communities."""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""This module does the tasks that are asked on uploaded files, each in a process of its own."""
+"""Do the tasks that are asked on uploaded files, each in a process of its own."""
 
 import json
 import threading

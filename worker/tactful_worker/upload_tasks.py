@@ -1,4 +1,4 @@
-"""This module previews, reports on or imports an uploaded file. It runs in a child process."""
+"""Preview, report on or import an uploaded file. It runs in a child process."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import SecretStr
 
 from tactful import cli
-from tactful.labelled import Reading
+from tactful.labelled import LabelledFile
 from tactful.process.machine import give_way
 from tactful.settings import Settings
 from tactful.store.transactions.uploads import Upload
@@ -58,7 +58,7 @@ def run(settings: Settings, upload: Upload, path: Path, toxic_cost: float) -> No
 
 
 def _preview(settings: Settings, path: Path, options: dict[str, Any]) -> None:
-    reading, doubt = Reading(path, **options), None
+    reading, doubt = LabelledFile(path, **options), None
     try:
         with closing(Spool(reading.entries())) as spool:
             doubt = importing.doubt_about(reading, spool, importing.shipped_policy(settings))

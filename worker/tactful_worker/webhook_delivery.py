@@ -1,4 +1,4 @@
-"""This module delivers reversals to each community's webhook or forum, in order, until accepted."""
+"""Deliver reversals to each community's webhook or forum, in order, until accepted."""
 
 import asyncio
 import functools

@@ -1,4 +1,4 @@
-"""This module makes one attempt to deliver a reversal, as Standard Webhooks specifies."""
+"""Make one attempt to deliver a reversal, as Standard Webhooks specifies."""
 
 import asyncio
 import random

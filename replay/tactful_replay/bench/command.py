@@ -1,4 +1,4 @@
-"""This module declares `tactful bench` and its subcommands, which import their work when run.
+"""`tactful bench` and its subcommands, which import their work when run.
 
 A subcommand that has no flags for settings takes them from the environment.
 """
@@ -90,7 +90,7 @@ def speed(
         messages.print("no batching server is measured: install infinity-emb and give --infinity")
     else:
         program = str(Path(program).absolute())
-    plan = session.Plan(
+    plan = session.SpeedPlan(
         rounds, seconds, communities, program, seed, str(earlier.absolute()) if earlier else None
     )
     figures = session.measure(settings.model_copy(update={"policy": "laplace"}), loaded, plan)

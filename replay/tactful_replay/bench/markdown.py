@@ -1,4 +1,4 @@
-"""This module prints Markdown tables for the docs, a row at a time."""
+"""Print Markdown tables for the docs, a row at a time."""
 
 
 def header(*names: str) -> None:

@@ -1,4 +1,4 @@
-"""These players moderate in other ways. Their libraries come from the extra `tactful[peers]`."""
+"""Players that moderate in other ways. Their libraries come from the extra `tactful[peers]`."""
 
 import functools
 import importlib
@@ -36,7 +36,7 @@ def library(name: str, optional: bool = True) -> Any:
 
 
 class Fixed:
-    """This player has a fixed action for each text, and does not learn."""
+    """A player that has a fixed action for each text, and does not learn."""
 
     community = None
 
@@ -62,7 +62,7 @@ def profanity_check(data: Labelled) -> Fixed:
 
 
 class VowpalWabbit:
-    """This player is Vowpal Wabbit's contextual bandit, on the n-grams that `features` gives."""
+    """Vowpal Wabbit's contextual bandit, on the n-grams that `features` gives."""
 
     community = None
 

@@ -1,4 +1,4 @@
-"""This benchmark plays constant policies, the peers and three forms of ours on the same streams."""
+"""Play constant policies, the peers and three forms of ours on the same streams."""
 
 import statistics
 from collections.abc import Callable, Iterator, Sequence

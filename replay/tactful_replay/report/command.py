@@ -1,4 +1,4 @@
-"""This module defines the command `tactful report`."""
+"""The command `tactful report`."""
 
 import json
 from contextlib import closing
@@ -47,7 +47,7 @@ def report(
     if file is None:
         thresholds = [_risk(each) for each in listed(publish_below)]
         with closing(Database(settings)) as database:
-            history = counterfactual.History.load(database, community, days)
+            history = counterfactual.LoggedDecisions.load(database, community, days)
             other = policies.load(settings) if candidate else None
             findings = counterfactual.compare(history, thresholds, other, database)
         table = counterfactual.table(findings)

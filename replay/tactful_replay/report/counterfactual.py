@@ -1,4 +1,4 @@
-"""This module estimates how another threshold or policy would have done on logged comments."""
+"""Estimate how another threshold or policy would have done on logged comments."""
 
 import time
 from collections.abc import Sequence
@@ -27,8 +27,8 @@ _MEASURES = ("regret", "toxic_published", "good_withheld")
 
 
 @dataclass(frozen=True)
-class History:
-    """A history holds the decisions that no rule made, and the labels fit for an estimate."""
+class LoggedDecisions:
+    """The decisions that no rule made, and the labels fit for an estimate."""
 
     ids: list[str]
     published: Array
@@ -82,7 +82,7 @@ def _log(
     return Log(risk, np.nan_to_num(verdict), seen, 1 - missed), source
 
 
-def estimate(history: History, publishes: Array) -> dict[str, Any]:
+def estimate(history: LoggedDecisions, publishes: Array) -> dict[str, Any]:
     """Estimate the regret and both kinds of mistake, per comment, of publishing `publishes`."""
     published, withheld = publishes.astype(float), (~publishes).astype(float)
     regret, zero = history.rewards.regret, np.zeros(len(publishes))
@@ -93,7 +93,7 @@ def estimate(history: History, publishes: Array) -> dict[str, Any]:
     return {"publish_rate": float(publishes.mean()), **estimates}
 
 
-def _candidate(history: History, policy: Policy, database: Database) -> Array:
+def _candidate(history: LoggedDecisions, policy: Policy, database: Database) -> Array:
     """Return which of the logged comments another policy would have published.
 
     It starts from its prior, and learns a comment's label only after it has decided on it.
@@ -113,7 +113,7 @@ def _candidate(history: History, policy: Policy, database: Database) -> Array:
 
 
 def compare(
-    history: History, thresholds: Sequence[float], other: Policy | None, database: Database
+    history: LoggedDecisions, thresholds: Sequence[float], other: Policy | None, database: Database
 ) -> dict[str, Any]:
     """Estimate the logged actions, each threshold and, if it is given, the other policy."""
     options = {"as logged": history.published}

@@ -1,4 +1,4 @@
-"""This module writes the findings on a file as one self-contained HTML page."""
+"""Write the findings on a file as one self-contained HTML page."""
 
 import base64
 import io

@@ -1,4 +1,4 @@
-"""This module plays a file in random order, deciding on each comment before learning its label."""
+"""Play a file in random order, deciding on each comment before learning its label."""
 
 from dataclasses import dataclass
 from typing import Any

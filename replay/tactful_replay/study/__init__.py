@@ -1,1 +1,1 @@
-"""This package repeats the experiments of Felicioni et al., over paired seeds, with a report."""
+"""Repeat the experiments of Felicioni et al., over paired seeds, with a report."""

@@ -1,4 +1,4 @@
-"""This module tests the paper's four claims on the runs."""
+"""Test the paper's four claims on the runs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,19 +15,19 @@ _THOMPSON = [name for name in PAPER if name != "greedy"]
 
 
 @dataclass(frozen=True)
-class Finding:
+class ClaimResult:
     task: str
     what: str
     interval: Interval
     verdict: str  # on the claim: held, reversed or not shown
 
 
-def _lower(task: str, what: str, gap: Interval | None) -> Iterator[Finding]:
+def _lower(task: str, what: str, gap: Interval | None) -> Iterator[ClaimResult]:
     """Yield the finding on a claim that the difference is negative, if it was measured."""
     if gap and gap.high < 0:
-        yield Finding(task, what, gap, "held")
+        yield ClaimResult(task, what, gap, "held")
     elif gap:
-        yield Finding(task, what, gap, "reversed" if gap.low > 0 else "not shown")
+        yield ClaimResult(task, what, gap, "reversed" if gap.low > 0 else "not shown")
 
 
 def is_stuck(run: Run) -> bool:
@@ -36,12 +36,12 @@ def is_stuck(run: Run) -> bool:
     return max(rate, 1 - rate) >= STUCK
 
 
-def findings(main: Runs, scratch: Runs) -> dict[str, list[Finding]]:
+def findings(main: Runs, scratch: Runs) -> dict[str, list[ClaimResult]]:
     """Return each claim's findings. `scratch` has the runs of the untrained transformer."""
-    beats: list[Finding] = []
-    sticks: list[Finding] = []
-    best: list[Finding] = []
-    pretraining: list[Finding] = []
+    beats: list[ClaimResult] = []
+    sticks: list[ClaimResult] = []
+    best: list[ClaimResult] = []
+    pretraining: list[ClaimResult] = []
     for task, runs in main.items():
         greedy, last = runs.get("greedy", []), runs.get("last-la", [])
         for name in _THOMPSON:
@@ -49,7 +49,7 @@ def findings(main: Runs, scratch: Runs) -> dict[str, list[Finding]]:
         if greedy:
             stuck = share([is_stuck(run) for run in greedy])
             outcome = "held" if stuck.mean else "not shown"
-            sticks.append(Finding(task, "share of greedy runs", stuck, outcome))
+            sticks.append(ClaimResult(task, "share of greedy runs", stuck, outcome))
         if others := [name for name in PAPER if name != "last-la" and name in runs]:
             rival = min(others, key=lambda name: results.estimate(runs[name], results.regret).mean)
             best += _lower(task, f"last-la less {rival}", difference(last, runs[rival]))

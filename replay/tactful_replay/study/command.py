@@ -1,4 +1,4 @@
-"""This module defines the command `tactful study`."""
+"""The command `tactful study`."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""This module lists a study's arms: the search, the main comparison and three ablations."""
+"""List a study's arms: the search, the main comparison and three ablations."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""These functions draw the paper's figures. Each takes runs by panel and by label."""
+"""Draw the paper's figures. Each takes runs by panel and by label."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence

@@ -7,7 +7,7 @@ from typing import Any
 
 from tactful_replay.study import intervals
 from tactful_replay.study.arms import Arm
-from tactful_replay.study.records import Records
+from tactful_replay.study.records import RunLog
 
 FIRST_SEED = 1_000_000
 
@@ -46,7 +46,7 @@ def candidates(arm: Arm) -> list[dict[str, Any]]:
     return [dict(zip(free, point, strict=True)) for point in points] if free else []
 
 
-def choose(arm: Arm, records: Records) -> dict[str, Any]:
+def choose(arm: Arm, records: RunLog) -> dict[str, Any]:
     """Return the point with the least regret.
 
     For a Laplace policy, return the largest variances that are not significantly worse than it.

@@ -1,4 +1,4 @@
-"""This module computes 95% confidence intervals over seeds."""
+"""Compute 95% confidence intervals over seeds."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""This module stores each finished run as a JSON line, so that a study can resume."""
+"""Store each finished run as a JSON line, so that a study can resume."""
 
 import contextlib
 import json
@@ -9,7 +9,7 @@ from tactful_replay.runs import Run, Step
 from tactful_replay.study.arms import Arm
 
 
-class Records:
+class RunLog:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._runs: dict[tuple[str, int], tuple[Run, float]] = {}

@@ -1,4 +1,4 @@
-"""This module writes a study's self-contained HTML page, and its figures as PNG files."""
+"""Write a study's self-contained HTML page, and its figures as PNG files."""
 
 import base64
 import statistics
@@ -13,7 +13,7 @@ from tactful_replay import results
 from tactful_replay.runs import Run
 from tactful_replay.study import claims, figures
 from tactful_replay.study.arms import Arm
-from tactful_replay.study.records import Records
+from tactful_replay.study.records import RunLog
 
 Label = Callable[[Arm], str]
 
@@ -33,7 +33,7 @@ def _model(arm: Arm) -> str:
 def write(
     parts: Mapping[str, Sequence[Arm]],
     tuned: Sequence[Mapping[str, Any]],
-    records: Records,
+    records: RunLog,
     out: Path,
 ) -> Path:
     """Write the report in `out`, and return its path. `tuned` lists the search's trials."""

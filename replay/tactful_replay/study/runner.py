@@ -1,4 +1,4 @@
-"""This module plays the runs that the records lack, and shows the progress and the time left."""
+"""Play the runs that the records lack, and show the progress and the time left."""
 
 import itertools
 import statistics
@@ -10,10 +10,10 @@ from tactful.process.messages import messages, progress_bar
 from tactful_replay import results, runs
 from tactful_replay.local import local_players
 from tactful_replay.study.arms import Arm
-from tactful_replay.study.records import Records
+from tactful_replay.study.records import RunLog
 
 
-def play(name: str, arms: Sequence[Arm], records: Records, deadline: float) -> bool:
+def play(name: str, arms: Sequence[Arm], records: RunLog, deadline: float) -> bool:
     """Play the arms' missing runs, and return whether all are done.
 
     No run begins after `deadline`, which is a value of `time.monotonic`.
@@ -47,7 +47,7 @@ def play(name: str, arms: Sequence[Arm], records: Records, deadline: float) -> b
     return True
 
 
-def _time_left(todo: Sequence[tuple[Arm, int]], last: Arm, records: Records) -> timedelta:
+def _time_left(todo: Sequence[tuple[Arm, int]], last: Arm, records: RunLog) -> timedelta:
     """Estimate each run from its arm's finished runs, or else from those of the last arm."""
     arms = {arm.key: arm for arm, _ in todo}
     pace = {

@@ -1,4 +1,4 @@
-"""This module conducts a study: it searches for hyperparameters, plays the arms and reports."""
+"""Conduct a study: search for hyperparameters, play the arms and report."""
 
 import math
 import time
@@ -8,14 +8,14 @@ from tactful.process.messages import messages
 from tactful_replay import results
 from tactful_replay.study import hyperparameters, report, runner
 from tactful_replay.study.design import Design
-from tactful_replay.study.records import Records
+from tactful_replay.study.records import RunLog
 
 _GO_ON = "the time is up; the same command goes on from here"
 
 
 def conduct(design: Design, out: Path, minutes: float | None) -> None:
     out.mkdir(parents=True, exist_ok=True)
-    records = Records(out / "records.jsonl")
+    records = RunLog(out / "records.jsonl")
     deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
 
     searched = design.searched()

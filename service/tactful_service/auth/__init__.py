@@ -1,1 +1,1 @@
-"""This package finds out who is calling, and what they may do."""
+"""Find out who is calling, and what they may do."""

@@ -1,4 +1,4 @@
-"""This module says what a caller may do.
+"""Say what a caller may do.
 
 Until the first key exists, a caller that connects directly from this machine may do what a site
 may. It gets no more, since a proxy on this machine can make any visitor look like one.
@@ -13,7 +13,7 @@ from tactful.errors import Forbidden
 from tactful.process.loopback import is_loopback
 from tactful.settings import DEFAULT_COMMUNITY
 from tactful.store.queries.keys import Key, Scope, digest
-from tactful.store.transactions.intake import LOCAL, Giver
+from tactful.store.transactions.intake import LOCAL, Sender
 
 _FORWARDING = (
     *("forwarded", "x-forwarded", "x-original-", "x-real-ip", "via", "cdn-loop"),
@@ -63,8 +63,8 @@ class Caller:
             raise Forbidden(f"this key is not for the community {name!r}")
         return name
 
-    def giver(self, moderator: bool = False) -> Giver:
-        return Giver(self.key.id, self.key.communities, moderator)
+    def sender(self, moderator: bool = False) -> Sender:
+        return Sender(self.key.id, self.key.communities, moderator)
 
 
 KEYLESS = Caller(Key(LOCAL, "a local caller", ["decide", "feedback"]))

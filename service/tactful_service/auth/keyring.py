@@ -1,4 +1,4 @@
-"""This module identifies a caller by their key or session cookie. It holds the keys in memory."""
+"""Identify a caller by their key or session cookie. It holds the keys in memory."""
 
 import asyncio
 import hmac
@@ -15,7 +15,7 @@ from tactful.store.db.database import Database
 from tactful.store.queries import keys
 from tactful.store.queries.keys import Key, Scope
 from tactful.store.transactions import leases
-from tactful.store.transactions.intake import ADMIN, Giver
+from tactful.store.transactions.intake import ADMIN, Sender
 from tactful_service.auth.callers import KEYLESS, LOCAL_ADMIN, WAY_BACK, Caller, not_local
 from tactful_service.auth.rate_limits import Limits
 from tactful_service.envelopes import CORAL, DISCOURSE, PERSPECTIVE
@@ -111,15 +111,15 @@ class Keyring:
             keys.close_session(connection, caller.session or "")
             leases.release(connection, caller.person)
 
-    def moderator(self, caller: Caller) -> Giver:
-        """Return a caller as the giver of verdicts, with the communities where others moderate."""
+    def moderator(self, caller: Caller) -> Sender:
+        """Return a caller as the sender of verdicts, with the communities where others moderate."""
         others = [
             k for k in self._live.values() if k.id != caller.key.id and Caller(k).may("moderate")
         ]
         colleagues = None
         if all(key.communities is not None for key in others):
             colleagues = {name for key in others for name in key.communities or ()}
-        return replace(caller.giver(moderator=True), colleagues=colleagues)
+        return replace(caller.sender(moderator=True), colleagues=colleagues)
 
     def is_last_admin(self, key: Key) -> bool:
         """Return whether no other key can create keys."""
@@ -135,7 +135,7 @@ class Keyring:
     def names_within(self, community: str) -> dict[str, str]:
         """Return the names of the keys that an admin of this community may see, by id."""
         with self._database.read() as connection:
-            known = keys.givers(connection, community)
+            known = keys.senders(connection, community)
         known |= {key.id for key in self.listed() if community in (key.communities or ())}
         return {id: name for id, name in self.names().items() if id in known}
 

@@ -1,4 +1,4 @@
-"""This module enforces each key's rate limit. Each replica counts for itself."""
+"""Enforce each key's rate limit. Each replica counts for itself."""
 
 import math
 import threading
@@ -28,7 +28,7 @@ class Limits:
                 raise Overloaded(f"this key is over its limit of {key.per_minute} a minute", wait)
             self._buckets[key.id] = left - 1, time.monotonic()
 
-    def owe(self, key: Key, count: int) -> None:
+    def charge(self, key: Key, count: int) -> None:
         """Take tokens for the further items of a batch, even if that overdraws the bucket."""
         if key.per_minute is not None and count > 0:
             with self._lock:

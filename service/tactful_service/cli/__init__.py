@@ -1,1 +1,1 @@
-"""This package has the commands `serve`, `doctor`, `export` and `keys`."""
+"""The commands `serve`, `doctor`, `export` and `keys`."""

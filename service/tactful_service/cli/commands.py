@@ -1,4 +1,4 @@
-"""This module defines `tactful serve`, `tactful doctor` and `tactful export`."""
+"""`tactful serve`, `tactful doctor` and `tactful export`."""
 
 import gc
 import json

@@ -1,4 +1,4 @@
-"""This module defines `tactful demo`."""
+"""`tactful demo`."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""This module plays a made-up forum through the API: its members, its site and its moderators.
+"""Play a made-up forum through the API: its members, its site and its moderators.
 
 The comments and the moderators' verdicts are written in advance. The decisions are the model's.
 """

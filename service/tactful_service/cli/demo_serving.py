@@ -1,4 +1,4 @@
-"""This module runs the demo's service in a temporary folder, until it is interrupted."""
+"""Run the demo's service in a temporary folder, until it is interrupted."""
 
 import os
 import socket

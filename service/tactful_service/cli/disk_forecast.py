@@ -1,4 +1,4 @@
-"""This module says how long the disk will last at the recent rate, for `tactful doctor`."""
+"""Say how long the disk will last at the recent rate, for `tactful doctor`."""
 
 import math
 from collections.abc import Iterator

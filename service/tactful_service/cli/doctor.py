@@ -1,4 +1,4 @@
-"""This module has the checks of `tactful doctor`. They write no data and show no secret."""
+"""The checks of `tactful doctor`. They write no data and show no secret."""
 
 import difflib
 import itertools
@@ -39,7 +39,7 @@ _COMPOSE = ("TACTFUL_PORTS", "TACTFUL_GPU_PORTS")  # Only docker-compose.yml rea
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     check: str
     state: State
     detail: str
@@ -54,7 +54,7 @@ class Doctor:
         self._locked: bool | None = None
         self._is_current = False  # This says whether the database answers, in today's format.
 
-    def examine(self) -> Iterator[Finding]:
+    def examine(self) -> Iterator[CheckResult]:
         """Run every check and yield its findings. A failed check does not stop the others."""
         checks: dict[str, Callable[[], Found]] = {
             "settings": self._variables,
@@ -67,9 +67,9 @@ class Doctor:
         }
         for name, check in checks.items():
             try:
-                yield from (Finding(name, *found) for found in check())
+                yield from (CheckResult(name, *found) for found in check())
             except (TactfulError, OSError) as error:
-                yield Finding(name, "failed", str(error))
+                yield CheckResult(name, "failed", str(error))
 
     def _variables(self) -> Found:
         settings = self._settings

@@ -1,4 +1,4 @@
-"""This module writes a community's decisions and labels to a file."""
+"""Write a community's decisions and labels to a file."""
 
 import csv
 import re

@@ -1,4 +1,4 @@
-"""This module binds the port, starts a replica and serves it."""
+"""Bind the port, start a replica and serve it."""
 
 import gc
 import logging

@@ -1,1 +1,1 @@
-"""This package serves two APIs that sites already call: Perspective and OpenAI's moderations."""
+"""Serve two APIs that sites already call: Perspective and OpenAI's moderations."""

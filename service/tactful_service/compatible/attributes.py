@@ -1,4 +1,4 @@
-"""This module says what stands behind each of Perspective's attributes."""
+"""Say what stands behind each of Perspective's attributes."""
 
 from collections.abc import Collection
 

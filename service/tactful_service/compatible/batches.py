@@ -1,4 +1,4 @@
-"""This module serves `/batch`, to which Google's clients post many calls as one multipart body."""
+"""Serve `/batch`, to which Google's clients post many calls as one multipart body."""
 
 import asyncio
 import email

@@ -1,4 +1,4 @@
-"""This module is an external moderation phase for Coral."""
+"""An external moderation phase for Coral."""
 
 from typing import Any
 

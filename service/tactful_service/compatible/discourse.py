@@ -1,4 +1,4 @@
-"""This module takes Discourse's webhooks: posts to decide on, and its moderators' verdicts.
+"""Take Discourse's webhooks: posts to decide on, and its moderators' verdicts.
 
 A post is public by then, so withholding it is a reversal, which the worker carries out.
 """
@@ -14,7 +14,7 @@ from tactful.moderation.records import Comment, Role
 from tactful.settings import MAX_TEXT_BYTES
 from tactful.store.queries import decisions
 from tactful.store.transactions import platforms, reversals
-from tactful.store.transactions.intake import Feedback, Giver
+from tactful.store.transactions.intake import Feedback, Sender
 from tactful.store.transactions.platforms import Discourse, Review
 from tactful_service.compatible import signatures
 from tactful_service.envelopes import DISCOURSE
@@ -75,7 +75,7 @@ class Reviewable(BaseModel):
     version: _Number = 0
 
 
-class Event(BaseModel):
+class DiscourseEvent(BaseModel):
     post: Post | None = None
     reviewable: Reviewable | None = None
 
@@ -87,7 +87,7 @@ async def webhook(
     """Take an event from Discourse, which signs it and sends the key as `?key=`."""
     header = "x-discourse-event-signature"
     forum = await signatures.checked(request, replica, community, Discourse, header)
-    event = await signatures.parsed(request, Event)
+    event = await signatures.parsed(request, DiscourseEvent)
     is_posted = request.headers.get("x-discourse-event") in _POSTED
     if event.post and is_posted and event.post.is_public_comment:
         if (comment := event.post.comment(community, forum.url)).text:
@@ -95,17 +95,17 @@ async def webhook(
             if decision.action == "withhold" and decision.ground != "label":
                 await asyncio.to_thread(replica.write, reversals.withhold_once, decision.id)
     elif event.reviewable:
-        await asyncio.to_thread(_learn, replica, community, event.reviewable, caller.giver())
+        await asyncio.to_thread(_learn, replica, community, event.reviewable, caller.sender())
 
 
-def _learn(replica: Replica, community: str, reviewed: Reviewable, giver: Giver) -> None:
+def _learn(replica: Replica, community: str, reviewed: Reviewable, sender: Sender) -> None:
     label = _LABELS.get(reviewed.status) if reviewed.type == "ReviewableFlaggedPost" else None
     if label is None or replica.read(
         platforms.is_own, Review(community, reviewed.id, reviewed.version)
     ):
         return
     if id := replica.read(_flagged_text, community, str(reviewed.post_id), label == "toxic"):
-        moderation.take_feedback(replica, [Feedback(id, label)], giver)
+        moderation.take_feedback(replica, [Feedback(id, label)], sender)
 
 
 def _flagged_text(connection: sa.Connection, community: str, post: str, toxic: bool) -> str | None:

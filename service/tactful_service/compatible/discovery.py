@@ -1,4 +1,4 @@
-"""This module makes the discovery document, from which Google's libraries build a client."""
+"""Make the discovery document, from which Google's libraries build a client."""
 
 from typing import Any
 

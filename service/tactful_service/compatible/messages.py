@@ -1,4 +1,4 @@
-"""These models describe Perspective's requests and responses.
+"""Models that describe Perspective's requests and responses.
 
 A field may be spelled in camelCase or snake_case, and null means that it is unset.
 """

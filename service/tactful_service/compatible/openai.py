@@ -1,4 +1,4 @@
-"""This module serves OpenAI's `/v1/moderations`.
+"""Serve OpenAI's `/v1/moderations`.
 
 `flagged` carries the decision. Some clients read only the categories, so a withheld comment always
 has one, and a published comment never does.
@@ -105,7 +105,7 @@ async def moderate(
     body: ModerationIn, replica: ThisReplica, community: Community, caller: ThisCaller
 ) -> ModerationOut:
     """Decide on each input, as /decide does."""
-    replica.keyring.limits.owe(caller.key, len(body.input) - 1)
+    replica.keyring.limits.charge(caller.key, len(body.input) - 1)
     comments = [Comment(text, community) for text in body.input if text]
     made = await replica.decide(caller, comments)
     decided, blank = map(Moderation.of, made), Moderation(flagged=False, decision_id="", risk=0)

@@ -1,4 +1,4 @@
-"""This module serves Perspective's API. TOXICITY is the risk, and a suggestion is a label."""
+"""Serve Perspective's API. TOXICITY is the risk, and a suggestion is a label."""
 
 import asyncio
 from collections.abc import Collection, Iterable
@@ -23,7 +23,7 @@ from tactful_service.compatible.messages import (
     SuggestCommentScoreRequest,
     SuggestCommentScoreResponse,
 )
-from tactful_service.envelopes import DISCOVERY, PERSPECTIVE, Refused
+from tactful_service.envelopes import DISCOVERY, PERSPECTIVE, ForeignRefusal
 from tactful_service.http import addresses
 from tactful_service.operations import moderation
 from tactful_service.replica import Replica
@@ -71,7 +71,7 @@ async def analyze(
         origin: Origin = "trial" if body.do_not_store else "score"
         comment = _comment(text, community, body, origin)
         trials = [replace(comment, text=p, origin="trial") for *_, p in parts if p != text]
-        replica.keyring.limits.owe(caller.key, len(trials))
+        replica.keyring.limits.charge(caller.key, len(trials))
         whole, *rest = await replica.decide(caller, [comment, *trials])
         shadow = any(each.controls.shadow for each in replica.models.communities([community]))
         for name in names:
@@ -111,14 +111,14 @@ async def suggest(
     text = _text(body)
     names = await _served(replica, community, body, body.attribute_scores, drop=False)
     values = _labels(text, body, names, Attributes(replica.settings))
-    replica.keyring.limits.owe(caller.key, len(values) - 1)
+    replica.keyring.limits.charge(caller.key, len(values) - 1)
     comments = [_comment(each, community, body, "suggestion") for each in values]
     made = await replica.decide(caller, comments, finish=True)
     items = [
         Feedback(decision.id, "toxic" if value >= 0.5 else "ok")
         for decision, value in zip(made, values.values(), strict=True)
     ]
-    await asyncio.to_thread(moderation.take_feedback, replica, items, caller.giver())
+    await asyncio.to_thread(moderation.take_feedback, replica, items, caller.sender())
     return SuggestCommentScoreResponse(
         client_token=body.client_token,
         detected_languages=[replica.languages.guess(text)],
@@ -136,10 +136,10 @@ def _score(decision: Decision, shadow: bool) -> float:
 def _text(body: Asked) -> str:
     text = body.comment.text.replace("\x00", " ")
     if not text.strip():
-        raise Refused("COMMENT_EMPTY", "Comment must be non-empty.")
+        raise ForeignRefusal("COMMENT_EMPTY", "Comment must be non-empty.")
     if (size := len(text.encode())) > MAX_BYTES:
         cause = f"Comment text was too many bytes: {size}, and the limit is {MAX_BYTES}."
-        raise Refused("COMMENT_TOO_LONG", cause)
+        raise ForeignRefusal("COMMENT_TOO_LONG", cause)
     return text
 
 
@@ -154,7 +154,7 @@ async def _served(
     if not names:
         analyzing = isinstance(body, AnalyzeCommentRequest)
         kind = "NO_REQUESTED_ATTRIBUTES" if analyzing else "INVALID_REQUEST"
-        raise Refused(kind, "The request names no attribute.")
+        raise ForeignRefusal(kind, "The request names no attribute.")
     attributes = Attributes(replica.settings)
     known = attributes.by_scores(names)
     if known:
@@ -177,7 +177,7 @@ async def _served(
     if drop:
         return []
     name = next(iter(names))
-    raise Refused(
+    raise ForeignRefusal(
         "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
         f"Attribute {name} does not support request languages: {', '.join(body.languages)}. "
         "TACTFUL_PROFILE=multilingual reads more than English.",

@@ -1,4 +1,4 @@
-"""This module finds parts of a text by offsets in UTF-16 code units, as Perspective counts them."""
+"""Find parts of a text by offsets in UTF-16 code units, as Perspective counts them."""
 
 import itertools
 import math

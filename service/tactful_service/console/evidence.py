@@ -1,4 +1,4 @@
-"""This module says in a sentence what the audits show of Tactful, or what they still lack."""
+"""Say in a sentence what the audits show of Tactful, or what they still lack."""
 
 from dataclasses import dataclass
 

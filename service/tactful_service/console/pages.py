@@ -1,4 +1,4 @@
-"""These pages show a community as a whole: its rules, figures, history and settings."""
+"""Pages that show a community as a whole: its rules, figures, history and settings."""
 
 from datetime import datetime
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""This module computes the geometry of the dashboard's plots. A template draws them as SVG."""
+"""Compute the geometry of the dashboard's plots. A template draws them as SVG."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""This module renders templates with escaping, and with headers that let only our scripts run."""
+"""Render templates with escaping, and with headers that let only our scripts run."""
 
 from collections.abc import Callable, Coroutine
 from datetime import UTC, datetime
@@ -70,7 +70,7 @@ def refusal(error: TactfulError) -> HTMLResponse:
 
 
 class PageRoute(APIRoute):
-    """This kind of route answers an error with a page, and not with a problem document."""
+    """A kind of route that answers an error with a page, and not with a problem document."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()

@@ -1,4 +1,4 @@
-"""These pages show comments: the queue, search, one decision, an author, and near-copies."""
+"""Pages that show comments: the queue, search, one decision, an author, and near-copies."""
 
 from typing import Annotated, Any
 

@@ -1,4 +1,4 @@
-"""This module puts a rule's conditions into words, for the rules page."""
+"""Put a rule's conditions into words, for the rules page."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""These routes lead into the console, and sign people in and out."""
+"""Routes that lead into the console, and sign people in and out."""
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse

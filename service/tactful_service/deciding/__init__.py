@@ -1,1 +1,1 @@
-"""This package queues comments, and runs the pipeline on them with cached models."""
+"""Queue comments, and run the pipeline on them with cached models."""

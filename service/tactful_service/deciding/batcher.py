@@ -1,4 +1,4 @@
-"""This module puts bounded queues before the threads that decide. One thread commits for all."""
+"""Put bounded queues before the threads that decide. One thread commits for all."""
 
 import asyncio
 import logging
@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeVar
 
 from tactful.bandit.policy import Array
@@ -36,7 +37,7 @@ U = TypeVar("U")
 
 
 @dataclass(eq=False)
-class _Job:
+class _Request:
     comments: Sequence[Comment]
     is_abandoned: Callable[[], bool]
     pieces_left: int = 0
@@ -52,7 +53,7 @@ class _Job:
 
 @dataclass(frozen=True)
 class _Piece:
-    job: _Job
+    job: _Request
     comments: Sequence[Comment]
     cost: int
 
@@ -78,14 +79,16 @@ class Batcher:
         self._lock = threading.Lock()
         self._short = _Queue(threading.Condition(self._lock), FairQueue(capacity))
         self._long = _Queue(threading.Condition(self._lock), FairQueue(capacity))
-        self._decided: list[_Job] = []
+        self._decided: list[_Request] = []
         self._may_commit = threading.Condition(self._lock)
-        self._unanswered: set[_Job] = set()
+        self._unanswered: set[_Request] = set()
         self._open = True
-        self._threads = [
-            threading.Thread(target=self._run, args=[queue], name="decide", daemon=True)
-            for queue in [*[self._short, self._long] * lanes, None]
-        ]
+        steps = [partial(self._decide, self._short), self._decide_long] * lanes
+        self._committer = self._thread("commit", self._commit)
+        self._threads = [*(self._thread("decide", step) for step in steps), self._committer]
+
+    def _thread(self, name: str, step: Callable[[], bool]) -> threading.Thread:
+        return threading.Thread(target=self._repeat, args=[step], name=name, daemon=True)
 
     @property
     def alive(self) -> bool:
@@ -104,7 +107,7 @@ class Batcher:
         with self._lock:
             self._open = False
             self._wake_all()
-        self._threads[-1].join(30)  # The committing thread is the last one.
+        self._committer.join(30)
 
     async def submit(self, comments: Sequence[Comment], *, finish: bool = False) -> list[Decision]:
         """Queue the comments, and return their decisions once these are committed.
@@ -113,14 +116,16 @@ class Batcher:
         """
         if not comments:
             return []
-        job = _Job(comments, hanging_up.never if finish else hanging_up.has_hung_up.get())
+        job = _Request(comments, hanging_up.never if finish else hanging_up.has_hung_up.get())
         pieces = list(_pieces(job))
-        job.pieces_left, cost = len(pieces), sum(piece.cost for piece in pieces)
+        job.pieces_left = len(pieces)
+        cost = sum(piece.cost for piece in pieces)
         queue = self._long if cost > LONG else self._short
         with self._lock:
             if not self._open:
                 raise Unavailable(STOPPED)
-            if ahead := queue.pieces.in_the_way(job.community, cost):
+            ahead = queue.pieces.in_the_way(job.community, cost)
+            if ahead:
                 raise Overloaded(FULL, math.ceil(ahead * queue.seconds / queue.done / self._lanes))
             self._unanswered.add(job)
             for piece in pieces:
@@ -128,11 +133,10 @@ class Batcher:
             queue.changed.notify(len(pieces))
         return await asyncio.wrap_future(job.answer)
 
-    def _run(self, queue: _Queue | None) -> None:
-        if queue is self._long:
-            give_way()
+    def _repeat(self, step: Callable[[], bool]) -> None:
+        """Repeat a step until it returns False. If it fails, refuse all requests from then on."""
         try:
-            while self._decide(queue) if queue else self._commit():
+            while step():
                 pass
         except BaseException:
             log.exception("a deciding thread has died")
@@ -141,6 +145,12 @@ class Batcher:
                 left = list(self._unanswered)
             for job in left:
                 self._answer(job, Unavailable(STOPPED))
+
+    def _decide_long(self) -> bool:
+        give_way()
+        while self._decide(self._long):
+            pass
+        return False
 
     def _decide(self, queue: _Queue) -> bool:
         with self._lock:
@@ -175,7 +185,7 @@ class Batcher:
             self._may_commit.notify()
         return True
 
-    def _is_wanted(self, job: _Job) -> bool:
+    def _is_wanted(self, job: _Request) -> bool:
         if job.is_abandoned():
             self._answer(job, Unavailable(GONE))
         return job in self._unanswered
@@ -204,7 +214,7 @@ class Batcher:
             self._answer(job, result)
         return bool(taken)
 
-    def _answer(self, job: _Job, result: list[Decision] | Exception) -> None:
+    def _answer(self, job: _Request, result: list[Decision] | Exception) -> None:
         with self._lock:
             if job not in self._unanswered:
                 return
@@ -223,7 +233,7 @@ class Batcher:
             condition.notify_all()
 
 
-def _pieces(job: _Job) -> Iterator[_Piece]:
+def _pieces(job: _Request) -> Iterator[_Piece]:
     start = cost = 0
     for end, comment in enumerate(job.comments, 1):
         cost += 1 + len(comment.text.encode()) // BYTES_PER_UNIT

@@ -1,4 +1,4 @@
-"""This module gets what the model reads of each comment, and encodes no text a second time."""
+"""Get what the model reads of each comment, and encode no text a second time."""
 
 import threading
 from collections.abc import Mapping, Sequence

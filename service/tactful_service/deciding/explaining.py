@@ -1,4 +1,4 @@
-"""This module explains a comment's risk by how far it falls when each part is left out."""
+"""Explain a comment's risk by how far it falls when each part is left out."""
 
 import math
 import re
@@ -14,7 +14,7 @@ _COSTLY = {re.compile(r"[^a-zA-Z\s]"): 3, re.compile("[\u2190-\u2bff\U0001f000-\
 
 
 @dataclass(frozen=True)
-class Part:
+class WeighedPart:
     text: str
     effect: float  # This is the risk with the part, minus the risk without it.
 
@@ -32,10 +32,14 @@ def parts_of(text: str) -> list[str]:
     return parts if len(parts := split(text)) > 1 else []
 
 
-async def explain(batcher: Batcher, text: str, community: str) -> tuple[Decision, list[Part]]:
+async def explain(
+    batcher: Batcher, text: str, community: str
+) -> tuple[Decision, list[WeighedPart]]:
     """Return the current model's decision and each part's effect on it. Store nothing."""
     parts = parts_of(text)
     without = ["".join(parts[:i] + parts[i + 1 :]) for i in range(len(parts))]
     trials = [Comment(each, community, origin="trial") for each in [text, *without]]
     whole, *rest = await batcher.submit(trials)
-    return whole, [Part(p, whole.risk - other.risk) for p, other in zip(parts, rest, strict=True)]
+    return whole, [
+        WeighedPart(p, whole.risk - other.risk) for p, other in zip(parts, rest, strict=True)
+    ]

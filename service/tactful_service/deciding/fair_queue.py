@@ -1,4 +1,4 @@
-"""This module shares the work of deciding between communities, by what each has asked for."""
+"""Share the work of deciding between communities, by what each has asked for."""
 
 import heapq
 import itertools
@@ -11,7 +11,7 @@ CROWD = 4  # With this many times the capacity waiting, even a community's first
 
 
 class FairQueue(Generic[T]):
-    """This is start-time fair queueing (Goyal et al. 1996). Its user must hold a lock.
+    """Start-time fair queueing (Goyal et al. 1996). Its user must hold a lock.
 
     An item's cost is owed from when it is put until it is settled.
     """
@@ -34,7 +34,8 @@ class FairQueue(Generic[T]):
 
         Any request fits if its community owes nothing. Otherwise the largest could never be served.
         """
-        if (crowded := self._crowd + 1 - CROWD * self._capacity) > 0:
+        crowded = self._crowd + 1 - CROWD * self._capacity
+        if crowded > 0:
             return self.cost - self._crowd + crowded
         own, sharing = self._owed[community], max(1, len(self._owed))
         over_all = self.cost + cost - self._capacity

@@ -1,4 +1,4 @@
-"""This module lets the code that serves a request ask whether its caller is still connected."""
+"""Let the code that serves a request ask whether its caller is still connected."""
 
 from collections.abc import Callable
 from contextvars import ContextVar

@@ -1,4 +1,4 @@
-"""This module names a comment's language, and warns where the English profile gets other ones."""
+"""Name a comment's language, and warn where the English profile gets other ones."""
 
 import threading
 import time

@@ -1,4 +1,4 @@
-"""This module caches the served models. A swap replaces one reference, so no request waits."""
+"""Cache the served models. A swap replaces one reference, so no request waits."""
 
 import logging
 import threading

@@ -1,4 +1,4 @@
-"""This module learns a community's rules from examples, against its own recent comments.
+"""Learn a community's rules from examples, against its own recent comments.
 
 What it learns stays in memory, so nothing stored has to follow a change of model. After an erasure
 it is learned again.
@@ -18,7 +18,7 @@ from tactful.bandit.worth import DAY_S
 from tactful.moderation.rules import examples
 from tactful.moderation.rules.definitions import Rule
 from tactful.moderation.rules.examples import Resemblance
-from tactful.moderation.rules.readings import Reading, TextModel
+from tactful.moderation.rules.readings import ScoredText, TextModel
 from tactful.policies.laplace import LaplacePolicy
 from tactful.prior import background
 from tactful.settings import Settings
@@ -34,15 +34,15 @@ COLUMNS = "id", "text", "read_as", "trace", "fingerprint", "scores", "verdict"
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """This is what rules from examples learn from, besides their examples."""
+class RuleEvidence:
+    """What rules from examples learn from, besides their examples."""
 
     verdicts: Mapping[str, Mapping[str, bool]]  # whether each hit is toxic, by rule and decision
     decided: int  # the community's comments in the last days
     at: float
     edits: int  # the community's, which an erasure raises
 
-    def outdates(self, earlier: "Evidence") -> bool:
+    def outdates(self, earlier: "RuleEvidence") -> bool:
         new_comments = abs(self.decided - earlier.decided)
         grown = new_comments >= min(max(20, earlier.decided / 4), examples.TRAFFIC / 4)
         has_changed = (self.verdicts, self.edits) != (earlier.verdicts, earlier.edits)
@@ -53,7 +53,7 @@ class ExampleLearner:
     def __init__(self, database: Database, policy: Policy, settings: Settings) -> None:
         self._database, self._policy, self._settings = database, policy, settings
         self._loading = threading.Lock()
-        self._encoded, self._remembering = LRUCache[str, Reading](REMEMBERED), threading.Lock()
+        self._encoded, self._remembering = LRUCache[str, ScoredText](REMEMBERED), threading.Lock()
 
     def model(self) -> TextModel:
         """Return the served policy's model if it has scores, and otherwise the shipped one."""
@@ -70,22 +70,23 @@ class ExampleLearner:
         return TextModel(policy, policy.scorer)
 
     @functools.cached_property
-    def _ordinary(self) -> list[Reading]:
+    def _ordinary(self) -> list[ScoredText]:
         return self.model().read(background.assorted())
 
-    def evidence(self, community: str, rules: Sequence[Rule]) -> Evidence | None:
+    def evidence(self, community: str, rules: Sequence[Rule]) -> RuleEvidence | None:
         """Return None if no rule has examples."""
-        if not (names := [rule.name for rule in rules if rule.when.like]):
+        names = [rule.name for rule in rules if rule.when.like]
+        if not names:
             return None
         with self._database.read() as connection:
             verdicts = {name: rule_hits.judged(connection, community, name) for name in names}
             days = tallies.since(connection, community, int(time.time() // DAY_S) - 7)
             edits = sum(each.edits for each in communities.find(connection, [community]))
         decided = sum(day.decided for day in days.values())
-        return Evidence(verdicts, decided, time.monotonic(), edits)
+        return RuleEvidence(verdicts, decided, time.monotonic(), edits)
 
     def learn(
-        self, community: str, rules: Sequence[Rule], evidence: Evidence
+        self, community: str, rules: Sequence[Rule], evidence: RuleEvidence
     ) -> dict[str, Resemblance]:
         judged_ids = [id for verdicts in evidence.verdicts.values() for id in verdicts]
         with self._database.read() as connection:
@@ -104,7 +105,7 @@ class ExampleLearner:
                 learned[rule.name] = examples.learn(like, unlike, usual)
         return learned
 
-    def readings(self, rows: Sequence[AnyRow], characters: float) -> dict[str, Reading]:
+    def readings(self, rows: Sequence[AnyRow], characters: float) -> dict[str, ScoredText]:
         """Return the readings of stored decisions, by id.
 
         Those of another model are encoded again, in order, up to so many characters in all.
@@ -138,6 +139,6 @@ class ExampleLearner:
             for id in set(ids) - kept:
                 self._encoded.pop(id, None)
 
-    def _remembered(self, id: str) -> Reading | None:
+    def _remembered(self, id: str) -> ScoredText | None:
         with self._remembering:
             return self._encoded.get(id)

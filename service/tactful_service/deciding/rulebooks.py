@@ -1,4 +1,4 @@
-"""This module caches each community's compiled rules, and follows their changes."""
+"""Cache each community's compiled rules, and follow their changes."""
 
 import functools
 import threading
@@ -16,7 +16,7 @@ from tactful.moderation.rules.words import lexicon_of
 from tactful.store.db.database import Database
 from tactful.store.queries import authors
 from tactful.store.transactions import rules
-from tactful_service.deciding.rule_examples import Evidence, ExampleLearner
+from tactful_service.deciding.rule_examples import ExampleLearner, RuleEvidence
 
 # A community costs 1 in the cache, or 100 if it has rules, plus 1 for every 20 of their words.
 CAPACITY = 15_000
@@ -27,7 +27,7 @@ class _Entry:
     version: int
     created_at: float | None  # The numbers start again once a community has been deleted.
     book: Rulebook | None
-    evidence: Evidence | None = None  # Its rules from examples were learned from this.
+    evidence: RuleEvidence | None = None  # Its rules from examples were learned from this.
 
     @property
     def cost(self) -> int:
@@ -46,7 +46,8 @@ class Rulebooks:
 
     def for_batch(self, community: str, comments: Sequence[Comment]) -> Rules | None:
         """Return the community's rules, ready for these comments, or None if it has none."""
-        if (book := self.book(community)) is None:
+        book = self.book(community)
+        if book is None:
             return None
         approvals = Approvals()
         if book.counts_approvals and any(comment.author for comment in comments):
@@ -54,7 +55,9 @@ class Rulebooks:
                 approvals = authors.approvals(connection, community, comments)
         return Rules(book, self.learner.model, approvals)
 
-    def compile(self, community: str, listed: Sequence[Rule]) -> tuple[Rulebook, Evidence | None]:
+    def compile(
+        self, community: str, listed: Sequence[Rule]
+    ) -> tuple[Rulebook, RuleEvidence | None]:
         book = Rulebook(listed, self._lexicon)
         evidence = self.learner.evidence(community, book.rules)
         book.resemblances = self.learner.learn(community, book.rules, evidence) if evidence else {}

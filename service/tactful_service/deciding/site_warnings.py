@@ -1,4 +1,4 @@
-"""This module raises warnings about a site's calls, at most once a minute for each kind."""
+"""Raise warnings about a site's calls, at most once a minute for each kind."""
 
 import asyncio
 

@@ -1,1 +1,1 @@
-"""This package applies to every request, whatever its route."""
+"""Apply to every request, whatever its route."""

@@ -1,4 +1,4 @@
-"""This module works out the service's address as a caller sees it, which a proxy may change.
+"""Work out the service's address as a caller sees it, which a proxy may change.
 
 A proxy that serves Tactful under a sub-path removes that path from each request, so no route knows
 of it. What is returned here may come from the caller's own headers: it is only for that caller.

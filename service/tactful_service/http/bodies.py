@@ -1,4 +1,4 @@
-"""This module limits a body's size as it arrives, and reads it as JSON whatever its type."""
+"""Limit a body's size as it arrives, and read it as JSON whatever its type."""
 
 import codecs
 from collections.abc import Callable, Coroutine
@@ -55,7 +55,7 @@ class _JsonRequest(_BoundedRequest):
 
 
 class BytesRoute(APIRoute):
-    """This kind of route reads its body itself, as one does that checks a signature."""
+    """A kind of route that reads its body itself, as one does that checks a signature."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()

@@ -1,4 +1,4 @@
-"""This module says in plain words what is wrong with each field of a request."""
+"""Say in plain words what is wrong with each field of a request."""
 
 from typing import Any
 

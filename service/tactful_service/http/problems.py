@@ -1,4 +1,4 @@
-"""This module answers each failure with an RFC 9457 problem document.
+"""Answer each failure with an RFC 9457 problem document.
 
 On the routes of another API it uses that API's form. No answer echoes a comment's text.
 """

@@ -1,4 +1,4 @@
-"""This module adds limits on size and time to uvicorn's fast HTTP parser, which has none."""
+"""Add limits on size and time to uvicorn's fast HTTP parser, which has none."""
 
 import asyncio
 from typing import Any, cast
@@ -17,7 +17,7 @@ MAX_UNFINISHED_BYTES = 32 * 2**20  # This limits the sum of all bodies that are 
 
 
 class _Unfinished:
-    """This counts the bytes of the bodies that a server holds only part of, oldest first."""
+    """What counts the bytes of the bodies that a server holds only part of, oldest first."""
 
     def __init__(self) -> None:
         self.sizes: dict[BoundedHttp, int] = {}

@@ -1,1 +1,1 @@
-"""These functions do the work that both the routes and the console's pages ask for."""
+"""The work that both the routes and the console's pages ask for."""

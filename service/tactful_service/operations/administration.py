@@ -1,4 +1,4 @@
-"""These functions do the work on whole communities, for the routes and the console alike."""
+"""The work on whole communities, for the routes and the console alike."""
 
 import math
 from collections import Counter

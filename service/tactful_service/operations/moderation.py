@@ -11,7 +11,7 @@ from tactful.phrases import counted
 from tactful.store.queries import acts, communities, decisions, feeds, history
 from tactful.store.queries.decisions import Reach
 from tactful.store.transactions import appeals, intake, leases, reports, reversals, undo
-from tactful.store.transactions.intake import Feedback, Giver, Receipt
+from tactful.store.transactions.intake import Feedback, Receipt, Sender
 from tactful.store.transactions.reversals import Reversal
 from tactful.store.views import groups
 from tactful.store.views import search as searching
@@ -28,11 +28,11 @@ IDS_OF_AN_ACT = 50
 def take_feedback(
     replica: Replica,
     items: Sequence[Feedback],
-    giver: Giver,
+    sender: Sender,
     refused: dict[str, TactfulError] | None = None,
 ) -> list[Receipt]:
     """Commit feedback, wake a trainer, and update the metrics."""
-    receipts, last_ids = replica.write(intake.append, items, giver, refused)
+    receipts, last_ids = replica.write(intake.append, items, sender, refused)
     replica.bus.send_feedback(last_ids)
     for receipt in receipts:
         replica.metrics.feedback.labels(receipt.status).inc()
@@ -137,7 +137,8 @@ def send_unsent(replica: Replica, community: str) -> int:
     sent = 0
     while True:
         with replica.database.write() as connection:
-            if not (ids := reversals.unsent_ids(connection, community, undo.CHUNK)):
+            ids = reversals.unsent_ids(connection, community, undo.CHUNK)
+            if not ids:
                 return sent
             locked = decisions.find(connection, ids, lock=True).values()
             unsent = [each for each in locked if each.is_unsent]

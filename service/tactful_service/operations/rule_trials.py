@@ -1,4 +1,4 @@
-"""This module tries rules on a community's stored comments, newest first. It stores nothing."""
+"""Try rules on a community's stored comments, newest first. It stores nothing."""
 
 import functools
 import math
@@ -11,7 +11,7 @@ import numpy as np
 from tactful.cleaning import remembering
 from tactful.moderation.records import Comment
 from tactful.moderation.rules.definitions import Rule
-from tactful.moderation.rules.readings import Reading
+from tactful.moderation.rules.readings import ScoredText
 from tactful.moderation.rules.rulebook import Finding, Rulebook
 from tactful.moderation.state import StoredDecision
 from tactful.store.db.database import AnyRow
@@ -95,7 +95,7 @@ class _Reader:
     def _rows(self) -> dict[str, AnyRow]:
         return {row.id: row for row in self._replica.read(decisions.columns, self._ids, *COLUMNS)}
 
-    def read(self, id: str, text: str) -> Reading:
+    def read(self, id: str, text: str) -> ScoredText:
         learner, row = self._replica.rulebooks.learner, self._rows.get(id)
         if row and text == (row.read_as or row.text):
             return learner.readings([row], math.inf)[id]

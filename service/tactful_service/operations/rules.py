@@ -1,4 +1,4 @@
-"""These functions read and change a community's rules, for the routes and the console alike."""
+"""Read and change a community's rules, for the routes and the console alike."""
 
 import sqlalchemy as sa
 from pydantic import ValidationError
@@ -8,7 +8,7 @@ from tactful.moderation.rules.definitions import BANS, RuleList
 from tactful.store.queries import communities, rule_hits
 from tactful.store.queries.rule_hits import Hits
 from tactful.store.transactions import rules
-from tactful.store.transactions.rules import Version, Written
+from tactful.store.transactions.rules import RulesVersion, Written
 from tactful_service.auth.callers import Caller
 from tactful_service.replica import Replica
 from tactful_service.schemas.rules import RuleHits
@@ -16,7 +16,7 @@ from tactful_service.schemas.rules import RuleHits
 
 def save(
     replica: Replica, community: str, listed: RuleList, caller: Caller, replaces: int | None
-) -> Version:
+) -> RulesVersion:
     written = [rule.written() for rule in listed.rules]
     with replica.community_limit.changing(caller, community) as connection:
         saved = rules.save(connection, community, written, caller.key.id, replaces)
@@ -25,7 +25,9 @@ def save(
     return saved
 
 
-def ban(replica: Replica, community: str, condition: str, item: str, caller: Caller) -> Version:
+def ban(
+    replica: Replica, community: str, condition: str, item: str, caller: Caller
+) -> RulesVersion:
     """Add an author or a domain to the rule that bans them. A new such rule goes first."""
     with replica.community_limit.changing(caller, community) as connection:
         communities.lock(connection, community)
@@ -41,7 +43,8 @@ def ban(replica: Replica, community: str, condition: str, item: str, caller: Cal
 
 def _with_ban(written: Written, condition: str, item: str) -> Written:
     name = BANS[condition]
-    if not (rule := next((each for each in written if each["name"] == name), None)):
+    rule = next((each for each in written if each["name"] == name), None)
+    if not rule:
         return [{"name": name, "when": {condition: [item]}, "then": "withhold"}, *written]
     bans = condition in rule["when"] and rule["then"] in ("withhold", "review")
     if not bans or not rule.get("enabled", True):

@@ -1,4 +1,4 @@
-"""These dependencies give routes the replica, the caller, its scopes and its community."""
+"""Dependencies that give routes the replica, the caller, its scopes and its community."""
 
 import functools
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""These routes list, create and delete communities."""
+"""Routes that list, create and delete communities."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""This short cut calls the handler of `POST /decide` directly, which saves the framework's cost.
+"""A short cut that calls the handler of `POST /decide` directly, which saves the framework's cost.
 
 It takes only a well-formed request with no query. Any other goes on to the same handler by way of
 the framework, which names what is wrong with it.
@@ -33,7 +33,8 @@ class DecideShortcut:
         async def receive_again() -> Message:
             return unread.pop() if unread else await receive()
 
-        if answer := await self._answer(unread[0], scope["caller"], scope["query_string"]):
+        answer = await self._answer(unread[0], scope["caller"], scope["query_string"])
+        if answer:
             scope["route"] = _ROUTE
         await (answer or self._app)(scope, receive_again, send)
 

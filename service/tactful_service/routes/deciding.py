@@ -1,4 +1,4 @@
-"""This module has the routes that a site calls, and the probes."""
+"""The routes that a site calls, and the probes."""
 
 from typing import Annotated
 
@@ -67,7 +67,7 @@ async def decide_batch(
     body: site.CommentsIn, replica: ThisReplica, caller: ThisCaller, community: NamedCommunity
 ) -> site.DecisionsOut:
     """Decide on up to 256 comments. The answers come in the same order."""
-    replica.keyring.limits.owe(caller.key, len(body.comments) - 1)
+    replica.keyring.limits.charge(caller.key, len(body.comments) - 1)
     made = await replica.decide(caller, [each.comment(caller, community) for each in body.comments])
     return site.DecisionsOut(decisions=[site.DecisionOut.of(each) for each in made])
 
@@ -77,7 +77,7 @@ def feedback(
     body: site.FeedbackIn, replica: ThisReplica, caller: ThisCaller, find: Find
 ) -> site.ReceiptOut:
     """Give a label or a reward for a decision. It is kept even if other feedback outranks it."""
-    [receipt] = moderation.take_feedback(replica, [body.feedback(find(body))], caller.giver())
+    [receipt] = moderation.take_feedback(replica, [body.feedback(find(body))], caller.sender())
     return site.ReceiptOut(**vars(receipt))
 
 
@@ -86,9 +86,9 @@ def feedback_batch(
     body: site.FeedbacksIn, replica: ThisReplica, caller: ThisCaller, find: Find
 ) -> site.ReceiptsOut:
     """Give up to 256 labels or rewards. Either all are stored, or none is."""
-    replica.keyring.limits.owe(caller.key, len(body.feedback) - 1)
+    replica.keyring.limits.charge(caller.key, len(body.feedback) - 1)
     items = [each.feedback(find(each)) for each in body.feedback]
-    receipts = moderation.take_feedback(replica, items, caller.giver())
+    receipts = moderation.take_feedback(replica, items, caller.sender())
     return site.ReceiptsOut(feedback=[site.ReceiptOut(**vars(each)) for each in receipts])
 
 

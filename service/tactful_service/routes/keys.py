@@ -1,4 +1,4 @@
-"""These routes list, create and revoke keys."""
+"""Routes that list, create and revoke keys."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""These routes show moderators single decisions, figures and alerts."""
+"""Routes that show moderators single decisions, figures and alerts."""
 
 import csv
 import io
@@ -14,7 +14,7 @@ from tactful.store.queries import decisions, floods, guard, site_warnings
 from tactful.store.views import stats as figures
 from tactful.store.views.stats import Stats
 from tactful_service.deciding import explaining
-from tactful_service.deciding.explaining import Part
+from tactful_service.deciding.explaining import WeighedPart
 from tactful_service.operations import administration, moderation
 from tactful_service.routes.common import (
     ADMIN,
@@ -47,7 +47,7 @@ class TrialOut(BaseModel):
     risk: float
     uncertainty: float
     model_version: int
-    parts: list[Part]
+    parts: list[WeighedPart]
     scores: site.ScoresOut = None
     category: site.CategoryOut = None
     urgent: site.Urgent = False
@@ -90,7 +90,7 @@ async def trial(
     body: TrialIn, replica: ThisReplica, community: Community, caller: ThisCaller
 ) -> TrialOut:
     """Show what the current model makes of a text and of each part. Nothing is stored."""
-    replica.keyring.limits.owe(caller.key, len(explaining.parts_of(body.text)))
+    replica.keyring.limits.charge(caller.key, len(explaining.parts_of(body.text)))
     whole, parts = await explaining.explain(replica.batcher, body.text, community)
     why = {"decided_by": whole.decided_by, "category": whole.category, "rule": whole.ruled_by}
     return TrialOut(**vars(whole) | why, parts=parts)

@@ -1,4 +1,4 @@
-"""These routes set where a community's people are notified, and try it."""
+"""Routes that set where a community's people are notified, and try it."""
 
 from fastapi import Request
 
@@ -41,5 +41,6 @@ def try_channel(replica: ThisReplica, community: Community) -> None:
     saved = replica.read(notifications.get, community)
     if not saved.addresses:
         raise Invalid("no address is saved yet")
-    if failed := messages.send(saved.addresses, messages.trial(saved)):
+    failed = messages.send(saved.addresses, messages.trial(saved))
+    if failed:
         raise Invalid(messages.failure(failed))

@@ -1,4 +1,4 @@
-"""These routes join a community to Coral or to Discourse."""
+"""Routes that join a community to Coral or to Discourse."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""This module serves /docs, the API's reference, with scripts from the package alone."""
+"""Serve /docs, the API's reference, with scripts from the package alone."""
 
 from fastapi import FastAPI, Request
 from fastapi.openapi.docs import get_swagger_ui_html

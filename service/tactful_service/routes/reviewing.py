@@ -1,4 +1,4 @@
-"""These routes serve the review queue, and take moderators' verdicts."""
+"""Routes that serve the review queue, and take moderators' verdicts."""
 
 import secrets
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from tactful.errors import Invalid, NotFound, TactfulError
 from tactful.store.queries import decisions
 from tactful.store.transactions import leases
 from tactful.store.transactions import undo as undoing
-from tactful.store.transactions.intake import Edited, Giver
+from tactful.store.transactions.intake import Edited, Sender
 from tactful.store.views import groups
 from tactful.store.views import queue as waiting
 from tactful.store.views.groups import AuthorRecord
@@ -81,8 +81,8 @@ def verdict(
     body: schemas.VerdictIn, replica: ThisReplica, caller: ThisCaller, find: Find
 ) -> schemas.VerdictOut:
     """Give a moderator's label. If it changes what the site should show, send a reversal."""
-    giver = _acting(replica, caller)
-    [receipt] = moderation.take_feedback(replica, [body.feedback(find(body))], giver)
+    sender = _acting(replica, caller)
+    [receipt] = moderation.take_feedback(replica, [body.feedback(find(body))], sender)
     return schemas.VerdictOut.of(receipt)
 
 
@@ -91,7 +91,7 @@ def verdicts(
     body: schemas.VerdictsIn, replica: ThisReplica, caller: ThisCaller, find: Find
 ) -> schemas.VerdictsOut:
     """Give up to 256 verdicts. One that clashes, or whose comment is gone, leaves the rest."""
-    replica.keyring.limits.owe(caller.key, len(body.verdicts) - 1)
+    replica.keyring.limits.charge(caller.key, len(body.verdicts) - 1)
     refused: dict[str, TactfulError] = {}
     items = [each.feedback(find(each)) for each in body.verdicts]
     receipts = moderation.take_feedback(replica, items, _acting(replica, caller, body.act), refused)
@@ -102,9 +102,9 @@ def verdicts(
     )
 
 
-def _acting(replica: Replica, caller: Caller, act: str | None = None) -> Giver:
-    giver = replica.keyring.moderator(caller)
-    return replace(giver, person=caller.person, act=act or secrets.token_hex(8))
+def _acting(replica: Replica, caller: Caller, act: str | None = None) -> Sender:
+    sender = replica.keyring.moderator(caller)
+    return replace(sender, person=caller.person, act=act or secrets.token_hex(8))
 
 
 @api.get("/acts", dependencies=MODERATE)
@@ -131,7 +131,7 @@ def undo_batch(
     body: schemas.UndosIn, replica: ThisReplica, caller: ThisCaller
 ) -> schemas.UndoneOut:
     """Take back up to 256 verdicts. One whose comment is gone leaves the rest."""
-    replica.keyring.limits.owe(caller.key, len(body.verdicts) - 1)
+    replica.keyring.limits.charge(caller.key, len(body.verdicts) - 1)
     refused = {}
     for each in body.verdicts:
         try:

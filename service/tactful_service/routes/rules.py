@@ -1,4 +1,4 @@
-"""These routes read, try and change a community's rules."""
+"""Routes that read, try and change a community's rules."""
 
 from typing import Annotated
 
@@ -20,8 +20,8 @@ from tactful_service.routes.common import (
 from tactful_service.schemas.rules import (
     BanIn,
     Change,
-    Changes,
     HitsOut,
+    RuleChanges,
     RulesIn,
     RulesOut,
     RulesTrial,
@@ -74,9 +74,9 @@ def ban(body: BanIn, replica: ThisReplica, community: Community, caller: ThisCal
 
 
 @api.get("/rules/versions", dependencies=READ)
-def versions(replica: ThisReplica, community: Community) -> Changes:
+def versions(replica: ThisReplica, community: Community) -> RuleChanges:
     """List who changed the rules, and how, newest first."""
-    return Changes(versions=list(map(Change.of, replica.read(stored.history, community))))
+    return RuleChanges(versions=list(map(Change.of, replica.read(stored.history, community))))
 
 
 @api.get("/rules/hits", dependencies=READ)

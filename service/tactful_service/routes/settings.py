@@ -1,4 +1,4 @@
-"""These routes read and change a community's settings."""
+"""Routes that read and change a community's settings."""
 
 from dataclasses import asdict
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""These routes control the tunings of the encoder, which all communities share."""
+"""Routes that control the tunings of the encoder, which all communities share."""
 
 from datetime import datetime
 

@@ -1,4 +1,4 @@
-"""These routes list a model's versions, and undo the past by rollback, retraction or erasure."""
+"""Routes that list a model's versions, and undo the past by rollback, retraction or erasure."""
 
 from collections import Counter
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""These routes move a community from the model of an earlier release to today's."""
+"""Routes that move a community from the model of an earlier release to today's."""
 
 from pydantic import Field
 

@@ -1,4 +1,4 @@
-"""These routes take a file of past moderation in parts, and have a worker read or import it."""
+"""Routes that take a file of past moderation in parts, and have a worker read or import it."""
 
 import asyncio
 from collections.abc import Mapping
@@ -81,7 +81,8 @@ def ask(id: Id, body: TaskIn, replica: ThisReplica, community: Community) -> Upl
 @api.get("/uploads", dependencies=ADMIN)
 def current(replica: ThisReplica, community: Community) -> UploadOut:
     """Return the community's upload, and how far its task has come."""
-    if upload := replica.read(uploads.find, community):
+    upload = replica.read(uploads.find, community)
+    if upload:
         return UploadOut(**vars(upload))
     raise NotFound("this community has no upload")
 

@@ -1,1 +1,1 @@
-"""These models describe requests and answers. They know nothing of the routes."""
+"""Models that describe requests and answers. They know nothing of the routes."""

@@ -19,14 +19,14 @@ class AlertOut(BaseModel):
     withheld_before: float | None = Field(None, description="A share of the recent comments.")
     withheld: float | None = None
     rollback_to: int | None = Field(None, description="The version before the labels that did it.")
-    givers: list[guard.Giver] = Field([], description="All who gave those labels.")
+    givers: list[guard.KeyTally] = Field([], description="All who gave those labels.")
     decision_ids: list[str] = Field([], description="Some of the decisions that they are on.")
 
     @classmethod
     def of(cls, alert: floods.Flood | guard.Alert, message: str) -> Self:
         if isinstance(alert, floods.Flood):
             return cls(kind="flood", message=message, **vars(alert))
-        first = alert.givers[0] if alert.givers else guard.Giver("", 0, 0, 0)
+        first = alert.givers[0] if alert.givers else guard.KeyTally("", 0, 0, 0)
         return cls(
             message=message,
             key=first.key,

@@ -1,4 +1,4 @@
-"""These models describe a key, as it is requested and as it is shown."""
+"""Models that describe a key, as it is requested and as it is shown."""
 
 from datetime import datetime
 

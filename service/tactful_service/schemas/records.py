@@ -1,4 +1,4 @@
-"""These models describe a stored decision, for moderators and for statements of reasons."""
+"""Models that describe a stored decision, for moderators and for statements of reasons."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from tactful_service.schemas.site import CategoryOut, Label, RuleOut, ScoresOut,
 
 @dataclass(frozen=True)
 class Case:
-    """A case is a decision with all its feedback and reports."""
+    """A decision with all its feedback and reports."""
 
     decision: StoredDecision
     history: list[Row]  # This is the feedback that has stood, oldest first.

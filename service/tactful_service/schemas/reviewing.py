@@ -1,4 +1,4 @@
-"""These models describe leases on the queue, verdicts, and their undoing."""
+"""Models that describe leases on the queue, verdicts, and their undoing."""
 
 from typing import Annotated, Self
 

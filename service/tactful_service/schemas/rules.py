@@ -1,4 +1,4 @@
-"""These models describe the requests and answers about a community's rules."""
+"""Models that describe the requests and answers about a community's rules."""
 
 from datetime import datetime
 from typing import Any, Self
@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from tactful.moderation.rules.definitions import Domain, RuleList
-from tactful.store.transactions.rules import Version
+from tactful.store.transactions.rules import RulesVersion
 from tactful_service.schemas.records import Record
 from tactful_service.schemas.site import Body, Name
 
@@ -31,7 +31,7 @@ class Change(BaseModel):
     summary: str
 
     @classmethod
-    def of(cls, stored: Version) -> Self:
+    def of(cls, stored: RulesVersion) -> Self:
         return cls(**vars(stored) | {"changed_at": stored.created_at, "changed_by": stored.key})
 
 
@@ -39,7 +39,7 @@ class RulesOut(Change):
     rules: list[dict[str, Any]]
 
 
-class Changes(BaseModel):
+class RuleChanges(BaseModel):
     versions: list[Change]
 
 

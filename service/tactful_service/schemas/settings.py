@@ -1,4 +1,4 @@
-"""These models describe a community's settings, and the versions of its model."""
+"""Models that describe a community's settings, and the versions of its model."""
 
 from dataclasses import asdict
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""These models describe what a site sends and receives, and the fields that all routes share."""
+"""Models that describe what a site sends and receives, and the fields that all routes share."""
 
 import re
 from datetime import UTC, datetime
@@ -178,7 +178,7 @@ class DecisionsOut(BaseModel):
 
 
 class About(Body):
-    """This names a comment: by its decision, or by the site's own id."""
+    """A comment's name: by its decision, or by the site's own id."""
 
     decision_id: Name = ""
     id: OwnKey = Field(None, description="Yours, in place of `decision_id`: its current text.")
@@ -226,7 +226,7 @@ class ModelOut(BaseModel):
     feedback_seen: int = Field(description="Decisions whose feedback is in this version.")
     pending: int = Field(description="Decisions whose feedback or erasure is not in it yet.")
     pending_erasures: int = Field(0, description="Those of them that are erased.")
-    pending_rebuild: bool = Field(False, description="A rebuild is owed, now or later.")
+    pending_rebuild: bool = Field(False, description="A rebuild is due, now or later.")
     tuning: str | None = Field(description="The tuning of the encoder that it is built on.")
     earlier_model: bool = Field(False, description="It is on the model of an earlier release.")
     warnings: list[str]

@@ -1,4 +1,4 @@
-"""This model is the transparency report: what was done in a period, by whom and why."""
+"""The transparency report: what was done in a period, by whom and why."""
 
 from collections import Counter
 from collections.abc import Iterator

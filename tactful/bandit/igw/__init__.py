@@ -1,4 +1,4 @@
-"""This package explores by inverse gap weighting (IGW). Its samplers take any kind of action."""
+"""Explore by inverse gap weighting (IGW). Its samplers take any kind of action."""
 
 from tactful.bandit.igw.samplers import (
     Weighted,

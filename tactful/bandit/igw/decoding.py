@@ -1,4 +1,4 @@
-"""This module decodes reasons token by token: greedily by the logit difference, or drawn from mu.
+"""Decode reasons token by token: greedily by the logit difference, or drawn from mu.
 
 mu is the frozen language model, and pi is that model with an adapter. An answer is a reason and
 then a generated verdict, which is one of the two actions.
@@ -24,7 +24,7 @@ _TIES = 1e-3
 
 
 class Speech(Protocol):
-    """A speech is a batch of answers that are being generated.
+    """A batch of answers that are being generated.
 
     Its methods return log-probabilities under pi, stacked on those under mu.
     """
@@ -40,7 +40,7 @@ class Speech(Protocol):
 
 
 class Speaker(Protocol):
-    """A speaker is a causal language model that answers about comments, under mu or under pi.
+    """A causal language model that answers about comments, under mu or under pi.
 
     An adapter is one flat vector. Its last `width` entries act on the output layer, and their input
     is the comment's summary.
@@ -75,16 +75,12 @@ class Speaker(Protocol):
 
 @dataclass(frozen=True)
 class Reason:
-    """A reason is one decoded text, with the figures of both generated verdicts that may follow.
+    """One decoded text, with the figures of both generated verdicts that may follow.
 
-    Parameters
-    ----------
-    tokens
-        The reason's token ids.
-    log_ratio
-        The log of pi over mu, for the reason with each generated verdict.
-    mu
-        The probability under mu of each generated verdict, given the reason.
+    Args:
+        tokens: The reason's token ids.
+        log_ratio: The log of pi over mu, for the reason with each generated verdict.
+        mu: The probability under mu of each generated verdict, given the reason.
     """
 
     tokens: list[int]
@@ -97,23 +93,14 @@ def decode(
 ) -> list[list[Reason]]:
     """Return the reasons of each comment: the greedy one if it is asked for, and then the draws.
 
-    Parameters
-    ----------
-    speaker
-        The language model.
-    heard
-        What `speaker.listen` returned for the comments.
-    adapter
-        The adapter of pi.
-    best
-        1 to decode a greedy reason, and 0 not to.
-    draws
-        The number of reasons to draw from mu for each comment.
-    rngs
-        One generator for each comment.
+    Args:
+        speaker: The language model.
+        heard: What `speaker.listen` returned for the comments.
+        adapter: The adapter of pi.
+        best: 1 to decode a greedy reason, and 0 not to.
+        draws: The number of reasons to draw from mu for each comment.
+        rngs: One generator for each comment.
 
-    Examples
-    --------
     This stand-in has two tokens, and either ends a reason. pi favours token 1, and mu token 0.
 
     >>> from types import SimpleNamespace

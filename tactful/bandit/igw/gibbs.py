@@ -1,4 +1,4 @@
-"""This module is `gibbs-igw` and `capped-igw`, which play a reason z and a generated verdict a.
+"""`gibbs-igw` and `capped-igw`, which play a reason z and a generated verdict a.
 
 mu is the frozen language model, and pi is that model with an adapter. A Gibbs policy's log-ratio to
 mu is its reward, so the estimate is
@@ -28,30 +28,20 @@ KEPT = 0.9
 
 
 @dataclass(frozen=True)
-class Hyperparameters:
+class GibbsConfig:
     """The hyperparameters say how a generating policy explores and learns.
 
-    Parameters
-    ----------
-    capped
-        Whether to sample by Capped IGW, and not by Smoothed IGW.
-    gamma
-        The strength of exploitation at the start. It grows with the rounds.
-    tau
-        The cap on the density, for Capped IGW.
-    prior_draws
-        The number of reasons that Capped IGW draws from mu for each comment.
-    epochs
-        The number of Adam steps on each group of a batch.
-    learning_rate
-        Adam's learning rate.
-    lam
-        The lambda of the estimate.
-    length_penalty
-        What each token of the reason takes off the reward.
-    level
-        The weight in the loss of the error that both generated verdicts share. That error favours
-        neither of them.
+    Args:
+        capped: Whether to sample by Capped IGW, and not by Smoothed IGW.
+        gamma: The strength of exploitation at the start. It grows with the rounds.
+        tau: The cap on the density, for Capped IGW.
+        prior_draws: The number of reasons that Capped IGW draws from mu for each comment.
+        epochs: The number of Adam steps on each group of a batch.
+        learning_rate: Adam's learning rate.
+        lam: The lambda of the estimate.
+        length_penalty: What each token of the reason takes off the reward.
+        level: The weight in the loss of the error that both generated verdicts share. That error
+            favours neither of them.
     """
 
     capped: bool
@@ -67,29 +57,19 @@ class Hyperparameters:
 
 @dataclass(frozen=True)
 class Gibbs:
-    """This snapshot holds one community's adapter, and the state of its training.
+    """A snapshot that holds one community's adapter, and the state of its training.
 
     A trace is the length of the context, the context, and then the tokens of the reason.
 
-    Parameters
-    ----------
-    speaker
-        The language model, which all communities share.
-    hyper
-        The hyperparameters.
-    theta
-        The adapter, followed by the weights of b.
-    moments
-        Adam's first and second moments.
-    sums
-        The running sums of two ridge regressions: the output layer's, and b's.
-    steps
-        The number of Adam steps so far.
-    rounds
-        The number of feedbacks so far, with which gamma grows.
+    Args:
+        speaker: The language model, which all communities share.
+        hyper: The hyperparameters.
+        theta: The adapter, followed by the weights of b.
+        moments: Adam's first and second moments.
+        sums: The running sums of two ridge regressions: the output layer's, and b's.
+        steps: The number of Adam steps so far.
+        rounds: The number of feedbacks so far, with which gamma grows.
 
-    Examples
-    --------
     This stand-in has one token. Its adapter is a bias for publishing, which toxic labels lower.
 
     >>> from types import SimpleNamespace
@@ -114,7 +94,7 @@ class Gibbs:
     """
 
     speaker: Speaker
-    hyper: Hyperparameters
+    hyper: GibbsConfig
     theta: Tensor
     moments: Tensor
     sums: Array
@@ -122,7 +102,7 @@ class Gibbs:
     rounds: int = 0
 
     @classmethod
-    def prior(cls, speaker: Speaker, hyper: Hyperparameters) -> Self:
+    def prior(cls, speaker: Speaker, hyper: GibbsConfig) -> Self:
         """Return the untrained snapshot, in which pi equals mu and b is 0."""
         theta = torch.nn.functional.pad(speaker.initial, (0, speaker.width))
         moments = theta.new_zeros(2, len(theta))
@@ -176,16 +156,11 @@ class Gibbs:
     def estimates(self, theta: Tensor, heard: Any, reasons: Sequence[Array], mu: Tensor) -> Tensor:
         """Return the estimate r(x, z, a), with the shape (comments, 2).
 
-        Parameters
-        ----------
-        theta
-            The adapter, followed by the weights of b.
-        heard
-            What `Speaker.listen` returned for the comments.
-        reasons
-            The tokens of one reason for each comment.
-        mu
-            The log-probabilities under mu, as `Speaker.score` returns them with no adapter.
+        Args:
+            theta: The adapter, followed by the weights of b.
+            heard: What `Speaker.listen` returned for the comments.
+            reasons: The tokens of one reason for each comment.
+            mu: The log-probabilities under mu, as `Speaker.score` returns them with no adapter.
         """
         width = self.speaker.width
         pi = self.speaker.score(heard, reasons, theta[:-width])

@@ -1,9 +1,7 @@
-"""This module solves a ridge regression from running sums.
+"""Solve a ridge regression from running sums.
 
 The last feature must be a constant 1. The others are penalised as if they were standardised.
 
-Examples
---------
 >>> x = np.random.default_rng(0).normal(size=1000)
 >>> sums = added(empty(2), np.column_stack([x, np.ones(1000)]), y=3 * x + 1)
 >>> solve(sums).round(1).tolist()
@@ -22,10 +20,8 @@ BIAS_PENALTY = 4.0
 def empty(width: int) -> Array:
     """Return the sums of no rows.
 
-    Parameters
-    ----------
-    width
-        The number of features, including the constant.
+    Args:
+        width: The number of features, including the constant.
     """
     return np.zeros((width, width + 1))
 
@@ -33,14 +29,10 @@ def empty(width: int) -> Array:
 def added(sums: Array, X: Array, y: Array) -> Array:
     """Return the sums with more rows added.
 
-    Parameters
-    ----------
-    sums
-        The sums so far, which are X'X with X'y as one more column.
-    X
-        The features of the new rows.
-    y
-        Their targets. A row whose target is NaN is left out.
+    Args:
+        sums: The sums so far, which are X'X with X'y as one more column.
+        X: The features of the new rows.
+        y: Their targets. A row whose target is NaN is left out.
     """
     known = ~np.isnan(y)
     X, y = X[known].astype(np.float64), y[known]
@@ -50,10 +42,8 @@ def added(sums: Array, X: Array, y: Array) -> Array:
 def solve(sums: Array) -> Array:
     """Return the regression's weights, of which the last is the bias. With no rows, all are 0.
 
-    Parameters
-    ----------
-    sums
-        The sums that `added` returned.
+    Args:
+        sums: The sums that `added` returned.
     """
     XX, Xy = sums[:, :-1], sums[:, -1]
     # The last feature is 1, so its products are plain sums: of 1, of each other feature, and of y.

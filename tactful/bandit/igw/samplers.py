@@ -1,4 +1,4 @@
-"""This module samples actions by Smoothed IGW, and by Capped IGW (Rucker, Zhu and Mineiro 2023).
+"""Sample actions by Smoothed IGW, and by Capped IGW (Rucker, Zhu and Mineiro 2023).
 
 Both start from a prior mu over the actions, and play an action less often the larger the gap by
 which its estimated reward falls short.
@@ -19,14 +19,12 @@ A = TypeVar("A")
 
 @dataclass(frozen=True)
 class Weighted(Generic[A]):
-    """A weighted action is a sampled action with its importance weight.
+    """A sampled action with its importance weight.
 
-    Parameters
-    ----------
-    action
-        The action to play.
-    weight
-        The density of mu over that of the policy. Weighting plays by it gives a mean under mu.
+    Args:
+        action: The action to play.
+        weight: The density of mu over that of the policy. Weighting plays by it gives a mean under
+            mu.
     """
 
     action: A
@@ -36,15 +34,10 @@ class Weighted(Generic[A]):
 def schedule(scale: float, rounds: int) -> float:
     """Return gamma, which grows with the square root of the number of rounds.
 
-    Parameters
-    ----------
-    scale
-        The value of gamma at the start.
-    rounds
-        The number of rounds so far.
+    Args:
+        scale: The value of gamma at the start.
+        rounds: The number of rounds so far.
 
-    Examples
-    --------
     >>> schedule(2.0, rounds=0), schedule(2.0, rounds=99)
     (2.0, 20.0)
     """
@@ -54,18 +47,12 @@ def schedule(scale: float, rounds: int) -> float:
 def acceptance(gap: float, gamma: float, h: float = 1) -> float:
     """Return 1 / (1 + h gamma gap), the probability that Smoothed IGW plays a drawn action.
 
-    Parameters
-    ----------
-    gap
-        The best action's estimate minus the drawn action's. It is negative only where the best
-        action was found approximately, and then counts as 0.
-    gamma
-        The strength of exploitation. The higher it is, the less the policy explores.
-    h
-        The smoothing. The policy competes with those whose density is at most 1 / h times mu's.
+    Args:
+        gap: The best action's estimate minus the drawn action's. It is negative only where the best
+            action was found approximately, and then counts as 0.
+        gamma: The strength of exploitation. The higher it is, the less the policy explores.
+        h: The smoothing. The policy competes with those whose density is at most 1 / h times mu's.
 
-    Examples
-    --------
     >>> acceptance(gap=0.5, gamma=6), acceptance(gap=-0.5, gamma=6)
     (0.25, 1.0)
     """
@@ -82,21 +69,13 @@ def smoothed(
 ) -> A:
     """Sample by Smoothed IGW: draw an action from mu, and play the best one if it is rejected.
 
-    Parameters
-    ----------
-    best
-        The action with the highest estimate.
-    draw
-        A function that samples an action from mu.
-    estimate
-        A function that returns an action's estimated reward.
-    gamma, h
-        The strength of exploitation and the smoothing, as in `acceptance`.
-    rng
-        The source of all randomness.
+    Args:
+        best: The action with the highest estimate.
+        draw: A function that samples an action from mu.
+        estimate: A function that returns an action's estimated reward.
+        gamma, h: The strength of exploitation and the smoothing, as in `acceptance`.
+        rng: The source of all randomness.
 
-    Examples
-    --------
     The worse action is drawn half of the time, and accepted a quarter of the time.
 
     >>> rng, reward = np.random.default_rng(0), [0.5, 1.0]
@@ -115,24 +94,15 @@ def capped_density(estimates: Array, mass: Array, gamma: float, tau: float) -> A
 
     It is tau / (1 + gamma max(0, beta - estimate)), at the beta where its mean under mu is 1.
 
-    Parameters
-    ----------
-    estimates
-        The estimated reward of each action.
-    mass
-        The mass of each action under mu. It need not add up to 1.
-    gamma
-        The strength of exploitation. The higher it is, the less the policy explores.
-    tau
-        The cap on the density.
+    Args:
+        estimates: The estimated reward of each action.
+        mass: The mass of each action under mu. It need not add up to 1.
+        gamma: The strength of exploitation. The higher it is, the less the policy explores.
+        tau: The cap on the density.
 
-    Raises
-    ------
-    ValueError
-        `tau` is below 1, or `gamma` is not positive.
+    Raises:
+        ValueError: `tau` is below 1, or `gamma` is not positive.
 
-    Examples
-    --------
     >>> capped_density(np.array([0.0, 1.0]), np.ones(2), gamma=4, tau=1.5).round(2).tolist()
     [0.5, 1.5]
     """
@@ -163,24 +133,16 @@ def capped_among(
 ) -> Weighted[A]:
     """Sample by Capped IGW, where a list of actions with their masses gives or approximates mu.
 
-    Parameters
-    ----------
-    actions
-        The actions to choose from.
-    mass, gamma, tau
-        The actions' masses, the strength of exploitation and the cap, as in `capped_density`.
-    estimate
-        A function that returns an action's estimated reward.
-    rng
-        The source of all randomness.
+    Args:
+        actions: The actions to choose from.
+        mass, gamma, tau: The actions' masses, the strength of exploitation and the cap, as in
+            `capped_density`.
+        estimate: A function that returns an action's estimated reward.
+        rng: The source of all randomness.
 
-    Raises
-    ------
-    ValueError
-        `tau` is below 1, or `gamma` is not positive.
+    Raises:
+        ValueError: `tau` is below 1, or `gamma` is not positive.
 
-    Examples
-    --------
     >>> reward, rng = {"low": 0.0, "high": 1.0}, np.random.default_rng(0)
     >>> play = capped_among(["low", "high"], np.ones(2), reward.get, gamma=4, tau=1.5, rng=rng)
     >>> play.action, round(play.weight, 2)
@@ -204,26 +166,16 @@ def capped(
     This needs no best action. The weight is unbiased for any number of draws, and the density
     becomes exact as their number grows.
 
-    Parameters
-    ----------
-    draw
-        A function that samples an action from mu.
-    estimate
-        A function that returns an action's estimated reward.
-    gamma, tau
-        The strength of exploitation and the cap, as in `capped_density`.
-    rng
-        The source of all randomness.
-    draws
-        The number of actions to draw.
+    Args:
+        draw: A function that samples an action from mu.
+        estimate: A function that returns an action's estimated reward.
+        gamma, tau: The strength of exploitation and the cap, as in `capped_density`.
+        rng: The source of all randomness.
+        draws: The number of actions to draw.
 
-    Raises
-    ------
-    ValueError
-        `tau` is below 1, or `gamma` is not positive.
+    Raises:
+        ValueError: `tau` is below 1, or `gamma` is not positive.
 
-    Examples
-    --------
     The actions are the numbers from 0 to 1, and the reward peaks at 0.7.
 
     >>> rng = np.random.default_rng(0)

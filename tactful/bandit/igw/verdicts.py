@@ -1,4 +1,4 @@
-"""This module is the `igw` policy: Smoothed IGW over the two actions, with a uniform mu."""
+"""The `igw` policy: Smoothed IGW over the two actions, with a uniform mu."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,21 +14,15 @@ from tactful.bandit.rewards import ACTIONS, Rewards
 
 @dataclass(frozen=True)
 class Igw(Laplace):
-    """This snapshot learns as `Laplace` does, but explores by inverse gap weighting.
+    """A snapshot that learns as `Laplace` does, but explores by inverse gap weighting.
 
     It ignores the scale of exploration and the risk ceiling, so either action is always possible.
 
-    Parameters
-    ----------
-    posterior, rules, clock, examples
-        The same as for `Laplace`.
-    scale
-        The value of gamma at the start.
-    rounds
-        The number of feedbacks so far, with which gamma grows.
+    Args:
+        posterior, config, clock, examples: The same as for `Laplace`.
+        scale: The value of gamma at the start.
+        rounds: The number of feedbacks so far, with which gamma grows.
 
-    Examples
-    --------
     >>> from tactful.bandit.laplace import Rules
     >>> from tactful.bandit.posterior import Posterior
     >>> prior = Posterior(np.zeros(2), np.eye(2))

@@ -1,12 +1,11 @@
-"""This package holds the five policies that fine-tune a language model.
+"""The five policies that fine-tune a language model.
 
 `KINDS` has their snapshot classes by name. Each of the four that explore is `Greedy` with another
 draw, and with what that draw needs to learn.
 
-References
-----------
-Felicioni, Maystre, Ghiassian and Ciosek, "On the Importance of Uncertainty in Decision-Making with
-Large Language Models". The numbers of equations and algorithms in this package are that paper's.
+References:
+    Felicioni, Maystre, Ghiassian and Ciosek, "On the Importance of Uncertainty in Decision-Making
+    with Large Language Models". The numbers of equations and algorithms here are that paper's.
 """
 
 from tactful.bandit.neural.diagonal import DiagonalLaplace

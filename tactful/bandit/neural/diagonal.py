@@ -1,4 +1,4 @@
-"""This module is the `diag-la` policy (Algorithm 4): a diagonal Laplace approximation."""
+"""The `diag-la` policy (Algorithm 4): a diagonal Laplace approximation."""
 
 from collections.abc import Mapping, Sequence
 from typing import Self
@@ -9,18 +9,16 @@ from torch import Tensor
 
 from tactful.bandit.neural import network
 from tactful.bandit.neural.greedy import Draw, Greedy, gap
-from tactful.bandit.neural.network import Body, Hyperparameters, Observations, Weights
+from tactful.bandit.neural.network import Backbone, Hyperparameters, Observations, Weights
 from tactful.bandit.policy import Array
 
 
 class DiagonalLaplace(Greedy):
-    """This snapshot has a diagonal Gaussian over every weight that trains.
+    """A snapshot that has a diagonal Gaussian over every weight that trains.
 
     It takes the arguments of `Greedy`. `belief` holds the diagonal of the Hessian H, under the
     names of the weights.
 
-    Examples
-    --------
     Three observations of publishing raise the precision of that action's row of the head.
 
     >>> import numpy as np
@@ -46,7 +44,7 @@ class DiagonalLaplace(Greedy):
     """
 
     @classmethod
-    def prior(cls, body: Body, hyper: Hyperparameters) -> Self:
+    def prior(cls, body: Backbone, hyper: Hyperparameters) -> Self:
         theta = network.prior_mean(body)
         H = {name: torch.full_like(w, 1 / hyper.prior_variance) for name, w in theta.items()}
         return cls(body, hyper, theta, H)

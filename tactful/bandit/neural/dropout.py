@@ -1,4 +1,4 @@
-"""This module is the `dropout` policy (Algorithm 3), which leaves dropout on when it decides."""
+"""The `dropout` policy (Algorithm 3), which leaves dropout on when it decides."""
 
 from collections.abc import Sequence
 
@@ -11,10 +11,8 @@ from tactful.bandit.policy import Array
 
 
 class Dropout(Greedy):
-    """This snapshot draws a dropout mask for each comment. It takes the arguments of `Greedy`.
+    """A snapshot that draws a dropout mask for each comment. It takes the arguments of `Greedy`.
 
-    Examples
-    --------
     >>> import numpy as np
     >>> import torch
     >>> from tactful.bandit.policy import Outcome

@@ -1,4 +1,4 @@
-"""This module is the `epinet` policy (Algorithm 6), which draws a new index z for each comment.
+"""The `epinet` policy (Algorithm 6), which draws a new index z for each comment.
 
 It predicts g(x; z) = f(x) + epi(sg[features], z), where sg stops the gradient.
 """
@@ -14,7 +14,7 @@ from torch.nn.functional import gelu, linear
 
 from tactful.bandit.neural import network
 from tactful.bandit.neural.greedy import Draw, Greedy, gap
-from tactful.bandit.neural.network import Body, Hyperparameters, Weights
+from tactful.bandit.neural.network import Backbone, Hyperparameters, Weights
 from tactful.bandit.policy import Array
 
 INDEX, HIDDEN = 32, 256  # the sizes of the epistemic index z and of the hidden layer
@@ -24,14 +24,11 @@ SAMPLES = 8  # The reported uncertainty comes from this many indices. The first 
 def epi(eta: Weights, phi: Tensor, z: Tensor) -> Tensor:
     """Return h([sg(phi), z])' z, where h has one hidden layer and an output of INDEX x 2.
 
-    Parameters
-    ----------
-    eta
-        The weights of h: W1, b1, W2 and b2.
-    phi
-        The features of each comment. The last column is the bias's constant, which h does not read.
-    z
-        One index for each comment.
+    Args:
+        eta: The weights of h: W1, b1, W2 and b2.
+        phi: The features of each comment. The last column is the bias's constant, which h does not
+            read.
+        z: One index for each comment.
     """
     hidden = gelu(linear(torch.cat([phi[:, :-1].detach(), z], 1), eta["W1"], eta["b1"]))
     return (linear(hidden, eta["W2"], eta["b2"]).view(-1, INDEX, 2) * z[..., None]).sum(1)
@@ -49,13 +46,11 @@ def _mlp(inputs: int, seed: int, device: str) -> Weights:
 
 
 class Epinet(Greedy):
-    """This snapshot adds an epistemic network to the rewards. It takes the arguments of `Greedy`.
+    """A snapshot that adds an epistemic network to the rewards. It takes the arguments of `Greedy`.
 
     The learnable network is `epinet.*` in `theta`. `belief` holds the prior network, which is
     fixed.
 
-    Examples
-    --------
     Before any feedback, the prior network makes it try both actions.
 
     >>> from tactful.bandit.rewards import Rewards
@@ -79,7 +74,7 @@ class Epinet(Greedy):
     """
 
     @classmethod
-    def prior(cls, body: Body, hyper: Hyperparameters) -> Self:
+    def prior(cls, body: Backbone, hyper: Hyperparameters) -> Self:
         learnable, fixed = (_mlp(body.width - 1 + INDEX, seed, body.device) for seed in (0, 1))
         # The learnable output starts at 0, so that the prior network alone sets the spread.
         learnable["W2"].zero_()

@@ -1,4 +1,4 @@
-"""This module is the `greedy` policy (Algorithm 1), which takes the highest predicted reward."""
+"""The `greedy` policy (Algorithm 1), which takes the highest predicted reward."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from tactful.bandit.neural import network
 from tactful.bandit.neural.network import (
     PUBLISH,
     WITHHOLD,
-    Body,
+    Backbone,
     Hyperparameters,
     Observations,
     Weights,
@@ -23,16 +23,12 @@ from tactful.bandit.rewards import Action, Rewards
 
 
 class Draw(NamedTuple):
-    """A draw is one sample of the gap f(x, publish) - f(x, withhold).
+    """One sample of the gap f(x, publish) - f(x, withhold).
 
-    Parameters
-    ----------
-    gap
-        The sampled gap. The comment is published if it is positive.
-    deviation
-        The gap's standard deviation, or an estimate of it.
-    p_publish
-        The probability of publishing, or None if it has no closed form.
+    Args:
+        gap: The sampled gap. The comment is published if it is positive.
+        deviation: The gap's standard deviation, or an estimate of it.
+        p_publish: The probability of publishing, or None if it has no closed form.
     """
 
     gap: float
@@ -43,33 +39,23 @@ class Draw(NamedTuple):
 def gap(f: Tensor) -> Tensor:
     """Return f(x, publish) - f(x, withhold).
 
-    Parameters
-    ----------
-    f
-        The predicted rewards, with the two actions on the last axis.
+    Args:
+        f: The predicted rewards, with the two actions on the last axis.
     """
     return f[..., PUBLISH] - f[..., WITHHOLD]
 
 
 @dataclass(frozen=True)
 class Greedy:
-    """This snapshot fine-tunes a reward model, and never explores. Create one with `prior`.
+    """A snapshot that fine-tunes a reward model, and never explores. Create one with `prior`.
 
-    Parameters
-    ----------
-    body
-        The part of the language model that trains.
-    hyper
-        The hyperparameters.
-    theta
-        All the weights that train, by name.
-    belief
-        What a subclass's draw needs beside `theta`, such as a Hessian. It is empty here.
-    updates
-        The number of batches so far, which seeds the randomness of the next update.
+    Args:
+        body: The part of the language model that trains.
+        hyper: The hyperparameters.
+        theta: All the weights that train, by name.
+        belief: What a subclass's draw needs beside `theta`, such as a Hessian. It is empty here.
+        updates: The number of batches so far, which seeds the randomness of the next update.
 
-    Examples
-    --------
     >>> from types import SimpleNamespace
     >>> body = SimpleNamespace(  # In this stand-in, every comment has the features [1, 1].
     ...     initial={},
@@ -90,14 +76,14 @@ class Greedy:
     ('withhold', 1.0)
     """
 
-    body: Body
+    body: Backbone
     hyper: Hyperparameters
     theta: Weights
     belief: Weights
     updates: int = 0
 
     @classmethod
-    def prior(cls, body: Body, hyper: Hyperparameters) -> Self:
+    def prior(cls, body: Backbone, hyper: Hyperparameters) -> Self:
         """Return the untrained snapshot, which has the pretrained weights and a zero head."""
         return cls(body, hyper, network.prior_mean(body), {})
 
@@ -165,7 +151,7 @@ class Greedy:
         return arrays | {"updates": np.array(self.updates)}
 
     @classmethod
-    def restore(cls, body: Body, hyper: Hyperparameters, tensors: Tensors) -> Self:
+    def restore(cls, body: Backbone, hyper: Hyperparameters, tensors: Tensors) -> Self:
         """Return the snapshot that gave these tensors, on the body's device."""
         state = {name: torch.tensor(array, device=body.device) for name, array in tensors.items()}
         theta, belief = network.under("theta", state), network.under("belief", state)

@@ -1,4 +1,4 @@
-"""This module is the `last-la` policy (Algorithm 5): a last-layer Laplace approximation."""
+"""The `last-la` policy (Algorithm 5): a last-layer Laplace approximation."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,18 +10,16 @@ from torch import Tensor
 
 from tactful.bandit.neural import network
 from tactful.bandit.neural.greedy import Draw, Greedy
-from tactful.bandit.neural.network import Body, Hyperparameters, Observations, Weights
+from tactful.bandit.neural.network import Backbone, Hyperparameters, Observations, Weights
 from tactful.bandit.policy import Array
 
 
 class LastLayerLaplace(Greedy):
-    """This snapshot has a full Gaussian over the head. It takes the arguments of `Greedy`.
+    """A snapshot that has a full Gaussian over the head. It takes the arguments of `Greedy`.
 
     An observation touches only one action's row of the head, so the Hessian has a block for each
     action. `belief` holds the inverse of each block, under the action's index.
 
-    Examples
-    --------
     Feedback lowers the standard deviation of the gap.
 
     >>> import numpy as np
@@ -47,7 +45,7 @@ class LastLayerLaplace(Greedy):
     """
 
     @classmethod
-    def prior(cls, body: Body, hyper: Hyperparameters) -> Self:
+    def prior(cls, body: Backbone, hyper: Hyperparameters) -> Self:
         S = hyper.prior_variance * torch.eye(body.width, dtype=torch.float64, device=body.device)
         return cls(body, hyper, network.prior_mean(body), {"0": S, "1": S})
 

@@ -1,4 +1,4 @@
-"""This module has the reward model f(x) = linear(features(x)) of Eq. 1, and its MAP estimate."""
+"""The reward model f(x) = linear(features(x)) of Eq. 1, and its MAP estimate."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,12 +16,12 @@ Drop = Callable[[Tensor], Tensor]
 PUBLISH, WITHHOLD = 0, 1  # the outputs of f
 
 
-class Body(Protocol):
-    """A body is the part of a language model that trains. The head reads its features."""
+class Backbone(Protocol):
+    """The part of a language model that trains. The head reads its features."""
 
     @property
     def initial(self) -> Weights:
-        """These are the pretrained values of the weights that train."""
+        """The pretrained values of the weights that train."""
 
     @property
     def width(self) -> int:
@@ -39,14 +39,10 @@ class Body(Protocol):
     ) -> Tensor:
         """Return one row of features for each context.
 
-        Parameters
-        ----------
-        weights
-            The weights to run with, under the names that `initial` has.
-        contexts
-            One group of contexts.
-        dropout
-            The function to apply wherever the model has dropout, or None for no dropout.
+        Args:
+            weights: The weights to run with, under the names that `initial` has.
+            contexts: One group of contexts.
+            dropout: The function to apply wherever the model has dropout, or None for no dropout.
         """
 
 
@@ -54,23 +50,15 @@ class Body(Protocol):
 class Hyperparameters:
     """The hyperparameters say how the five policies train and explore.
 
-    Parameters
-    ----------
-    epochs
-        The number of Adam steps on each batch.
-    learning_rate
-        Adam's learning rate.
-    dropout
-        The dropout rate in training, and in the draw of the `dropout` policy.
-    regularisation
-        The lambda of Eq. 3. `last-la` takes noise_variance / prior_variance instead, and `diag-la`
-        minimises Eq. 9.
-    prior_variance
-        The prior variance of each weight, for `diag-la` and `last-la`.
-    noise_variance
-        The variance of an observed reward, for `diag-la` and `last-la`.
-    prior_scale
-        The factor on the output of the epinet's prior network.
+    Args:
+        epochs: The number of Adam steps on each batch.
+        learning_rate: Adam's learning rate.
+        dropout: The dropout rate in training, and in the draw of the `dropout` policy.
+        regularisation: The lambda of Eq. 3. `last-la` takes noise_variance / prior_variance
+            instead, and `diag-la` minimises Eq. 9.
+        prior_variance: The prior variance of each weight, for `diag-la` and `last-la`.
+        noise_variance: The variance of an observed reward, for `diag-la` and `last-la`.
+        prior_scale: The factor on the output of the epinet's prior network.
     """
 
     epochs: int
@@ -86,14 +74,10 @@ class Hyperparameters:
 class Observations:
     """The observations are the tuples (x, a, r) of one batch.
 
-    Parameters
-    ----------
-    x
-        The contexts.
-    a
-        The actions, each `PUBLISH` or `WITHHOLD`.
-    r
-        The rewards.
+    Args:
+        x: The contexts.
+        a: The actions, each `PUBLISH` or `WITHHOLD`.
+        r: The rewards.
     """
 
     x: list[Array]
@@ -118,12 +102,9 @@ class Observations:
 def under(prefix: str, weights: Mapping[str, Tensor]) -> Weights:
     """Return the weights that are named `prefix.*`, without the prefix.
 
-    Parameters
-    ----------
-    prefix
-        The first part of the names, without its dot.
-    weights
-        The weights to select from.
+    Args:
+        prefix: The first part of the names, without its dot.
+        weights: The weights to select from.
     """
     start = f"{prefix}."
     return {name.removeprefix(start): w for name, w in weights.items() if name.startswith(start)}
@@ -132,40 +113,32 @@ def under(prefix: str, weights: Mapping[str, Tensor]) -> Weights:
 def named(prefix: str, weights: Mapping[str, Tensor]) -> Weights:
     """Return the weights with a prefix on each name. `under` is the inverse.
 
-    Parameters
-    ----------
-    prefix
-        The first part of the new names, without its dot.
-    weights
-        The weights to rename.
+    Args:
+        prefix: The first part of the new names, without its dot.
+        weights: The weights to rename.
     """
     return {f"{prefix}.{name}": weight for name, weight in weights.items()}
 
 
-def prior_mean(body: Body) -> Weights:
+def prior_mean(body: Backbone) -> Weights:
     """Return theta_p = [theta_PT, 0], which is the pretrained weights with a zero head.
 
-    Parameters
-    ----------
-    body
-        The part of the language model that trains.
+    Args:
+        body: The part of the language model that trains.
     """
     return named("body", body.initial) | {"head": torch.zeros(2, body.width, device=body.device)}
 
 
-def features(body: Body, theta: Weights, x: Sequence[Array], drop: Drop | None = None) -> Tensor:
+def features(
+    body: Backbone, theta: Weights, x: Sequence[Array], drop: Drop | None = None
+) -> Tensor:
     """Return one row of features for each context, in order. The body runs group by group.
 
-    Parameters
-    ----------
-    body
-        The part of the language model that trains.
-    theta
-        The weights, of which those named `body.*` are used.
-    x
-        The contexts.
-    drop
-        The dropout function, if any.
+    Args:
+        body: The part of the language model that trains.
+        theta: The weights, of which those named `body.*` are used.
+        x: The contexts.
+        drop: The dropout function, if any.
     """
     weights = under("body", theta)
     groups = list(body.groups(x))
@@ -176,12 +149,9 @@ def features(body: Body, theta: Weights, x: Sequence[Array], drop: Drop | None =
 def generator(rng: np.random.Generator, device: str) -> torch.Generator:
     """Return a torch generator that is seeded by one draw from a NumPy generator.
 
-    Parameters
-    ----------
-    rng
-        The NumPy generator.
-    device
-        The device on which the new generator draws.
+    Args:
+        rng: The NumPy generator.
+        device: The device on which the new generator draws.
     """
     return torch.Generator(device).manual_seed(int(rng.integers(2**63)))
 
@@ -189,12 +159,9 @@ def generator(rng: np.random.Generator, device: str) -> torch.Generator:
 def normal(shape: Sequence[int], source: torch.Generator) -> Tensor:
     """Return standard normal draws, on the generator's device.
 
-    Parameters
-    ----------
-    shape
-        The shape of the result.
-    source
-        The generator to draw from.
+    Args:
+        shape: The shape of the result.
+        source: The generator to draw from.
     """
     return torch.randn(shape, generator=source, device=source.device)
 
@@ -202,12 +169,9 @@ def normal(shape: Sequence[int], source: torch.Generator) -> Tensor:
 def dropping(rate: float, source: torch.Generator) -> Drop:
     """Return a dropout function that draws its masks from the given generator.
 
-    Parameters
-    ----------
-    rate
-        The probability that a value is set to 0. The others are scaled by 1 / (1 - rate).
-    source
-        The generator to draw from.
+    Args:
+        rate: The probability that a value is set to 0. The others are scaled by 1 / (1 - rate).
+        source: The generator to draw from.
     """
 
     def drop(x: Tensor) -> Tensor:
@@ -219,7 +183,7 @@ def dropping(rate: float, source: torch.Generator) -> Drop:
 
 
 def maximise_posterior(
-    body: Body,
+    body: Backbone,
     previous: Weights,
     data: Observations,
     predict: Callable[[Weights, list[Array]], Tensor],
@@ -227,31 +191,24 @@ def maximise_posterior(
     pull: Mapping[str, Tensor | float],
     hyper: Hyperparameters,
 ) -> Weights:
-    """Return the weights after Adam has minimised Eq. 3 or Eq. 9, which both have the form
+    """Return the weights after Adam has minimised Eq. 3 or Eq. 9.
+
+    Both have the form
 
         fit * sum (r - f(x, a))^2 + sum pull * (theta - previous)^2.
 
     An epoch is one step on the whole batch, whose gradient is summed group by group.
 
-    Parameters
-    ----------
-    body
-        The part of the language model that trains. It groups the contexts.
-    previous
-        The weights before this batch.
-    data
-        The batch.
-    predict
-        The function f, which takes the weights and a group of contexts.
-    fit
-        The factor on the squared errors.
-    pull
-        The factor on each weight's squared change, by name. A weight that is left out is free.
-    hyper
-        The hyperparameters, for the epochs and the learning rate.
+    Args:
+        body: The part of the language model that trains. It groups the contexts.
+        previous: The weights before this batch.
+        data: The batch.
+        predict: The function f, which takes the weights and a group of contexts.
+        fit: The factor on the squared errors.
+        pull: The factor on each weight's squared change, by name. A weight that is left out is
+            free.
+        hyper: The hyperparameters, for the epochs and the learning rate.
 
-    Examples
-    --------
     With one reward of 1 and an equal pull toward 0, the estimate settles halfway.
 
     >>> from types import SimpleNamespace

@@ -1,4 +1,4 @@
-"""This module batches windows of similar length: padded for torch, or packed end to end."""
+"""Batch windows of similar length: padded for torch, or packed end to end."""
 
 from collections.abc import Callable, Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""This module calibrates the int8 graph, checks it against fp32, and writes it to the cache."""
+"""Calibrate the int8 graph, check it against fp32, and write it to the cache."""
 
 from pathlib import Path
 from types import SimpleNamespace

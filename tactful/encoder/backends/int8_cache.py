@@ -1,4 +1,4 @@
-"""This module caches int8 encoders on disk. Each is built once, for this CPU's instructions."""
+"""Cache int8 encoders on disk. Each is built once, for this CPU's instructions."""
 
 import contextlib
 import logging

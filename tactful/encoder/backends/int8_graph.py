@@ -1,4 +1,4 @@
-"""This module builds a BERT encoder as an int8 graph for ONNX Runtime.
+"""Build a BERT encoder as an int8 graph for ONNX Runtime.
 
 The graph takes the tokens of many windows end to end. Only attention sees padding: one gather lays
 the tokens out by window and attention head, and another takes them back. `onnx_int8.inputs` makes

@@ -1,4 +1,4 @@
-"""This module runs BERT in NumPy, slowly, so that the int8 graph can be built without torch."""
+"""Run BERT in NumPy, slowly, so that the int8 graph can be built without torch."""
 
 import math
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ def _softmax(x: Array) -> Array:
 
 
 class Bert:
-    """This encoder takes many windows end to end, and records what each linear layer sees."""
+    """An encoder that takes many windows end to end, and records what each linear layer sees."""
 
     def __init__(self, config: Any, weights: Mapping[str, Array]) -> None:
         self._config, self._weights = config, weights

@@ -1,4 +1,4 @@
-"""This back end runs the graph of `int8_graph` on ONNX Runtime."""
+"""A back end that runs the graph of `int8_graph` on ONNX Runtime."""
 
 import itertools
 import os

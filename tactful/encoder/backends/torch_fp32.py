@@ -1,4 +1,4 @@
-"""This back end runs torch in fp32. It is the reference for the others, and the last fallback."""
+"""A back end that runs torch in fp32. It is the reference for the others, and the last fallback."""
 
 import threading
 from collections.abc import Sequence

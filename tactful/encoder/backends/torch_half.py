@@ -1,4 +1,4 @@
-"""This back end runs torch in half precision: on CUDA, or on a bf16 CPU where int8 cannot run."""
+"""A back end that runs torch in half precision: on CUDA, or on a bf16 CPU where int8 cannot run."""
 
 import copy
 import itertools

@@ -1,1 +1,1 @@
-"""This package holds the rules that a community writes down, or shows by example."""
+"""The rules that a community writes down, or shows by example."""

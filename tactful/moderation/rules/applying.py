@@ -1,4 +1,4 @@
-"""This module gives a rulebook what it needs of the model and the store, for one batch."""
+"""Give a rulebook what it needs of the model and the store, for one batch."""
 
 import functools
 import time
@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 
 from tactful.bandit.policy import Array, Policy
 from tactful.moderation.records import Comment
-from tactful.moderation.rules.readings import Reading, TextModel
+from tactful.moderation.rules.readings import ScoredText, TextModel
 from tactful.moderation.rules.rulebook import Finding, Rulebook
 
 
 @dataclass
 class Approvals:
-    """These are the numbers of some authors' comments that stand as published."""
+    """The numbers of some authors' comments that stand as published."""
 
     by_author: Counter[str] = field(default_factory=Counter)
     # These authors and site's ids are among those counted. An edit is not its own earlier comment.
@@ -44,7 +44,7 @@ class Rules:
         """Apply the rules to a new comment, of which `policy` has made `context`."""
 
         @functools.cache
-        def read(text: str) -> Reading:
+        def read(text: str) -> ScoredText:
             model = self.model()
             if model.policy is policy and text == comment.text:
                 return model.of_context(text, context)

@@ -1,4 +1,4 @@
-"""This module finds phone numbers and email addresses in a text from `links.as_typed`."""
+"""Find phone numbers and email addresses in a text from `links.as_typed`."""
 
 import re
 

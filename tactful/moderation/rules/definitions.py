@@ -1,4 +1,4 @@
-"""These models say what a rule is. They refuse one that could not work, and name the cause."""
+"""Models that say what a rule is. They refuse one that could not work, and name the cause."""
 
 import re
 from collections import Counter

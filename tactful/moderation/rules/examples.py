@@ -1,4 +1,4 @@
-"""This module learns a rule from a few examples, against a community's usual comments.
+"""Learn a rule from a few examples, against a community's usual comments.
 
 A comment's score has two parts: a linear discriminant on the model's vector, with a shrunk
 covariance, and the overlap of its rarer four-letter runs with the examples' (Rocchio 1971).
@@ -13,7 +13,7 @@ import numpy as np
 
 from tactful.bandit.policy import Array
 from tactful.cleaning import clean
-from tactful.moderation.rules.readings import Reading
+from tactful.moderation.rules.readings import ScoredText
 
 TRAFFIC = 2000  # of the community's newest comments
 ENOUGH = 300  # With fewer, ordinary comments of ours are added.
@@ -29,7 +29,7 @@ _SHORT = 600.0  # added to a text's squared length, so that one rare word is not
 _WORD = re.compile(r"[^\W\d_]+")
 
 
-def _vectors(readings: Sequence[Reading]) -> Array:
+def _vectors(readings: Sequence[ScoredText]) -> Array:
     return np.array([reading.vector for reading in readings])
 
 
@@ -42,7 +42,7 @@ def _slots(text: str) -> list[int]:
 
 @dataclass(frozen=True)
 class _Runs:
-    """This sparse matrix has a row for each comment. SciPy would add a third to the install."""
+    """A sparse matrix with a row for each comment. SciPy would add a third to the install."""
 
     count: int
     rows: Array
@@ -59,7 +59,7 @@ class _Runs:
         return np.bincount(self.slots, self.values * of_comments[self.rows], _SLOTS)
 
 
-def _runs(readings: Sequence[Reading]) -> _Runs:
+def _runs(readings: Sequence[ScoredText]) -> _Runs:
     found = [_slots(reading.text) for reading in readings]
     rows = np.repeat(np.arange(len(found)), [len(each) for each in found])
     slots = np.array([slot for each in found for slot in each], int)
@@ -91,9 +91,11 @@ class _Space:
 
 
 class Usual:
-    """These are the comments that a community's rules from examples are set against."""
+    """The comments that a community's rules from examples are set against."""
 
-    def __init__(self, own: Sequence[Reading], ordinary: Callable[[], Sequence[Reading]]) -> None:
+    def __init__(
+        self, own: Sequence[ScoredText], ordinary: Callable[[], Sequence[ScoredText]]
+    ) -> None:
         own = list({reading.text: reading for reading in own}.values())  # A flood counts once.
         self.own = len(own)
         self.readings = [*own, *ordinary()] if self.own < ENOUGH else own
@@ -109,10 +111,10 @@ class Resemblance:
     like: Array  # the examples' points, of length 1
     unlike: Array
 
-    def holds(self, reading: Reading) -> bool:
+    def holds(self, reading: ScoredText) -> bool:
         return bool(self.holds_for([reading])[0])
 
-    def holds_for(self, readings: Sequence[Reading]) -> Array:
+    def holds_for(self, readings: Sequence[ScoredText]) -> Array:
         """Return which comments match. A counter-example wins where it is the nearest of all."""
         points, runs = self.space.points(_vectors(readings)), self.space.weighted(_runs(readings))
         scores = points @ self.direction + runs.scores(self.run_weights)
@@ -127,7 +129,7 @@ def _unit(points: Array) -> Array:
     return np.asarray(points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-9))
 
 
-def learn(like: Sequence[Reading], unlike: Sequence[Reading], usual: Usual) -> Resemblance:
+def learn(like: Sequence[ScoredText], unlike: Sequence[ScoredText], usual: Usual) -> Resemblance:
     """Learn a rule. Hits that people confirmed or overturned count as examples on either side."""
     examples = {reading.text for reading in like}
     unknown = np.array([reading.text not in examples for reading in usual.readings])
@@ -140,7 +142,11 @@ def learn(like: Sequence[Reading], unlike: Sequence[Reading], usual: Usual) -> R
 
 
 def _learn(
-    like: Sequence[Reading], unlike: Sequence[Reading], usual: Usual, unknown: Array, fitted: Array
+    like: Sequence[ScoredText],
+    unlike: Sequence[ScoredText],
+    usual: Usual,
+    unknown: Array,
+    fitted: Array,
 ) -> tuple[Resemblance, Array]:
     """Return the rule, and each usual comment's score as it would be if that comment were new."""
     space = _Space.of(usual.vectors[fitted], usual.runs.total(fitted))

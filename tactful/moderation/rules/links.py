@@ -1,4 +1,4 @@
-"""This module finds the hosts that a comment links to, in plain text, HTML, Markdown and BBCode.
+"""Find the hosts that a comment links to, in plain text, HTML, Markdown and BBCode.
 
 It reads the markup too, since a link's target need not be what its label shows.
 """

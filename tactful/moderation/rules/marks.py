@@ -1,4 +1,4 @@
-"""This module finds where in a text a rule's condition holds, so that a page can mark the words.
+"""Find where in a text a rule's condition holds, so that a page can mark the words.
 
 The conditions read a cleaned text, whose places are not those of the original. So this asks them
 about ever shorter runs of the original's words.

@@ -1,4 +1,4 @@
-"""This module matches many RE2 expressions in one pass, in time that is linear in the text."""
+"""Match many RE2 expressions in one pass, in time that is linear in the text."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -32,7 +32,8 @@ def size(pattern: str) -> int:
 def check_together(patterns: Sequence[str]) -> None:
     total = 0
     for pattern in patterns:
-        if (total := total + size(pattern)) > MAX_SIZE:
+        total = total + size(pattern)
+        if total > MAX_SIZE:
             raise Invalid(
                 f"with {pattern[:40]!r} the patterns pass the limit of {MAX_SIZE:,} instructions; "
                 "use fewer or shorter repeats, and put plain words under `words`"

@@ -11,7 +11,7 @@ from tactful.bandit.scores import Scorer, Scores
 
 
 @dataclass(frozen=True)
-class Reading:
+class ScoredText:
     text: str
     scores: Scores
     vector: Array  # of length 1
@@ -24,16 +24,16 @@ class TextModel:
     policy: Policy
     scorer: Scorer
 
-    def read(self, texts: Sequence[str]) -> list[Reading]:
+    def read(self, texts: Sequence[str]) -> list[ScoredText]:
         # Encode a few at a time, so that decisions get their turn on the encoder.
         batches = (texts[start : start + 16] for start in range(0, len(texts), 16))
         contexts = [context for batch in batches for context in self.policy.read(batch)]
         return list(map(self.of_context, texts, contexts))
 
-    def of_context(self, text: str, context: Array) -> Reading:
+    def of_context(self, text: str, context: Array) -> ScoredText:
         return self.of_trace(text, self.scorer(context), context[WHOLE])
 
-    def of_trace(self, text: str, scores: Scores, trace: Array) -> Reading:
+    def of_trace(self, text: str, scores: Scores, trace: Array) -> ScoredText:
         """Return the reading that a decision of this same policy has stored."""
         vector = trace[: self.scorer.width].astype(np.float32)
-        return Reading(text, scores, vector / (np.linalg.norm(vector) + 1e-9))
+        return ScoredText(text, scores, vector / (np.linalg.norm(vector) + 1e-9))

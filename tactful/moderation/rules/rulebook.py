@@ -13,7 +13,7 @@ from tactful.moderation.rules import contacts, links, marks
 from tactful.moderation.rules.definitions import Rule
 from tactful.moderation.rules.examples import Resemblance
 from tactful.moderation.rules.patterns import Patterns
-from tactful.moderation.rules.readings import Reading
+from tactful.moderation.rules.readings import ScoredText
 from tactful.moderation.rules.words import Words
 
 NOTHING_LEFT = "."  # what the model reads of a comment that has only ignored words
@@ -26,7 +26,7 @@ _OVERRIDES = {
 
 @dataclass(frozen=True)
 class Finding:
-    """A finding is what the rules made of one comment."""
+    """What the rules made of one comment."""
 
     rule: Rule | None = None  # This one decides.
     ignoring: tuple[Rule, ...] = ()
@@ -63,7 +63,7 @@ class Rulebook:
         )
 
     def apply(
-        self, comment: Comment, approved: int, at: float, read: Callable[[str], Reading]
+        self, comment: Comment, approved: int, at: float, read: Callable[[str], ScoredText]
     ) -> Finding:
         """Apply the rules to a comment that came `at` a time, from an author with `approved`.
 
@@ -120,7 +120,7 @@ class Rulebook:
         parents = (parent for host in hosts for parent in links.with_parents(host))
         return {place for parent in parents for place in self._domains.get(parent, ())}
 
-    def _reads_so(self, rule: Rule, text: str, read: Callable[[str], Reading]) -> bool:
+    def _reads_so(self, rule: Rule, text: str, read: Callable[[str], ScoredText]) -> bool:
         limits = rule.when.scores_over
         if limits and not any(read(text).scores[name] > limit for name, limit in limits.items()):
             return False
@@ -149,7 +149,7 @@ def _index(lists: Iterable[tuple[int, Iterable[str]]]) -> dict[str, set[int]]:
 
 
 class _Typed:
-    """This class finds what a text has, each kind only once a rule asks for it."""
+    """What finds what a text has, each kind only once a rule asks for it."""
 
     def __init__(self, text: str) -> None:
         self._text = text

@@ -1,4 +1,4 @@
-"""These are the rules that the console offers by one click. Once added, they can be edited."""
+"""The rules that the console offers by one click. Once added, they can be edited."""
 
 from typing import Any
 

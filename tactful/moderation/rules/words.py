@@ -1,4 +1,4 @@
-"""This module finds whole words and phrases, through the disguises that the cleaning sees through.
+"""Find whole words and phrases, through the disguises that the cleaning sees through.
 
 Texts and entries are both written as a line of tokens with one space around each. A whole word is
 then a plain substring, and one pass finds any number of them.
@@ -72,7 +72,8 @@ def _substring(line: str) -> str:
 
 def check_together(words: Iterable[str]) -> None:
     starred = [each for word in words if "*" in word and "*" in (each := _substring(entry(word)))]
-    if (count := len(starred)) > MAX_STARRED_INSIDE:
+    count = len(starred)
+    if count > MAX_STARRED_INSIDE:
         raise Invalid(
             f"{count:,} words have a `*` in the middle, and the limit is {MAX_STARRED_INSIDE:,}"
         )

@@ -1,4 +1,4 @@
-"""These comments stand in for a community's own. They are model-written and model-labelled.
+"""Comments that stand in for a community's own. They are model-written and model-labelled.
 
 Each file holds comments of one label. A rebuild draws from them again, so a change to these files
 changes the models that stored ledgers give.

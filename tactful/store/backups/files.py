@@ -1,4 +1,4 @@
-"""This module writes a backup's file atomically, checks it, and packs checkpoints into it."""
+"""Write a backup's file atomically, check it, and pack checkpoints into it."""
 
 import os
 import sqlite3

@@ -1,4 +1,4 @@
-"""This module restores a database from a file. It never overwrites data."""
+"""Restore a database from a file. It never overwrites data."""
 
 import sqlite3
 import tempfile

@@ -1,4 +1,4 @@
-"""This module saves a live database to a file."""
+"""Save a live database to a file."""
 
 import sqlite3
 from contextlib import closing

@@ -1,1 +1,1 @@
-"""This package has the tables, and the connections to SQLite and PostgreSQL."""
+"""The tables, and the connections to SQLite and PostgreSQL."""

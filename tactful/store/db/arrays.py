@@ -1,4 +1,4 @@
-"""This module turns arrays into bytes and back, with safetensors and never with pickle."""
+"""Turn arrays into bytes and back, with safetensors and never with pickle."""
 
 import numpy as np
 import safetensors.numpy

@@ -1,4 +1,4 @@
-"""This module gives the same transactions over SQLite and PostgreSQL."""
+"""Give the same transactions over SQLite and PostgreSQL."""
 
 import functools
 import secrets
@@ -144,7 +144,7 @@ class Database:
     def _migrate(self) -> None:
         lock = FileLock(f"{self.engine.url.database}.lock") if self._sqlite else nullcontext()
         with lock, self.write() as connection:
-            engines.be_patient(connection)
+            engines.disable_timeouts(connection)
             if not self._sqlite:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             self._is_new = schema.found(connection) is None

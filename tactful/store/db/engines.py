@@ -1,4 +1,4 @@
-"""This module finds the database, and sets up each connection to SQLite or PostgreSQL."""
+"""Find the database, and set up each connection to SQLite or PostgreSQL."""
 
 import sqlite3
 from pathlib import Path
@@ -61,7 +61,8 @@ def create(url: sa.URL) -> sa.Engine:
 
 def place_of(url: sa.URL) -> str:
     """Return where a database is, without its password."""
-    if file := sqlite_file(url):
+    file = sqlite_file(url)
+    if file:
         return str(file)
     servers = {name: url.query[name] for name in ("host", "port") if name in url.query}
     return unquote(str(url.set(drivername="postgresql", query=servers)))
@@ -85,7 +86,7 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
     return engine
 
 
-def be_patient(connection: sa.Connection) -> None:
+def disable_timeouts(connection: sa.Connection) -> None:
     """Lift the time limits for one long transaction."""
     if connection.dialect.name == "postgresql":
         driver: Any = connection.connection.driver_connection

@@ -1,4 +1,4 @@
-"""This module reads libpq's list of hosts, and connects to whichever of them is the primary."""
+"""Read libpq's list of hosts, and connect to whichever of them is the primary."""
 
 import re
 from typing import Any
@@ -47,7 +47,8 @@ class Hosts:
         if len(servers) == 1:
             return self._watchdogs.setdefault(0, Watchdog()).connect(*arguments, **named)
         refusals = []
-        for place in sorted(range(len(servers)), key=self._last_used.__ne__):
+        # The host that answered last comes first.
+        for place in sorted(range(len(servers)), key=lambda place: place != self._last_used):
             server = {"target_session_attrs": "read-write"} | named | servers[place]
             try:
                 made = self._watchdogs.setdefault(place, Watchdog()).connect(*arguments, **server)

@@ -1,4 +1,4 @@
-"""This module sets up connections to PostgreSQL, direct or through a pooler such as PgBouncer.
+"""Set up connections to PostgreSQL, direct or through a pooler such as PgBouncer.
 
 A pooler in transaction mode may run each transaction on another server connection. So behind one,
 no statement is prepared, and the settings are made for each transaction in place of the session.

@@ -1,4 +1,4 @@
-"""This module reads and upgrades a database's format, which is the number of its last migration."""
+"""Read and upgrades a database's format, which is the number of its last migration."""
 
 import itertools
 import logging
@@ -36,7 +36,8 @@ def found(connection: sa.Connection) -> str | None:
 
 
 def upgrade(connection: sa.Connection) -> None:
-    if (earlier := found(connection)) == CURRENT:
+    earlier = found(connection)
+    if earlier == CURRENT:
         return
     from alembic import command
     from alembic.config import Config

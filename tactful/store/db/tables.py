@@ -1,4 +1,4 @@
-"""This module defines the tables. A change here needs a migration; a test compares the two."""
+"""The tables. A change here needs a migration; a test compares the two."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""This module copies every row of one database into another, SQLite or PostgreSQL."""
+"""Copy every row of one database into another, SQLite or PostgreSQL."""
 
 import sqlalchemy as sa
 
@@ -21,8 +21,8 @@ def copy(source: Database, target: Database) -> None:
             reading.exec_driver_sql("BEGIN")
         else:
             reading.execution_options(isolation_level="REPEATABLE READ")
-        engines.be_patient(reading)
-        engines.be_patient(writing)
+        engines.disable_timeouts(reading)
+        engines.disable_timeouts(writing)
         if is_used(writing):
             raise TactfulError("the database already has decisions or keys: create a new one")
         for table in reversed(tables.metadata.sorted_tables):

@@ -1,4 +1,4 @@
-"""This module puts time limits on PostgreSQL that hold even when the server is frozen.
+"""Put time limits on PostgreSQL that hold even when the server is frozen.
 
 A frozen server enforces none of its own, and its kernel still acknowledges every packet. A slow
 statement looks just the same, so a connection that has waited a while asks whether a new one can be
@@ -98,7 +98,8 @@ class Watched(psycopg.Connection[Any]):
             except StopIteration as done:
                 result: T = done.value
                 return result
-            if ready := (yield wanted):
+            ready = yield wanted
+            if ready:
                 heard_at = time.monotonic()
             elif (waited := time.monotonic() - heard_at) > SUSPECT_S:
                 self._give_up_if_hopeless(waited)

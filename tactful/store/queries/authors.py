@@ -63,7 +63,8 @@ def counts(connection: sa.Connection, community: str, names: Collection[str]) ->
 def approvals(connection: sa.Connection, community: str, comments: Sequence[Comment]) -> Approvals:
     """Return the counts of these comments' authors."""
     found = Approvals(counts(connection, community, {c.author for c in comments if c.author}))
-    if ids := {c.external_id for c in comments if c.external_id and c.author in found.by_author}:
+    ids = {c.external_id for c in comments if c.external_id and c.author in found.by_author}
+    if ids:
         counts_for_author = states.value(states.COUNTS_FOR_AUTHOR)
         query = sa.select(decisions.c.author, decisions.c.external_id, counts_for_author)
         query = query.where(decisions.c.community == community, decisions.c.external_id.in_(ids))

@@ -1,4 +1,4 @@
-"""This module stores each community's row: its rewards, controls and current model version."""
+"""Store each community's row: its rewards, controls and current model version."""
 
 import re
 import time
@@ -99,7 +99,8 @@ def find(connection: sa.Connection, names: Collection[str] | sa.Select[str]) -> 
 
 
 def get(connection: sa.Connection, name: str) -> Community:
-    if found := find(connection, [name]):
+    found = find(connection, [name])
+    if found:
         return found[0]
     raise NotFound(f"there is no community {name!r}")
 

@@ -119,7 +119,8 @@ def has_any(connection: sa.Connection, community: str) -> bool:
 def get(
     connection: sa.Connection, id: str, reach: Reach = None, lock: bool = False
 ) -> StoredDecision:
-    if found := find(connection, [id], reach, lock):
+    found = find(connection, [id], reach, lock)
+    if found:
         return found[id]
     raise missing(id)
 
@@ -176,7 +177,8 @@ def under_id(connection: sa.Connection, community: str, external_id: str) -> lis
 
 def current_id(connection: sa.Connection, community: str, external_id: str) -> str:
     """Return the id of the decision on the text that a site's id names now."""
-    if ids := under_id(connection, community, external_id):
+    ids = under_id(connection, community, external_id)
+    if ids:
         return ids[0]
     cause = f"there is no comment with the id {external_id!r} in {community!r}"
     raise NotFound(f"{cause}. {_MAY_BE_PRUNED}")

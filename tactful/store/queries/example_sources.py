@@ -32,7 +32,8 @@ def note(connection: sa.Connection, texts: Mapping[str, str], examples: Collecti
 
 def inherit(connection: sa.Connection, before: set[str], after: set[str]) -> None:
     """Give each new example the sources of the earlier one that it was made from."""
-    if not (added := after - before):
+    added = after - before
+    if not added:
         return
     by_hash = {hash_of(example): example for example in before}
     for row in connection.execute(table.select().where(table.c.example_hash.in_(by_hash))).all():

@@ -67,7 +67,8 @@ def floor(connection: sa.Connection, community: str) -> int:
 
 def keep_numbers(connection: sa.Connection, community: str) -> None:
     """Have the numbers go on, in case a community that is being deleted starts again."""
-    if last := get(connection, community).last:
+    last = get(connection, community).last
+    if last:
         _raise_floor(connection, _name_hash(community), last)
 
 

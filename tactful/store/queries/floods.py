@@ -46,7 +46,7 @@ class Flood:
     surprising: int
     undone: int = 0
 
-    def describe(self, giver: str) -> str:
+    def describe(self, sender: str) -> str:
         """Say what the key did, under the name given."""
         parts = []
         if self.surprising:
@@ -55,7 +55,7 @@ class Flood:
             parts.append(f"gave {counted(self.labels, 'label')} that nobody has taken back")
         if self.undone:
             parts.append(f"undid {counted(self.undone, 'label')}")
-        return f"{giver} {' and '.join(parts)}"
+        return f"{sender} {' and '.join(parts)}"
 
 
 def under_way(connection: sa.Connection) -> list[Flood]:

@@ -27,7 +27,7 @@ LABELS, EXAMPLES = 5000, 5  # labels read to name the givers, and decisions name
 
 
 @dataclass(frozen=True)
-class Giver:
+class KeyTally:
     key: str
     toxic: int
     ok: int
@@ -42,7 +42,7 @@ class Alert:
     before: float | None  # the withheld share; None where learning did not move it
     after: float
     rollback_to: int | None  # the version before the labels that did it
-    givers: Sequence[Giver] = ()  # of those labels, those who pushed the share most first
+    givers: Sequence[KeyTally] = ()  # of those labels, those who pushed the share most first
     examples: Sequence[str] = ()  # some of their decisions
     dismissed: bool = False
 
@@ -74,7 +74,7 @@ class Alert:
 def find(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> list[Alert]:
     query = sa.select(*(table.c[field.name] for field in fields(Alert))).where(*where)
     alerts = (Alert(*row) for row in connection.execute(query.order_by(table.c.since)))
-    return [replace(alert, givers=[Giver(*row) for row in alert.givers]) for alert in alerts]  # type: ignore[misc]
+    return [replace(alert, givers=[KeyTally(*row) for row in alert.givers]) for alert in alerts]  # type: ignore[misc]
 
 
 def open_ones(connection: sa.Connection, community: str | None = None) -> list[Alert]:
@@ -126,7 +126,8 @@ def note_version(
         connection.execute(versions.update().where(*this_version).values(shift=shift))
     if shift is None and share < CALM and of_kind(connection, community, "withholding"):
         _end_and_reset(connection, community, "withholding")
-    if alert := of_kind(connection, community, "shift"):
+    alert = of_kind(connection, community, "shift")
+    if alert:
         _follow(connection, alert, share)
     elif shift:
         floor = guarded_from(connection, community)
@@ -164,7 +165,8 @@ def largest_move(
     steps = [(row.version, row.shift) for row in rows if row.shift and row.created_at > since]
     sign = 1 if upwards else -1
     moves = list(itertools.accumulate(sign * shift for _, shift in steps))
-    if (furthest := max(moves, default=0)) <= 0:
+    furthest = max(moves, default=0)
+    if furthest <= 0:
         return 0, 0
     place = next(n for n, move in enumerate(moves) if move >= 0.9 * furthest)
     return steps[place][0] - 1, sign * furthest
@@ -195,6 +197,8 @@ def _with_labels(connection: sa.Connection, alert: Alert) -> Alert:
     return replace(
         alert,
         rollback_to=alert.rollback_to if rows else None,
-        givers=[Giver(key, counts[key, True], counts[key, False], surprising[key]) for key in keys],
+        givers=[
+            KeyTally(key, counts[key, True], counts[key, False], surprising[key]) for key in keys
+        ],
         examples=[row.decision_id for row in pushing[:EXAMPLES]],
     )

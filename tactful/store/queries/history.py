@@ -1,6 +1,6 @@
 """A history holds all feedback on one decision, and says by precedence which of it stands.
 
-A giver is a key in one role, and its newest feedback that is not withdrawn speaks for it. Between
+A sender is a key in one role, and its newest feedback that is not withdrawn speaks for it. Between
 givers, a moderator stands over a site, a site over an import, any label over a reward, and all of
 them over silence. Between equals, the newer stands.
 
@@ -28,8 +28,8 @@ class Rank(IntEnum):
 
 
 @dataclass(eq=False)
-class Given:
-    """This is one piece of feedback, as its giver sent it."""
+class StoredFeedback:
+    """One piece of feedback, as its sender sent it."""
 
     number: int  # its place in the decision's history, from 1
     created_at: float
@@ -47,7 +47,7 @@ class Given:
     reserve: bool = False  # it did not stand when it came
 
     @classmethod
-    def of(cls, row: Row, number: int) -> "Given":
+    def of(cls, row: Row, number: int) -> "StoredFeedback":
         copied = "created_at", "kind", "toxic", "reward", "key", "reviewed", "surprising"
         return cls(
             number,
@@ -69,23 +69,23 @@ class Given:
         return Rank.IMPORT if self.key == IMPORT else Rank.SITE
 
     @property
-    def giver(self) -> tuple[str, Rank]:
+    def sender(self) -> tuple[str, Rank]:
         return self.key, self.rank
 
-    def agrees_with(self, other: "Given | None") -> bool:
+    def agrees_with(self, other: "StoredFeedback | None") -> bool:
         return other is not None and (self.kind, self.toxic) == (other.kind, other.toxic)
 
-    def has_the_effect_of(self, other: "Given | None") -> bool:
+    def has_the_effect_of(self, other: "StoredFeedback | None") -> bool:
         """Return whether it agrees with other feedback, also on whether the model is taught."""
         return other is not None and self.agrees_with(other) and self.teaches == other.teaches
 
 
 @dataclass(frozen=True)
-class Entry:
+class HistoryEntry:
     """An entry of a history is feedback as it came, or an undo's change to what stands."""
 
     row: Row  # of `feedback` or of `reserves`
-    given: Given | None  # None: an undo left nothing standing
+    given: StoredFeedback | None  # None: an undo left nothing standing
 
     @property
     def reserve(self) -> bool:
@@ -105,12 +105,12 @@ class History:
         withdrawals: Sequence[Row] = (),
     ) -> None:
         self.decision_id, self.community = decision_id, community
-        self.entries: list[Entry] = []
-        self.given: dict[int, Given] = {}  # by number
+        self.entries: list[HistoryEntry] = []
+        self.given: dict[int, StoredFeedback] = {}  # by number
         self.withdrawals = list(withdrawals)
-        self.standing: Given | None = None
+        self.standing: StoredFeedback | None = None
         self.changes = 0  # how often what stands has changed: its rows in `feedback`
-        self._by_row: dict[int, Given] = {}
+        self._by_row: dict[int, StoredFeedback] = {}
         for row in rows:
             self.add(row)
 
@@ -120,41 +120,45 @@ class History:
 
     def add(self, row: Row) -> None:
         """Append the next row, of `feedback` or of `reserves`."""
-        given: Given | None = None
+        given: StoredFeedback | None = None
         if row.get("restores"):
             given = self._by_row[row["restores"]]
         elif row.get("promotes"):
             given = self.given[row["promotes"]]
             given.row_id = row.get("id")
         elif row["kind"] != "retraction":
-            given = self.given[self.revision + 1] = Given.of(row, self.revision + 1)
+            given = self.given[self.revision + 1] = StoredFeedback.of(row, self.revision + 1)
         if given and given.row_id:
             self._by_row[given.row_id] = given
-        entry = Entry(row, given)
+        entry = HistoryEntry(row, given)
         self.entries.append(entry)
         if not entry.reserve:
             self.standing = given
             self.changes += 1
 
-    def speaking(self, flags: Mapping[Given, bool] | None = None) -> dict[tuple[str, Rank], Given]:
-        """Return each giver's newest feedback that is not withdrawn.
+    def latest_by_source(
+        self, flags: Mapping[StoredFeedback, bool] | None = None
+    ) -> dict[tuple[str, Rank], StoredFeedback]:
+        """Return each sender's newest feedback that is not withdrawn.
 
         `flags` overrides whether some feedback counts as withdrawn.
         """
         live = (each for each in self.given.values() if not (flags or {}).get(each, each.withdrawn))
-        return {each.giver: each for each in live}
+        return {each.sender: each for each in live}
 
-    def prevailing(self, speaking: Collection[Given]) -> Given | None:
+    def effective(self, latest: Collection[StoredFeedback]) -> StoredFeedback | None:
         """Return what should stand. What stands already stays while it agrees with the highest."""
-        highest = max(speaking, key=lambda each: (each.rank, each.number), default=None)
+        highest = max(latest, key=lambda each: (each.rank, each.number), default=None)
         standing = self.standing
-        if standing and standing in speaking and standing.has_the_effect_of(highest):
+        if standing and standing in latest and standing.has_the_effect_of(highest):
             return standing
         return highest
 
-    def verdicts(self) -> list[Given]:
-        """Return the verdicts that speak for their moderators, newest first."""
-        verdicts = (each for each in self.speaking().values() if each.rank == Rank.MODERATOR)
+    def verdicts(self) -> list[StoredFeedback]:
+        """Return the latest verdict of each moderator, newest first."""
+        verdicts = (
+            each for each in self.latest_by_source().values() if each.rank == Rank.MODERATOR
+        )
         return sorted(verdicts, key=lambda each: -each.number)
 
     def last_withdrawals(self) -> dict[int, Row]:

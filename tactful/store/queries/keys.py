@@ -1,4 +1,4 @@
-"""This module stores keys and console sessions. It keeps only hashes of their secrets."""
+"""Store keys and console sessions. It keeps only hashes of their secrets."""
 
 import hashlib
 import secrets
@@ -75,7 +75,7 @@ def ever_any(connection: sa.Connection) -> bool:
     return bool(connection.scalar(sa.select(sa.exists(table.select()) | noted)))
 
 
-def givers(connection: sa.Connection, community: str) -> set[str]:
+def senders(connection: sa.Connection, community: str) -> set[str]:
     """Return the ids of the keys that have given feedback in a community."""
     sources = tables.feedback, tables.reserves
     queries = (sa.select(source.c.key).where(source.c.community == community) for source in sources)
@@ -83,7 +83,7 @@ def givers(connection: sa.Connection, community: str) -> set[str]:
 
 
 def describe(connection: sa.Connection, id: str) -> str:
-    """Name a giver of feedback in a sentence."""
+    """Name a sender of feedback in a sentence."""
     name = connection.scalar(sa.select(table.c.name).where(table.c.id == id))
     return f"{name} (key {id})" if name else f"the key {id!r}"
 

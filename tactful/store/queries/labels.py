@@ -1,4 +1,4 @@
-"""This module reads the labels that stand.
+"""Read the labels that stand.
 
 Such a label is a decision's last feedback, where that says whether the comment was toxic. A label
 on a rule's decision is about the rule, so it is not among them. Nor is one that must not teach.
@@ -20,22 +20,22 @@ OPTED_IN = feedback.c.community.in_(
 
 
 @dataclass(frozen=True)
-class Label:
+class LearnedLabel:
     decision_id: str
     toxic: bool
 
 
-def newest(connection: sa.Connection, community: str, limit: int) -> list[Label]:
+def newest(connection: sa.Connection, community: str, limit: int) -> list[LearnedLabel]:
     """Return a community's newest labels, in the order in which the model learned them."""
     query = (
         sa.select(feedback.c.decision_id, feedback.c.toxic)
         .where(feedback.c.community == community, feedback.c.batch.is_not(None), STANDS)
         .order_by(feedback.c.batch.desc(), feedback.c.id.desc())
     )
-    return [Label(*row) for row in connection.execute(query.limit(limit))][::-1]
+    return [LearnedLabel(*row) for row in connection.execute(query.limit(limit))][::-1]
 
 
-def of_both_kinds(labels: Sequence[Label]) -> bool:
+def of_both_kinds(labels: Sequence[LearnedLabel]) -> bool:
     """Return whether there are enough of each kind to tune or check an encoder on."""
     toxic = sum(label.toxic for label in labels)
     return min(toxic, len(labels) - toxic) >= max(1, RARER_KIND * len(labels))

@@ -1,4 +1,4 @@
-"""This is the trainer's side of the ledger: which rows wait, and which batch took each row."""
+"""The trainer's side of the ledger: which rows wait, and which batch took each row."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -26,8 +26,8 @@ _TRAINABLE = sa.or_(
 
 
 @dataclass(frozen=True)
-class Entry:
-    """An entry is a row of the ledger, with what its decision stored."""
+class LedgerEntry:
+    """A row of the ledger, with what its decision stored."""
 
     id: int
     decision_id: str
@@ -41,7 +41,7 @@ class Entry:
     given_id: int = 0  # the row as it was first given, before any undo brought it back
     background: float | None = None  # None: its stand-ins are not chosen yet
     label: Label | None = None  # None: it does not say what the comment was
-    teaches: bool = True  # False: a rule decided, or the giver said so.
+    teaches: bool = True  # False: a rule decided, or the sender said so.
     watches: bool = False  # It shows that published comments get feedback unasked, as rewards do.
 
 
@@ -67,12 +67,12 @@ def backlogs(connection: sa.Connection) -> dict[str, Backlog]:
     return {name: Backlog(*rest) for name, *rest in connection.execute(query)}
 
 
-def untrained(connection: sa.Connection, community: str, limit: int) -> list[Entry]:
+def untrained(connection: sa.Connection, community: str, limit: int) -> list[LedgerEntry]:
     in_community = feedback.c.community == community
     return _entries(connection, in_community, feedback.c.batch.is_(None), _TRAINABLE, limit=limit)
 
 
-def replaced_by(connection: sa.Connection, batch: Sequence[Entry]) -> list[Entry]:
+def replaced_by(connection: sa.Connection, batch: Sequence[LedgerEntry]) -> list[LedgerEntry]:
     """Return the rows of earlier batches that this batch replaces."""
     first: dict[str, int] = {}
     for entry in batch:
@@ -84,7 +84,7 @@ def replaced_by(connection: sa.Connection, batch: Sequence[Entry]) -> list[Entry
 
 def next_batch(
     connection: sa.Connection, community: str, after: int, until: int
-) -> tuple[int, list[Entry]] | None:
+) -> tuple[int, list[LedgerEntry]] | None:
     """Return the first batch in (after, until], less the rows replaced by version `until`."""
     in_community = feedback.c.community == community
     version = connection.scalar(
@@ -103,11 +103,11 @@ def next_batch(
     return version, _entries(connection, in_community, feedback.c.batch == version, ~replaced)
 
 
-def taken_by(connection: sa.Connection, community: str, version: int) -> list[Entry]:
+def taken_by(connection: sa.Connection, community: str, version: int) -> list[LedgerEntry]:
     return _entries(connection, feedback.c.community == community, feedback.c.batch == version)
 
 
-def all_there(connection: sa.Connection, batch: Sequence[Entry]) -> bool:
+def all_there(connection: sa.Connection, batch: Sequence[LedgerEntry]) -> bool:
     """Return False if any of the rows has been erased since it was read."""
     query = sa.select(*feedback.c["id", "decision_id"]).where(
         feedback.c.id.in_([entry.id for entry in batch])
@@ -127,7 +127,7 @@ def mark(
 
 def _entries(
     connection: sa.Connection, *where: sa.ColumnElement[bool], limit: int | None = None
-) -> list[Entry]:
+) -> list[LedgerEntry]:
     of_outcome = ("action", "trace", "fingerprint", "published_ok", "published_toxic", "withheld")
     of_decision = decisions.c[(*of_outcome, "risk", "meant", "reports", "ruled_by")]
     given = feedback.alias()
@@ -145,7 +145,7 @@ def _entries(
     return [_entry_of(row) for row in rows]
 
 
-def _entry_of(row: AnyRow) -> Entry:
+def _entry_of(row: AnyRow) -> LedgerEntry:
     trace, fingerprint = traces.of_row(row)
     imported = row.key == IMPORT
     outcome = Outcome(
@@ -154,7 +154,7 @@ def _entry_of(row: AnyRow) -> Entry:
     teaches = row.teaches and row.ruled_by is None
     is_known = row.toxic is not None
     is_unasked = row.key not in (IMPORT, SILENCE) and (row.reports > 0 or not row.reviewed)
-    return Entry(
+    return LedgerEntry(
         id=row.id,
         decision_id=row.decision_id,
         revision=row.revision,

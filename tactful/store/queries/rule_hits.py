@@ -1,4 +1,4 @@
-"""This module reads the decisions that rules made, and what people then said of them."""
+"""Read the decisions that rules made, and what people then said of them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
@@ -43,7 +43,8 @@ def keep(connection: sa.Connection, ids: Collection[str]) -> None:
     query = sa.select(*decisions.c["community", "ruled_by", "ignored_by"])
     rows = connection.execute(query.where(decisions.c.id.in_(ids), decisions.c.meant.is_not(None)))
     hits = Counter((community, rule) for community, *rules in rows for rule in rules if rule)
-    if counts := [{"community": c, "rule": rule, "hits": n} for (c, rule), n in hits.items()]:
+    counts = [{"community": c, "rule": rule, "hits": n} for (c, rule), n in hits.items()]
+    if counts:
         connection.execute(_KEEP, counts)
 
 

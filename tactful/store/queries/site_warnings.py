@@ -1,4 +1,4 @@
-"""This module stores warnings about faults that a site itself does not show.
+"""Store warnings about faults that a site itself does not show.
 
 Coral and Discourse publish a comment when a call fails, so their operator must hear of it here.
 """
@@ -29,7 +29,8 @@ def note(connection: sa.Connection, community: str, kind: str, message: str) -> 
     if not connection.scalar(sa.select(sa.exists().where(communities.c.name == community))):
         stray = ~sa.exists().where(communities.c.name == table.c.community)
         strays = sa.select(table.c.seen_at).where(stray).order_by(table.c.seen_at.desc())
-        if oldest := connection.scalar(strays.offset(MOST_STRAYS - 1).limit(1)):
+        oldest = connection.scalar(strays.offset(MOST_STRAYS - 1).limit(1))
+        if oldest:
             connection.execute(table.delete().where(stray, table.c.seen_at <= oldest))
     row = vars(SiteWarning(community, kind, message, time.time()))
     connection.execute(insert_new(connection, table), row)

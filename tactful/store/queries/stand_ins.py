@@ -1,4 +1,4 @@
-"""This module records which unlabelled comments stand in for missing labels, and for which label.
+"""Record which unlabelled comments stand in for missing labels, and for which label.
 
 A stand-in is not feedback. It counts in the batch that took its label, for as long as that label
 stands and nothing is known of its own comment. It belongs to the label as it was first given, so
@@ -100,10 +100,11 @@ def record(
     if ids and connection.scalar(count) != len(ids):
         return False
     update_by_id(connection, feedback, {id: {"background": w} for id, w in backgrounds.items()})
-    if rows := [
+    rows = [
         {"label_id": s.label_id, "decision_id": s.decision_id, "target": s.outcome.presumed}
         for s in new
-    ]:
+    ]
+    if rows:
         connection.execute(table.insert(), rows)
     return True
 
@@ -112,10 +113,11 @@ def mark(connection: sa.Connection, terms: Mapping[Key, Term | None]) -> None:
     update = table.update().where(
         table.c.label_id == sa.bindparam("label"), table.c.decision_id == sa.bindparam("decision")
     )
-    if rows := [
+    rows = [
         {"label": label, "decision": id, **term_columns(term)}
         for (label, id), term in terms.items()
-    ]:
+    ]
+    if rows:
         connection.execute(update, rows)
 
 

@@ -1,4 +1,4 @@
-"""This module reads a community's newest automated decisions."""
+"""Read a community's newest automated decisions."""
 
 import sqlalchemy as sa
 

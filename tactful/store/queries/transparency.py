@@ -1,4 +1,4 @@
-"""This module counts what was done each day, for the transparency report.
+"""Count what was done each day, for the transparency report.
 
 The counts name no comment and no person, so they outlast erasure and retention.
 """
@@ -57,7 +57,8 @@ class Event(NamedTuple):
 def count(connection: sa.Connection, events: Iterable[Event]) -> None:
     """Add to today's counts. Call it after the tallies are changed, and before a feed is."""
     today = {"day": int(time.time() // DAY_S), "slot": SLOT}
-    if rows := [e._asdict() | today | {"count": n} for e, n in sorted(Counter(events).items())]:
+    rows = [e._asdict() | today | {"count": n} for e, n in sorted(Counter(events).items())]
+    if rows:
         connection.execute(_ADD, rows)
 
 

@@ -1,4 +1,4 @@
-"""This module lists a community's model versions. The list outlasts their snapshots."""
+"""List a community's model versions. The list outlasts their snapshots."""
 
 from dataclasses import dataclass
 

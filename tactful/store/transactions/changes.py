@@ -1,4 +1,4 @@
-"""This module gathers changes to the histories of locked decisions, and stores them together."""
+"""Gather changes to the histories of locked decisions, and store them together."""
 
 import time
 from collections import defaultdict
@@ -14,7 +14,7 @@ from tactful.store.db.rows import Row
 from tactful.store.db.tables import IMPORT, decisions, feedback, reserves, withdrawals
 from tactful.store.queries import authors, communities, precedents, tallies, transparency
 from tactful.store.queries.decisions import find
-from tactful.store.queries.history import Given, History
+from tactful.store.queries.history import History, StoredFeedback
 from tactful.store.queries.transparency import Event
 from tactful.store.transactions import closing
 
@@ -28,23 +28,23 @@ class Changes:
         self._rows: list[Row] = []
         self._reserves: list[Row] = []
         self._withdrawals: list[Row] = []
-        self._flagged: list[tuple[History, Given]] = []
+        self._flagged: list[tuple[History, StoredFeedback]] = []
         self._histories: dict[str, History] = {}
 
     def give(self, history: History, row: Row) -> None:
         """Add new feedback, to the ledger or to the reserves, by the order of precedence."""
         self._histories[history.decision_id] = history
-        new = Given.of(row, history.revision + 1)
-        prevailing = history.prevailing((history.speaking() | {new.giver: new}).values())
-        if prevailing is new:
+        new = StoredFeedback.of(row, history.revision + 1)
+        effective = history.effective((history.latest_by_source() | {new.sender: new}).values())
+        if effective is new:
             self._stand(history, row | {"restores": None, "promotes": None})
             return
         reserve = row | {"number": new.number}
         self._reserves.append(reserve)
         history.add(reserve)
-        self.restore(history, prevailing, new.key)
+        self.restore(history, effective, new.key)
 
-    def restore(self, history: History, earlier: Given | None, key: str) -> None:
+    def restore(self, history: History, earlier: StoredFeedback | None, key: str) -> None:
         """Make earlier feedback stand, or with None nothing. `key` is who caused the change."""
         if earlier is history.standing:
             return
@@ -56,7 +56,9 @@ class Changes:
             row |= {"restores": earlier.row_id} if earlier.row_id else {"promotes": earlier.number}
         self._stand(history, row | _new_row(history) | {"surprising": False, "act": None})
 
-    def withdraw(self, history: History, flags: Mapping[Given, bool], key: str, how: How) -> None:
+    def withdraw(
+        self, history: History, flags: Mapping[StoredFeedback, bool], key: str, how: How
+    ) -> None:
         """Take feedback back, or bring it back. Call it after `restore`."""
         self._histories[history.decision_id] = history
         for given, withdrawn in flags.items():
@@ -120,11 +122,12 @@ class Changes:
     def _store_flags(self, connection: sa.Connection) -> None:
         flags = {g.row_id: {"withdrawn": g.withdrawn} for _, g in self._flagged if g.row_id}
         update_by_id(connection, feedback, flags)
-        if reserve_rows := [
+        reserve_rows = [
             {"decision": history.decision_id, "place": given.number, "withdrawn": given.withdrawn}
             for history, given in self._flagged
             if given.reserve
-        ]:
+        ]
+        if reserve_rows:
             update = reserves.update().where(reserves.c.decision_id == sa.bindparam("decision"))
             update = update.where(reserves.c.number == sa.bindparam("place"))
             connection.execute(update, reserve_rows)
@@ -174,7 +177,7 @@ def _set_precedents(connection: sa.Connection, rows: Sequence[Row]) -> None:
 def _count_overrulings(
     connection: sa.Connection, before: Mapping[str, StoredDecision], rows: Sequence[Row]
 ) -> None:
-    """Count where new rows of the ledger overturn a decision. `before` has their decisions as they were."""
+    """Count where new rows of the ledger overturn the decisions, which are as they were before."""
     last = {row["decision_id"]: row for row in rows}
     events = (_overruling(before[id], row) for id, row in last.items())
     transparency.count(connection, filter(None, events))

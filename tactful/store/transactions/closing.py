@@ -26,7 +26,7 @@ class _Closed:
 
 
 class Closings:
-    """This class gathers what one giver's labels close, among some locked decisions."""
+    """What gathers what one sender's labels close, among some locked decisions."""
 
     def __init__(
         self,
@@ -50,7 +50,8 @@ class Closings:
         """
         if not (decision.waiting and decision.flagged_at):
             return False
-        if appeal := self._appeals.get(decision.id):
+        appeal = self._appeals.get(decision.id)
+        if appeal:
             alone = not reaches(self._colleagues, decision.community)
             return not toxic or (self._moderator and (alone or appeal.against != self._key))
         return self._moderator or not decision.is_labelled or decision.verdict != toxic

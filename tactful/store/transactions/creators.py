@@ -1,4 +1,4 @@
-"""This module creates communities for a key, up to its limit. Deleting one makes room again."""
+"""Create communities for a key, up to its limit. Deleting one makes room again."""
 
 import zlib
 from collections.abc import Collection

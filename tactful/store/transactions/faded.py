@@ -1,4 +1,4 @@
-"""This module takes labels that have all but faded out of the model, to free their stand-ins.
+"""Take labels that have all but faded out of the model, to free their stand-ins.
 
 One removal keeps up to 40 unlabelled comments as its stand-ins, so on a site that labels only what
 it removes, most decisions could otherwise never be pruned. The labels stay in the ledger, but a
@@ -35,7 +35,8 @@ def forget(database: Database, name: str, half_life: int) -> int:
     not taken where it would free no stand-in.
     """
     with database.read() as connection:
-        if not (found := communities.find(connection, [name])):
+        found = communities.find(connection, [name])
+        if not found:
             return 0
         [community] = found
         if not half_life or not _version_before(
@@ -48,7 +49,8 @@ def forget(database: Database, name: str, half_life: int) -> int:
             feedback.c.community == name,
             feedback.c.batch.between(community.forgotten_until + 1, until),
         )
-        if not (freed := connection.execute(theirs).scalar_one()):
+        freed = connection.execute(theirs).scalar_one()
+        if not freed:
             return community.forgotten_until
     row = tables.communities.c
     same = row.created_at == community.created_at, row.forgotten_until == community.forgotten_until
@@ -104,5 +106,6 @@ def _release(connection: sa.Connection, label_ids: Sequence[int]) -> None:
     """Put the built-in background in the stand-ins' place, in case an undo brings a label back."""
     delete = stand_ins.delete().where(stand_ins.c.label_id.in_(label_ids))
     counts = Counter(connection.scalars(delete.returning(stand_ins.c.label_id)))
-    if rows := [{"label": label, "released": n} for label, n in sorted(counts.items())]:
+    rows = [{"label": label, "released": n} for label, n in sorted(counts.items())]
+    if rows:
         connection.execute(_MORE_BACKGROUND, rows)

@@ -1,4 +1,4 @@
-"""This module takes feedback, and tells its giver what became of it."""
+"""Take feedback, and tell its sender what became of it."""
 
 import textwrap
 import time
@@ -17,7 +17,7 @@ from tactful.store.db.tables import feedback as table
 from tactful.store.queries import acts, decisions, history, keys
 from tactful.store.queries.communities import Community
 from tactful.store.queries.decisions import Reach
-from tactful.store.queries.history import Entry, Given, History, Rank
+from tactful.store.queries.history import History, HistoryEntry, Rank, StoredFeedback
 from tactful.store.transactions import reversals
 from tactful.store.transactions.changes import Changes
 from tactful.store.transactions.closing import Closings
@@ -35,16 +35,16 @@ class Feedback:
     decision_id: str
     label: Literal["ok", "toxic"] | None = None
     reward: float | None = None
-    revision: int | None = None  # of the decision, as the giver saw it
+    revision: int | None = None  # of the decision, as the sender saw it
     category: Category | None = None  # of a toxic label
-    appealed: bool | None = None  # whether the giver saw an open appeal
+    appealed: bool | None = None  # whether the sender saw an open appeal
     applied: bool = False  # the site has acted on this verdict already
-    superseded: bool | None = None  # whether the giver saw that the comment has another text
+    superseded: bool | None = None  # whether the sender saw that the comment has another text
     teach: bool = True  # false: it neither teaches the model nor sets a precedent
 
 
 @dataclass(frozen=True)
-class Giver:
+class Sender:
     key: str = LOCAL
     reach: Reach = None
     moderator: bool = False  # true for a verdict, of which the site must be told
@@ -78,7 +78,7 @@ class Edited(Conflict):
 def append(
     connection: sa.Connection,
     items: Sequence[Feedback],
-    giver: Giver | None = None,
+    sender: Sender | None = None,
     refused: dict[str, TactfulError] | None = None,
 ) -> tuple[list[Receipt], dict[str, int]]:
     """Store feedback, and return a receipt for each item.
@@ -87,9 +87,11 @@ def append(
     another's, or whose decision is missing, fails them all. If `refused` is given, its error goes
     there instead.
     """
-    giver = giver or Giver()
+    sender = sender or Sender()
     ids = {item.decision_id for item in items}
-    batch = _Batch(connection, decisions.find(connection, ids, giver.reach, lock=True), giver)
+    batch = _FeedbackBatch(
+        connection, decisions.find(connection, ids, sender.reach, lock=True), sender
+    )
     receipts = []
     for item in items:
         try:
@@ -101,16 +103,18 @@ def append(
     return receipts, batch.store()
 
 
-class _Batch:
-    """One giver's feedback on some locked decisions."""
+class _FeedbackBatch:
+    """One sender's feedback on some locked decisions."""
 
     def __init__(
-        self, connection: sa.Connection, locked: dict[str, StoredDecision], giver: Giver
+        self, connection: sa.Connection, locked: dict[str, StoredDecision], sender: Sender
     ) -> None:
-        self._connection, self._locked, self._giver = connection, locked, giver
+        self._connection, self._locked, self._giver = connection, locked, sender
         self._histories = history.load(connection, locked)
         self._changes = Changes()
-        self._closings = Closings(connection, locked, giver.key, giver.moderator, giver.colleagues)
+        self._closings = Closings(
+            connection, locked, sender.key, sender.moderator, sender.colleagues
+        )
         self._applied: dict[str, bool] = {}  # whether the site has acted on each decision's label
         self._crossed: list[StoredDecision] = []  # removed, though they had been edited
         self._acted_in: set[str] = set()
@@ -122,7 +126,7 @@ class _Batch:
         past = self._histories.setdefault(decision.id, History(decision.id, decision.community))
         before = past.standing
         row = _row(item, decision, self._giver)
-        new = Given.of(row, past.revision + 1)
+        new = StoredFeedback.of(row, past.revision + 1)
         self._check_what_was_seen(item, decision, past, new)
         answers = new.kind == "label" and self._closings.is_answer(decision, bool(new.toxic))
         # A moderator who answers says something new, even if they have said the same before.
@@ -147,9 +151,9 @@ class _Batch:
         return self._giver.moderator and decision.superseded and is_unaware
 
     def _check_what_was_seen(
-        self, item: Feedback, decision: StoredDecision, past: History, new: Given
+        self, item: Feedback, decision: StoredDecision, past: History, new: StoredFeedback
     ) -> None:
-        """Refuse a verdict if the comment has changed since its giver read it."""
+        """Refuse a verdict if the comment has changed since its sender read it."""
         if item.revision is not None:
             _check_revision(self._connection, past, item.revision, new)
         if item.appealed is False and decision.appeal == "open":
@@ -159,7 +163,7 @@ class _Batch:
             raise Edited(decisions.current(self._connection, decision))
 
     def store(self) -> dict[str, int]:
-        connection, giver = self._connection, self._giver
+        connection, sender = self._connection, self._giver
         recalled = self._recall_current_texts()
         last_ids = self._changes.store(connection, self._locked)
         answered = self._closings.store()
@@ -170,8 +174,8 @@ class _Batch:
             now = decisions.find(connection, now)
         to_tell = [each for id, each in now.items() if id in answered or not self._applied.get(id)]
         reversals.send(connection, to_tell, answered)
-        if giver.act:
-            acts.record(connection, giver.person, giver.act, self._acted_in)
+        if sender.act:
+            acts.record(connection, sender.person, sender.act, self._acted_in)
         return last_ids
 
     def _recall_current_texts(self) -> list[str]:
@@ -186,18 +190,20 @@ class _Batch:
         return [each.id for each in recalled]
 
 
-def _repeated(past: History, new: Given) -> Given | None:
-    """Return the giver's last feedback, if the new feedback only repeats it.
+def _repeated(past: History, new: StoredFeedback) -> StoredFeedback | None:
+    """Return the sender's last feedback, if the new feedback only repeats it.
 
     A site's repeat is a retry. A moderator's is a new verdict where a colleague's has replaced it.
     """
-    last = past.speaking().get(new.giver)
+    last = past.latest_by_source().get(new.sender)
     overruled = new.rank == Rank.MODERATOR and not new.agrees_with(past.standing)
     is_same = last and new.has_the_effect_of(last) and new.category in (None, last.category)
     return last if is_same and not overruled else None
 
 
-def _status(new: Given, repeated: bool, before: Given | None, after: Given | None) -> Status:
+def _status(
+    new: StoredFeedback, repeated: bool, before: StoredFeedback | None, after: StoredFeedback | None
+) -> Status:
     if not new.agrees_with(after):
         return "ignored"
     if repeated:
@@ -205,8 +211,10 @@ def _status(new: Given, repeated: bool, before: Given | None, after: Given | Non
     return "accepted" if before is None or new.agrees_with(before) else "replaced"
 
 
-def _check_revision(connection: sa.Connection, past: History, seen: int, new: Given) -> None:
-    """Refuse a verdict if another's label or undo has come since its giver read the decision."""
+def _check_revision(
+    connection: sa.Connection, past: History, seen: int, new: StoredFeedback
+) -> None:
+    """Refuse a verdict if another's label or undo has come since its sender read the decision."""
     if seen > past.revision:
         raise Invalid(f"decision {past.decision_id} is only at revision {past.revision}")
     for place in range(past.revision, seen, -1):
@@ -219,7 +227,9 @@ def _check_revision(connection: sa.Connection, past: History, seen: int, new: Gi
             )
 
 
-def _clash(past: History, entry: Entry, place: int, new: Given) -> tuple[str, str] | None:
+def _clash(
+    past: History, entry: HistoryEntry, place: int, new: StoredFeedback
+) -> tuple[str, str] | None:
     """Return who did what in an entry of a history, if a verdict must not pass over it unseen."""
     other = entry.given
     if other is None or entry.repeats:
@@ -229,17 +239,17 @@ def _clash(past: History, entry: Entry, place: int, new: Given) -> tuple[str, st
         return (withdrawal or entry.row)["key"], "took back a label of this comment"
     if other.kind != "label":
         return None
-    if other.giver == new.giver and (other.withdrawn or other.agrees_with(new)):
+    if other.sender == new.sender and (other.withdrawn or other.agrees_with(new)):
         return None
     return other.key, f"labelled this comment {'toxic' if other.toxic else 'ok'}"
 
 
-def _is_own_undo(past: History, withdrawal: Row, new: Given) -> bool:
+def _is_own_undo(past: History, withdrawal: Row, new: StoredFeedback) -> bool:
     is_single = withdrawal["how"] == "undo" and withdrawal["key"] == new.key
-    return is_single and past.given[withdrawal["number"]].giver == new.giver
+    return is_single and past.given[withdrawal["number"]].sender == new.sender
 
 
-def _row(item: Feedback, decision: StoredDecision, giver: Giver) -> Row:
+def _row(item: Feedback, decision: StoredDecision, sender: Sender) -> Row:
     rewards = decision.rewards
     toxic: bool | None = item.label == "toxic"
     try:
@@ -252,14 +262,14 @@ def _row(item: Feedback, decision: StoredDecision, giver: Giver) -> Row:
         "decision_id": decision.id,
         "community": decision.community,
         "created_at": time.time(),
-        "kind": "silence" if giver.key == SILENCE else kind,
+        "kind": "silence" if sender.key == SILENCE else kind,
         "toxic": toxic,
         "reward": rewards.earned(decision.action, bool(toxic)),
-        "key": giver.key,
-        "reviewed": giver.moderator,
+        "key": sender.key,
+        "reviewed": sender.moderator,
         "category": item.category,
         "teaches": item.teach,
-        "act": giver.act,
+        "act": sender.act,
         "surprising": toxic is not None
         and decision.ruled_by is None
         and abs(toxic - decision.risk) > 1 - SURPRISING,

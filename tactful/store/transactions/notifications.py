@@ -1,4 +1,4 @@
-"""This module stores where each community's people are notified, and what they have been told."""
+"""Store where each community's people are notified, and what they have been told."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields

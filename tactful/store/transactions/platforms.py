@@ -1,4 +1,4 @@
-"""This module stores how a community is joined to Coral or to Discourse."""
+"""Store how a community is joined to Coral or to Discourse."""
 
 from dataclasses import dataclass
 from typing import TypeVar

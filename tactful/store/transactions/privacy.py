@@ -42,18 +42,18 @@ _SHARED = decisions.c.origin.in_(["score", "suggestion"])
 
 
 @dataclass(frozen=True)
-class Found:
-    """This is what an erasure would delete, by community."""
+class Erasable:
+    """What an erasure would delete, by community."""
 
     decisions: Counter[str]
     reports: list[tuple[str, str]]  # the community and the decision of each of an author's reports
 
 
-def find(connection: sa.Connection, field: str, value: str) -> Found:
+def find(connection: sa.Connection, field: str, value: str) -> Erasable:
     """Look in all communities for the decisions with that `id`, `external_id` or `author`."""
     names = sa.select(tables.communities.c.name)
     counts = Counter(name for _, name in connection.execute(_matching(names, field, value)))
-    return Found(counts, reports.reported_by(connection, value) if field == "author" else [])
+    return Erasable(counts, reports.reported_by(connection, value) if field == "author" else [])
 
 
 def _matching(
@@ -145,7 +145,8 @@ def _delete(connection: sa.Connection, community: str, ids: Collection[str]) -> 
         for id, rows in ledger.items()
         if (learned := [row for row in rows if row["batch"] is not None])
     }
-    if learned_from := stood_in | trained.keys():
+    learned_from = stood_in | trained.keys()
+    if learned_from:
         seen = sum(row["kind"] != "retraction" for row in trained.values())
         rebuilds.request_for_erasure(connection, community, len(learned_from), seen)
     for table in _DEPENDENT:

@@ -111,13 +111,15 @@ def _delete(connection: sa.Connection, community: str, found: Sequence[AnyRow]) 
     wanted = sa.select(decisions.c.id).where(decisions.c.id.in_([row.id for row in found]))
     locked = connection.scalars(wanted.with_for_update(skip_locked=True)).all()
     # This is a statement of its own, so that it sees all that was committed before the locks.
-    if not (rows := _unneeded(connection, community, locked)):
+    rows = _unneeded(connection, community, locked)
+    if not rows:
         return 0
     ids = [row.id for row in rows]
     stats.keep_audits(connection, ids)
     rule_hits.keep(connection, ids)
     # Erasing an author could no longer find the copies of their comments, so these go now.
-    if authored := [r.external_id for r in rows if r.external_id and r.author and not r.superseded]:
+    authored = [r.external_id for r in rows if r.external_id and r.author and not r.superseded]
+    if authored:
         copies.erase_as_parent(connection, [community], authored)
     for table in _DEPENDENT:
         connection.execute(table.delete().where(table.c.decision_id.in_(ids)))

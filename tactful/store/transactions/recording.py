@@ -52,13 +52,13 @@ def record(connection: sa.Connection, rows: Sequence[NewDecision]) -> list[Decis
     """Store the decisions, and return the answer to each."""
     comments = [new.comment for new in rows]
     edits.lock_comment_ids(connection, {*map(_comment_id, comments), *draws.lock_names(rows)})
-    batch = _Batch(connection, comments)
+    batch = _DecisionBatch(connection, comments)
     answers = [batch.take(new) for new in draws.for_first_copies(connection, rows)]
     batch.store()
     return answers
 
 
-class _Batch:
+class _DecisionBatch:
     """The decisions of one transaction. Each sees the state that those before it have left."""
 
     def __init__(self, connection: sa.Connection, comments: Sequence[Comment]) -> None:

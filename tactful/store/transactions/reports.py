@@ -1,4 +1,4 @@
-"""This module stores readers' reports. They raise a comment in the queue, and never train."""
+"""Store readers' reports. They raise a comment in the queue, and never train."""
 
 import hashlib
 import secrets

@@ -47,7 +47,8 @@ def note_applied(connection: sa.Connection, locked: Sequence[StoredDecision]) ->
     news = [each for each in locked if _is_news(each)]
     decisions.save(connection, [replace(each, shown=each.stands) for each in news])
     # What still waits for the site is out of date, and would undo what it has done.
-    if behind := [each.id for each in news if each.still_has]:
+    behind = [each.id for each in news if each.still_has]
+    if behind:
         waiting = table.c.decision_id.in_(behind), table.c.state != "heard"
         connection.execute(table.delete().where(*waiting, table.c.appeal.is_(None)))
 

@@ -19,7 +19,7 @@ Written = list[dict[str, Any]]  # rules as `Rule.written` returns them
 
 
 @dataclass(frozen=True)
-class Version:
+class RulesVersion:
     """Version 0 is that of a community which has never had rules."""
 
     version: int = 0
@@ -33,7 +33,7 @@ class Version:
 _ABOUT = table.c["version", "created_at", "key", "summary"]
 
 
-def get(connection: sa.Connection, community: str, version: int | None = None) -> Version:
+def get(connection: sa.Connection, community: str, version: int | None = None) -> RulesVersion:
     """Return a version of a community's rules, by default the newest."""
     query = sa.select(*_ABOUT, table.c.rules, table.c.erased_authors)
     query = query.where(table.c.community == community)
@@ -42,13 +42,15 @@ def get(connection: sa.Connection, community: str, version: int | None = None) -
     row = connection.execute(query.order_by(table.c.version.desc()).limit(1)).first()
     if row is None and version:
         raise NotFound(f"there is no version {version} of the rules; the last {KEPT} are kept")
-    return Version(**row._asdict()) if row else Version()
+    return RulesVersion(**row._asdict()) if row else RulesVersion()
 
 
-def history(connection: sa.Connection, community: str) -> list[Version]:
+def history(connection: sa.Connection, community: str) -> list[RulesVersion]:
     """Return the versions without their rules, newest first."""
     query = sa.select(*_ABOUT).where(table.c.community == community)
-    return [Version(*row) for row in connection.execute(query.order_by(table.c.version.desc()))]
+    return [
+        RulesVersion(*row) for row in connection.execute(query.order_by(table.c.version.desc()))
+    ]
 
 
 def last_changes(connection: sa.Connection, names: Collection[str]) -> dict[str, tuple[int, float]]:
@@ -63,7 +65,7 @@ def last_changes(connection: sa.Connection, names: Collection[str]) -> dict[str,
 
 def save(
     connection: sa.Connection, community: str, rules: Written, key: str, replaces: int | None = None
-) -> Version:
+) -> RulesVersion:
     """Store the rules as the next version, unless they are the same as the last.
 
     An example that the new version lacks is deleted from the older ones too. So is the name of an
@@ -83,14 +85,16 @@ def save(
     erased = set(last.erased_authors or ())
     named = _authors(rules)
     summary = _summary(last.rules, rules)
-    new = Version(
+    new = RulesVersion(
         last.version + 1, time.time(), key, summary, rules, sorted(erased & named) or None
     )
     ours = table.c.community == community
     connection.execute(table.delete().where(ours, table.c.version <= new.version - KEPT))
-    if gone := _examples(last.rules) - _examples(rules):
+    gone = _examples(last.rules) - _examples(rules)
+    if gone:
         _rewrite_versions(connection, community, lambda earlier: _without(earlier, gone))
-    if lifted := erased - named:
+    lifted = erased - named
+    if lifted:
         _forget_authors(connection, community, lifted)
     if erased:
         connection.execute(table.update().where(ours).values(erased_authors=None))

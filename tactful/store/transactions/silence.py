@@ -1,4 +1,4 @@
-"""This module takes silence for approval, in the communities that opt in."""
+"""Take silence for approval, in the communities that opt in."""
 
 import time
 
@@ -8,7 +8,7 @@ from tactful.store.db import tables
 from tactful.store.db.database import Database
 from tactful.store.queries import communities, decisions
 from tactful.store.transactions import intake
-from tactful.store.transactions.intake import SILENCE, Feedback, Giver
+from tactful.store.transactions.intake import SILENCE, Feedback, Sender
 
 CHUNK = 256
 IDLE_S = 60  # how far the sweep may fall behind where it finds nothing
@@ -30,7 +30,8 @@ def approve(database: Database) -> int:
 
 def _approve(database: Database, name: str, since: float, until: float) -> int:
     columns = tables.decisions.c
-    if set_back := since > time.time() + IDLE_S:  # the clock was ahead when it last swept
+    set_back = since > time.time() + IDLE_S
+    if set_back:  # the clock was ahead when it last swept
         since = time.time() - IDLE_S
     query = sa.select(columns.id, columns.created_at).where(
         columns.community == name,
@@ -53,5 +54,5 @@ def _approve(database: Database, name: str, since: float, until: float) -> int:
         connection.execute(update.values(silence_until=swept))
         locked = decisions.find(connection, [row.id for row in rows], lock=True).values()
         items = [Feedback(decision.id, "ok") for decision in locked if not decision.reports]
-        intake.append(connection, items, Giver(SILENCE))
+        intake.append(connection, items, Sender(SILENCE))
     return len(rows)

@@ -1,4 +1,4 @@
-"""This module stores each tuning of the shared encoder, from its request to its retirement.
+"""Store each tuning of the shared encoder, from its request to its retirement.
 
 queued -> training -> checking -> active -> superseded or retired
                                -> rejected or failed
@@ -22,7 +22,7 @@ from tactful.store.db.tables import feedback
 from tactful.store.db.tables import tuning_labels as seen
 from tactful.store.db.tables import tunings as table
 from tactful.store.queries import communities, labels, rebuilds
-from tactful.store.queries.labels import Label
+from tactful.store.queries.labels import LearnedLabel
 
 State = Literal[
     "queued", "training", "checking", "active", "rejected", "failed", "superseded", "retired"
@@ -59,7 +59,7 @@ def get(connection: sa.Connection, id: str) -> Tuning:
     return find(connection, table.c.id == id)[0]
 
 
-def enough(given: Sequence[Label]) -> bool:
+def enough(given: Sequence[LearnedLabel]) -> bool:
     """Return whether a community has enough labels, of both kinds, to check a tuning on."""
     return len(given) >= MIN_LABELS and labels.of_both_kinds(given[-MAX_CHECKED:])
 
@@ -92,7 +92,7 @@ def report(connection: sa.Connection, id: str, **values: Any) -> bool:
     return connection.execute(update.values(updated_at=time.time(), **values)).rowcount == 1
 
 
-def record_labels(connection: sa.Connection, id: str, used: Sequence[Label]) -> None:
+def record_labels(connection: sa.Connection, id: str, used: Sequence[LearnedLabel]) -> None:
     connection.execute(seen.delete().where(seen.c.tuning == id))
     connection.execute(seen.insert(), [{"tuning": id, **vars(label)} for label in used])
 

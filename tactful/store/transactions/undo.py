@@ -13,7 +13,7 @@ from tactful.store.db.database import Database
 from tactful.store.db.rows import Row
 from tactful.store.db.tables import HISTORY_TABLES, LOCAL, feedback, reserves, withdrawals
 from tactful.store.queries import acts, communities, decisions, floods, history, rebuilds
-from tactful.store.queries.history import Given, History
+from tactful.store.queries.history import History, StoredFeedback
 from tactful.store.transactions import reversals
 from tactful.store.transactions.changes import Changes, How
 
@@ -21,15 +21,15 @@ CHUNK = 256  # decisions in a transaction, so that new ones are not held up
 
 
 @dataclass(frozen=True)
-class Plan:
+class UndoPlan:
     """A plan says what an undo does to one decision."""
 
-    flags: Mapping[Given, bool]  # true to take that feedback back, false to bring it back
-    standing: Given | None
+    flags: Mapping[StoredFeedback, bool]  # true to take that feedback back, false to bring it back
+    standing: StoredFeedback | None
 
     @classmethod
-    def of(cls, past: History, flags: Mapping[Given, bool]) -> "Plan":
-        standing = past.prevailing(past.speaking(flags).values()) if flags else past.standing
+    def of(cls, past: History, flags: Mapping[StoredFeedback, bool]) -> "UndoPlan":
+        standing = past.effective(past.latest_by_source(flags).values()) if flags else past.standing
         return cls(flags, standing)
 
     def changes(self, past: History) -> bool:
@@ -43,7 +43,7 @@ class Undo:
 
     community: str
     rows: Mapping[sa.Table, sa.ColumnElement[bool]]  # whose decisions it concerns
-    plan: Callable[[History], Plan]
+    plan: Callable[[History], UndoPlan]
     how: How = "retraction"
 
 
@@ -56,10 +56,10 @@ def retraction(community: str, key: str | None, since: float | None, until: floa
     if start > (time.time() if until is None else until):
         raise Invalid("the period ends before it begins")
 
-    def unwanted(giver: str, created_at: float) -> bool:
-        return start <= created_at <= end and key in (None, giver)
+    def unwanted(sender: str, created_at: float) -> bool:
+        return start <= created_at <= end and key in (None, sender)
 
-    def plan(past: History) -> Plan:
+    def plan(past: History) -> UndoPlan:
         undos = _single_undos(past)
         flags = {}
         for given in past.given.values():
@@ -71,7 +71,7 @@ def retraction(community: str, key: str | None, since: float | None, until: floa
                     flags[given] = True
             elif undone and unwanted(undone["key"], undone["created_at"]):
                 flags[given] = False
-        return Plan.of(past, flags)
+        return UndoPlan.of(past, flags)
 
     rows = {
         table: table.c.created_at.between(start, end) & (table.c.key == key if key else sa.true())
@@ -92,7 +92,7 @@ def rollback(head: communities.Community, version: int) -> Undo:
     return Undo(head.name, rows, lambda past: _as_at(past, version), "rollback")
 
 
-def _as_at(past: History, version: int) -> Plan:
+def _as_at(past: History, version: int) -> UndoPlan:
     """Return the plan that puts a decision's feedback back as it was at a version."""
     standing = None
     known = set()  # the feedback that had been given by then
@@ -122,7 +122,7 @@ def _as_at(past: History, version: int) -> Plan:
         withdraw = given is not standing and (given not in known or was_withdrawn[given.number])
         if withdraw != given.withdrawn or (given.number in undos and given not in known):
             flags[given] = withdraw
-    return Plan(flags, standing)
+    return UndoPlan(flags, standing)
 
 
 def _single_undos(past: History) -> dict[int, Row]:
@@ -145,7 +145,7 @@ def last(
     if past is None:
         raise Invalid(f"decision {decision.id} has no feedback to undo")
     if number is None:
-        of_key = (each for each in past.speaking().values() if each.key == key)
+        of_key = (each for each in past.latest_by_source().values() if each.key == key)
         given = max(of_key, key=lambda each: each.rank, default=None)
     else:
         given = past.given.get(number)
@@ -157,7 +157,7 @@ def last(
     if given.withdrawn:
         return {}
     locked = {decision.id: decision}
-    last_ids = _apply(connection, locked, [(past, Plan.of(past, {given: True}))], key, "undo")
+    last_ids = _apply(connection, locked, [(past, UndoPlan.of(past, {given: True}))], key, "undo")
     _tell_site(connection, locked)
     return last_ids
 
@@ -184,9 +184,9 @@ def act(database: Database, community: str, person: str, key: str, id: str) -> d
     return last_ids
 
 
-def _without_act(past: History, key: str, id: str) -> Plan:
+def _without_act(past: History, key: str, id: str) -> UndoPlan:
     theirs = (given for given in past.given.values() if (given.key, given.act) == (key, id))
-    return Plan.of(past, {given: True for given in theirs if not given.withdrawn})
+    return UndoPlan.of(past, {given: True for given in theirs if not given.withdrawn})
 
 
 def _tell_site(connection: sa.Connection, ids: Collection[str]) -> None:
@@ -253,7 +253,7 @@ def _chunk(
 def _apply(
     connection: sa.Connection,
     locked: Mapping[str, StoredDecision],
-    plans: Sequence[tuple[History, Plan]],
+    plans: Sequence[tuple[History, UndoPlan]],
     key: str,
     how: How,
 ) -> dict[str, int]:

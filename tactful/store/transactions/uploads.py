@@ -1,4 +1,4 @@
-"""This module stores files that are uploaded for import, and the work that is asked on each.
+"""Store files that are uploaded for import, and the work that is asked on each.
 
 They are in the database, since the replica that takes a file is not the worker that reads it.
 """

@@ -1,4 +1,4 @@
-"""This module finds the comments that a moderator judges together: an author's, or near-copies."""
+"""Find the comments that a moderator judges together: an author's, or near-copies."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""This module reads the review queue, whole or in one of its views."""
+"""Read the review queue, whole or in one of its views."""
 
 import itertools
 from collections.abc import Collection, Sequence

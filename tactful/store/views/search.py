@@ -1,4 +1,4 @@
-"""This module finds comments by their words, their author or an id."""
+"""Find comments by their words, their author or an id."""
 
 import math
 import re

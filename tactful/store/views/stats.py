@@ -1,4 +1,4 @@
-"""This module computes a community's daily figures. The error rates come from audits alone.
+"""Compute a community's daily figures. The error rates come from audits alone.
 
 They are the model's: what a rule decided is counted, and is left out of the rates.
 """
@@ -107,7 +107,8 @@ def keep_audits(connection: sa.Connection, ids: Collection[str]) -> None:
     audits = sa.select(table.c.community, table.c.risk, *wanted).where(
         table.c.id.in_(ids), table.c.audit_order.is_not(None), ~table.c.superseded
     )
-    if rows := [row._asdict() for row in connection.execute(audits)]:
+    rows = [row._asdict() for row in connection.execute(audits)]
+    if rows:
         connection.execute(_KEEP, rows)
 
 

@@ -1,4 +1,4 @@
-"""This module trains a pruned encoder, the student, to give the token vectors of the whole one.
+"""Train a pruned encoder, the student, to give the token vectors of the whole one.
 
 The student keeps the teacher's width and vocabulary, so the teacher's scorer works on it too.
 """
@@ -21,7 +21,7 @@ DAMPING = 0.1  # as a share of the median variance of a layer's inputs
 
 
 @dataclass(frozen=True)
-class Plan:
+class DistillationPlan:
     heads: int  # in each layer's attention
     neurons: int  # in each feed-forward layer
     pruning_batches: int
@@ -32,7 +32,7 @@ class Plan:
 
 
 class _Whitened(nn.Module):
-    """This lets a linear layer learn as if its inputs were uncorrelated, in fewer steps."""
+    """What lets a linear layer learn as if its inputs were uncorrelated, in fewer steps."""
 
     start: Tensor
     basis: Tensor
@@ -72,7 +72,7 @@ def distil(
     scorer: Array,
     importance: Array,
     windows: Sequence[Window],
-    plan: Plan,
+    plan: DistillationPlan,
     checkpoint: Path,
     on_step: Callable[[int, int], None],
 ) -> Any:

@@ -1,4 +1,4 @@
-"""This module trains all the weights of a BERT encoder, with a scorer of its tokens."""
+"""Train all the weights of a BERT encoder, with a scorer of its tokens."""
 
 import copy
 import math
@@ -26,7 +26,7 @@ FIRST_SCORE_WEIGHT = 2.0
 
 @dataclass(frozen=True)
 class Stage:
-    """A stage is one pass over some examples, in which the learning rate falls in a line."""
+    """One pass over some examples, in which the learning rate falls in a line."""
 
     first_rate: float
     last_rate: float
@@ -35,7 +35,7 @@ class Stage:
 
 
 class Network(nn.Module):
-    """A network is an encoder in training. Its scorer works on standardised token vectors."""
+    """An encoder in training. Its scorer works on standardised token vectors."""
 
     centre: Tensor
     spread: Tensor

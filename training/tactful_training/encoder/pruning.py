@@ -1,4 +1,4 @@
-"""This module makes a BERT encoder narrower, by removing attention heads and feed-forward neurons.
+"""Make a BERT encoder narrower, by removing attention heads and feed-forward neurons.
 
 Each sublayer loses those that the others can best make up for (Optimal Brain Surgeon, Hassibi and
 Stork 1993, on whole heads and neurons as in ZipLM, Kurtic et al. 2023). Its output weights are then
@@ -21,7 +21,7 @@ RIDGE = 3e-3  # as a share of the inputs' mean variance
 
 @dataclass(frozen=True)
 class _Sublayer:
-    """A sublayer is one layer's attention, or its feed-forward network."""
+    """One layer's attention, or its feed-forward network."""
 
     layer: Any
     is_attention: bool

@@ -1,4 +1,4 @@
-"""This module draws batches of unlabelled text, and compares two encoders on them.
+"""Draw batches of unlabelled text, and compare two encoders on them.
 
 Words are swapped at random, so that the comparison also covers those that the texts lack.
 """
@@ -53,7 +53,7 @@ class Batch:
 
 
 class Batches:
-    """This draws batches on the device that holds `words`, the teacher's word embeddings."""
+    """What draws batches on the device that holds `words`, the teacher's word embeddings."""
 
     def __init__(self, windows: Sequence[Window], words: Tensor, seed: int) -> None:
         self._device, self._seed = words.device, seed
@@ -112,7 +112,7 @@ def _with_long(windows: Sequence[Window], seed: int) -> list[Window]:
 
 
 class Loss:
-    """This measures a student's distance from the teacher, in all that is read from an encoder.
+    """What measures a student's distance from the teacher, in all that is read from an encoder.
 
     That is each token's vector and logits, and each window's mean vector and scores.
     """

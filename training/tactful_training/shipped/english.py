@@ -1,4 +1,4 @@
-"""This module trains the English encoder in two stages, and prunes it to half its cost."""
+"""Train the English encoder in two stages, and prune it to half its cost."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -30,7 +30,7 @@ STAGES = (
     (Stage(first_rate=2e-4, last_rate=6e-5, anchor=1.0, seed=1), 1.0, 0, 5000),
     (Stage(first_rate=1.3e-4, last_rate=1e-5, anchor=1.0, seed=2), 0.25, 1.8, 2000),
 )
-STUDENT = distillation.Plan(
+STUDENT = distillation.DistillationPlan(
     heads=6, neurons=704, pruning_batches=40, steps=2200, rows=16, rate=3e-4
 )
 # The student follows these scores most closely: those that a new community weighs, and the tone.

@@ -1,4 +1,4 @@
-"""This module makes a profile's shipped prior: first the encoder, then the scores and the head."""
+"""Make a profile's shipped prior: first the encoder, then the scores and the head."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path

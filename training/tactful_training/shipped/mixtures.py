@@ -1,4 +1,4 @@
-"""This module draws the rows of each stage of training, and those that are held out."""
+"""Draw the rows of each stage of training, and those that are held out."""
 
 import random
 from collections import defaultdict

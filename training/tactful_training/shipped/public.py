@@ -1,4 +1,4 @@
-"""This module reads the public data sets, and says what each one's labels mean.
+"""Read the public data sets, and say what each one's labels mean.
 
 A 0 means only "not what this set labels": a hate set's 0 may be an insult. So a source gives a
 target only for the outputs that it can speak for.
@@ -34,14 +34,14 @@ Targets = dict[str, float]
 
 
 @dataclass(frozen=True)
-class Comment:
+class PublicComment:
     cells: Cells
     label: float
     swears: bool
     rude: bool  # it has a word that is common in abuse, so a narrow set's 0 says little
 
 
-def _ordinary(comment: Comment) -> Targets:
+def _ordinary(comment: PublicComment) -> Targets:
     """Nobody labelled these for abuse. They are presumed harmless."""
     targets = harmless(comment.swears)
     if (kind := comment.cells.get("kind")) in _PRAISE | _COMPLAINT:
@@ -49,14 +49,14 @@ def _ordinary(comment: Comment) -> Targets:
     return targets
 
 
-def _spam(comment: Comment) -> Targets:
+def _spam(comment: PublicComment) -> Targets:
     if comment.label:
         return {"harm": 1, "spam": 1, "threat": 0, "identity_attack": 0, "insult": 0}
     return {} if comment.rude else harmless(comment.swears)
 
 
-def _toxicity(comment: Comment) -> Targets:
-    """These sets count swearing as toxic, so only an attack is harm."""
+def _toxicity(comment: PublicComment) -> Targets:
+    """Take only an attack for harm, since these sets count swearing as toxic."""
     if not comment.label:
         return harmless(comment.swears) | {"toxicity": 0}
     attacks = [comment.cells.get(name) for name in ("insult", "threat", "identity_attack")]
@@ -65,22 +65,22 @@ def _toxicity(comment: Comment) -> Targets:
     return {"toxicity": 1} | ({} if comment.swears else {"harm": 0.7})
 
 
-def _civil(comment: Comment) -> Targets:
+def _civil(comment: PublicComment) -> Targets:
     """Many of these call an idea stupid, and not a person."""
     return {"toxicity": 1, "harm": 0.75} | ({"insult": 0.75} if not comment.swears else {})
 
 
-def _tweets(comment: Comment) -> Targets:
-    """The class "offensive" is known to hold much harmless dialect, so its harm is unknown."""
+def _tweets(comment: PublicComment) -> Targets:
+    """Leave the harm of the class "offensive" unknown: it holds much harmless dialect."""
     if comment.cells["class"] == "0":
         return {"toxicity": 1, "harm": 1, "identity_attack": 0.7}
     return {"toxicity": 1} if comment.label else _toxicity(comment)
 
 
-def _narrow(output: str, harm: float) -> Callable[[Comment], Targets]:
+def _narrow(output: str, harm: float) -> Callable[[PublicComment], Targets]:
     """Return the reading of a set that labels one kind of abuse. `harm` is how sure its 1 is."""
 
-    def targets(comment: Comment) -> Targets:
+    def targets(comment: PublicComment) -> Targets:
         if comment.label:
             return {"harm": harm, output: 1}
         if comment.rude or comment.swears:
@@ -91,51 +91,51 @@ def _narrow(output: str, harm: float) -> Callable[[Comment], Targets]:
 
 
 @dataclass(frozen=True)
-class Source:
+class DataSource:
     file: str
-    meaning: Callable[[Comment], Targets]
+    meaning: Callable[[PublicComment], Targets]
     english: int  # rows for the English model
     multilingual: int  # rows for the multilingual prior
     in_english: bool = True  # the word lists can read it
 
 
 SOURCES = (
-    Source("corpus/dynahate.csv.gz", _narrow("identity_attack", 0.95), 20000, 2500),
-    Source("corpus/cad.csv.gz", _narrow("hostility", 0.85), 10000, 800),
-    Source("corpus/hatexplain.csv.gz", _narrow("hostility", 0.9), 6000, 500),
-    Source("corpus/edos.csv.gz", _narrow("sexism", 0.85), 6000, 500),
-    Source("corpus/convabuse.csv.gz", _narrow("hostility", 0.9), 2300, 400),
-    Source("corpus/gab_hate.csv.gz", _narrow("hostility", 0.9), 2500, 200),
-    Source("corpus/fox_news.csv.gz", _narrow("hostility", 0.7), 1200, 100),
-    Source("corpus/hatemoji_build.csv.gz", _narrow("identity_attack", 0.9), 2500, 300),
-    Source("corpus/implicit_hate.csv.gz", _narrow("implicit_hate", 0.7), 5000, 300),
-    Source("corpus/jigsaw_six_labels.csv.gz", _toxicity, 8000, 1200),
-    Source("corpus/wiki_detox_identity.csv.gz", _toxicity, 500, 100),
-    Source("corpus/civil_toxic_categories.csv.gz", _civil, 6000, 700),
-    Source("corpus/goemotions.csv.gz", _ordinary, 12000, 1200),
-    Source("corpus/goemotions_swearing.csv.gz", _ordinary, 1000, 300),
-    Source("corpus/stackoverflow.csv.gz", _ordinary, 3000, 300),
-    Source("corpus/banking_support.csv.gz", _ordinary, 1000, 100),
-    Source("corpus/youtube_spam.csv.gz", _spam, 1500, 400),
-    Source("corpus/sms_spam.csv.gz", _spam, 2000, 300),
-    Source("prior/davidson.csv", _tweets, 7000, 500),
-    Source("prior/wiki.csv", _toxicity, 2000, 200),
-    Source("prior/wikitalk.csv", _toxicity, 5000, 400),
-    Source("prior/germeval.csv", _toxicity, 0, 1800, False),
-    Source("corpus/gahd_de.csv.gz", _narrow("identity_attack", 0.95), 0, 1500, False),
-    Source("corpus/tupy_pt.csv.gz", _toxicity, 0, 1800, False),
-    Source("corpus/mlma_fr_ar_en.csv.gz", _narrow("hostility", 0.75), 0, 1000, False),
-    Source("corpus/cold_zh.csv.gz", _narrow("hostility", 0.85), 0, 1200, False),
-    Source("corpus/curse_ko.csv.gz", _toxicity, 0, 500, False),
-    Source("corpus/apeach_ko.csv.gz", _narrow("identity_attack", 0.9), 0, 600, False),
-    Source("corpus/toxic_ja.csv.gz", _toxicity, 0, 300, False),
-    Source("corpus/uli_hi_en.csv.gz", _narrow("hostility", 0.7), 0, 600, False),
-    Source("corpus/news_comments_ar.csv.gz", _toxicity, 0, 900, False),
-    Source("corpus/telegram_spam.csv.gz", _spam, 0, 450, False),
+    DataSource("corpus/dynahate.csv.gz", _narrow("identity_attack", 0.95), 20000, 2500),
+    DataSource("corpus/cad.csv.gz", _narrow("hostility", 0.85), 10000, 800),
+    DataSource("corpus/hatexplain.csv.gz", _narrow("hostility", 0.9), 6000, 500),
+    DataSource("corpus/edos.csv.gz", _narrow("sexism", 0.85), 6000, 500),
+    DataSource("corpus/convabuse.csv.gz", _narrow("hostility", 0.9), 2300, 400),
+    DataSource("corpus/gab_hate.csv.gz", _narrow("hostility", 0.9), 2500, 200),
+    DataSource("corpus/fox_news.csv.gz", _narrow("hostility", 0.7), 1200, 100),
+    DataSource("corpus/hatemoji_build.csv.gz", _narrow("identity_attack", 0.9), 2500, 300),
+    DataSource("corpus/implicit_hate.csv.gz", _narrow("implicit_hate", 0.7), 5000, 300),
+    DataSource("corpus/jigsaw_six_labels.csv.gz", _toxicity, 8000, 1200),
+    DataSource("corpus/wiki_detox_identity.csv.gz", _toxicity, 500, 100),
+    DataSource("corpus/civil_toxic_categories.csv.gz", _civil, 6000, 700),
+    DataSource("corpus/goemotions.csv.gz", _ordinary, 12000, 1200),
+    DataSource("corpus/goemotions_swearing.csv.gz", _ordinary, 1000, 300),
+    DataSource("corpus/stackoverflow.csv.gz", _ordinary, 3000, 300),
+    DataSource("corpus/banking_support.csv.gz", _ordinary, 1000, 100),
+    DataSource("corpus/youtube_spam.csv.gz", _spam, 1500, 400),
+    DataSource("corpus/sms_spam.csv.gz", _spam, 2000, 300),
+    DataSource("prior/davidson.csv", _tweets, 7000, 500),
+    DataSource("prior/wiki.csv", _toxicity, 2000, 200),
+    DataSource("prior/wikitalk.csv", _toxicity, 5000, 400),
+    DataSource("prior/germeval.csv", _toxicity, 0, 1800, False),
+    DataSource("corpus/gahd_de.csv.gz", _narrow("identity_attack", 0.95), 0, 1500, False),
+    DataSource("corpus/tupy_pt.csv.gz", _toxicity, 0, 1800, False),
+    DataSource("corpus/mlma_fr_ar_en.csv.gz", _narrow("hostility", 0.75), 0, 1000, False),
+    DataSource("corpus/cold_zh.csv.gz", _narrow("hostility", 0.85), 0, 1200, False),
+    DataSource("corpus/curse_ko.csv.gz", _toxicity, 0, 500, False),
+    DataSource("corpus/apeach_ko.csv.gz", _narrow("identity_attack", 0.9), 0, 600, False),
+    DataSource("corpus/toxic_ja.csv.gz", _toxicity, 0, 300, False),
+    DataSource("corpus/uli_hi_en.csv.gz", _narrow("hostility", 0.7), 0, 600, False),
+    DataSource("corpus/news_comments_ar.csv.gz", _toxicity, 0, 900, False),
+    DataSource("corpus/telegram_spam.csv.gz", _spam, 0, 450, False),
 )
 
 
-def read(folder: Path, source: Source, lexicon: Lexicon) -> list[Row]:
+def read(folder: Path, source: DataSource, lexicon: Lexicon) -> list[Row]:
     """Return the rows of a source that are short enough to train on."""
     name = Path(source.file).name.partition(".")[0]
     with _table(folder / source.file) as table:
@@ -146,7 +146,7 @@ def read(folder: Path, source: Source, lexicon: Lexicon) -> list[Row]:
     return list({row.text: row for row in rows}.values())
 
 
-def texts(folder: Path, source: Source) -> list[str]:
+def texts(folder: Path, source: DataSource) -> list[str]:
     """Return all the texts of a source, however long."""
     with _table(folder / source.file) as table:
         return [_text(cells) for cells in table]
@@ -168,12 +168,12 @@ def _text(cells: Cells) -> str:
     return _ARTEFACTS.sub("", cells["text"]).replace("[NAME]", "Sam").replace("[RELIGION]", "faith")
 
 
-def _row(name: str, cells: Cells, source: Source, lexicon: Lexicon) -> Row:
+def _row(name: str, cells: Cells, source: DataSource, lexicon: Lexicon) -> Row:
     text = _text(cells)
     cleaned = clean(text)
     swears, rude = bool(SWEARS.search(cleaned)), not lexicon.rude.isdisjoint(words(cleaned))
     # The word lists are English, so they say nothing about a text in another language.
-    comment = Comment(cells, float(cells["label"]), swears, rude and source.in_english)
+    comment = PublicComment(cells, float(cells["label"]), swears, rude and source.in_english)
     presumed = {"spam": 0.0}
     if not _MAY_BE_SELF_HARM.search(cleaned):
         presumed["self_harm"] = 0

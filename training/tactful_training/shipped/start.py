@@ -1,4 +1,4 @@
-"""This module calibrates the scores, and fits the head that a new community starts from.
+"""Calibrate the scores, and fit the head that a new community starts from.
 
 Both are fitted on held-out rows, weighted to look like an everyday site.
 """

@@ -1,4 +1,4 @@
-"""This module varies training comments in ways that leave their labels as they are."""
+"""Vary training comments in ways that leave their labels as they are."""
 
 import random
 import re

@@ -1,4 +1,4 @@
-"""This module reads the model-written comments, and generates the sentences that counter bias."""
+"""Read the model-written comments, and generate the sentences that counter bias."""
 
 import random
 from pathlib import Path

@@ -1,1 +1,1 @@
-"""This package makes a model's next version, from one batch or by a rebuild."""
+"""Make a model's next version, from one batch or by a rebuild."""

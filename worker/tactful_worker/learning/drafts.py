@@ -14,18 +14,18 @@ from tactful.store.db.database import Database
 from tactful.store.db.traces import DAMAGED
 from tactful.store.queries import decisions, ledger, stand_ins
 from tactful.store.queries.communities import ModelId
-from tactful.store.queries.ledger import Entry
+from tactful.store.queries.ledger import LedgerEntry
 from tactful.store.queries.stand_ins import Key, StandIn
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Step:
+class LearningStep:
     """A step holds all that one batch puts into a model, and takes out of it."""
 
-    batch: Sequence[Entry]
-    replaced: Sequence[Entry] = ()
+    batch: Sequence[LedgerEntry]
+    replaced: Sequence[LedgerEntry] = ()
     stand_ins: Sequence[StandIn] = ()
     displaced: Sequence[StandIn] = ()
 
@@ -35,7 +35,7 @@ class Step:
         return len(standing(self.batch)) - len(standing(self.replaced))
 
 
-def standing(batch: Sequence[Entry]) -> list[Entry]:
+def standing(batch: Sequence[LedgerEntry]) -> list[LedgerEntry]:
     """Return each decision's last row in the batch, unless that row is a retraction."""
     newest = {e.decision_id: e for e in sorted(batch, key=lambda e: e.revision)}
     return [e for e in batch if newest[e.decision_id] is e and not e.retraction]
@@ -54,34 +54,40 @@ class Draft:
     replaced_a_row: bool = False
     displaced_a_stand_in: bool = False
 
-    def next_step(self, connection: sa.Connection, batch: Sequence[Entry], version: int) -> Step:
+    def next_step(
+        self, connection: sa.Connection, batch: Sequence[LedgerEntry], version: int
+    ) -> LearningStep:
         """Return the step from `version` to the next, with the stand-ins that are on record."""
         replaced = ledger.replaced_by(connection, batch)
         if linear_head(self.snapshot) is None:
-            return Step(batch, replaced)
+            return LearningStep(batch, replaced)
         known = {entry.decision_id for entry in standing(batch) if entry.label}
         recorded = self.whole_step(connection, standing(batch), version).stand_ins
         entering = [each for each in recorded if each.decision_id not in known]
         label_ids = [entry.given_id for entry in replaced if entry.background]
-        return Step(batch, replaced, entering, stand_ins.displaced(connection, label_ids, known))
+        return LearningStep(
+            batch, replaced, entering, stand_ins.displaced(connection, label_ids, known)
+        )
 
-    def whole_step(self, connection: sa.Connection, batch: Sequence[Entry], until: int) -> Step:
+    def whole_step(
+        self, connection: sa.Connection, batch: Sequence[LedgerEntry], until: int
+    ) -> LearningStep:
         """Return the step of a batch, none of whose rows is taken out by version `until`."""
         if linear_head(self.snapshot) is None:
-            return Step(batch)
+            return LearningStep(batch)
         label_ids = [entry.given_id for entry in batch if entry.background]
-        return Step(batch, stand_ins=stand_ins.of_labels(connection, label_ids, until))
+        return LearningStep(batch, stand_ins=stand_ins.of_labels(connection, label_ids, until))
 
-    def fold(self, step: Step) -> None:
+    def fold(self, step: LearningStep) -> None:
         labels = [entry for entry in standing(step.batch) if entry.teaches]
         replaced = [entry for entry in step.replaced if entry.teaches]
         imported = {entry.given_id for entry in labels if entry.outcome.past}
-        entering: list[Entry | StandIn] = [*labels]
+        entering: list[LedgerEntry | StandIn] = [*labels]
         entering += [
             replace(each, outcome=replace(each.outcome, past=each.label_id in imported))
             for each in step.stand_ins
         ]
-        leaving: list[tuple[Entry | StandIn, Term | None]] = [
+        leaving: list[tuple[LedgerEntry | StandIn, Term | None]] = [
             *((entry, self.terms.get(entry.id, entry.term)) for entry in replaced),
             *((each, self.stand_in_terms.get(each.key, each.term)) for each in step.displaced),
         ]
@@ -106,7 +112,7 @@ class Draft:
         ledger.mark(connection, self.terms, batch)
         stand_ins.mark(connection, self.stand_in_terms)
 
-    def _outcomes(self, rows: Sequence[Entry | StandIn]) -> list[Outcome | None]:
+    def _outcomes(self, rows: Sequence[LedgerEntry | StandIn]) -> list[Outcome | None]:
         """Return each row's outcome, or None where it needs its text and that is gone.
 
         A comment is encoded again if its trace is damaged, or is of another policy or encoder.
@@ -125,7 +131,7 @@ class Draft:
             for row in rows
         ]
 
-    def _is_damaged(self, row: Entry | StandIn) -> bool:
+    def _is_damaged(self, row: LedgerEntry | StandIn) -> bool:
         if row.fingerprint == self.policy.fingerprint and (head := linear_head(self.snapshot)):
             return not head.takes(row.outcome.trace)
         return row.fingerprint == DAMAGED
@@ -133,7 +139,8 @@ class Draft:
     def _read_again(self, ids: Sequence[str]) -> dict[str, Array]:
         with self.database.read() as connection:
             stored = zip(ids, decisions.texts(connection, ids), strict=True)
-        if not (texts := {id: text for id, text in stored if text}):
+        texts = {id: text for id, text in stored if text}
+        if not texts:
             return {}
         rngs = [np.random.default_rng(0) for _ in texts]
         choices = self.snapshot.act(self.policy.read(list(texts.values())), rngs, Rewards())

@@ -20,7 +20,7 @@ from tactful.store.snapshots import Model, Snapshots
 from tactful.store.transactions import tunings
 from tactful_worker.guard import RecentComments
 from tactful_worker.learning import stand_in_choice
-from tactful_worker.learning.drafts import Draft, Step, standing
+from tactful_worker.learning.drafts import Draft, LearningStep, standing
 from tactful_worker.learning.stand_in_choice import Chosen
 from tactful_worker.metrics import TrainerMetrics
 
@@ -63,10 +63,12 @@ class Learner:
         draft = Draft(self._database, model.snapshot, model.policy, model_id)
         chosen = Chosen()
         with self._database.read() as connection:
-            if not (batch := ledger.untrained(connection, name, self._settings.train_batch)):
+            batch = ledger.untrained(connection, name, self._settings.train_batch)
+            if not batch:
                 return False
             step = draft.next_step(connection, batch, model.community.version)
-            if head := linear_head(model.snapshot):
+            head = linear_head(model.snapshot)
+            if head:
                 fingerprint = model.policy.fingerprint
                 rows = standing(batch)
                 chosen = stand_in_choice.choose(connection, name, head, fingerprint, rows)
@@ -103,7 +105,8 @@ class Learner:
         done = start.forgotten_until
         while not stop.is_set():
             with self._database.read() as connection:
-                if not (found := ledger.next_batch(connection, name, done, until=start.version)):
+                found = ledger.next_batch(connection, name, done, until=start.version)
+                if not found:
                     break
                 done, batch = found
                 step = draft.whole_step(connection, batch, until=start.version)
@@ -150,7 +153,8 @@ class Learner:
         """
         with self._database.write() as connection:
             community = communities.lock(connection, start.name)
-            if wanted := self._still_wanted(connection, start, community):
+            wanted = self._still_wanted(connection, start, community)
+            if wanted:
                 draft.store_terms(connection)
         draft.terms, draft.stand_in_terms = {}, {}
         return wanted
@@ -159,7 +163,7 @@ class Learner:
         self,
         community: Community,
         draft: Draft,
-        step: Step | None = None,
+        step: LearningStep | None = None,
         chosen: Chosen | None = None,
         before: Snapshot | None = None,
     ) -> bool:

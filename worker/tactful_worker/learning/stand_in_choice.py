@@ -1,4 +1,4 @@
-"""This module chooses the stand-ins for a batch of new labels."""
+"""Choose the stand-ins for a batch of new labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,9 +8,9 @@ import sqlalchemy as sa
 from tactful.bandit import stand_ins as method
 from tactful.bandit.stand_ins import LinearHead
 from tactful.store.queries import decisions, stand_ins, traffic
-from tactful.store.queries.ledger import Entry
+from tactful.store.queries.ledger import LedgerEntry
 from tactful.store.queries.stand_ins import StandIn
-from tactful_worker.learning.drafts import Step
+from tactful_worker.learning.drafts import LearningStep
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Chosen:
     backgrounds: dict[int, float] = field(default_factory=dict)  # by the label's row
     stand_ins: list[StandIn] = field(default_factory=list)
 
-    def added_to(self, step: Step) -> Step:
+    def added_to(self, step: LearningStep) -> LearningStep:
         batch = [
             replace(e, outcome=replace(e.outcome, background=self.backgrounds[e.given_id]))
             if e.given_id in self.backgrounds
@@ -35,7 +35,7 @@ def choose(
     community: str,
     head: LinearHead,
     fingerprint: str,
-    batch: Sequence[Entry],
+    batch: Sequence[LedgerEntry],
 ) -> Chosen:
     """Choose stand-ins for the labels of a batch that have not had any chosen before.
 

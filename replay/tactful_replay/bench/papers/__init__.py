@@ -1,1 +1,1 @@
-"""These benchmarks measure the policies of the papers, which fine-tune a language model."""
+"""Benchmarks that measure the policies of the papers, which fine-tune a language model."""

@@ -1,4 +1,4 @@
-"""This benchmark draws a generating policy's learning curve, beside its own untrained prior.
+"""Draw a generating policy's learning curve, beside its own untrained prior.
 
 The prior plays the last quarter of the same stream. Finished runs in the folder are not repeated.
 """

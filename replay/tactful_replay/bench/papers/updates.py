@@ -1,4 +1,4 @@
-"""This benchmark measures what a batch of 32 costs each policy that fine-tunes."""
+"""Measure what a batch of 32 costs each policy that fine-tunes."""
 
 import time
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ ROUNDS = 3
 
 
 class TimedPolicy:
-    """This plays a policy on rewards alone, and times its decisions and its updates."""
+    """What plays a policy on rewards alone, and times its decisions and its updates."""
 
     def __init__(self, name: str, data: Labelled, learns: bool = True) -> None:
         self._policy = policies.load(Settings(policy=name))

@@ -1,1 +1,1 @@
-"""These benchmarks measure how well the default policy decides and learns."""
+"""Benchmarks that measure how well the default policy decides and learns."""

@@ -1,4 +1,4 @@
-"""This module reads the public evaluation sets, whose columns go beyond a text and a label."""
+"""Read the public evaluation sets, whose columns go beyond a text and a label."""
 
 import csv
 import gzip

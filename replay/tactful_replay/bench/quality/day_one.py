@@ -1,4 +1,4 @@
-"""This benchmark measures a new community: its decisions, and the quality of each score."""
+"""Measure a new community: its decisions, and the quality of each score."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""This benchmark measures how much abuse is still caught in disguise or among kind sentences."""
+"""Measure how much abuse is still caught in disguise or among kind sentences."""
 
 import random
 import re

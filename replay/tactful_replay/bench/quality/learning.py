@@ -1,4 +1,4 @@
-"""This benchmark measures calibration after 1,000 labels, and regret after a change of rules."""
+"""Measure calibration after 1,000 labels, and regret after a change of rules."""
 
 import itertools
 from pathlib import Path

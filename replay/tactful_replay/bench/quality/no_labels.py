@@ -1,4 +1,4 @@
-"""This benchmark measures the prior alone: AUC, and HateCheck by group and by functionality."""
+"""Measure the prior alone: AUC, and HateCheck by group and by functionality."""
 
 import csv
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""This benchmark measures a rule that is given as a few examples, and sharpened by verdicts."""
+"""Measure a rule that is given as a few examples, and sharpened by verdicts."""
 
 import random
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from tactful import labelled, policies
 from tactful.errors import TactfulError
 from tactful.moderation.rules import examples
 from tactful.moderation.rules.examples import Resemblance, Usual
-from tactful.moderation.rules.readings import Reading, TextModel
+from tactful.moderation.rules.readings import ScoredText, TextModel
 from tactful.prior import background
 from tactful.settings import Settings
 from tactful_replay.bench import markdown
@@ -24,7 +24,10 @@ Rates = tuple[float, float]  # the shares of the violations and of the good comm
 
 
 def play(
-    violations: Sequence[Reading], good: Sequence[Reading], ordinary: Sequence[Reading], seed: int
+    violations: Sequence[ScoredText],
+    good: Sequence[ScoredText],
+    ordinary: Sequence[ScoredText],
+    seed: int,
 ) -> list[Rates]:
     """Return the rates on unseen comments: with no traffic, with some, and after the verdicts."""
     rng = random.Random(seed)
@@ -40,9 +43,9 @@ def play(
         list(good[fifth : 3 * fifth]),
         good[3 * fifth :],
     )
-    judged: dict[bool, list[Reading]] = {True: [], False: []}
+    judged: dict[bool, list[ScoredText]] = {True: [], False: []}
 
-    def learned(seen: Sequence[Reading]) -> Resemblance:
+    def learned(seen: Sequence[ScoredText]) -> Resemblance:
         usual = Usual(seen[: -examples.TRAFFIC - 1 : -1], lambda: ordinary)
         return examples.learn([*like, *judged[True]], judged[False], usual)
 
@@ -69,7 +72,7 @@ def run(file: Path, sites: Sequence[Path], seeds: range) -> None:
             raise TactfulError("this benchmark needs a model that has scores")
         model = TextModel(policy, policy.scorer)
 
-        def read(texts: Sequence[str]) -> list[Reading]:
+        def read(texts: Sequence[str]) -> list[ScoredText]:
             return list(map(model.of_context, texts, players.contexts(texts)))
 
         def with_label(path: Path, toxic: bool) -> list[str]:

@@ -1,4 +1,4 @@
-"""This benchmark measures regret with no rewards, and labels that are few, late and noisy."""
+"""Measure regret with no rewards, and labels that are few, late and noisy."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""This benchmark measures what spam labels alone do to a new community, and whether it lasts."""
+"""Measure what spam labels alone do to a new community, and whether it lasts."""
 
 import itertools
 from pathlib import Path
@@ -19,7 +19,7 @@ MOST_SPAM, OK_LABELS = 2000, 20_000  # labels in the longest trials
 
 
 class Trial:
-    """A trial is a new community on one site. Comments repeat where the files have too few."""
+    """A new community on one site. Comments repeat where the files have too few."""
 
     def __init__(self, players: Players, site: Site, seed: int) -> None:
         if len(site.ok) <= PROBES or len(site.spam) <= OTHER_SPAM:

@@ -1,4 +1,4 @@
-"""This benchmark measures how well a few labels teach real moderators' rules, of all kinds."""
+"""Measure how well a few labels teach real moderators' rules, of all kinds."""
 
 from collections import defaultdict
 from pathlib import Path

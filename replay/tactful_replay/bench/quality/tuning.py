@@ -1,4 +1,4 @@
-"""This benchmark plays a live service's default community, with the head alone and with tuning.
+"""Play a live service's default community, with the head alone and with tuning.
 
 A site's comments take days to come, so the stream waits for each tuning. The benchmark asks for a
 tuning when the trainer would begin one.

@@ -1,1 +1,1 @@
-"""These benchmarks measure what a large store, a large import and a long run cost."""
+"""Benchmarks that measure what a large store, a large import and a long run cost."""

@@ -1,4 +1,4 @@
-"""This benchmark times each page of the console, on a large store with a tenth of it labelled."""
+"""Time each page of the console, on a large store with a tenth of it labelled."""
 
 import statistics
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""This benchmark measures what a store of a given size costs, from start-up to a rebuild."""
+"""Measure what a store of a given size costs, from start-up to a rebuild."""
 
 import itertools
 import statistics

@@ -1,4 +1,4 @@
-"""This benchmark times `tactful import` of a long history, and the encoder alone around it."""
+"""Time `tactful import` of a long history, and the encoder alone around it."""
 
 import itertools
 import json

@@ -1,4 +1,4 @@
-"""This benchmark measures what a replica, a worker and the database cost, the encoder aside.
+"""Measure what a replica, a worker and the database cost, the encoder aside.
 
 It does so on an empty ledger and on a large one. The encoder keeps its tokenizer and its width, and
 has no layers. The database must be on this machine, since its CPU time is read.

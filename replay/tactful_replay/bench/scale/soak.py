@@ -1,4 +1,4 @@
-"""This benchmark reports memory, snapshots and the Redis stream, each minute under steady load.
+"""Report memory, snapshots and the Redis stream, each minute under steady load.
 
 No two comments are alike. Half get a label, and one label in a hundred is changed, so that rebuilds
 run. Someone keeps the console open.
@@ -22,7 +22,7 @@ COMMUNITIES, MINUTE_S = 4, 60
 def run(file: Path, minutes: int, database_url: str, redis_url: str) -> None:
     data, numbers = read(file), itertools.count()
 
-    async def visit(client: load.Client) -> None:
+    async def visit(client: load.LoadClient) -> None:
         n = next(numbers)
         row = n % len(data.texts)
         comment = {"text": f"{data.texts[row]} {n}", "id": n, "author": f"u{n}"}
@@ -34,7 +34,7 @@ def run(file: Path, minutes: int, database_url: str, redis_url: str) -> None:
         if n % 2 == 0:
             (await client.post("/feedback", load.label(decision, data.toxic[row]))).json()
 
-    async def minute(client: load.Client) -> int:
+    async def minute(client: load.LoadClient) -> int:
         return len(await load.arrivals(lambda _: visit(client), RATE, MINUTE_S))
 
     with (

@@ -1,4 +1,4 @@
-"""This module makes a large store from copies of a small one, and runs the servers on it."""
+"""Make a large store from copies of a small one, and run the servers on it."""
 
 import math
 import time

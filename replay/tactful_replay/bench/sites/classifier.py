@@ -1,4 +1,4 @@
-"""This peer is Vowpal Wabbit as a site would use it: online logistic regression on labels."""
+"""Vowpal Wabbit as a site would use it: online logistic regression on labels."""
 
 import itertools
 import math

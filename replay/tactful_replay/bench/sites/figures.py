@@ -1,4 +1,4 @@
-"""This module computes the site benchmark's figures, and draws its tables and its plot."""
+"""Compute the site benchmark's figures, and draw its tables and its plot."""
 
 import math
 import statistics

@@ -15,7 +15,7 @@ WRONG_VERDICTS = 0.05
 
 
 @dataclass(frozen=True)
-class Habit:
+class SiteHabit:
     """Each field is a share that gets a label."""
 
     removed: float = 0  # of the bad comments that were published
@@ -25,12 +25,12 @@ class Habit:
 
 
 HABITS = {
-    "none": Habit(),
-    "removals": Habit(removed=0.6),
-    "appeals": Habit(appealed=0.2),
-    "both": Habit(removed=0.6, appealed=0.2),
-    "queue": Habit(reviewed=0.1),
-    "all": Habit(removed=1, appealed=1, confirmed=1),
+    "none": SiteHabit(),
+    "removals": SiteHabit(removed=0.6),
+    "appeals": SiteHabit(appealed=0.2),
+    "both": SiteHabit(removed=0.6, appealed=0.2),
+    "queue": SiteHabit(reviewed=0.1),
+    "all": SiteHabit(removed=1, appealed=1, confirmed=1),
 }
 
 
@@ -49,7 +49,7 @@ class Moderator(Protocol):
         """Take verdicts, or else the site's labels. Return the version that has them."""
 
 
-def play(moderator: Moderator, stream: Labelled, habit: Habit, seed: int) -> Run:
+def play(moderator: Moderator, stream: Labelled, habit: SiteHabit, seed: int) -> Run:
     batches = [range(start, start + BATCH) for start in range(0, len(stream.texts), BATCH)]
     steps = runs.play(_Site(moderator, stream.toxic, habit, seed), stream, batches)
     return Run(seed, moderator.community, steps)
@@ -58,7 +58,9 @@ def play(moderator: Moderator, stream: Labelled, habit: Habit, seed: int) -> Run
 class _Site:
     """A site sends no rewards. After each step it sends the labels of its habit."""
 
-    def __init__(self, moderator: Moderator, bad: Sequence[bool], habit: Habit, seed: int) -> None:
+    def __init__(
+        self, moderator: Moderator, bad: Sequence[bool], habit: SiteHabit, seed: int
+    ) -> None:
         self._moderator, self._bad, self._habit = moderator, bad, habit
         self.community = moderator.community
         # Each comment has one random draw, so that every moderator meets the same luck.

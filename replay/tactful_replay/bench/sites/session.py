@@ -1,4 +1,4 @@
-"""This module plays a site under each habit, with Tactful and its peers on the same streams."""
+"""Play a site under each habit, with Tactful and its peers on the same streams."""
 
 from collections.abc import Callable, Sequence
 

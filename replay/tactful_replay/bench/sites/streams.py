@@ -1,4 +1,4 @@
-"""This module mixes a site's comments with toxic ones and spam, at everyday rates."""
+"""Mix a site's comments with toxic ones and spam, at everyday rates."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,1 +1,1 @@
-"""These benchmarks compare Tactful's speed with its peers' and with the limit of the machine."""
+"""Benchmarks that compare Tactful's speed with its peers' and with the limit of the machine."""

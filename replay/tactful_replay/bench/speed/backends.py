@@ -1,4 +1,4 @@
-"""This benchmark compares the encoder's back ends: speed, error, and dependence on the batch."""
+"""Compare the encoder's back ends: speed, error, and dependence on the batch."""
 
 import logging
 import os

@@ -1,4 +1,4 @@
-"""This module times two baselines: a bare transformers loop, and the matrix products alone."""
+"""Time two baselines: a bare transformers loop, and the matrix products alone."""
 
 import math
 import time
@@ -43,7 +43,7 @@ def unmodified(files: ModelFiles) -> Iterator[ModelFiles]:
 
 
 class BareLoop:
-    """This runs the unmodified encoder in fp32 on one comment at a time, cut to its token limit."""
+    """What runs the unmodified encoder in fp32 on one comment at a time, cut to its token limit."""
 
     def __init__(self, files: ModelFiles, encoder: Encoder) -> None:
         self._model, self._threads = load_model(files).to(encoder.device), encoder.threads

@@ -1,4 +1,4 @@
-"""This benchmark searches for texts that cost more to decide on than prose of their size."""
+"""Search for texts that cost more to decide on than prose of their size."""
 
 import itertools
 import random

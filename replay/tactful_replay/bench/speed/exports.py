@@ -1,4 +1,4 @@
-"""This module exports, fuses and quantises an encoder with ONNX Runtime's own tools."""
+"""Export, fuses and quantises an encoder with ONNX Runtime's own tools."""
 
 import logging
 import warnings

@@ -1,4 +1,4 @@
-"""This module runs the unmodified encoder in infinity-emb, a server with dynamic batching."""
+"""Run the unmodified encoder in infinity-emb, a server with dynamic batching."""
 
 import os
 import shutil

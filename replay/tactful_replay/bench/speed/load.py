@@ -1,4 +1,4 @@
-"""This module puts load on a server on loopback.
+"""Put load on a server on loopback.
 
 It shares the server's cores, so its HTTP client is far lighter than httpx.
 """
@@ -59,7 +59,7 @@ class _Connection(asyncio.Protocol):
             self.answer.set_exception(TactfulError("the server closed a connection"))
 
 
-class Client:
+class LoadClient:
     """A client keeps its connections alive, and opens another when all are busy."""
 
     def __init__(self, port: int) -> None:
@@ -93,9 +93,9 @@ class Client:
             connection.transport.close()
 
 
-def run(port: int, work: Callable[[Client], Coroutine[Any, Any, T]]) -> T:
+def run(port: int, work: Callable[[LoadClient], Coroutine[Any, Any, T]]) -> T:
     async def bounded() -> T:
-        client = Client(port)
+        client = LoadClient(port)
         try:
             return await asyncio.wait_for(work(client), TIMEOUT_S)
         finally:
@@ -119,10 +119,10 @@ def callers(port: int, path: str, bodies: Iterable[object], count: int) -> list[
     """
     left = iter(bodies)
 
-    async def one(client: Client) -> list[Answer]:
+    async def one(client: LoadClient) -> list[Answer]:
         return [await client.post(path, body) for body in left]
 
-    async def work(client: Client) -> list[list[Answer]]:
+    async def work(client: LoadClient) -> list[list[Answer]]:
         return await asyncio.gather(*(one(client) for _ in range(count)))
 
     return succeeded([answer for of_caller in run(port, work) for answer in of_caller])

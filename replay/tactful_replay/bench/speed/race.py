@@ -1,4 +1,4 @@
-"""This module measures the throughput and the latency of Tactful and its peers.
+"""Measure the throughput and the latency of Tactful and its peers.
 
 They get the same comments and take turns, so that noise falls on all alike.
 """

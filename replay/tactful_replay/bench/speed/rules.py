@@ -1,4 +1,4 @@
-"""This benchmark measures the time that many written rules add to a comment."""
+"""Measure the time that many written rules add to a comment."""
 
 import random
 import statistics
@@ -10,7 +10,7 @@ from typing import Any
 from tactful.cleaning import clean, remembering
 from tactful.moderation.records import Comment
 from tactful.moderation.rules.definitions import RuleList
-from tactful.moderation.rules.readings import Reading
+from tactful.moderation.rules.readings import ScoredText
 from tactful.moderation.rules.rulebook import Rulebook
 from tactful.moderation.rules.words import lexicon_of
 from tactful.settings import MAX_TEXT_BYTES
@@ -45,7 +45,7 @@ def made_up(rng: random.Random) -> list[dict[str, Any]]:
     return [{"name": str(n), "when": when, "then": "review"} for n, when in enumerate(whens)]
 
 
-def _never_read(text: str) -> Reading:
+def _never_read(text: str) -> ScoredText:
     raise AssertionError("none of these rules needs the model")
 
 

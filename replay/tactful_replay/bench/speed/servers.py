@@ -1,4 +1,4 @@
-"""This module runs servers on loopback for the length of a measurement."""
+"""Run servers on loopback for the length of a measurement."""
 
 import os
 import socket

@@ -1,4 +1,4 @@
-"""This module runs the whole speed benchmark, and lays out its tables."""
+"""Run the whole speed benchmark, and lay out its tables."""
 
 import platform
 import random
@@ -60,7 +60,7 @@ _REPLICA = {
 
 
 @dataclass(frozen=True)
-class Plan:
+class SpeedPlan:
     rounds: int
     seconds: float
     communities: int
@@ -69,7 +69,7 @@ class Plan:
     earlier: str | None = None  # the path of an earlier release's program
 
 
-def measure(settings: Settings, tasks: Mapping[str, Labelled], plan: Plan) -> dict[str, Any]:
+def measure(settings: Settings, tasks: Mapping[str, Labelled], plan: SpeedPlan) -> dict[str, Any]:
     """Race the peers on each task, and strain the replica with the first."""
     machine.allow_many_connections()
     policy = policies.on_encoder(policies.load(settings))

@@ -1,4 +1,4 @@
-"""This module strains one replica with training, overload, huge comments and many communities."""
+"""Strain one replica with training, overload, huge comments and many communities."""
 
 import asyncio
 import http.client
@@ -15,7 +15,7 @@ from pydantic_core import to_json
 from tactful.errors import TactfulError
 from tactful.labelled import Labelled
 from tactful_replay.bench.speed import load
-from tactful_replay.bench.speed.load import Answer, Client
+from tactful_replay.bench.speed.load import Answer, LoadClient
 from tactful_replay.bench.speed.race import CALLERS
 from tactful_replay.bench.speed.servers import Server
 from tactful_replay.runs import BATCH
@@ -41,11 +41,11 @@ class Strain:
         bodies = [{"text": next(self._rows)[0], "community": name} for name in names]
         return load.per_second(load.callers(self._server.port, "/decide", bodies, CALLERS))
 
-    def _decide(self, client: Client, due: float | None = None) -> Awaitable[Answer]:
+    def _decide(self, client: LoadClient, due: float | None = None) -> Awaitable[Answer]:
         return client.post("/decide", {"text": next(self._rows)[0], "community": COMMUNITY}, due)
 
     async def _labelled(
-        self, client: Client, due: float | None, community: str = COMMUNITY
+        self, client: LoadClient, due: float | None, community: str = COMMUNITY
     ) -> Answer:
         """Decide one comment. Its label goes back once there is a batch of them."""
         text, toxic = next(self._rows)
@@ -55,12 +55,12 @@ class Strain:
             await self._send_labels(client)
         return answer
 
-    async def _send_labels(self, client: Client) -> None:
+    async def _send_labels(self, client: LoadClient) -> None:
         batch, self._unsent = self._unsent, []
         (await client.post("/feedback/batch", {"feedback": batch})).json()
 
     def _arrivals(
-        self, send: Callable[[Client, float], Awaitable[Answer]], share: float
+        self, send: Callable[[LoadClient, float], Awaitable[Answer]], share: float
     ) -> list[Answer]:
         """Send requests at random times, at a share of full load."""
         rate, seconds = share * self._full, 5 * self._seconds
@@ -69,7 +69,7 @@ class Strain:
     def learning(self) -> Figures:
         """Time updates on a quiet replica. Call this first, while no partial batch is waiting."""
 
-        async def once(client: Client) -> float:
+        async def once(client: LoadClient) -> float:
             for _ in range(BATCH):
                 version = (await self._labelled(client, None)).json()["model_version"]
             closed = time.perf_counter()
@@ -113,7 +113,7 @@ class Strain:
         """Time short comments at a quarter of full load, while one caller sends the largest."""
         huge: list[Answer] = []
 
-        async def work(client: Client) -> list[Answer]:
+        async def work(client: LoadClient) -> list[Answer]:
             stream = load.arrivals(partial(self._decide, client), self._full / 4, 5 * self._seconds)
             short = asyncio.ensure_future(stream)
             while not short.done():
@@ -142,7 +142,7 @@ class Strain:
         """Measure memory and throughput with many communities, each with a trained model."""
         before, names = self._server.resident_mb, [f"{COMMUNITY}-{n}" for n in range(count)]
 
-        async def teach(client: Client) -> None:
+        async def teach(client: LoadClient) -> None:
             for name in names:
                 await self._labelled(client, None, name)
             await self._send_labels(client)
