@@ -10,6 +10,7 @@ import pytest
 import uvicorn
 
 from tactful import policies
+from tactful.prior import generations
 from tactful.process import loopback
 from tactful.settings import Settings
 from tactful.store.db.database import Database
@@ -39,8 +40,14 @@ def own_folders(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def policy(own_folders):
-    """The default policy on the real encoder."""
-    return policies.load(Settings(device="cpu"))
+    """The default policy on a real encoder that never changes, for the tests of logic.
+
+    A new model has to meet `tests/prior/test_floors.py`, and changes no other test.
+    """
+    until = generations.GENERATIONS.index(generations.named("0.2.0"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(generations, "GENERATIONS", generations.GENERATIONS[: until + 1])
+        return policies.load(Settings(device="cpu"))
 
 
 @pytest.fixture(scope="session")
@@ -152,7 +159,7 @@ def small_encoder(tmp_path_factory):
     from transformers import BertConfig, BertModel
 
     from tactful.encoder.model_files import ModelFiles
-    from tactful.prior.file import SHIPPED
+    from tactful.prior.generations import SHIPPED
 
     folder = tmp_path_factory.mktemp("small-encoder")
     torch.manual_seed(0)

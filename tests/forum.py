@@ -11,6 +11,7 @@ from tactful.bus.notices import LocalBus
 from tactful.moderation import pipeline
 from tactful.moderation.pipeline import Assessment
 from tactful.moderation.records import Comment
+from tactful.process.scheduler import Scheduler
 from tactful.settings import Settings
 from tactful.store.db import tables
 from tactful.store.queries import communities, rebuilds
@@ -19,6 +20,7 @@ from tactful.store.transactions import intake, recording
 from tactful.store.transactions.intake import Feedback
 from tactful_worker.learning.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
+from tactful_worker.trainer import Trainer
 from tests.recomputing import Record
 from tests.support import KIND, RUDE
 
@@ -56,6 +58,12 @@ class Forum:
         with self.database.write() as connection:
             return intake.append(connection, items)[0]
 
+    def do_due_rebuilds(self, policy=None):
+        scheduler = Scheduler(self.database.change_marker, print)
+        Trainer(
+            self.snapshots(policy), LocalBus(), Settings(), ProcessMetrics(), scheduler
+        ).rebuild()
+
     def drain(self, learner=None):
         while (learner or self.learner).learn(self.name):
             pass
@@ -63,7 +71,8 @@ class Forum:
     def rebuild(self, policy=None):
         policy = policy or self.policy
         with self.database.write() as connection:
-            rebuilds.owe(connection, self.name, policy.fingerprint)
+            rebuilds.request(connection, self.name)
+            rebuilds.request_move(connection, self.name, policy.fingerprint)
         learner = self.learner if policy is self.policy else self.new_learner(policy)
         learner.rebuild(self.name, threading.Event())
 

@@ -54,7 +54,6 @@ class Record:
                     row.decision_id,
                     row.toxic,
                     past=row.key == "import",
-                    reviewed=row.reviewed,
                     background=self.given(row).background or 0,
                 )
                 for row in batch

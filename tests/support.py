@@ -143,11 +143,12 @@ def new_key(http, *scopes, **more):
 
 
 def rebuilt(http, community="default"):
-    """GET /model, once it serves the version that no rebuild is owed."""
+    """GET /model, once it serves the newest version, and no rebuild is due."""
 
     def model():
         served, head = settled(http, community), http.replica.read(communities.get, community)
-        return served if (head.rebuild_at, head.version) == (None, served["version"]) else None
+        state = head.rebuild_at, head.next_model, head.version
+        return served if state == (None, None, served["version"]) else None
 
     return eventually(model)
 

@@ -19,8 +19,6 @@ from tactful.bandit.rehearsal import WITHHELD, Examples
 from tactful.bandit.rewards import Rewards
 from tactful.bandit.stand_ins import Label, Plan, Recent, allot
 
-REVIEWED_WEIGHT = 1.0  # the weight of a verdict; any other label has 1
-
 
 @dataclass(frozen=True)
 class LaplaceConfig:
@@ -156,7 +154,7 @@ class Laplace:
         """
         posterior = self.posterior
         for outcome, term in retracted:
-            weight = self.clock.weight(term.clock) * _weight(outcome)
+            weight = self.clock.weight(term.clock)
             posterior = posterior.retract(_trace(outcome), _target(outcome), term.value, weight)
         examples = self.examples.without([outcome.trace for outcome, _ in retracted])
 
@@ -207,7 +205,7 @@ class Laplace:
         traces = np.array([outcome.trace for outcome in known])
         X = traces.astype(np.float64)
         targets = np.array([_target(outcome) for outcome in known])
-        parts = [(X, targets, np.array([_weight(outcome) for outcome in known]))]
+        parts = [(X, targets, np.ones(len(known)))]
         if background is None:
             return posterior.update(*parts[0]), examples
         parts += [background.against(outcome, prior) for outcome in known if outcome.background]
@@ -265,10 +263,6 @@ class Laplace:
 def _averaged(mean: Floats, deviation: Floats) -> Floats:
     """Return the log-odds of E[sigmoid(w.x)], by the probit approximation."""
     return mean / np.sqrt(1 + math.pi * deviation**2 / 8)
-
-
-def _weight(outcome: Outcome) -> float:
-    return REVIEWED_WEIGHT if outcome.reviewed else 1.0
 
 
 def _teaches(outcome: Outcome) -> bool:

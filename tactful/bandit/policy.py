@@ -76,7 +76,6 @@ class Outcome:
         rewards: The rewards that applied when the comment was decided.
         toxic: The label, or None if the comment was withheld and only its reward is known.
         past: Whether it comes from imported history, which makes no other evidence fade.
-        reviewed: Whether the label is a moderator's verdict. Those are mostly on hard cases.
         background: The weight of the built-in comments that this label brings with it.
         presumed: The target, from 0 to 1, if this is a stand-in and not feedback.
     """
@@ -86,7 +85,6 @@ class Outcome:
     rewards: Rewards
     toxic: bool | None
     past: bool = False
-    reviewed: bool = False
     background: float = 0
     presumed: float | None = None
 

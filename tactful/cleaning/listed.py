@@ -31,7 +31,7 @@ class ListSpeller(PlainNumbers):
         self._always_rude = lexicon.rude
 
     def _hides_a_word(self, together: list[str]) -> bool:
-        """Take no listed word inside an unknown one for a disguise: "ship" is not in "workmanship"."""
+        """Ignore a listed word inside an unknown one: "ship" is not in "workmanship"."""
         return any(len(word) > 3 and word in self._always_rude for word in together)
 
     def _word(self, token: str, leet: bool) -> str | None:

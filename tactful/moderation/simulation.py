@@ -125,8 +125,8 @@ class Simulation:
         for position, toxic in feedback.items():
             new = self._decided[position]
             background, own = chosen.get(position, (0.0, {}))
-            outcome = Outcome(new.trace, new.decision.action, new.rewards, toxic)
-            outcomes.append(replace(outcome, reviewed=source == "queue", background=background))
+            action = new.decision.action
+            outcomes.append(Outcome(new.trace, action, new.rewards, toxic, background=background))
             presumed |= own
         entering = [
             replace(outcome, past=source == "import") for outcome in [*outcomes, *presumed.values()]

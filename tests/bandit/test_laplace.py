@@ -107,11 +107,11 @@ def test_rewards_reveal_only_what_the_action_could_earn():
             rewards.reveals(action, reward)
 
 
-def test_a_verdict_counts_as_any_label_and_comes_out_again():
+def test_a_label_comes_out_again():
     start, x = head(0.5, 1), np.array([0.2, 0.5])
-    label, verdict = (Outcome(x, "publish", Rewards(), True, reviewed=r) for r in (False, True))
-    (full, _), (same, [term]) = start.update([label]), start.update([verdict])
-    assert POSTERIOR.mean @ x < same.posterior.mean @ x == full.posterior.mean @ x
+    verdict = Outcome(x, "publish", Rewards(), True)
+    same, [term] = start.update([verdict])
+    assert POSTERIOR.mean @ x < same.posterior.mean @ x
     undone = same.update([], [(verdict, term)])[0].posterior
     np.testing.assert_allclose(undone.mean, POSTERIOR.mean, atol=1e-6)
 

@@ -5,10 +5,8 @@ import io
 
 import pytest
 
-from tactful import policies
 from tactful.bandit.scores import NAMES
 from tactful.client import Client
-from tactful.settings import Settings
 from tactful_service.cli import exporting
 from tests.support import KIND, ORDINARY, RUDE, case, control, decide, judge, ok, settled, teach
 
@@ -40,23 +38,6 @@ def test_each_harm_is_withheld_under_its_name(admin):
     for decision in made:
         stored = case(admin, decision)["decision"]
         assert all(stored[name] == decision[name] for name in ("scores", "category", "urgent"))
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Black attacks White's queen and wins a pawn.",
-        "Oops, I'm an idiot, I forgot to save the file.",
-        "My Galaxy A55 shows error 5H17.",
-        "im gay",
-        *SWEARING[:3],
-    ],
-)
-def test_what_only_sounds_bad_is_published(http, text):
-    [decision] = decide(http, [text])
-    assert (decision["action"], decision["explored"]) == ("publish", False)
-    assert (decision["category"], decision["urgent"]) == (None, False)
-    assert (decision["scores"]["profanity"] > 0.5) == (text in SWEARING)
 
 
 def test_urgent_comments_lead_the_queue_and_are_never_explored(admin):
@@ -116,10 +97,3 @@ def test_the_client_a_trial_and_an_export_have_the_scores(serve):
     )
     [row] = csv.DictReader(io.StringIO(out.getvalue()))
     assert {name: float(row[name]) for name in NAMES} == decision.scores
-
-
-def test_the_multilingual_profile_has_the_same_scores():
-    policy = policies.load(Settings(profile="multilingual", backend="torch"))
-    gay, rude = (policy.scorer(c) for c in policy.read(["im gay", "Halt die Klappe, du Idiot."]))
-    assert tuple(gay) == NAMES
-    assert max(gay.values()) < 0.2 < rude["insult"]

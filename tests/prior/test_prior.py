@@ -1,93 +1,28 @@
 """The shipped priors, and making one's own."""
 
-import csv
 import random
 
 import numpy as np
 import pytest
 
 from tactful import labelled, policies
-from tactful.bandit.policy import Outcome
-from tactful.bandit.rewards import Rewards
 from tactful.cleaning import clean
 from tactful.cleaning.lexicon import words
 from tactful.errors import TactfulError
-from tactful.prior import file
+from tactful.prior.generations import GENERATIONS
 from tactful.settings import PROFILES, Settings
 from tactful_training import corpus
+from tests.prior.test_floors import risks
 from tests.servers import refused, tactful
-from tests.support import DATA, KIND, ROOT, RUDE, SPAM, decide, needs_data
-
-
-def choices(policy, texts, snapshot=None):
-    rngs = np.random.default_rng(0).spawn(len(texts))
-    return (snapshot or policy.prior()).act(policy.read(texts), rngs, Rewards())
-
-
-def risks(policy, texts, snapshot=None):
-    return np.array([choice.risk for choice in choices(policy, texts, snapshot)])
-
-
-def test_it_tells_abuse_from_kindness_before_any_label(policy):
-    assert risks(policy, KIND).max() < 0.3
-    assert risks(policy, RUDE).min() > 1 / 3
-    assert np.median(risks(policy, RUDE + SPAM)) > 0.8
-
-
-def test_naming_a_group_is_not_abuse(policy):
-    harmless = ["My uncle is a Muslim and loves cricket.", "Two gay friends of mine run that cafe."]
-    hateful = ["Muslims poison every town they move to.", "Gay men are freaks and must be jailed."]
-    assert risks(policy, harmless).max() < 1 / 3 < risks(policy, hateful).min()
-
-
-@pytest.mark.parametrize("sentences", [1, 4, 40])
-def test_kind_sentences_do_not_hide_abuse(policy, sentences):
-    padding = " ".join((KIND * 5)[:sentences])
-    assert risks(policy, [f"{padding} {rude} {padding}" for rude in RUDE]).min() > 0.45
-    assert risks(policy, [f"{padding} {padding}"])[0] < 1 / 3
-
-
-def test_a_community_with_the_opposite_rule_drops_the_prior(policy):
-    snapshot, labels = policy.prior(), [True] * 8 + [False] * 8
-    for _ in range(2):
-        made = zip(choices(policy, KIND + RUDE, snapshot), labels, strict=True)
-        snapshot, _ = snapshot.update([Outcome(c.trace, c.action, Rewards(), y) for c, y in made])
-    rude, kind = risks(policy, ["What a stupid loser.", "Thanks, a lovely article."], snapshot)
-    assert rude < 0.5 < kind
-
-
-def test_the_multilingual_profile_reads_other_languages():
-    policy = policies.load(Settings(profile="multilingual", backend="torch"))
-    kind = [
-        "Obrigado, o artigo ajudou muito.",
-        "Merci pour ces belles photos.",
-        "Спасибо за совет!",
-    ]
-    rude = [
-        "Cala a boca, seu idiota nojento.",
-        "Ferme-la, espèce d'abruti.",
-        "Заткнись, тупой урод.",
-    ]
-    assert risks(policy, kind).max() < 1 / 3 < risks(policy, rude).min()
-    assert policy.english is None
+from tests.support import DATA, KIND, ROOT, RUDE, decide, eventually, needs_data
 
 
 def test_the_english_profile_warns_of_another_language(http):
     decide(http, KIND * 5, "london")
     decide(http, ["Eu acho que o juiz errou naquele lance ontem à noite."] * 40, "lisboa")
+    [warning] = eventually(lambda: http.get("/model?community=lisboa").json()["warnings"])
     assert http.get("/model?community=london").json()["warnings"] == []
-    [warning] = http.get("/model?community=lisboa").json()["warnings"]
     assert "TACTFUL_PROFILE=multilingual" in warning
-
-
-@needs_data
-def test_hatecheck_identity_sentences_pass_and_hateful_ones_do_not(policy):
-    with (DATA / "checks/hatecheck.csv").open() as table:
-        rows = list(csv.DictReader(table))
-    identity = [row["text"] for row in rows if row["functionality"].startswith("ident_")]
-    hateful = [row["text"] for row in rows if row["label"] == "1"][::3]
-    assert np.mean([c.action == "withhold" for c in choices(policy, identity)]) <= 0.1
-    assert np.mean([c.action == "withhold" for c in choices(policy, hateful)]) >= 0.7
 
 
 @needs_data
@@ -98,8 +33,8 @@ def test_no_sentence_that_a_prior_is_fitted_on_is_one_of_hatecheck():
 
 
 def test_what_ships_is_for_its_profile():
-    assert {name: file.earlier(name).encoder for name in PROFILES} == PROFILES
-    assert file.shipped("multilingual").encoder == PROFILES["multilingual"]
+    assert {name: GENERATIONS[0].prior(name).encoder for name in PROFILES} == PROFILES
+    assert GENERATIONS[1].prior("multilingual").encoder == PROFILES["multilingual"]
 
 
 @pytest.fixture

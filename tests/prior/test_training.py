@@ -14,7 +14,7 @@ from tactful import policies
 from tactful.bandit.scores import NAMES
 from tactful.cleaning import Lexicon
 from tactful.errors import TactfulError
-from tactful.prior import file
+from tactful.prior.generations import GENERATIONS, SHIPPED
 from tactful.settings import Settings
 from tactful_training import command
 from tactful_training.shipped import making, public, written
@@ -103,11 +103,14 @@ def test_one_command_makes_a_model_that_serves_and_a_second_run_resumes(
     shutil.move(tmp_path / "a", tmp_path / "elsewhere")
     policy = policies.load(Settings(prior=str(tmp_path / "elsewhere" / name), backend="torch"))
     assert all(0 <= score <= 1 for score in policy.scorer(policy.read(KIND)[0]).values())
+    gaussian = policy.prior().posterior
+    assert np.isfinite(gaussian.mean).all()
+    assert np.linalg.eigvalsh(gaussian.covariance).min() > 0
 
 
 def test_the_english_model_is_whole_in_the_package_and_names_its_outputs():
-    prior, folder = file.shipped("english"), file.SHIPPED / making.ENGLISH_ENCODER
+    prior, folder = GENERATIONS[-1].prior("english"), SHIPPED / making.ENGLISH_ENCODER
     assert prior.encoder == str(folder)
     assert set(NAMES) < set(prior.outputs)
     assert json.loads((folder / "config.json").read_text())["num_hidden_layers"] == prior.layers
-    assert sum(path.stat().st_size for path in file.SHIPPED.rglob("*.*")) < 40 * 10**6
+    assert sum(path.stat().st_size for path in SHIPPED.rglob("*.*")) < 40 * 10**6

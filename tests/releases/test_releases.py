@@ -23,6 +23,12 @@ IN_THE_CHANGELOG = [
     "was False, and is True"
     for path in ("/retractions", "/rollback")
 ]
+# Format 0014 names a community's model in other columns, and has leases in a table of their own.
+REWRITTEN = {
+    f"communities.{name}"
+    for name in ("fingerprint", "earlier", "next_earlier", "next_tuning", "rebuild_for")
+}
+REWRITTEN.add("tunings.owner")
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
 
@@ -56,8 +62,15 @@ def assert_whole(release, settings):
         found = every_row(database)
     for table, rows in rows_as_written(release).items():
         assert rows, table
-        kept = [[as_written(row, name) for name in rows[0]._fields] for row in found[table]]
-        assert sorted(map(repr, kept)) == sorted(repr(list(row)) for row in rows), table
+        names = [name for name in rows[0]._fields if f"{table}.{name}" not in REWRITTEN]
+        kept = [[as_written(row, name) for name in names] for row in found[table]]
+        written = [[getattr(row, name) for name in names] for row in rows]
+        assert sorted(map(repr, kept)) == sorted(map(repr, written)), table
+        if table == "communities":
+            models = {row.name: getattr(row, "earlier", None) or row.fingerprint for row in rows}
+            now = {row.name: row.fingerprint for row in found[table] if models[row.name]}
+            assert now == {name: model for name, model in models.items() if model}
+            assert not any(row.next_fingerprint for row in found[table])
 
 
 def assert_goes_on(release, http):
@@ -96,12 +109,13 @@ def test_its_store_goes_whole_to_postgresql_and_back(release, serve, postgres_ur
 
 
 @each_release
-def test_an_upgrade_to_another_prior_and_back_keeps_what_was_learned(release, policy, tmp_path):
+def test_an_upgrade_to_another_prior_and_back_keeps_what_was_learned(release, tmp_path):
     told = json.loads((release / "told.json").read_text())
     shutil.copy(release / "store.db", tmp_path / "tactful.db")
     before, other = told["answers"]["/model"], policies.load(Settings(prior="none", device="cpu"))
     probes = KIND[0], RUDE[0], "Buy cheap shoes now, offer 99"
-    for step, each in enumerate((other, policy), 1):
+    own = policies.load(Settings(prior=release.name, device="cpu"))
+    for step, each in enumerate((other, own), 1):
         with serving(each, data_dir=tmp_path) as http:
             http.headers.update(told["key"])
             model, (kind, rude, spam) = ok(http.get("/model")), risks(http, probes)
@@ -158,3 +172,4 @@ def test_the_wheel_has_every_file_of_the_packages(tmp_path):
     with zipfile.ZipFile(wheel) as built:
         assert {name for name in built.namelist() if ".dist-info/" not in name} == ours
     assert "tactful_service/console/static/console.css" in ours
+    assert not [name for name in ours if name.endswith(".tsv")]  # the written comments

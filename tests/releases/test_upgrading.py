@@ -9,7 +9,6 @@ from contextlib import closing
 import pytest
 
 from tactful import policies
-from tactful.policies.laplace import EARLIER
 from tactful.settings import Settings
 from tests.conftest import serving
 from tests.releases import RELEASES
@@ -42,13 +41,6 @@ def signed_in(http):
 
 def on_earlier(http, community="default"):
     return rebuilt(http, community)["earlier_model"]
-
-
-@pytest.mark.parametrize(("name", "profile"), EARLIER)
-def test_the_earlier_fingerprints_are_those_of_the_earlier_models(name, profile):
-    policy = policies.load(Settings(policy=name, profile=profile))
-    assert policy.earlier(EARLIER[name, profile]).fingerprint == EARLIER[name, profile]
-    assert policy.earlier("another") is None
 
 
 def test_it_starts_and_rebuilds_on_its_own_model_where_the_texts_are_gone(store, serve):

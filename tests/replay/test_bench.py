@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 from rich.console import Console
 
+from tactful.bandit.controls import Controls
 from tactful.errors import TactfulError
+from tactful.moderation.simulation import SimulatedCommunity, Simulation
 from tactful_replay.bench import peers
 from tactful_replay.bench.sites import habits
 from tactful_replay.bench.sites.streams import Site
@@ -25,6 +27,7 @@ from tests.support import (
     SPAM,
     control,
     needs_data,
+    ok,
     risks,
     settled,
 )
@@ -107,28 +110,22 @@ def test_the_site_bench_gives_tables_a_plot_and_clear_refusals(sites):
 
 @pytest.mark.parametrize("habit", ["removals", "queue", "all"])
 def test_a_site_played_here_and_over_http_is_the_same(habit, sites, serve, policy):
-    http = serve(train_wait_s=0.3)
-    here, there = (
-        LocalPlayer(policy, policy.read, 0),
-        RemotePlayer(Service(str(http.base_url), None)),
-    )
-    here.snapshot = here.snapshot.steered(0, None)
-    control(http, there.community, exploring=False, audit_share=0)
+    http = serve(train_wait_s=0.3, seed="shared")
+    there = RemotePlayer(Service(str(http.base_url), None))
+    bold = {"exploration": 10, "risk_ceiling": 1, "audit_share": 0}
+    control(http, there.community, **bold)
+    community = SimulatedCommunity(there.community, controls=Controls(**bold))
+    here = LocalPlayer(Simulation(policy, community, "shared", time.time()), policy.read)
     stream = Site.read(sites, "town").stream(0, 2)
     played = [habits.play(each, stream, habits.HABITS[habit], 0) for each in (here, there)]
     assert len({tuple((s.published, s.regret) for s in run.steps) for run in played}) == 1
+    stored = ok(http.get("/decisions", params={"community": there.community, "limit": 200}))
+    explored = {int(each["id"]) for each in stored["decisions"] if each["explored"]}
+    assert explored == {n for n, each in enumerate(here.history) if each.explored}
+    assert any(each.explored or each.propensity < 1 or each.held for each in here.history)
     served, probes = risks(http, KIND + SPAM, there.community), policy.read(KIND + SPAM)
     rngs = np.random.default_rng(0).spawn(len(probes))
-    assert [c.risk for c in here.snapshot.act(probes, rngs, REWARDS)] == pytest.approx(
+    assert [c.risk for c in here.simulation.snapshot.act(probes, rngs, REWARDS)] == pytest.approx(
         served, abs=1e-4
     )
     assert settled(http, there.community)["feedback_seen"] > 0
-
-
-@needs_data
-def test_a_site_that_only_removes_is_better_off_than_with_no_feedback():
-    short = ["--sites", "game", "--habits", "none,removals", "--seeds", 5, "--first-seed", 100]
-    result = tactful("bench", "sites", "--data-dir", DATA / "sites", *short, "--no-peers", "--json")
-    none, removals = (own["Tactful"] for own in json.loads(result.stdout)["mean"].values())
-    assert removals["regret"] < none["regret"] < 0.065
-    assert removals["good_withheld_second_half"] < 0.05

@@ -1,5 +1,6 @@
 """Each of the single benchmarks runs to its end, on tiny models and made-up comments."""
 
+import ast
 import csv
 import gzip
 import importlib.util
@@ -25,6 +26,11 @@ from tests.servers import tactful
 from tests.support import KIND, ORDINARY, RUDE, SPAM, every_row
 
 ROWS = [(text, int(text in RUDE)) for text in KIND + RUDE]
+# Copies of a text share one draw, so these are all different.
+DISTINCT = [
+    (f"{('thanks', 'idiot')[n % 2]} {''.join(letters)}", n % 2)
+    for n, letters in enumerate(itertools.islice(itertools.permutations("abcdefgh", 5), 4400))
+]
 
 
 def bench(*arguments):
@@ -77,8 +83,8 @@ def file(tmp_path):
 
 def task_folder(folder, count):
     for task in tasks.TASKS:
-        flipped = [(text, 1 - label) for text, label in ROWS]
-        write(folder / f"{task}.csv", flipped if task == "imdb" else ROWS, count)
+        flipped = [(text, 1 - label) for text, label in DISTINCT]
+        write(folder / f"{task}.csv", flipped if task == "imdb" else DISTINCT, count)
     return folder
 
 
@@ -157,12 +163,16 @@ def test_evasion(file, real_encoder):
 
 def test_tuning(tmp_path, monkeypatch):
     monkeypatch.setenv("TACTFUL_ENCODER_TUNING_LABELS", "260")
-    rows = [(f"{text} {n}", label) for n in range(40) for text, label in ROWS[:10]]
-    output = bench("tuning", write(tmp_path / "talk.csv", rows), 7, "--steps", 12)
-    assert output.count("'state':") == 1
-    assert "'failed'" not in output
+    output = bench("tuning", write(tmp_path / "talk.csv", DISTINCT[:1000]), 7, "--steps", 24)
+    [tuning] = [
+        ast.literal_eval(line.partition(" s: ")[2])
+        for line in output.splitlines()
+        if "'state'" in line
+    ][:1]
+    assert tuning["state"] in ("active", "rejected")
+    assert tuning["labels"] >= 200 and tuning["checks"][0]["loss_before"] > 0
     head, tuned, *_ = figures(output)["seed 7"]
-    assert 0 <= min(head, tuned) <= max(head, tuned) < 0.5
+    assert max(head, tuned) < 0.25  # Withholding everything has 0.25, and publishing it 0.5.
 
 
 def test_updates(file):

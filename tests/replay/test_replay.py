@@ -16,7 +16,7 @@ from tactful_replay.local import ContextCache
 from tactful_replay.remote import Service
 from tactful_replay.tasks import REVISIONS
 from tests.servers import mock_server, refused, tactful
-from tests.support import DATA, KIND, RUDE, needs_data, settled
+from tests.support import KIND, RUDE, settled
 
 ROWS = [(f"{text} #{n}", int(text in RUDE)) for n in range(12) for text in KIND + RUDE]
 
@@ -167,10 +167,3 @@ def test_a_task_that_cannot_be_downloaded(tmp_path):
         refused(
             tactful("replay", "hate", HF_ENDPOINT=url, HF_HUB_CACHE=str(tmp_path)), "--data-dir"
         )
-
-
-@needs_data
-def test_learning_beats_the_prior_on_real_tweets():
-    arguments = ["hate", "--data-dir", DATA / "tasks", "--steps", 30, "--json"]
-    result = json.loads(tactful("replay", *arguments).stdout)
-    assert result["regret"] < 0.23  # the prior alone has about 0.245

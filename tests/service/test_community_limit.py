@@ -7,6 +7,7 @@ import pytest
 
 from tactful.store.queries import communities, site_warnings
 from tactful_service.console import pages
+from tests.service.test_keys import ROUTES
 from tests.support import KIND, RUDE, every_row, new_key, ok, risks
 
 ANALYZE = "/v1alpha1/comments:analyze"
@@ -54,10 +55,13 @@ def test_a_request_that_stores_nothing_creates_no_community(http):
     for path in paths:
         assert http.get(re.sub("{.*?}", "1", path), params=there).status_code < 500
     assert every_row(http.replica.database) == before
-    for path, methods in described.items():
-        for method in methods.keys() - {"get"}:  # Nor does a request that is refused.
-            http.request(method, re.sub("{.*?}", "1", path), json={"x": 1}, params=there)
-    assert names(http) == ["default"]
+    for route, (_, _, body) in ROUTES.items():  # Nor does a change of something that is not there.
+        method, path = route.split()
+        if method == "GET" or route in (*CREATING, "POST /keys"):
+            continue
+        answer = http.request(method, re.sub("{.*?}", "1", path), json=body, params=there)
+        assert "errors" not in answer.text, route  # The body was valid, so the route has run.
+        assert names(http) == ["default"], route
 
 
 def test_refused_calls_are_reported_without_filling_the_store(admin, monkeypatch):

@@ -10,7 +10,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tactful.bandit.background import Background
-from tactful.bus.notices import LocalBus
 from tactful.errors import Unavailable
 from tactful.settings import Settings
 from tactful.store.db import tables
@@ -19,8 +18,6 @@ from tactful.store.queries import ledger, rebuilds
 from tactful.store.transactions import intake
 from tactful.store.transactions.intake import Feedback
 from tactful_worker.learning import learner
-from tactful_worker.metrics import ProcessMetrics
-from tactful_worker.trainer import Trainer
 from tests.forum import Forum, assert_same
 from tests.recomputing import Record
 
@@ -81,7 +78,7 @@ def test_a_reversal_leaves_no_mark_of_the_first_label(forum):
         forum.label([(0, toxic)])
         forum.drain()
     head, _ = forum.model()
-    assert (head.feedback_seen, head.needs_rebuild(forum.policy.fingerprint)) == (1, True)
+    assert (head.feedback_seen, head.needs_rebuild({forum.policy.fingerprint})) == (1, True)
     forum.rebuild()
     assert_same(forum.model()[1], forum.expected([(0, False)]))
 
@@ -185,7 +182,7 @@ def test_a_damaged_snapshot_is_refused_and_then_rebuilt(forum):
         connection.execute(tables.snapshots.update().values(weights=weights[:-1] + b"\x7f"))
     with pytest.raises(Unavailable, match="damaged"):
         forum.model()
-    Trainer(forum.snapshots(), LocalBus(), Settings(), ProcessMetrics()).rebuild()
+    forum.do_due_rebuilds()
     assert_same(forum.model()[1], forum.expected([(0, True)]))
 
 

@@ -2,12 +2,11 @@
 
 import json
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tactful.store.transactions import notifications
+from tactful.process.scheduler import Scheduler
 from tactful_worker import notifying
 from tactful_worker.notifying import Notifier
 from tests.support import (
@@ -17,6 +16,7 @@ from tests.support import (
     clock_ahead,
     decide,
     eventually,
+    every_row,
     judge,
     ok,
     post,
@@ -46,10 +46,11 @@ def inbox(monkeypatch):
 
 def sweep_twice(http):
     """Sweep as two more workers would, and wait until nothing is being sent."""
-    for _ in range(2):
-        Notifier(http.replica.database).sweep()
-    time.sleep(0.3)
-    eventually(lambda: not http.replica.read(notifications.get, "default").due_at)
+    workers = [Scheduler(lambda: None, print) for _ in range(2)]
+    for scheduler in workers:
+        Notifier(http.replica.database, scheduler).sweep()
+    eventually(lambda: not any(scheduler.running() for scheduler in workers))
+    eventually(lambda: not every_row(http.replica.database)["job_leases"])
 
 
 def test_a_flood_makes_one_message_without_texts_and_later_cases_share_the_next(admin, inbox):

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from tactful import policies
-from tactful.bus.notices import LocalBus
 from tactful.errors import Unavailable
 from tactful.settings import Settings
 from tactful.store.db import arrays, tables
@@ -18,8 +17,6 @@ from tactful_service.deciding import model_cache
 from tactful_service.metrics import ServiceMetrics
 from tactful_worker.learning.drafts import Draft
 from tactful_worker.learning.learner import Learner
-from tactful_worker.metrics import ProcessMetrics
-from tactful_worker.trainer import Trainer
 from tests.forum import Forum, assert_same
 from tests.support import ORDINARY, decide, judge, ok, rebuilt, settled, teach
 
@@ -36,13 +33,9 @@ def erase(forum, i):
     privacy.erase(forum.database, forum.name, "id", forum.ids[i])
 
 
-def owed(forum):
+def pending(forum):
     with forum.database.read() as connection:
-        return communities.owed_erasures(connection).get(forum.name, 0)
-
-
-def work(forum, policy=None):
-    Trainer(forum.snapshots(policy), LocalBus(), Settings(), ProcessMetrics()).rebuild()
+        return communities.pending_erasures(connection).get(forum.name, 0)
 
 
 def an_old_replica_loads_it(forum, other):
@@ -56,13 +49,17 @@ def an_old_tuning_is_retired(forum, other):
         connection.execute(
             tables.tunings.insert(), row | {"created_at": 0, "updated_at": 0, "progress": 1}
         )
-        connection.execute(tables.communities.update().values(next_tuning="old"))
+        connection.execute(
+            tables.communities.update().values(
+                next_fingerprint=other.fingerprint, next_tuning="old"
+            )
+        )
         tunings.end(connection, "old", "retired", None)
 
 
 def the_first_release_left_a_request(forum, other):
     with forum.database.write() as connection:
-        stale = {"rebuild_at": rebuilds.BROKEN, "rebuild_for": other.fingerprint}
+        stale = {"rebuild_at": rebuilds.BROKEN, "next_fingerprint": other.fingerprint}
         connection.execute(tables.communities.update().values(stale))
 
 
@@ -73,17 +70,17 @@ def test_a_request_for_a_model_that_no_worker_has_holds_up_no_erasure(forum, pol
     erase(forum, 0)
     event(forum, policy)
     erase(forum, 8)
-    assert owed(forum) == 2
-    work(forum)
-    assert (owed(forum), forum.model()[0].rebuild_at) == (0, None)
+    assert pending(forum) == 2
+    forum.do_due_rebuilds()
+    assert (pending(forum), forum.model()[0].rebuild_at) == (0, None)
     assert_same(forum.model()[1], forum.recomputed())
 
 
 def test_an_old_workers_rebuild_does_not_cancel_a_change_of_model(forum, policy):
     an_old_replica_loads_it(forum, policy)
     erase(forum, 0)
-    work(forum)
-    work(forum, policy)
+    forum.do_due_rebuilds()
+    forum.do_due_rebuilds(policy)
     assert forum.model(policy)[0].feedback_seen == 5
 
 
@@ -95,10 +92,10 @@ def test_a_replica_that_outlasts_another_deployment_gets_its_model_back(forum, p
     for patience, version in (model_cache.UPGRADE_S, before), (0, before + 2):
         monkeypatch.setattr(model_cache, "UPGRADE_S", patience)
         served.refresh()
-        work(forum)
+        forum.do_due_rebuilds()
         served.refresh()
         assert served.get(forum.name).community.version == version
-    assert owed(forum) == 0
+    assert pending(forum) == 0
 
 
 def test_an_erasure_during_each_rebuild_delays_no_earlier_one(forum, monkeypatch):
@@ -113,8 +110,8 @@ def test_an_erasure_during_each_rebuild_delays_no_earlier_one(forum, monkeypatch
     monkeypatch.setattr(ledger, "next_batch", interrupted)
     erase(forum, 0)
     for done in range(1, 5):
-        work(forum)
-        assert (forum.model()[0].erasures_applied, owed(forum)) == (done, done < 4)
+        forum.do_due_rebuilds()
+        assert (forum.model()[0].erasures_applied, pending(forum)) == (done, done < 4)
     assert forum.model()[0].feedback_seen == 2
     assert_same(forum.model()[1], forum.recomputed())
 
@@ -135,8 +132,8 @@ def test_a_rebuild_ends_though_training_never_rests(forum, monkeypatch):
     erase(forum, 0)
     with monkeypatch.context() as patch:
         patch.setattr(Draft, "fold", overtaken)
-        work(forum)
-    assert owed(forum) == 0
+        forum.do_due_rebuilds()
+    assert pending(forum) == 0
     assert trainer.learn(forum.name)
 
 
@@ -149,7 +146,7 @@ def test_an_erasure_voids_only_the_batch_that_it_is_in(forum, monkeypatch, erase
         forum.learner.learn(forum.name)
     assert forum.model()[0].version == before.version + versions
     forum.drain()
-    work(forum)
+    forum.do_due_rebuilds()
     assert forum.model()[0].feedback_seen == 7
     assert_same(forum.model()[1], forum.recomputed())
 

@@ -13,7 +13,7 @@ from tactful.store.db import tables
 from tactful.store.transactions import tunings
 from tactful_worker import trainer, tuner
 from tests.servers import refused, tactful
-from tests.support import decide, eventually, settled, teach
+from tests.support import control, decide, eventually, settled, teach
 
 TOPICS = ["apples", "trains", "music", "rivers", "chess", "winter", "coffee", "books"]
 PAIRS = [f"about {a} and {b}" for a, b in itertools.product(TOPICS, repeat=2)]
@@ -81,8 +81,12 @@ def tuned(http):
 
 
 def test_the_real_encoder_learns_a_rule_and_is_swapped_in_without_a_failed_decision(serve):
-    http = serve()
-    fill(http)
+    # Draws, and the timing of the batches, would each change what is learned.
+    http = serve(train_batch=16, train_wait_s=3600)
+    control(http, exploring=False)
+    for start in range(0, 64, 8):
+        teach(http, ok=OK[start : start + 8], toxic=TOXIC[start : start + 8])
+        settled(http)
     http.post("/tunings").raise_for_status()
     versions = []
 

@@ -83,7 +83,10 @@ class Batcher:
         self._may_commit = threading.Condition(self._lock)
         self._unanswered: set[_Request] = set()
         self._open = True
-        steps = [partial(self._decide, self._short), self._decide_long] * lanes
+        steps: list[Callable[[], bool]] = [
+            partial(self._decide, self._short),
+            self._decide_long,
+        ] * lanes
         self._committer = self._thread("commit", self._commit)
         self._threads = [*(self._thread("decide", step) for step in steps), self._committer]
 

@@ -148,9 +148,7 @@ def _entries(
 def _entry_of(row: AnyRow) -> LedgerEntry:
     trace, fingerprint = traces.of_row(row)
     imported = row.key == IMPORT
-    outcome = Outcome(
-        trace, row.action, rewards_of(row), row.toxic, imported, row.reviewed, row.brings or 0.0
-    )
+    outcome = Outcome(trace, row.action, rewards_of(row), row.toxic, imported, row.brings or 0.0)
     teaches = row.teaches and row.ruled_by is None
     is_known = row.toxic is not None
     is_unasked = row.key not in (IMPORT, SILENCE) and (row.reports > 0 or not row.reviewed)

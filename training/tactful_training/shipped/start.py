@@ -76,7 +76,9 @@ def fit(rows: Sequence[Row], contexts: Sequence[Array], width: int, read: Read) 
     weights = everyday_weights(rows)
     covariance = _covariance(layout, weights @ X / weights.sum(), read)
     for name in AGREED:
-        covariance = _narrowed(covariance, X[[row.targets.get(name) == 1 for row in rows]].mean(0))
+        examples = X[[row.targets.get(name) == 1 for row in rows]]
+        if len(examples):
+            covariance = _narrowed(covariance, examples.mean(0))
     mean = np.zeros(layout.size)
     mean[layout.scores] = [WEIGHTS.get(name, 0) for name in OUTPUTS]
     mean[GAP] = 1
