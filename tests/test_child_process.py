@@ -58,7 +58,7 @@ def test_an_exception_in_the_parent_kills_the_child(max_memory):
 
 def test_a_child_that_prints_ends_with_its_parent():
     script = (
-        "from functools import partial; from tactful import child_process\n"
+        "from functools import partial; from tactful.process import child_process\n"
         f"call = partial(exec, {PRINTS_ITS_PID!r})\n"
         "child_process.run(call, lambda line: print(int(line), flush=True))"
     )

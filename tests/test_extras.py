@@ -7,8 +7,7 @@ import tomllib
 
 import pytest
 
-from tactful import extras
-from tactful.process import machine
+from tactful.process import machine, needed_extra
 from tactful.settings import Settings
 from tests.servers import refused, tactful
 from tests.support import KIND, ROOT, RUDE, decide, eventually, teach
@@ -98,7 +97,7 @@ def test_a_gpu_without_torch_is_left_unused_or_refused(monkeypatch, caplog):
 )
 def test_the_settings_or_a_gpu_call_for_more(settings, driver, extra, monkeypatch):
     monkeypatch.setattr(machine, "has_nvidia_driver", lambda: driver)
-    assert extras.needed(Settings(**settings)) == extra
+    assert needed_extra.needed(Settings(**settings)) == extra
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from tactful.store.db.database import Database
 from tactful.store.queries import communities, labels, rebuilds
 from tactful.store.queries.communities import Community
 from tactful.store.snapshots import Snapshots
-from tactful.store.transactions import intake
+from tactful.store.transactions import intake, tunings
 from tactful_service.auth.callers import Caller
 from tactful_service.auth.community_limit import CommunityLimit
 from tactful_service.auth.keyring import Keyring
@@ -115,7 +115,7 @@ class Replica:
                 lost = labels.without_text(connection, name)
                 if lost and not self.settings.accept_text_loss:
                     raise TactfulError(labels.text_loss(name, lost))
-                rebuilds.request_move(connection, name, self.policy.fingerprint)
+                tunings.move(connection, name, self.policy.fingerprint)
             rebuilds.cancel_moves_from(connection, fingerprints)
         if self._trainer and misfits:
             gc.enable()  # A rebuild may take long, so garbage must be collected meanwhile.

@@ -56,7 +56,7 @@ class Laplace:
         examples: The toxic comments that are kept for rehearsal.
 
     >>> prior = Posterior(mean=np.array([-1.0, 0.0]), covariance=np.eye(2))
-    >>> snapshot = Laplace(prior, Rules(prior, exploration=0.35, risk_ceiling=0.8))
+    >>> snapshot = Laplace(prior, LaplaceConfig(prior, exploration=0.35, risk_ceiling=0.8))
     >>> context, rng, rewards = np.array([[1.0, 0.0]]), np.random.default_rng(0), Rewards()
     >>> [choice] = snapshot.act([context], [rng], rewards)
     >>> choice.action, round(choice.risk, 2)

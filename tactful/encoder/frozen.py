@@ -96,7 +96,7 @@ class Encoder:
         return getattr(self.backend, "lanes", 2 if self.device == "cuda" else 1)
 
     def __call__(self, texts: Sequence[str]) -> list[EncodedText]:
-        allowed = [_allowed_windows(self.split, text) for text in texts]
+        allowed = [allowed_windows(self.split, text) for text in texts]
         windows = self._read([each for each, _ in allowed])
         alone = self._read([self._passages(each) for each in windows])
         return list(map(EncodedText, windows, alone, (cut_short for _, cut_short in allowed)))
@@ -168,7 +168,7 @@ class Encoder:
         return backend
 
 
-def _allowed_windows(split: Splitter, text: str) -> tuple[list[Window], bool]:
+def allowed_windows(split: Splitter, text: str) -> tuple[list[Window], bool]:
     """Return the windows to encode, and whether some of the text's words are not in them.
 
     A text that is over its allowance is read without its signs, and a window that it repeats is

@@ -78,7 +78,7 @@ class LabelledFile:
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     path = Path(folder, "scores.csv")
         ...     _ = path.write_text("text,score\\nThank you,0.1\\nYou idiot,0.9\\n")
-        ...     list(Reading(path, threshold=0.5))
+        ...     list(LabelledFile(path, threshold=0.5))
         [('Thank you', False), ('You idiot', True)]
     """
 

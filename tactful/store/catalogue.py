@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from tactful.bandit.policy import Policy, other_generations, tunable
 from tactful.errors import Conflict
 from tactful.store.db.database import Database
-from tactful.store.queries import communities, labels, rebuilds
+from tactful.store.queries import communities, labels
 from tactful.store.queries.communities import Community, ModelId
 from tactful.store.transactions import tunings
 
@@ -103,4 +103,4 @@ def move(connection: sa.Connection, name: str, fingerprint: str, accept_text_los
             f"{name!r} has {lost:,} labels whose texts are gone, and the new model could not learn "
             "from them. Accept that loss, or leave the community on the model that it has."
         )
-    rebuilds.request_move(connection, name, fingerprint)
+    tunings.move(connection, name, fingerprint)

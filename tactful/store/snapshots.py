@@ -19,6 +19,7 @@ from tactful.store.queries import communities, rebuilds, versions
 from tactful.store.queries.checkpoints import Checkpoints
 from tactful.store.queries.communities import Community, ModelId
 from tactful.store.queries.versions import Version
+from tactful.store.transactions import tunings
 
 KEPT = 3
 MAX_IN_SQL = 8 * 2**20
@@ -104,7 +105,7 @@ class Snapshots:
             if fits:
                 rebuilds.request(connection, name, due=rebuilds.BROKEN)
             else:
-                rebuilds.request_move(connection, name, self.policy.fingerprint)
+                tunings.move(connection, name, self.policy.fingerprint)
         raise Unavailable(
             f"the model of {name!r} {'is damaged' if fits else 'is of another policy or encoder'}; "
             "a trainer with these settings will rebuild it from the feedback"

@@ -3,12 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tactful.cleaning import Lexicon, Speller, clean
-from tactful.prior.file import shipped
+from tactful.prior import generations
 
 
 @pytest.fixture(scope="module")
 def lexicon():
-    return Lexicon.loads(shipped("english").words)
+    return Lexicon.loads(generations.named("0.2.0").prior("english").words)
 
 
 @pytest.fixture(scope="module")

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from tactful.bandit.rewards import Rewards
 from tactful.cleaning import Lexicon, Reader, clean
 from tactful.cleaning.slang import SlangReader
-from tactful.prior.file import shipped
+from tactful.prior import generations
 
 
 @pytest.fixture(scope="module")
 def read():
-    return Reader(Lexicon.loads(shipped("english").words), clean)
+    return Reader(Lexicon.loads(generations.named("0.2.0").prior("english").words), clean)
 
 
 @pytest.mark.parametrize(

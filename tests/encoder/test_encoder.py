@@ -22,7 +22,7 @@ from tactful.encoder.model_files import locate
 from tactful.errors import TactfulError
 from tactful.process import machine
 from tactful.settings import PROFILES, Settings
-from tactful_replay.bench.speed import parity
+from tactful_replay.bench.speed import session
 from tests.servers import mock_server
 from tests.support import KIND, RUDE
 
@@ -94,7 +94,7 @@ def test_half_precision_is_used_only_if_it_passes_its_check(
 
 
 def test_each_kind_of_cpu_has_a_graph_of_its_own(small_encoder, tmp_path, monkeypatch):
-    monkeypatch.setattr(int8_cache, "_build", int8_build.build)
+    monkeypatch.setattr(int8_cache, "_build", int8_cache._build_in_child)
     monkeypatch.setattr(int8_build, "TOLERANCE", 100)  # eight bits may saturate on this CPU
     largest = []
     for flags in ({"avx2"}, {"avx2", "avx_vnni"}):
@@ -116,7 +116,7 @@ def test_features_do_not_depend_on_the_batch_or_the_thread(encoder):
 
 def test_a_risk_does_not_depend_on_the_batch(policy):
     texts = [*TEXTS, *windowing.calibration()]
-    found = parity.measure(Settings(device="cpu"), policy, texts[:48])
+    found = session.parity(Settings(device="cpu"), policy, texts[:48])
     assert found["risk_change_with_batch"] < 0.01
     assert 0 < found["risk_from_fp32"] < 0.015
 
@@ -173,7 +173,7 @@ def test_batches_are_sorted_by_length_and_bounded(lengths):
 @pytest.mark.parametrize("kind", ["onnx", "npy"])
 def test_a_damaged_cache_is_built_again(small_encoder, tmp_path, monkeypatch, kind):
     monkeypatch.setattr(
-        int8_cache, "_build", int8_build.build
+        int8_cache, "_build", int8_cache._build_in_child
     )  # here, to save starting torch twice
     settings = Settings(encoder=str(small_encoder), cache_dir=tmp_path, backend="onnx")
     before = directions(encoder_of(settings)(KIND))
@@ -184,7 +184,7 @@ def test_a_damaged_cache_is_built_again(small_encoder, tmp_path, monkeypatch, ki
 
 def test_torch_takes_over_where_int8_fails_its_check(small_encoder, tmp_path, monkeypatch):
     monkeypatch.setattr(int8_build, "TOLERANCE", 0)
-    monkeypatch.setattr(int8_cache, "_build", int8_build.build)
+    monkeypatch.setattr(int8_cache, "_build", int8_cache._build_in_child)
     settings = {"encoder": str(small_encoder), "cache_dir": tmp_path, "device": "cpu"}
     assert isinstance(
         encoder_of(Settings(**settings)).backend, TorchBackend | torch_half.HalfBackend

@@ -105,13 +105,18 @@ def test_a_rate_limit_counts_every_text_that_a_call_has_read(serve, path, body):
 
 
 def test_a_revocation_does_not_wait_for_a_model_that_is_loading(serve, monkeypatch):
+    loading, loaded = threading.Semaphore(0), threading.Event()
+
+    def load_for_long(_):
+        loading.release()
+        loaded.wait(200)
+
+    monkeypatch.setattr(ModelCache, "refresh", load_for_long)
     one, other = serve(admin_key="sesame"), serve(admin_key="sesame")
     one.headers["Authorization"] = "Bearer sesame"
     id, key = new_key(one, "decide")
-    eventually(lambda: other.get("/model", headers=key).is_success)
-    loading, loaded = threading.Semaphore(0), threading.Event()
-    monkeypatch.setattr(ModelCache, "refresh", lambda _: (loading.release(), loaded.wait(200)))
     try:
+        eventually(lambda: other.get("/model", headers=key).is_success)
         assert all(loading.acquire(timeout=60) for _ in range(2))
         ok(one.delete(f"/keys/{id}"))
         eventually(lambda: other.get("/model", headers=key).status_code == 401)

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tactful.encoder import allowance
+from tactful.encoder.frozen import allowed_windows
 from tactful_service.cli import exporting
 from tactful_service.deciding import explaining
 from tests.support import KIND, RUDE, control, eventually, every_row, ok
@@ -60,13 +60,13 @@ def batch_of(texts, community):
 
 @pytest.mark.parametrize("junk", JUNK)
 def test_junk_gets_no_more_tokens_than_its_size_allows(policy, junk):
-    windows, _ = allowance.windows(policy.encoder.split, JUNK[junk])
+    windows, _ = allowed_windows(policy.encoder.split, JUNK[junk])
     assert sum(map(len, windows)) <= 384 + 0.35 * len(JUNK[junk].encode())
 
 
 def test_prose_is_read_whole(policy):
     split = policy.encoder.split
-    assert allowance.windows(split, LONG[0]) == (split(LONG[0]), False)
+    assert allowed_windows(split, LONG[0]) == (split(LONG[0]), False)
 
 
 @pytest.mark.parametrize("junk", JUNK)

@@ -1,5 +1,7 @@
 """In Chromium, each click does what it says."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -100,7 +102,7 @@ def test_a_key_covers_no_copy_that_is_off_the_screen_or_came_later(site, visit):
     first = [post(site, bug_report(ORDINARY[n]), author=n) for n in range(6)]
     page = visit("queue", **PHONE)
     late = post(site, bug_report(ORDINARY[9]), author="late")
-    expect(page.get_by_role("link", name="Held")).to_have_text("Held 7")
+    expect(page.get_by_role("link", name=re.compile("^Held"))).to_have_text("Held 7")
     press(page, "t")
     expect(page.get_by_role("status")).to_contain_text("Read all that it covers")
     assert labels(site, first) == [None] * 6

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tactful.store.queries import communities, site_warnings
 from tactful_service.deciding import languages
 from tactful_service.deciding.languages import ADVICE, Languages
 from tactful_service.metrics import ServiceMetrics
@@ -88,18 +89,32 @@ def test_real_comments_in_ten_languages_are_mostly_named_and_rarely_english(engl
     assert sum(guess == "en" for guess, _ in pairs) < 0.01 * len(pairs)
 
 
-def test_the_warning_is_logged_once_and_ends_when_english_returns(english, caplog):
+def stored_warnings(watcher, database):
+    watcher.store_warnings(database)
+    with database.read() as connection:
+        return [(each.community, each.message) for each in site_warnings.open_ones(connection)]
+
+
+def create(database, *names):
+    with database.write() as connection:
+        for name in names:
+            communities.create(connection, name)
+
+
+def test_the_warning_is_raised_once_and_ends_when_english_returns(policy, database):
+    english = Languages(policy, ServiceMetrics())
+    create(database, "lisboa")
     for _ in range(3):
         english.observe("lisboa", [PORTUGUESE] * 30)
-    assert english.warnings("lisboa") == [ADVICE]
-    assert caplog.messages.count(ADVICE) == 1
+        assert stored_warnings(english, database) == [("lisboa", ADVICE)]
     english.observe("lisboa", [ENGLISH] * languages.RECENT)
-    assert english.warnings("lisboa") == []
+    assert stored_warnings(english, database) == []
 
 
-def test_the_least_recently_active_community_is_forgotten(policy, monkeypatch):
+def test_the_least_recently_active_community_is_forgotten(policy, database, monkeypatch):
     monkeypatch.setattr(languages, "COMMUNITIES", 2)
     watcher = Languages(policy, ServiceMetrics())
-    for name in ("a", "b", "a", "c"):
+    create(database, *"abc")
+    for name in "abac":
         watcher.observe(name, [PORTUGUESE] * 30)
-    assert [watcher.warnings(name) for name in "abc"] == [[ADVICE], [], [ADVICE]]
+    assert sorted(stored_warnings(watcher, database)) == [("a", ADVICE), ("c", ADVICE)]

@@ -151,7 +151,7 @@ def test_stand_ins_stay_so_a_rebuild_gives_the_same_model(database, policy):
 
 def test_faded_labels_leave_the_model_and_free_their_stand_ins(database, policy):
     fading = copy.copy(policy)
-    fading._rules = replace(policy._rules, half_life=1)
+    fading._config = replace(policy._config, half_life=1)
     forum, texts = Forum(database, fading), ORDINARY + SPAM
     probes = fading.read(texts)
     choices = fading.prior().act(probes, np.random.default_rng(0).spawn(len(texts)), Rewards())

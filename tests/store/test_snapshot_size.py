@@ -16,7 +16,7 @@ def test_a_snapshot_has_a_row_for_each_label_until_the_triangle_is_smaller(rows,
     snapshot = Laplace(learned, LaplaceConfig(prior, 0, 1))
     tensors = snapshot.compact()
     assert (len(tensors["learned"]) if "lower" not in tensors else None) == stored
-    restored = Laplace.restore(snapshot.rules, tensors).posterior
+    restored = Laplace.restore(snapshot.config, tensors).posterior
     np.testing.assert_allclose(restored.covariance, learned.covariance, rtol=0, atol=1e-12)
 
 

@@ -40,7 +40,7 @@ def test_a_sharp_rise_is_told_everywhere_with_its_labels_and_a_way_back(
     assert alert["decision_ids"] and {*alert["decision_ids"]} <= {d["decision_id"] for d in wrong}
     assert f"roll back to version {sound}" in alert["message"]
     assert alert["message"] in ok(site.get("/model"))["warnings"]
-    assert any(f"version {sound}" in getattr(record, "detail", "") for record in caplog.records)
+    eventually(lambda: alert["message"] in caplog.messages)
     eventually(lambda: "tactful_guard_alerts 1.0" in site.get("/metrics").text)
     monkeypatch.setattr(policies, "load", lambda _: policy)
     found = Doctor(Settings(database_url=database_url)).examine()

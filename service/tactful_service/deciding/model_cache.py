@@ -8,9 +8,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tactful.errors import NotFound, Unavailable
-from tactful.store.queries import communities, rebuilds
+from tactful.store.queries import communities
 from tactful.store.queries.communities import Community
 from tactful.store.snapshots import Model, Snapshots
+from tactful.store.transactions import tunings
 from tactful_service.metrics import ServiceMetrics
 
 log = logging.getLogger(__name__)
@@ -116,7 +117,7 @@ class ModelCache:
         if not is_asked and time.time() > stored.trained_at + UPGRADE_S:
             log.warning("the model is of other settings", extra={"community": stored.name})
             with self._database.write() as connection:
-                rebuilds.request_move(connection, stored.name, self._snapshots.policy.fingerprint)
+                tunings.move(connection, stored.name, self._snapshots.policy.fingerprint)
 
     def _read(self, name: str) -> Model:
         model = self._snapshots.load_newest(name)

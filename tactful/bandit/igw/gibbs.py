@@ -84,7 +84,7 @@ class Gibbs:
     ...     summary=lambda count: torch.tensor([[0.0, 1.0]] * count),
     ...     score=score,
     ... )
-    >>> hyper = Hyperparameters(False, gamma=1, tau=1, prior_draws=1, epochs=1, learning_rate=0.01)
+    >>> hyper = GibbsConfig(False, gamma=1, tau=1, prior_draws=1, epochs=1, learning_rate=0.01)
     >>> outcome = Outcome(np.array([1, 0, 0]), "publish", Rewards(), toxic=True)
     >>> snapshot, terms = Gibbs.prior(speaker, hyper).update([outcome] * 36)
     >>> mu = score(1, [[0]], None)

@@ -23,10 +23,10 @@ class Igw(Laplace):
         scale: The value of gamma at the start.
         rounds: The number of feedbacks so far, with which gamma grows.
 
-    >>> from tactful.bandit.laplace import Rules
+    >>> from tactful.bandit.laplace import LaplaceConfig
     >>> from tactful.bandit.posterior import Posterior
     >>> prior = Posterior(np.zeros(2), np.eye(2))
-    >>> snapshot = Igw(prior, Rules(prior, exploration=0, risk_ceiling=1), scale=2)
+    >>> snapshot = Igw(prior, LaplaceConfig(prior, exploration=0, risk_ceiling=1), scale=2)
     >>> [choice] = snapshot.act([np.array([[1.0, 0.0]])], [np.random.default_rng(0)], Rewards())
     >>> choice.action, choice.risk, choice.propensity
     ('withhold', 0.5, 0.75)

@@ -124,6 +124,14 @@ def activate(
             rebuilds.request_move(connection, community.name, fingerprint, id)
 
 
+def move(connection: sa.Connection, name: str, fingerprint: str) -> None:
+    """Have a community rebuilt on a model, with that model's tuning if it was checked for it."""
+    active = find(connection, table.c.state == "active", table.c.fingerprint == fingerprint)
+    checked = {check["community"] for each in active for check in each.checks or []}
+    is_tuned = name in checked and communities.get(connection, name).tunes_encoder
+    rebuilds.request_move(connection, name, fingerprint, active[0].id if is_tuned else None)
+
+
 def end(connection: sa.Connection, id: str, state: State, detail: str | None) -> None:
     """End a tuning. The communities on its encoder go back to the prior's."""
     ended = {"state": state, "detail": detail, "open": None, "updated_at": time.time()}

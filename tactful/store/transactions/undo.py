@@ -51,7 +51,8 @@ def retraction(community: str, key: str | None, since: float | None, until: floa
     """Return the undo of all feedback and single undos of a key, of a period, or of both."""
     if (key, since, until) == (None, None, None):
         raise Invalid("a retraction takes a key, a period, or both")
-    start = 0 if since is None else since
+    # A time is shown rounded to the microsecond, and must still cover the label that it is of.
+    start = 0 if since is None else since - 1e-6
     end = math.inf if until is None else until
     if start > (time.time() if until is None else until):
         raise Invalid("the period ends before it begins")

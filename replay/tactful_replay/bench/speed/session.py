@@ -100,7 +100,7 @@ def measure(settings: Settings, tasks: Mapping[str, Labelled], plan: SpeedPlan) 
         if plan.communities:
             messages.print(f"{plan.communities:,} communities")
             replica |= strain.communities(plan.communities)
-    replica |= _parity(settings, policy, first.texts[: 1 + int(100 * plan.seconds)])
+    replica |= parity(settings, policy, first.texts[: 1 + int(100 * plan.seconds)])
     known = ["avx2", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_int8"]
     present = [flag for flag in known if flag in machine.cpu_flags()] or [platform.machine()]
     about = {"device": policy.encoder.device, "threads": policy.encoder.threads, "cpu": present}
@@ -123,7 +123,7 @@ def tables(found: Mapping[str, Any]) -> Iterator[Table]:
         yield table
 
 
-def _parity(settings: Settings, policy: Policy, texts: Sequence[str]) -> dict[str, float]:
+def parity(settings: Settings, policy: Policy, texts: Sequence[str]) -> dict[str, float]:
     """Measure how much a risk differs from the fp32 reference's, and with its batch."""
     reference = policies.load(settings.model_copy(update={"backend": "torch"}))
     together, expected = _risks(policy, texts), _risks(reference, texts)
