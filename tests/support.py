@@ -245,3 +245,16 @@ def watch(http, community="default"):
         communities.note_watched(connection, community, time.time())
         communities.note_erasure(connection, community)  # Replicas then read it again.
     http.replica.models.refresh()
+
+
+QUOTING = {
+    "Markdown": "> {quoted}\n\n{own}",
+    "Reddit": "&gt;{quoted}\n{own}",
+    "BBCode": "[QUOTE=bob;123]{quoted}[/QUOTE]{own}",
+    "Discourse": '[quote="bob, post:2, topic:9, full:true"]\n{quoted}\n[/quote]\n\n{own}',
+    "HTML": '<blockquote cite="https://a.example/2"><p>{quoted}</p></blockquote><p>{own}</p>',
+    "cooked": '<aside class="quote"><div class="title">bob:</div><blockquote>{quoted}</blockquote>'
+    "</aside>{own}",
+    "email": "{own}\n\nOn Mon, 4 Jan 2027 at 09:12, Bob <bob@a.example> wrote:\n\n> {quoted}\n",
+    "Outlook": "{own}\r\n-----Original Message-----\r\nFrom: Bob\r\nSent: Monday\r\n\r\n{quoted}",
+}

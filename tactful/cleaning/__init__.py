@@ -1,8 +1,8 @@
 """Turn text as people write it into the words that a reader sees.
 
-`clean` removes markup and look-alike characters. A `Speller` then repairs disguised words. A
-`Reader` does both, and leaves code, hosts and model numbers as they are. Priors that were fitted
-without a reader must go on without one, so `clean` and `Speller` keep their results.
+`parse` splits a comment into its own words, quotations, links and so on. `clean` removes markup and
+look-alike characters. A `Speller` then repairs disguised words. A `Reader` does both, and leaves
+code, hosts and model numbers as they are. Released models depend on the results of the last three.
 Each pattern here must run in linear time, because a comment may be 64 KiB of anything.
 """
 
@@ -14,10 +14,11 @@ from contextvars import ContextVar
 
 from tactful.cleaning import characters, markup
 from tactful.cleaning.lexicon import Lexicon
+from tactful.cleaning.parsing import ParsedComment
 from tactful.cleaning.reader import Reader
 from tactful.cleaning.spelling import Speller
 
-__all__ = ["Lexicon", "Reader", "Speller", "clean", "remembering"]
+__all__ = ["Lexicon", "ParsedComment", "Reader", "Speller", "clean", "parse", "remembering"]
 
 _SPACES = re.compile(r"[^\S\n]+")
 _BREAKS = re.compile(r" ?\n\s*")
@@ -26,11 +27,12 @@ _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=[a-z]{3})(
 _REPEATS = re.compile(r"([^\w\s])\1{3,}")
 
 _cleaner: ContextVar[Callable[[str], str]] = ContextVar("cleaner")
+_parser: ContextVar[Callable[[str], ParsedComment]] = ContextVar("parser")
 
 
 @contextmanager
 def remembering() -> Iterator[None]:
-    """Cache the results of `clean` within the block, and keep no text after it.
+    """Cache the results of `clean` and `parse` within the block, and keep no text after it.
 
     The cache belongs to the current thread or task.
 
@@ -38,11 +40,19 @@ def remembering() -> Iterator[None]:
     ...     clean("Hello <b>there</b>") is clean("Hello <b>there</b>")
     True
     """
-    token = _cleaner.set(functools.cache(_clean))
+    cleaner = _cleaner.set(functools.cache(_clean))
+    parser = _parser.set(functools.cache(ParsedComment))
     try:
         yield
     finally:
-        _cleaner.reset(token)
+        _cleaner.reset(cleaner)
+        _parser.reset(parser)
+
+
+def parse(text: str) -> ParsedComment:
+    """Return a comment as its readers see it. No string raises an error."""
+    parser = _parser.get(ParsedComment)
+    return parser(text)
 
 
 def clean(text: str) -> str:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?")
 LONGEST = 18
@@ -33,7 +33,9 @@ class Lexicon:
 
     def __init__(self, words: Sequence[str], rude: Iterable[str]) -> None:
         # Zipf's law gives a word's probability from its rank.
-        self.cost = {word: math.log(10 * rank) for rank, word in enumerate(words, 1)}
+        self.cost: Mapping[str, float] = {
+            word: math.log(10 * rank) for rank, word in enumerate(words, 1)
+        }
         self.rude = frozenset(rude)
 
     @classmethod

@@ -71,3 +71,16 @@ def _bbcode(tag: re.Match[str]) -> str:
 def _url(url: re.Match[str]) -> str:
     """Return the URL's host and the words of its path, without the ids."""
     return " ".join([" http", url[1], *_PATH_WORD.findall(url[2]), ""])
+
+
+def attribute(tag: str, name: str) -> str:
+    """Return the value of one attribute of an HTML tag, or nothing."""
+    values = (value for key, value in _ATTRIBUTE.findall(tag) if key.lower() == name)
+    return str(next(values, "")).strip("\"'")
+
+
+def words_of_attributes(tag: str, but: str = "") -> str:
+    """Return the values of a tag's attributes that a reader may see."""
+    values = ((name.lower(), value.strip("\"'")) for name, value in _ATTRIBUTE.findall(tag))
+    shown = (value for name, value in values if name != but and _may_hold_words(name, value))
+    return " ".join(dict.fromkeys(shown))

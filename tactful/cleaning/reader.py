@@ -62,7 +62,7 @@ class Reader:
     def __call__(self, text: str) -> str:
         parts, start = [], 0
         for span in _MARKED_CODE.finditer(text):
-            if _is_code(code := span[span.lastgroup or 0], marked=span.lastgroup != "line"):
+            if is_code(code := span[span.lastgroup or 0], marked=span.lastgroup != "line"):
                 parts += [self._prose(text[start : span.start()]), self._code(code)]
                 start = span.end()
         parts.append(self._prose(text[start:]))
@@ -100,7 +100,7 @@ class Reader:
             yield (" " if known else "").join(pieces)
 
 
-def _is_code(span: str, marked: bool) -> bool:
+def is_code(span: str, marked: bool) -> bool:
     """Return whether a span looks like code. Backticks alone must not hide a disguised word."""
     signs = len(_CODE_SIGN.findall(span))
     return signs >= (1 if marked else 2) and len(span.split()) <= WORDS_PER_SIGN * signs

@@ -3,8 +3,7 @@
 import itertools
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 
 from tactful.cleaning.lexicon import LONGEST, Lexicon
 
@@ -19,8 +18,6 @@ _GAPS = re.compile(r"[._-]+")
 _NUMBER = re.compile(r"[$#]?[\d.,-]+(?:s|st|nd|rd|th|[kmbdgxp]|[ap]m|[kmgt]b|[cmk]m)?")
 _STRETCH = re.compile(r"([a-z])\1+")
 _MENTIONS = re.compile(r"@user(?: @user)+")
-
-CACHED_REPAIRS = 16384
 
 
 class Speller:
@@ -37,12 +34,15 @@ class Speller:
     '@user you are a stupid idiot'
     """
 
+    cached_repairs = 16384
+
     def __init__(self, lexicon: Lexicon) -> None:
-        self.lexicon = lexicon
-        self._cost, self._rude = lexicon.cost, lexicon.rude
-        self._rude_like = defaultdict(list)  # by first letter and length, the commonest first
-        for word in sorted(lexicon.rude, key=self._cost.__getitem__):
-            self._rude_like[word[0], len(word)].append(word)
+        self.lexicon, self._cost = lexicon, lexicon.cost
+        self._rude: Mapping[str, float] = {word: self._cost[word] for word in lexicon.rude}
+        # The rude words by first letter and length, the commonest first.
+        self.rude_by_shape: MutableMapping[tuple[str, int], list[str]] = {}
+        for word in sorted(self._rude, key=self._rude.__getitem__):
+            self.rude_by_shape.setdefault((word[0], len(word)), []).append(word)
         self._repairs: dict[int, str] = {}  # by a token's hash; empty where it stays as it is
 
     def __call__(self, text: str) -> str:
@@ -89,7 +89,7 @@ class Speller:
         if (cached := self._repairs.get(key)) is not None:
             return cached or token
         repaired = self._repair_uncached(token, leet)
-        if len(self._repairs) >= CACHED_REPAIRS:
+        if len(self._repairs) >= self.cached_repairs:
             self._repairs.clear()
         if repaired == token:
             self._repairs[key] = ""
@@ -154,7 +154,8 @@ class Speller:
         if not re.fullmatch(r"[a-z][a-z\d]*[*#%@$!][a-z\d*#%@$!]*", token):
             return None
         shape = re.compile(re.sub(r"[*#%@$!]", ".", token).translate(LEET[0]))
-        return next(filter(shape.fullmatch, self._rude_like.get((token[0], len(token)), ())), None)
+        alike = self.rude_by_shape.get((token[0], len(token)), ())
+        return next(filter(shape.fullmatch, alike), None)
 
     def _likeliest(self, candidates: Iterable[str]) -> str | None:
         known = [word for word in candidates if word in self._cost]

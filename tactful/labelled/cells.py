@@ -2,6 +2,8 @@
 
 import re
 
+MAX_COLUMNS = 2000
+
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")  # NUL and lone surrogates
 
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tactful.errors import TactfulError
-from tactful.labelled import words
-from tactful.labelled.tables import MAX_COLUMNS, Row
+from tactful.labelled import kinds, words
+from tactful.labelled.cells import MAX_COLUMNS
+from tactful.labelled.tables import Row
 from tactful.labelled.words import Judge
 from tactful.settings import listed
 
@@ -46,7 +47,7 @@ def find(
     """
     rows, width = _even(rows)
     if width < 2:
-        raise TactfulError("it has texts and no labels; give --label toxic or --label ok")
+        raise TactfulError(_without_labels([row[0] for row in rows.values()]))
     names = [text_column, label_column, *listed(label_column or "")]
     given = [key(name) for name in names if name and not name.isdigit()]
     top = min(rows) if named else _header(rows, {*TEXT_NAMES, *given}, judge)
@@ -56,6 +57,13 @@ def find(
     if text in labels:
         raise TactfulError(f"{header[text]!r} cannot be both the text and the label")
     return ColumnLayout(top, header, text, labels[0], tuple(labels[1:]))
+
+
+def _without_labels(lines: Sequence[str]) -> str:
+    short = sum(len(line.split()) <= 2 and line.strip()[-1:] not in ".!?" for line in lines)
+    if len(lines) > 2 and short >= 0.8 * len(lines):
+        return f"it looks like a list of words or domains, and has no labels; {kinds.LOAD_AS_RULES}"
+    return "it has texts and no labels; give --label toxic or --label ok"
 
 
 def find_text(rows: dict[int, Row], named: bool, text_column: str | None) -> ColumnLayout:
@@ -118,8 +126,18 @@ def names_harm(name: str) -> bool:
 
 
 def check_direction(name: str, cells: Row) -> None:
-    """Refuse a yes or a no under a name such as `approved`, where 1 may well mean ok."""
-    if _is_unclear(name) and (cell := next((c for c in cells if words.polar(c) is not None), None)):
+    """Refuse a yes, a no or a mark under a name such as `approved`, where it may well mean ok."""
+    is_marked = words.are_marks(cells)
+    signs = (
+        cell for cell in cells if words.polar(cell) is not None or (is_marked and cell.strip())
+    )
+    cell = next(signs, None)
+    if cell and (_is_unclear(name) or (is_marked and not names_harm(name))):
+        if is_marked:
+            raise TactfulError(
+                f"under {name[:40]!r}, does {cell!r} mark the good comments or the bad? Give it as "
+                "--toxic-value or as --ok-value, and a blank will mean the other"
+            )
         raise TactfulError(
             f"under {name[:40]!r}, does {cell!r} mark the good comments or the bad? Give "
             "--toxic-value and --ok-value: the values of those to withhold and to publish"
@@ -150,15 +168,19 @@ def _header(rows: dict[int, Row], text_names: set[str], judge: Judge) -> int:
 
 
 def _names_numbers(row: Row, below: list[Row]) -> bool:
-    """Return whether a label word, such as `spam`, names a column of numbers or of yes and no."""
+    """Return whether a label word, such as `spam`, heads numbers, yes and no, or marks."""
     return any(
         words.number(top) is None
         and words.polar(top) is None
         and words.is_toxic(top) is not None
         and cells
-        and all(words.number(cell) is not None or words.polar(cell) is not None for cell in cells)
+        and (all(map(_is_number_or_polar, cells)) or words.are_marks(cells))
         for top, *cells in zip(row, *below, strict=False)
     )
+
+
+def _is_number_or_polar(cell: str) -> bool:
+    return words.number(cell) is not None or words.polar(cell) is not None
 
 
 def _given(header: Row, name: str) -> int:
@@ -185,6 +207,7 @@ def _label(header: Row, columns: list[Row], judge: Judge) -> int:
     """Return the index of the label column: one with a usual name, or the only one of labels."""
     labels = [[judge(cell) for cell in column if cell] for column in columns]
     fit = [i for i, v in enumerate(labels) if v and v.count(None) <= (1 - _MIN_LABELLED) * len(v)]
+    fit = fit or [i for i, column in enumerate(columns) if words.are_marks(column)]
     named = by_name(header, _LABEL_NAMES[:2], range(len(header)))
     if named is None:
         named = by_name(header, _LABEL_NAMES, fit)

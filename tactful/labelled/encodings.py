@@ -22,6 +22,10 @@ def guess(path: Path) -> str:
     """Return the name of the encoding that chardet finds in the start of the file."""
     with path.open("rb") as file:
         sample = file.read(SAMPLE_BYTES + 1)  # the extra byte tells chardet that the file goes on
+    return of_bytes(sample)
+
+
+def of_bytes(sample: bytes) -> str:
     result = chardet.detect(
         sample,
         max_bytes=SAMPLE_BYTES,

@@ -6,6 +6,7 @@ import filetype
 
 from tactful.errors import TactfulError
 
+LOAD_AS_RULES = "load it on the console's Rules page"
 _SAVE = "export the comments as CSV"
 _READABLE = ("xlsx", "xls", "zip")  # A workbook is a zip file, and its reader tells them apart.
 _LOOK_LIKE_TEXT = ("pdf", "rtf", "ps")
@@ -15,6 +16,16 @@ _TEXTS = {
     "a web page": r"(<\?xml[^>]*+>\s*+)?(<!--.*?-->\s*+)?<(!doctype html|html[\s>])",
     "an SQL dump": r"(--\s*+)*+(MySQL dump|MariaDB dump|phpMyAdmin SQL|PostgreSQL database dump)"
     r"|/\*M?!\d{5}|((--[^\n]*+|/\*[^*]*+\*/;?)\s*+)*+(?-i:CREATE TABLE|INSERT INTO|DROP TABLE) ",
+}
+MASTODON, AUTOMODERATOR = "Mastodon's list of domains", "AutoModerator's rules"
+_RULES = {
+    MASTODON: re.compile(r'\A"?(?:#domain\b|domain"?[,;\t]"?#?severity\b)', re.IGNORECASE),
+    AUTOMODERATOR: re.compile(
+        r"\A(?=---|#|[\w~+#-]++(?: ?\([^()\n]*+\))?:\s)"
+        r"(?s:.*?)^ *+action: *+[\"']?(?:remove|spam|filter|approve|report)\b",
+        re.MULTILINE,
+    ),
+    "a file of Tactful's rules": re.compile(r'\A\{\s*+"rules":\s*+\[\s*+\{\s*+"name"'),
 }
 
 
@@ -33,6 +44,15 @@ def check_text(start: str) -> None:
     for name, pattern in _TEXTS.items():
         if re.match(pattern, start[:4096].lstrip(), re.IGNORECASE | re.DOTALL):
             raise TactfulError(f"it is {name}; {_SAVE}")
+    rules = of_rules(start)
+    if rules:
+        raise TactfulError(f"it is {rules}, and has no comments; {LOAD_AS_RULES}")
+
+
+def of_rules(start: str) -> str | None:
+    """Return the kind of a file of rules, or None if the text does not look like one."""
+    start = start[:16384].lstrip()
+    return next((kind for kind, sign in _RULES.items() if sign.search(start)), None)
 
 
 def is_xml(start: str) -> bool:

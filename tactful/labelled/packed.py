@@ -1,4 +1,4 @@
-"""Parse a workbook, Parquet or XML. `unpacking` runs it in a child process."""
+"""Parse a workbook, Parquet, XML or nested JSON. `unpacking` runs it in a child process."""
 
 import itertools
 import json
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tactful import extras
 from tactful.errors import TactfulError, first_line
-from tactful.labelled import cells, encodings, workbooks, xml_exports
+from tactful.labelled import cells, encodings, nested, workbooks, xml_exports
 
 BASE_BYTES, TIMES_ITS_SIZE = 256 * 2**20, 50
 
@@ -36,6 +36,8 @@ def _rows(kind: str, path: Path, encoding: str) -> tuple[Iterable[Iterable[objec
         return workbooks.longest_sheet(path)
     if kind == "XML file":
         return xml_exports.rows(encodings.pieces(path, encoding)), []
+    if kind == "JSON file":
+        return nested.rows(path, encoding), []
     return _parquet(path), []
 
 

@@ -1,4 +1,4 @@
-"""Know the tables of WordPress, Disqus and Discourse by their columns.
+"""Know the tables of WordPress, Disqus, Discourse and Reddit by their columns.
 
 Their words mislead: WordPress's 1 is a good comment, and Discourse's "approved" a bad one.
 """
@@ -123,6 +123,15 @@ _SHAPES = (
         ok=("visible",),
         ids=("postid", "id"),
         fits=lambda cells: not {"topicid", "postnumber", "deletedat"}.isdisjoint(cells),
+    ),
+    _Shape(
+        "Reddit's moderation log",
+        ("targetbody", "action"),
+        lambda cells: words.plain(cells["action"]),
+        toxic=("removecomment", "spamcomment"),
+        ok=("approvecomment",),
+        ids=("targetfullname",),
+        authors=("targetauthor",),
     ),
 )
 

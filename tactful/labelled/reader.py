@@ -155,7 +155,9 @@ class LabelledFile:
                     self._skip(n, "a total")
                     continue
                 entry = scheme.read(row + [""] * (width - len(row)))
-                meant += bool(entry.value) and not (entry.expected and entry.toxic is None)
+                meant += bool(entry.value or entry.toxic is not None) and not (
+                    entry.expected and entry.toxic is None
+                )
                 if any(map(str.strip, row[width:])):
                     self._skip(n, "too many cells")
                 elif entry.toxic is None:
@@ -219,6 +221,12 @@ class LabelledFile:
         header = f"the header in row {scheme.top}" if scheme.top else "no header"
         form = f"read as {table.form}" if table.named else f"read as {table.form}, with {header}"
         return f"{form}: {scheme.platform}" if scheme.platform else form
+
+    @property
+    def chosen(self) -> dict[str, str | list[str]]:
+        """The columns of the text and of the label, and warnings such as which sheet was read."""
+        names = {"text": self._scheme.text_name[:40], "label": self._scheme.label_name[:100]}
+        return {**names, "warnings": self._table.warnings}
 
     @property
     def skips(self) -> str:

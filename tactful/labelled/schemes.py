@@ -1,21 +1,24 @@
 """Work out how to read a table: as a platform's, by its columns, or as texts alone."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from tactful.errors import TactfulError
 from tactful.labelled import columns, entries, platforms, words
+from tactful.labelled.cells import text as cell_text
 from tactful.labelled.columns import ColumnLayout
 from tactful.labelled.entries import FileEntry, Row, Scheme
 from tactful.labelled.tables import Table
 from tactful.labelled.words import Judge
 
 _AUTHOR_NAMES = ("author", "username", "authorid", "userid", "user", "commentauthor")
-_DATE_NAMES = ("createdat", "date", "created", "timestamp", "time")
+_DATE_NAMES = ("createdat", "date", "created", "timestamp", "time", "commentcreatetimestamp")
 # In a table of flags or reports, these may be said of the complaint or of the comment.
 _OF_A_COMPLAINT = re.compile(r"approved?|reject(ed)?|accept(ed)?|denied", re.IGNORECASE)
 _COMPLAINT = re.compile(r"(flag|report|complaint|reviewable)(status|state|type|id|result|outcome)")
+_GONE = ("[removed]", "[deleted]", "[ Removed by Reddit ]")
 
 Sample = dict[int, Row]
 
@@ -71,10 +74,15 @@ def labelled(table: Table, rows: Sample, asked: Asked) -> Scheme:
 
 def _judge(layout: ColumnLayout, column: int, cells: Row, asked: Asked) -> Judge:
     name = layout.header[column]
+    named = [*asked.toxic, *asked.ok]
+    if words.are_marks(cells) and len(named) == 1 and words.is_mark(named[0]):
+        return words.by_mark(toxic=bool(asked.toxic))
     if asked.names_labels:
         only_yes_or_no = all(words.truth(cell) is not None for cell in cells if cell.strip())
         return words.judge(asked.threshold, asked.toxic, asked.ok, only_yes_or_no)
     columns.check_direction(name, cells)
+    if words.are_marks(cells):
+        return words.by_mark(toxic=True)
     is_of_complaints = any(_COMPLAINT.search(columns.key(each)) for each in layout.header)
     if is_of_complaints and (cell := next(filter(_OF_A_COMPLAINT.fullmatch, cells), None)):
         raise TactfulError(
@@ -105,9 +113,20 @@ def _scheme(
     others = [i for i in range(len(layout.header)) if i not in (layout.text, layout.label)]
     author, date = (columns.by_name(layout.header, n, others) for n in (_AUTHOR_NAMES, _DATE_NAMES))
 
+    kind, bot = (columns.by_name(layout.header, [n], others) for n in ("type", "authorisbot"))
+    is_takeout = {"commentid", "channelid"} <= set(map(columns.key, layout.header))
+
     def read(row: Row) -> FileEntry:
+        text = row[layout.text].strip()
+        if text in _GONE:
+            return FileEntry("", "text removed", None, expected=True)
+        # A Discord export also has bots' messages, and notices such as "Pinned a message."
+        if bot is not None and kind is not None:
+            is_notice = row[kind] not in ("Default", "Reply")
+            if is_notice or words.truth(row[bot]):
+                return FileEntry(text, "not by a member", None, expected=True)
         return FileEntry(
-            row[layout.text].strip(),
+            _from_segments(text) if is_takeout else text,
             *label(row),
             author=None if author is None else entries.name(row[author]),
             created_at=None if date is None else entries.moment(row[date]),
@@ -115,3 +134,14 @@ def _scheme(
 
     text_name = layout.header[layout.text]
     return Scheme(layout.top, len(layout.header), text_name, label_name, read, certain=certain)
+
+
+def _from_segments(cell: str) -> str:
+    """Return a comment of YouTube's Takeout, which writes it as a row of JSON objects."""
+    try:
+        segments = json.loads(f"[{cell}]")
+        segments = segments[0].get("takeoutSegments", segments)
+        texts = [segment.get("text", "") for segment in segments]
+        return cell_text(" ".join(filter(None, map(str.strip, texts))))
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        return cell

@@ -12,11 +12,11 @@ from tempfile import TemporaryDirectory
 from typing import Literal
 
 from tactful.errors import TactfulError
-from tactful.labelled import cells, encodings, kinds, unpacking, workbooks
+from tactful.labelled import cells, encodings, kinds, nested, unpacking, workbooks
+from tactful.labelled.cells import MAX_COLUMNS
 from tactful.labelled.unpacking import Unpacked
 
 MAX_ROW = 4 * 2**20  # characters
-MAX_COLUMNS = 2000
 SAMPLE_ROWS = 500
 
 Row = list[str]
@@ -82,6 +82,10 @@ def _load(path: Path, given: str | None) -> Table:
         return Table(
             Unpacked(path, "XML file", encoding).rows, f"XML in {encoding}", True, warnings
         )
+    place = nested.place_of_rows(text)
+    if place:
+        form = f"JSON in {encoding}, with its rows under {place[:40]!r}"
+        return Table(Unpacked(path, "JSON file", encoding).rows, form, True, warnings)
     if re.match(r'\s*(\[\s*)?\{\s*"', text):
         return Table(_records(path, encoding), f"JSON in {encoding}", True, warnings)
     separator, quoted = _dialect(path, encoding)

@@ -10,6 +10,7 @@ _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _TRUTH = {"true": True, "t": True, "yes": True, "y": True}
 _TRUTH |= {"false": False, "f": False, "no": False, "n": False}
 _POLAR = {"positive": True, "pos": True, "negative": False, "neg": False}
+_MARKS = frozenset("x\u00d7\u2713\u2714\u2717\u2718\u2705\u274c")
 _TOXIC = frozenset(
     "toxic spam reject rejected remove removed delete deleted withhold withheld "  # noqa: SIM905
     "block blocked hidden flagged offensive offense off abuse abusive hate hateful bad "
@@ -48,6 +49,21 @@ def is_toxic(cell: str) -> bool | None:
     if negated and (negated[1] in _TOXIC or negated[1] in _OK):
         return negated[1] in _OK
     return None
+
+
+def is_mark(cell: str) -> bool:
+    return plain(cell).rstrip("\ufe0f") in _MARKS
+
+
+def are_marks(cells: Sequence[str]) -> bool:
+    """Return whether a column has only blanks and one kind of mark, such as "x"."""
+    filled = {plain(cell) for cell in cells if cell.strip()}
+    return len(filled) == 1 and all(map(is_mark, filled))
+
+
+def by_mark(toxic: bool) -> Judge:
+    """Return what reads a column of marks. A blank means the opposite of a mark."""
+    return lambda cell: toxic if is_mark(cell) else None if cell.strip() else not toxic
 
 
 def polar(cell: str) -> bool | None:

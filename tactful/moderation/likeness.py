@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tactful.cleaning import clean
+from tactful.cleaning import clean, links, parse
 
 SHORT = 15  # A text with fewer letters and digits means too many things to be a precedent.
 LOOSE = 32  # With fewer different four-letter runs, only the same text in disguise is a near-copy.
@@ -34,8 +34,9 @@ _UNCLEANED = re.compile(r"""(?:https?://|www\.|```)[^\s<>"]++|\b\w++\s?=\s?[^\s<
 class Likeness:
     """The hashes by which a text's copies and near-copies are found.
 
-    `toxic_key` hashes the cleaned text. `ok_key` also hashes its links and attributes, so that
-    nothing can be added to an approved text. `sketch` has one byte of each minimum hash, and is
+    `toxic_key` hashes the author's own words, and the addresses of attachments. `ok_key` hashes the
+    whole text with its links and attributes, so that nothing can be added to an approved one.
+    `sketch` has one byte of each minimum hash, and is
     empty if the text has too few letters.
     """
 
@@ -81,11 +82,29 @@ def _comparable(likeness: Likeness) -> bytes:
 
 def of(text: str) -> Likeness | None:
     """Return a text's likeness, or None if the text is too short to have one."""
-    cleaned = " ".join(clean(text).split())
+    comment = parse(text)
+    cleaned = _cleaned(comment.text)
     if _is_short(cleaned) or _is_short(text):  # The cleaning spells emoji out.
         return None
-    left_out = _UNCLEANED.findall(text.lower())
-    return Likeness(_key("toxic", cleaned), _key("ok", cleaned, *left_out), _sketch(cleaned))
+    ok_key = _key("ok", cleaned, *_UNCLEANED.findall(comment.text.lower()))
+    own = parse(comment.own_text)
+    attachments = [address.partition("?")[0] for address in own.of_kind("attachment")]
+    linked = own.of_kind("link")
+    is_plain = not attachments and not comment.quotations
+    if is_plain and not any(each.path for link in linked for each in links.find(link)):
+        return Likeness(_key("toxic", cleaned), ok_key, _sketch(cleaned))
+
+    said = [part for part in own.parts if part.kind != "attachment" and not part.is_caption]
+    prose = _cleaned(" ".join(part.text for part in said if part.kind != "link"))
+    if _is_short(prose):  # All the videos of one site would be near-copies of one another.
+        quoted = (_cleaned(quotation.text) for quotation in comment.quotations)
+        return Likeness(_key("toxic", prose, *attachments, *linked, *quoted), ok_key, b"")
+    words = _cleaned(" ".join(part.text for part in said) if attachments else own.text)
+    return Likeness(_key("toxic", words, *attachments), ok_key, _sketch(words))
+
+
+def _cleaned(text: str) -> str:
+    return " ".join(clean(text).split())
 
 
 def _is_short(text: str) -> bool:

@@ -4,8 +4,11 @@
 
 The model judges every comment, also one that an earlier step settles, because its risk and features
 are needed for review and learning. The first step, and the rule that copies of a text share one
-draw, depend on what other requests store meanwhile. So `store.comments.recording` applies those in
-the transaction that stores the decision.
+draw, depend on what other requests store meanwhile. So `store.transactions.recording` applies those
+in the transaction that stores the decision.
+
+Rules, precedents and the model judge the author's own words. Where those pass, and the comment
+would not with its quotations, it is held for review unless their sources are found.
 """
 
 import random
@@ -21,15 +24,15 @@ from tactful.bandit.controls import Controls, Ground, Override, Ruling, overrule
 from tactful.bandit.policy import Array, Choice, Policy, Snapshot
 from tactful.bandit.rewards import Rewards
 from tactful.bandit.scores import Category
-from tactful.cleaning import clean
-from tactful.moderation import likeness, precedent
+from tactful.cleaning import clean, parse
+from tactful.moderation import likeness, precedent, quoting
 from tactful.moderation.exploring import WATCHED_S, is_doubtful, limit_exploring
 from tactful.moderation.likeness import Likeness
 from tactful.moderation.precedent import Candidate, Index, Precedent
 from tactful.moderation.records import Comment, Decision, NewDecision
 from tactful.moderation.rules.applying import Rules
 from tactful.moderation.rules.definitions import Rule, When
-from tactful.moderation.rules.rulebook import Finding
+from tactful.moderation.rules.rulebook import NOTHING_LEFT, Finding
 
 # A community's controls apply only to /decide. Any other caller gets the model's best guess.
 _BEST_GUESS = Controls(exploring=False)
@@ -38,6 +41,17 @@ _BY_A_PERSON: dict[str, Ground] = {"import": "import", "suggestion": "suggestion
 _UNREAD = Rule.model_construct(
     name="Too much junk to read", when=When.model_construct(), then="review"
 )
+_QUOTES = Rule.model_construct(name=quoting.RULE, when=When.model_construct(), then="review")
+
+
+class Sources(Protocol):
+    """Where the pipeline looks for the source of a quotation."""
+
+    def parents(self, comment: Comment) -> Sequence[str]:
+        """Return the texts that a comment answers."""
+
+    def published(self, word: str) -> Sequence[str]:
+        """Return the newest published comments that have a word."""
 
 
 class CommunitySettings(Protocol):
@@ -65,6 +79,7 @@ class Assessment:
     scores: dict[Category, float] | None = None
     likeness: Likeness | None = None
     finding: Finding = Finding()  # noqa: RUF009
+    read_as: str | None = None  # what the model has read, if that is not the comment's text
     is_cut_short: bool = False  # The model has not read all of it.
     precedent: Precedent | None = None
     by_precedent: Override | None = None
@@ -83,20 +98,28 @@ class Pipeline:
     snapshot: Snapshot
     secret: str  # It seeds the draws.
     open_precedents: Callable[[Sequence[Likeness]], AbstractContextManager[Index]]
+    sources: Sources
     rules: Rules | None = None
     clock: Callable[[], float] = lambda: time.time()
 
     def decide(self, comments: Sequence[Comment], contexts: Sequence[Array]) -> list[NewDecision]:
         """Decide on comments, given what `policy.read` has made of their texts."""
-        choices = self._ask_the_model(comments, contexts)
-        assessed = [
-            self._assess(comment, context, choice)
-            for comment, context, choice in zip(comments, contexts, choices, strict=True)
+        own = [own_words(comment.text) for comment in comments]
+        unread = [words for words in own if words is not None]
+        read = iter(self.policy.read(unread) if unread else ())
+        own_contexts = [
+            context if words is None else next(read)
+            for words, context in zip(own, contexts, strict=True)
         ]
+        choices = self._ask_the_model(comments, own_contexts)
+        assessed = list(map(self._assess, comments, own, own_contexts, choices))
         decided = []
-        for assessment, context in zip(self._with_precedents(assessed), contexts, strict=True):
+        for place, assessment in enumerate(self._with_precedents(assessed)):
             # Rules count an author's earlier comments, also those in this batch.
-            new = self._decide(self._with_rules(assessment, context))
+            assessment = self._with_rules(assessment, own_contexts[place])
+            if own[place] is not None:
+                assessment = self._with_quotations(assessment, contexts[place])
+            new = self._decide(assessment)
             if self.rules and new.decision.meant == "publish":
                 self.rules.approvals.add(new.comment)
             decided.append(new)
@@ -110,12 +133,28 @@ class Pipeline:
         snapshot = self.snapshot.steered(controls.exploration, controls.risk_ceiling)
         return snapshot.act(contexts, rngs, self.community.rewards)
 
-    def _assess(self, comment: Comment, context: Array, choice: Choice) -> Assessment:
+    def _assess(
+        self, comment: Comment, read_as: str | None, context: Array, choice: Choice
+    ) -> Assessment:
         return Assessment(
             comment,
             choice,
             scores=scores.of(self.policy, context),
             likeness=likeness.of(comment.text),
+            read_as=read_as,
+            is_cut_short=features.is_cut_short(context),
+        )
+
+    def _read_again(
+        self, assessment: Assessment, read_as: str | None, context: Array
+    ) -> Assessment:
+        """Return an assessment with the model's judgement of another form of the comment."""
+        [choice] = self._ask_the_model([assessment.comment], [context])
+        return replace(
+            assessment,
+            choice=choice,
+            scores=scores.of(self.policy, context),
+            read_as=read_as,
             is_cut_short=features.is_cut_short(context),
         )
 
@@ -147,19 +186,51 @@ class Pipeline:
         if self.rules is None:
             return assessment
         comment = assessment.comment
+        if assessment.read_as is not None:
+            comment = replace(comment, text=assessment.read_as)
         finding = self.rules.apply(comment, self.policy, context)
         if finding.read_as:
             [context] = self.policy.read([finding.read_as])
-            [choice] = self._ask_the_model([comment], [context])
-            assessment = replace(
-                assessment,
-                choice=choice,
-                scores=scores.of(self.policy, context),
-                is_cut_short=features.is_cut_short(context),
-            )
+            assessment = self._read_again(assessment, finding.read_as, context)
         if finding.rule:
             assessment = replace(assessment, precedent=None, by_precedent=None)
         return replace(assessment, finding=finding)
+
+    def _with_quotations(self, own: Assessment, context: Array) -> Assessment:
+        """Hold a comment that only a quotation of unknown source makes bad.
+
+        `own` is the assessment of its own words, and `context` is that of its whole text.
+        """
+        comment = own.comment
+        if own.override or (own.choice.action == "withhold" and self._is_over_threshold(own)):
+            return own
+        whole = self._with_rules(self._read_again(own, None, context), context)
+        if not self._is_bad(whole):
+            # A label on nothing but a quotation is about the quoted words.
+            return own if parse(comment.text).own_text else whole
+        parents = self.sources.parents(comment)
+        doubtful = quoting.without_true_quotations(comment, parents, self.sources.published)
+        if doubtful in ("", parse(comment.text).own_text):
+            return own
+        if doubtful != comment.text:
+            [context] = self.policy.read([doubtful])
+            whole = self._with_rules(self._read_again(own, doubtful, context), context)
+            if not self._is_bad(whole):
+                return own
+        if comment.origin == "score":  # The site goes by the scores, and holds nothing.
+            return whole
+        is_urgent = scores.is_urgent(whole.scores) or whole.finding.urgent
+        rule = _QUOTES.model_copy(update={"urgent": is_urgent})
+        return replace(own, finding=replace(own.finding, rule=rule))
+
+    def _is_over_threshold(self, assessment: Assessment) -> bool:
+        return self.community.rewards.best_guess(assessment.choice.risk) == "withhold"
+
+    def _is_bad(self, assessment: Assessment) -> bool:
+        if assessment.override:
+            return assessment.override.action == "withhold"
+        is_urgent = scores.is_urgent(assessment.scores)
+        return self._is_over_threshold(assessment) or is_urgent or assessment.is_cut_short
 
     def _decide(self, assessment: Assessment) -> NewDecision:
         choice = assessment.choice
@@ -181,6 +252,12 @@ class Pipeline:
             return _BEST_GUESS
         is_watched = self.clock() <= self.community.watched_at + WATCHED_S
         return limit_exploring(self.community.controls, assessment.scores, is_watched)
+
+
+def own_words(text: str) -> str | None:
+    """Return what the model reads of a comment that has quotations, and None for any other."""
+    comment = parse(text)
+    return (comment.own_text or NOTHING_LEFT) if comment.quotations else None
 
 
 def record(
@@ -231,5 +308,5 @@ def record(
         audit_share=controls.audit_share if is_audit else None,
         by_examples=bool(rule and rule.when.like),
         ignored_by=finding.ignoring[0].name if finding.ignoring else None,
-        read_as=finding.read_as,
+        read_as=assessment.read_as,
     )

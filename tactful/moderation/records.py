@@ -28,7 +28,7 @@ class Comment:
     origin: Origin = "decide"
     author_role: Role = "member"
     author_since: float | None = None
-    # The context is for the people who review. Neither the rules nor the model read it.
+    # The context is for the people who review, and shows which quotations are true.
     parent_id: str | None = None
     parent_text: str | None = None
     thread: str | None = None
@@ -121,7 +121,7 @@ class NewDecision:
     audit_share: float | None  # If it was drawn for audit, this was the chance of that.
     by_examples: bool = False  # The rule that decided is one from examples.
     ignored_by: str | None = None  # This is the first rule that left words out.
-    read_as: str | None = None  # The model read this, which is the text without them.
+    read_as: str | None = None  # The model read this: the text without those words or quotations.
     draw_key: int | None = None  # It names the text, if a draw could have published it.
 
     @property

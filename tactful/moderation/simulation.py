@@ -20,7 +20,7 @@ from tactful.bandit.policy import Array, Outcome, Policy, Term
 from tactful.bandit.rewards import Rewards
 from tactful.bandit.stand_ins import Label, Recent, Source, linear_head
 from tactful.cleaning import remembering
-from tactful.moderation import precedent
+from tactful.moderation import precedent, quoting
 from tactful.moderation.exploring import DrawnTexts
 from tactful.moderation.pipeline import Pipeline
 from tactful.moderation.precedent import PER_KEY, Precedent
@@ -73,12 +73,21 @@ class Simulation:
             self.snapshot,
             self._secret,
             open_precedents=lambda _: nullcontext(self._precedents.under),
+            sources=self,
             clock=lambda: self._now,
         )
         comments = [Comment(text, self.community.name) for text in texts]
         decided = list(map(self._drawn.limit, pipeline.decide(comments, contexts)))
         self._decided += decided
         return [new.decision for new in decided]
+
+    def parents(self, comment: Comment) -> list[str]:
+        return []
+
+    def published(self, word: str) -> list[str]:
+        recent = reversed(self._decided[-quoting.RECENT :])
+        texts = (new.comment.text for new in recent if new.decision.meant == "publish")
+        return list(itertools.islice((text for text in texts if word in text), quoting.CANDIDATES))
 
     def queue(self, count: int) -> list[int]:
         """Return the first comments of the review queue."""

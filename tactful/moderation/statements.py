@@ -1,6 +1,7 @@
 """Say why a comment was published or withheld: in figures, and for its author."""
 
 from tactful.bandit.scores import Category
+from tactful.moderation import quoting
 from tactful.moderation.state import StoredDecision
 
 _FIGURES = "With a risk of {risk:.0%} and a threshold of {threshold:.0%}, "
@@ -78,7 +79,7 @@ def is_hidden(decision: StoredDecision) -> bool:
 
 def cited_rule(decision: StoredDecision) -> str | None:
     """Return the rule that decided, unless a person overturned it, or else the community's own."""
-    if decision.ruled_by and decision.judged == decision.meant:
+    if decision.ruled_by not in (None, quoting.RULE) and decision.judged == decision.meant:
         return decision.ruled_by
     return decision.rule
 
@@ -94,9 +95,15 @@ def _withheld(decision: StoredDecision) -> str:
     if decision.is_held_edit:
         return "Your edit is not shown yet, because the comment had been stopped before."
     if decision.settled_by == "moderator":
-        if decision.meant == "publish":  # The model saw nothing to name, and the person may have.
+        # Where the model saw nothing to name, the person may have.
+        if decision.meant == "publish" or decision.ruled_by == quoting.RULE:
             looks_like = LOOKS_LIKE[decision.named_category]
         return f"Your comment is not shown, because a person found it to be {looks_like}."
+    if decision.ruled_by == quoting.RULE:
+        return (
+            "Your comment is not shown yet, because a person has to look at the words that it "
+            "quotes. Nothing was found wrong with your own words. This was decided automatically."
+        )
     because = {
         "model": f"it looks like {looks_like}",
         "rule": f"it comes under the community's rule \u201c{decision.ruled_by}\u201d",

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tactful.bandit.policy import Array
 from tactful.cleaning import Lexicon, Reader, Speller, clean
+from tactful.cleaning.parts_reader import PartsReader
 from tactful.cleaning.slang import SlangReader
 from tactful.encoder import features
 from tactful.encoder.adapter import Adapter
@@ -85,6 +86,21 @@ GENERATIONS = [
             ("laplace", "multilingual"): "eb6b807d9f25894bb1256a5ef1597890",
             ("igw", "english"): "f1b1b5e594c2fff89f7d227f58a26c85",
             ("igw", "multilingual"): "95a999892b164a513ff79912bf0fe327",
+        },
+    ),
+    Generation(
+        name="0.3.0",
+        folder=SHIPPED,
+        prior_format=2,
+        reader=lambda lexicon: PartsReader(lexicon, clean),
+        features=features.context,
+        text_versions=(5, 1),
+        feature_version=3,
+        fingerprints={
+            ("laplace", "english"): "5399d657632a50623d13073bc06003de",
+            ("laplace", "multilingual"): "f68d410b9da1438c3ee8c0b0afe168c7",
+            ("igw", "english"): "d1248a8e2ec095c5f91f60271db474ff",
+            ("igw", "multilingual"): "c1d7236b17158c5a0df6f0c6b1523c1b",
         },
     ),
 ]

@@ -1,6 +1,7 @@
 """These tests apply rules to texts, with no service and no model."""
 
 import functools
+import json
 
 import pytest
 from hypothesis import given
@@ -8,11 +9,12 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from tactful.moderation.records import Comment
-from tactful.moderation.rules import links
+from tactful.moderation.rules import domains, patterns
 from tactful.moderation.rules.definitions import MAX_ITEMS, RuleList
 from tactful.moderation.rules.rulebook import Rulebook
 from tactful.moderation.rules.starters import STARTERS
 from tactful.moderation.rules.words import lexicon_of
+from tests.support import DATA, needs_data
 
 
 @functools.cache
@@ -133,11 +135,17 @@ def test_links_are_found_in_every_markup(text):
 def test_a_domain_covers_only_itself_and_its_subdomains():
     others = ["notevil.com", "evil.com.good.org", "https://good.org/evil.com", "evil.community"]
     others += ["https://evil.com@good.org", "bob@evil.com", "evil.com@mail.org"]
-    assert [text for text in others if matches(text, domains=["https://www.evil.com/x"])] == []
+    assert [text for text in others if matches(text, domains=["https://www.evil.com/"])] == []
     assert matches("http://xn--bcher-kva.de", domains=["bücher.de"])
     assert matches("http://BÜCHER.de", domains=["xn--bcher-kva.de"])
     text = "https://a.shop.co.uk/x, me.blogspot.com, http://10.1.2.3/x and main.py"
-    assert links.registered(text) == ["shop.co.uk", "me.blogspot.com", "10.1.2.3"]
+    assert domains.to_ban(text) == [
+        "a.shop.co.uk/x",
+        "shop.co.uk",
+        "me.blogspot.com",
+        "10.1.2.3/x",
+        "10.1.2.3",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -189,7 +197,7 @@ def test_what_a_text_has(kind, hits, misses):
         ({"when": {"words": ["*"]}}, "nothing to look for"),
         ({"when": {"words": ["\u200b"]}}, "nothing to look for"),
         ({"when": {"words": []}}, "at least 1 item"),
-        ({"when": {"words": ["a"] * (MAX_ITEMS + 1)}}, "limit is 50,000"),
+        ({"when": {"words": ["a"] * (MAX_ITEMS + 1)}}, "limit is 100,000"),
         ({"when": {"words": ["a*b"] * 1001}}, "limit is 1,000"),
         ({"when": {"domains": ["not a domain"]}}, "is not a domain"),
         ({"when": {"scores_over": {"spam": 80}}}, "less than or equal to 1"),
@@ -227,3 +235,94 @@ def test_no_text_breaks_a_rule(text):
         {"when": {"words": ["zorblax"]}},
     )
     assert finding(book, f"zorblax . {text}").rule
+
+
+@needs_data
+def test_the_shared_cases_are_all_right():
+    lines = (DATA / "checks/rule_cases.jsonl").read_text().splitlines()
+    cases = list(map(json.loads, filter(None, lines)))
+    assert len(cases) >= 88
+    assert [c for c in cases if matches(c["text"], **c["when"]) != c["should_match"]] == []
+
+
+@pytest.mark.parametrize(
+    ("word", "hit", "miss"),
+    [
+        ("--and", "run it with --AND now", "this -- and that"),
+        ("how-to", "a how-to guide", "how to do it"),
+        ("[dot]", "spam [dot] com", "The end."),
+        ("&amp;", "this &amp; that", "this & that"),
+        ("th\u0435", "th\u0435 best", "the best"),
+        ("f***", "oh f*** it", "thanks for that"),
+        ("s**t", "S**T happens", "start here"),
+        ("*.ru", "see mail.ru today", "the ru language"),
+        ("c++", "I like C++.", "abc++"),
+        ("zorblax", "\u202exalbroz", "xalbroz"),
+    ],
+)
+def test_an_entry_covers_what_was_written_and_no_more(word, hit, miss):
+    assert (matches(hit, words=[word]), matches(miss, words=[word])) == (True, False)
+    assert book_of({"when": {"words": [word, "other"]}}).entries("0", hit) == [word]
+
+
+def test_an_entry_with_signs_can_be_ignored():
+    book = book_of({"when": {"words": ["f***", "damn"]}, "then": "ignore"})
+    assert finding(book, "Damn, f*** this\nfor good").read_as == ", this\nfor good"
+
+
+@pytest.mark.parametrize(
+    ("entry", "hit", "miss"),
+    [
+        ("https://www.youtube.com/@Spam", "m.youtube.com/@spam/videos", "youtube.com/@spammer"),
+        (
+            "youtube.com/watch?v=A1&si=x",
+            "https://youtube.com/watch?t=4&v=A1",
+            "youtube.com/watch?v=B",
+        ),
+        ("discord.gg/raid", "\u770bdiscord.gg/raid\u4e86\u89e3", "discord.gg/moss/raid"),
+        ("https://bad.example/", "(see https://bad.example:8443.)", "https://notbad.example/"),
+    ],
+)
+def test_an_address_covers_only_its_part_of_a_site(entry, hit, miss):
+    assert (matches(hit, domains=[entry]), matches(miss, domains=[entry])) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "hit", "miss"),
+    [
+        ("masked_link", "[bank.com](https://evil.com)", "[bank.com](https://www.bank.com/a)"),
+        (
+            "masked_link",
+            '<a href="//evil.com">https://bank.com</a>',
+            '<a href="//a.com">main.py</a>',
+        ),
+        ("masked_link", "[url=http://evil.com]www.bank.com[/url]", "[url]http://bank.com[/url]"),
+        ("image", "![a](upload://b7.png)", "[log|attachment](upload://b7.txt)"),
+        ("image", "[img]https://a.com/1[/img]", '<img class="emoji" src="/smile.png" alt=":)">'),
+        ("link", "pills at viewzoom.online", "It rained.Shop early, said window.click(x)"),
+    ],
+)
+def test_kinds_of_links_are_told_apart(kind, hit, miss):
+    assert (matches(hit, has=[kind]), matches(miss, has=[kind])) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "hit", "miss"),
+    [
+        (r"(?i)\bдурак\b.*\bты\b", "Дурак ты", "дураки ты"),
+        (r"^\w+$", "спасибо", "спасибо!"),
+        (r"\bcasino\b", "最好的casino网站", "écasino"),
+        (r"\b\Qc++\E {x}\B", "é c++ {x}", "éc++ {x}"),
+        (r"\bidiot\b", "you \u202etoidi", "éidiot"),
+    ],
+)
+def test_patterns_know_the_words_of_any_script(pattern, hit, miss):
+    assert (matches(hit, pattern=pattern), matches(miss, pattern=pattern)) == (True, False)
+
+
+def test_patterns_are_refused_at_the_first_that_passes_the_limit(monkeypatch):
+    compiled, real = [], patterns.compiled
+    monkeypatch.setattr(patterns, "compiled", lambda each: compiled.append(each) or real(each))
+    with pytest.raises(ValidationError, match="pass the limit"):
+        book_of({"when": {"pattern": [rf"\pL{{5}}{n}" for n in range(2000)]}})
+    assert len(compiled) < 10

@@ -261,12 +261,12 @@ def test_long_lists_are_taken_up_to_the_limit(serve):
         lists = ([f"w{r}x{n}" for n in range(size)] for r in range(200))
         return [FRUIT | {"name": f"List {r}", "when": {"words": w}} for r, w in enumerate(lists)]
 
-    put(http, *rules(250))
-    assert ruled(http, "What about W199x249?") == "List 199"
-    for size in (251, 600):
+    put(http, *rules(500))
+    assert ruled(http, "What about W199x499?") == "List 199"
+    for size in (501, 1200):
         refused = http.put("/rules", json={"rules": rules(size)})
         assert refused.status_code == 422
-        assert "50,000" in refused.json()["detail"]
+        assert "100,000" in refused.json()["detail"]
     bad = http.put("/rules", json={"rules": [FRUIT | {"when": {"pattern": "a{2}{3}(b"}}]})
     assert bad.json()["detail"].startswith("rules.0.when.pattern")
 

@@ -5,8 +5,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.browser import MARKUP, PHONE, shoot
-from tests.support import KIND, decide, judge, new_key, ok, post
+from tests.service.browser import MARKUP, PHONE, assert_accessible, shoot
+from tests.support import KIND, decide, judge, new_key, ok, post, put_rules
 
 FRUIT = {"name": "No fruit", "when": {"words": ["pineapple"]}, "then": "withhold"}
 
@@ -40,8 +40,9 @@ def test_rules_are_tried_added_ordered_and_switched_off(site, visit, device):
     expect(page.locator("#trial li").first).to_have_text(f"approved Pineapple is good {MARKUP}")
     shoot(page, f"{size}-rules-editor")
     assert stored(site) == []
+    page.get_by_role("button", name="Save", exact=True).dblclick()
     with page.expect_navigation():
-        page.get_by_role("button", name="Save", exact=True).dblclick()
+        page.get_by_role("button", name="Save them all").dblclick()
     words = ["pineapple", "mango", "passion fruit"]
     assert stored(site) == [{"name": MARKUP, "when": {"words": words}, "then": "review"}]
 
@@ -95,8 +96,8 @@ def test_rules_go_to_a_file_and_back_and_to_an_earlier_version(site, visit, tmp_
     saved = download.value.path().read_text()
     assert json.loads(saved) == {"rules": [FRUIT]}
     press(page, "Delete")
-    (tmp_path / "words.txt").write_text("pineapple\nmango\n")
-    page.get_by_label("Load from a file").set_input_files(tmp_path / "words.txt")
+    (tmp_path / "other.json").write_text('{"pineapple": "mango"}')
+    page.get_by_label("Load from a file").set_input_files(tmp_path / "other.json")
     expect(page.get_by_role("status")).to_contain_text("not a file of rules")
     (tmp_path / "rules.json").write_text(saved, "utf-8-sig")
     with page.expect_navigation():
@@ -131,3 +132,47 @@ def test_a_comment_shows_its_context_and_leads_to_bans_and_a_rule(site, visit):
     page.get_by_label("Name").fill("No selling")
     press(page, "Save")
     assert stored(site)[-1]["when"] == {"like": [text.replace("\n", " ")]}
+
+
+@pytest.mark.parametrize("device", [{}, PHONE], ids=["desktop", "phone"])
+def test_a_pasted_list_is_shown_and_its_broad_entries_can_be_left_out(site, visit, device):
+    judge(site, post(site, f"A ripe quince {MARKUP}"), "ok")
+    page = visit("rules", **device)
+    page.get_by_role("button", name="Add a rule").click()
+    page.get_by_label("Name").fill("List")
+    page.get_by_label("Words or phrases").fill('1. "zorblax"\n2. the | quince\n3. --and\n4. *')
+    understood = page.locator("[data-understood=words]")
+    expect(understood.locator("li")).to_have_text(["zorblax", "the", "quince", "--and"])
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.locator("#check")).to_contain_text("2 of the 4 new entries would hit good comments")
+    expect(page.locator("#check")).to_contain_text("'*' has nothing to look for")
+    assert stored(site) == [] and page.locator("main img, main script").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert_accessible(page)
+    shoot(page, f"{'phone' if device else 'desktop'}-rules-check")
+    page.get_by_label("quince hits 1 approved comment").uncheck()
+    with page.expect_navigation():
+        page.get_by_role("button", name="Save without the ticked ones").dblclick()
+    assert stored(site)[0]["when"] == {"words": ["zorblax", "quince", "--and"]}
+
+    made = post(site, "> Is it a zorblax?\n\nNo, a QUINCE. See https://youtube.com/@pears")
+    page = visit(f"decision?id={made['decision_id']}", **device)
+    expect(page.locator(".why")).to_have_text("It comes under the rule “List”. It matches quince.")
+    expect(page.locator(".quoted")).to_have_text("> Is it a zorblax?")
+    bans = page.locator(".bans button")
+    expect(bans).to_contain_text(["Ban youtube.com/@pears", "Ban youtube.com"])
+    shoot(page, f"{'phone' if device else 'desktop'}-quotation")
+
+
+def test_another_tools_file_is_added_once_and_says_what_was_left_out(site, visit, tmp_path):
+    put_rules(site, FRUIT)
+    file = tmp_path / "automod.yaml"
+    file.write_text("---\nbody: [zorblax]\naction: remove\n---\nreports: 2\naction: filter\n")
+    page = visit("rules")
+    page.get_by_label("Load from a file").set_input_files(file)
+    expect(page.locator("#check")).to_contain_text("All of rule 2: Tactful has no condition like")
+    shoot(page, "desktop-rules-file")
+    press(page, "Go on, and save")
+    assert [rule["name"] for rule in stored(site)] == ["No fruit", "AutoModerator's rule 1"]
+    page.get_by_label("Load from a file").set_input_files(file)
+    expect(page.get_by_role("status")).to_contain_text("here already")

@@ -18,7 +18,7 @@ from tactful.bandit.controls import Ruling
 from tactful.bandit.policy import Policy, other_generations
 from tactful.bandit.rewards import Action
 from tactful.bus.connect import open_bus
-from tactful.cleaning import remembering
+from tactful.cleaning import parse, remembering
 from tactful.errors import TactfulError
 from tactful.labelled import LabelledFile
 from tactful.labelled.entries import FileEntry
@@ -197,11 +197,12 @@ class _Importer:
 @remembering()
 def _decided(model: Model, rows: Sequence[_Row]) -> list[NewDecision]:
     """Make a decision for each comment, with the model's risk and the action of its label."""
-    contexts = model.policy.read([row.entry.text for row in rows])
+    texts = [parse(row.entry.text).own_text or row.entry.text for row in rows]
+    contexts = model.policy.read(texts)
     rngs = np.random.default_rng(0).spawn(len(rows))
     decided = []
     choices = model.snapshot.act(contexts, rngs, model.community.rewards)
-    for row, choice, context in zip(rows, choices, contexts, strict=True):
+    for row, text, choice, context in zip(rows, texts, choices, contexts, strict=True):
         action: Action = "withhold" if row.entry.toxic else "publish"
         as_labelled = replace(choice, action=action, propensity=None, explored=False)
         ruling = Ruling(as_labelled, action, "risk")
@@ -210,6 +211,7 @@ def _decided(model: Model, rows: Sequence[_Row]) -> list[NewDecision]:
             choice,
             scores=scores.of(model.policy, context),
             likeness=likeness.of(row.entry.text),
+            read_as=None if text == row.entry.text else text,
         )
         new = pipeline.record(assessment, ruling, model.community, model.policy)
         if (written := row.entry.created_at) and written < new.created_at:

@@ -65,7 +65,7 @@ def _preview(settings: Settings, path: Path, options: dict[str, Any]) -> None:
     finally:  # The values help to answer a question that the reading ends with.
         values = [asdict(value) for value in reading.values.values()]
         found = {"form": reading.form, "values": values, "skips": reading.skips, "doubt": doubt}
-        _say(preview=found | importing.counts_of(reading))
+        _say(preview=found | {"chosen": reading.chosen} | importing.counts_of(reading))
 
 
 def _report(

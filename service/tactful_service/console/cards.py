@@ -8,6 +8,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from tactful.bandit.scores import category
+from tactful.cleaning import parse
+from tactful.moderation import quoting
 from tactful.moderation.state import StoredDecision
 from tactful.moderation.statements import LOOKS_LIKE
 from tactful.store.queries import decisions
@@ -18,7 +20,7 @@ from tactful.store.views.groups import AuthorRecord
 from tactful_service.replica import Replica
 from tactful_service.schemas.records import Record
 
-REASONS = 5
+REASONS, ENTRIES = 5, 5
 WORDINGS = 20  # A card shows this many different texts of held copies.
 COPIES_SCAN = 2000  # A card looks for near-copies among this many of the newest comments.
 _BREAK = r"[\n\r\v\f\x85\u2028\u2029]"
@@ -33,6 +35,7 @@ class Piece(NamedTuple):
     text: str
     marked: bool = False
     gap: str = ""  # If the text is a long blank, this is shown in its place.
+    quoted: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Card:
     reasons: Sequence[str] = ()
     appeal: Appeal | None = None
     has_copies: bool = False
+    entries: Sequence[str] = ()  # those of the deciding rule's lists that it matches
     is_precedent_gone: bool = False  # The label that decided it no longer stands.
     held_with: Sequence[Sequence[Record]] = ()  # the copies that its verdict covers, by their text
 
@@ -84,13 +88,17 @@ def whole(replica: Replica, community: str, found: Sequence[StoredDecision]) -> 
         records = {name: groups.record_of(connection, community, name) for name in authors}
         for each in found:
             parent = decisions.parent_of(connection, each)
-            marks = book.marks(each.ruled_by, each.text) if book and each.ruled_by else []
+            marks, entries = [], []
+            if book and each.ruled_by:
+                marks = book.marks(each.ruled_by, each.text)
+                entries = book.entries(each.ruled_by, parse(each.text).own_text)[:ENTRIES]
             card = replace(
                 _card(each, marks),
                 parent=Record.of(parent) if parent else None,
                 author=records.get(each.author or ""),
                 reasons=reports.reasons(connection, each.id, REASONS) if each.reports else (),
                 appeal=appealed.get(each.id),
+                entries=entries,
                 has_copies=bool(copies.get(each.id)),
                 is_precedent_gone=_is_gone(each, precedents.get(each.precedent or "")),
             )
@@ -131,7 +139,7 @@ def _card(decision: StoredDecision, marks: Sequence[tuple[int, int]]) -> Card:
         withheld=decision.judged == "withhold",
         is_reviewed=decision.is_labelled and decision.meant is not None,
         why=_why(decision),
-        pieces=list(_pieces(decision.text, marks)),
+        pieces=list(_with_quotations(decision.text, marks)),
         by_model=decision.decided_by == "model" and not decision.reason and is_suspect,
     )
 
@@ -154,6 +162,11 @@ def _why(decision: StoredDecision) -> str:
         return "The site decided on it, and sent its label."
     if decision.ground == "edit" or decision.recalled:
         return "It is an edit of a comment that had been stopped."
+    if decision.ruled_by == quoting.RULE:
+        return (
+            "Its author's own words look fine, but what it quotes does not. The source was not "
+            "found, so the quotation may be forged."
+        )
     if decision.ruled_by:
         return f"It comes under the rule \u201c{decision.ruled_by}\u201d."
     if decision.precedent:
@@ -169,6 +182,21 @@ def _why(decision: StoredDecision) -> str:
     if decision.rewards.best_guess(decision.risk) == "withhold":
         return f"{looks_like}, but Tactful is not sure, and let it through in order to learn."
     return "Nothing in it looks bad enough to withhold."
+
+
+def _with_quotations(text: str, marks: Sequence[tuple[int, int]]) -> Iterator[Piece]:
+    """Yield a text's pieces. Each quotation is one, and has no marks."""
+    start = 0
+    for quotation in parse(text).quotations[:_MAX_GAPS]:
+        yield from _pieces(text[start : quotation.start], _within(marks, start, quotation.start))
+        quoted = _with_gaps(text[quotation.start : quotation.end], False)
+        yield from (piece._replace(quoted=True) for piece in quoted)
+        start = quotation.end
+    yield from _pieces(text[start:], _within(marks, start, len(text)))
+
+
+def _within(marks: Sequence[tuple[int, int]], start: int, stop: int) -> list[tuple[int, int]]:
+    return [(begin - start, end - start) for begin, end in marks if start <= begin and end <= stop]
 
 
 def _pieces(text: str, marks: Sequence[tuple[int, int]]) -> Iterator[Piece]:

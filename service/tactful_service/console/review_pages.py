@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import Query, Response
 
-from tactful.moderation.rules import links
+from tactful.moderation.rules import domains
 from tactful.store.queries import decisions
 from tactful.store.transactions import appeals, leases
 from tactful.store.views import groups
@@ -19,7 +19,7 @@ from tactful_service.routes.common import Asked
 from tactful_service.schemas.records import CaseOut, Statement
 from tactful_service.schemas.site import Name
 
-DOMAINS_SHOWN, COPIES_SHOWN = 5, 50
+DOMAINS_SHOWN, COPIES_SHOWN = 6, 50
 
 pages = router()
 Ids = Annotated[list[Name] | None, Query(max_length=200)]
@@ -69,7 +69,7 @@ def decision(frame: Frame, id: Annotated[Name, Query()]) -> Response:
     current = replica.read(decisions.current, shown)
     frame.community = shown.community
     bans = [("author", shown.author)] if shown.author else []
-    bans += [("domain", domain) for domain in links.registered(shown.text)[:DOMAINS_SHOWN]]
+    bans += [("domain", domain) for domain in domains.to_ban(shown.text)[:DOMAINS_SHOWN]]
     colleagues = replica.keyring.moderator(frame.caller).colleagues
     is_own = id in replica.read(appeals.open_against, frame.caller.key.id)
     return frame.render(

@@ -10,7 +10,13 @@ ACTIONS = {
     "publish": "Publish",
     "ignore": "Ignore the words",
 }
-HAS = {"link": "a link", "phone": "a phone number", "email": "an email address"}
+HAS = {
+    "link": "a link",
+    "masked_link": "a link that shows one address and goes to another",
+    "image": "an image",
+    "phone": "a phone number",
+    "email": "an email address",
+}
 _SHOWN = 5
 
 

@@ -16,6 +16,7 @@ from tactful.store.db.database import BrokenReference, Database
 from tactful.store.queries import communities, precedents
 from tactful.store.snapshots import Model
 from tactful.store.transactions import recording
+from tactful.store.views.quoted import StoredSources
 from tactful_service.deciding.contexts import Contexts, Key
 from tactful_service.deciding.languages import Languages
 from tactful_service.deciding.model_cache import ModelCache
@@ -95,7 +96,10 @@ class Decider:
             self._languages.observe(name, [clean(comment.text) for comment in real])
             index = functools.partial(self._open_precedents, name)
             rules = self._rulebooks.for_batch(name, comments[name])
-            pipeline = Pipeline(model.community, policy, model.snapshot, self._secret, index, rules)
+            sources = StoredSources(self._database, name)
+            pipeline = Pipeline(
+                model.community, policy, model.snapshot, self._secret, index, sources, rules
+            )
             read = [next(contexts) for _ in comments[name]]
             decided[name] = iter(pipeline.decide(comments[name], read))
         return decided

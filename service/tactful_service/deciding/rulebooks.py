@@ -18,8 +18,7 @@ from tactful.store.queries import authors
 from tactful.store.transactions import rules
 from tactful_service.deciding.rule_examples import ExampleLearner, RuleEvidence
 
-# A community costs 1 in the cache, or 100 if it has rules, plus 1 for every 20 of their words.
-CAPACITY = 15_000
+CAPACITY = 200_000  # kB, by the estimate of `_Entry.cost`
 
 
 @dataclass
@@ -33,7 +32,13 @@ class _Entry:
     def cost(self) -> int:
         if self.book is None:
             return 1
-        return 100 + sum(len(rule.when.words or ()) for rule in self.book.rules) // 20
+        return 10 + sum(map(_kilobytes, self.book.rules))
+
+
+def _kilobytes(rule: Rule) -> int:
+    when = rule.when
+    listed = sum(len(items or ()) for items in (when.words, when.domains, when.authors))
+    return 2 + listed // 2 + 10 * len(when.patterns) + 200 * bool(when.like)
 
 
 class Rulebooks:

@@ -1,13 +1,20 @@
 """Routes that read, try and change a community's rules."""
 
+import base64
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import Body, Depends, Query
+from fastapi.exceptions import RequestValidationError
+from pydantic import SkipValidation, ValidationError
 
+from tactful.errors import Invalid
+from tactful.moderation.rules import files, lists
+from tactful.moderation.rules.automoderator import ReadRules
 from tactful.moderation.rules.definitions import MAX_ITEMS
+from tactful.moderation.rules.lists import ReadList
 from tactful.store.transactions import rules as stored
 from tactful_service.http.bodies import JsonRoute
-from tactful_service.operations import rule_trials
+from tactful_service.operations import rule_checks, rule_trials
 from tactful_service.operations import rules as operations
 from tactful_service.routes.common import (
     MODERATE,
@@ -21,7 +28,10 @@ from tactful_service.schemas.rules import (
     BanIn,
     Change,
     HitsOut,
+    ListIn,
     RuleChanges,
+    RulesCheck,
+    RulesFileIn,
     RulesIn,
     RulesOut,
     RulesTrial,
@@ -37,6 +47,19 @@ api = router("rules", route_class=_RulesRoute)
 READ, CHANGE = needs("moderate", "rules"), needs("rules")
 
 
+def _validated(body: Annotated[SkipValidation[RulesIn], Body()]) -> RulesIn:
+    """Validate rules in a thread. FastAPI would do it on the event loop, and it takes seconds."""
+    try:
+        return RulesIn.model_validate(body)
+    except ValidationError as error:
+        causes = error.errors(include_url=False)
+        located = [{**cause, "loc": ("body", *cause["loc"])} for cause in causes]
+        raise RequestValidationError(located) from None
+
+
+Rules = Annotated[RulesIn, Depends(_validated)]
+
+
 @api.get("/rules", dependencies=READ)
 def rules(
     replica: ThisReplica,
@@ -49,7 +72,7 @@ def rules(
 
 @api.put("/rules", dependencies=CHANGE)
 def set_rules(
-    body: RulesIn, replica: ThisReplica, community: Community, caller: ThisCaller
+    body: Rules, replica: ThisReplica, community: Community, caller: ThisCaller
 ) -> RulesOut:
     """Replace a community's rules. The first that matches and decides wins."""
     return RulesOut.of(operations.save(replica, community, body, caller, body.replaces))
@@ -57,13 +80,35 @@ def set_rules(
 
 @api.post("/rules/try", dependencies=MODERATE)
 def trial(
-    body: RulesIn,
+    body: Rules,
     replica: ThisReplica,
     community: Community,
     limit: Annotated[int, Query(ge=1, le=100_000, description="Of stored comments.")] = 10_000,
 ) -> RulesTrial:
     """Show what these rules would have caught among the stored comments. Nothing is stored."""
     return rule_trials.run(replica, community, body.rules, limit)
+
+
+@api.post("/rules/check", dependencies=MODERATE)
+def check(body: Rules, replica: ThisReplica, community: Community) -> RulesCheck:
+    """Show which new words, patterns and domains would hit good comments. Nothing is stored."""
+    return rule_checks.run(replica, community, body.rules)
+
+
+@api.post("/rules/read-list", dependencies=READ)
+def read_list(body: ListIn) -> ReadList:
+    """Split a pasted list into entries. Nothing is stored."""
+    return lists.read(body.text, body.condition)
+
+
+@api.post("/rules/read-file", dependencies=CHANGE)
+def read_file(body: RulesFileIn) -> ReadRules:
+    """Turn a word list, Mastodon's blocks or AutoModerator's YAML into rules. Nothing is stored."""
+    try:
+        content = base64.b64decode(body.content, validate=True)
+    except ValueError:
+        raise Invalid("content: is not Base64") from None
+    return files.read(content, body.name)
 
 
 @api.post("/rules/bans", dependencies=CHANGE)

@@ -1,12 +1,13 @@
 """Models that describe the requests and answers about a community's rules."""
 
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from tactful.moderation.rules.definitions import Domain, RuleList
+from tactful.moderation.rules.lists import ListKind
 from tactful.store.transactions.rules import RulesVersion
 from tactful_service.schemas.records import Record
 from tactful_service.schemas.site import Body, Name
@@ -79,3 +80,29 @@ class BanIn(Body):
         if (self.author is None) == (self.domain is None):
             raise PydanticCustomError("one_of", "takes either an author or a domain")
         return self
+
+
+class BroadEntry(BaseModel):
+    rule: str
+    condition: Literal["words", "pattern", "domains"]
+    entry: str
+    approved: int = Field(0, description="Hits among the comments that a person labelled OK.")
+    published: int = Field(0, description="Hits among the other published comments.")
+    ordinary: int = Field(0, description="Hits among the built-in ordinary comments.")
+    example: str
+
+
+class RulesCheck(BaseModel):
+    new_entries: int
+    comments: int = Field(description="How many good comments they were tried on.")
+    entries: list[BroadEntry] = Field(description="Those that hit any, the broadest first.")
+
+
+class ListIn(Body):
+    text: str
+    condition: ListKind = "words"
+
+
+class RulesFileIn(Body):
+    name: Name
+    content: str = Field(description="The file's bytes, in Base64.")

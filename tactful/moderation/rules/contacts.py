@@ -1,4 +1,4 @@
-"""Find phone numbers and email addresses in a text from `links.as_typed`."""
+"""Find phone numbers and email addresses in a text as it was typed."""
 
 import re
 
@@ -9,8 +9,17 @@ from phonenumbers import Leniency, PhoneNumberMatcher
 REGIONS = ("US", "GB", "DE", "FR", "IN", "BR", "AU", "ES")
 MAX_NUMBERS = 50  # A text with more long numbers counts as having a phone number among them.
 
-_EMAIL = re.compile(r"[\w+-](?:@| ?[\[({]at[\])}] ?)[\w-]++(?:\.[\w-]++)*?\.[^\W\d_]{2}")
-_ADDRESS = re.compile(r"https?://(?!wa\.me/)\S++")
+# "@jo@example.com" is a name on the fediverse.
+_EMAIL = re.compile(
+    r"(?<![\w.+@-])[\w.+-]++(?:@| ?[\[({]at[\])}] ?)[\w-]++(?:\.[\w-]++)*?\.[^\W\d_]{2}",
+    re.IGNORECASE,
+)
+_ADDRESS = re.compile(r"https?://(?!wa\.me/)\S++", re.IGNORECASE)
+_PLAIN_SIGNS = str.maketrans(
+    dict.fromkeys("\u2719\u271a\u2795", "+") | {"\ufe0f": "", "\u20e3": ""}
+)
+_ORNAMENT = re.compile(r"(?<=\d)[\u2022\u00b7\u2190-\u21ff\u2500-\u27bf](?=\d)")
+_SPACED_DIGITS = re.compile(r"(?<![\d.,])(?<!\d )\d(?: \d){8,14}+(?! ?\d)")
 _NUMBER = re.compile(
     r"(?<![\w$#=])(?<!\d[.,-])\+?\(?\d(?:[ ().\u2010-\u2015-]{0,3}+\d){7,16}+(?!\w|:\d)"
 )
@@ -24,8 +33,15 @@ def has_email(typed: str) -> bool:
 
 
 def has_phone(typed: str) -> bool:
-    numbers = set(_NUMBER.findall(_ADDRESS.sub(" ", typed)))
+    text = _ORNAMENT.sub("-", _ADDRESS.sub(" ", typed).translate(_PLAIN_SIGNS))
+    numbers = set(_NUMBER.findall(_SPACED_DIGITS.sub(_joined, text)))
     return len(numbers) > MAX_NUMBERS or any(map(_is_phone, numbers))
+
+
+def _joined(spaced: re.Match[str]) -> str:
+    """Join digits that have a space after each, unless they are just counting."""
+    digits = spaced[0].replace(" ", "")
+    return spaced[0] if digits in "01234567890" or digits in "9876543210" else digits
 
 
 def _is_phone(number: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -20,10 +20,11 @@ from pydantic_core import PydanticCustomError
 from tactful.bandit.scores import Category
 from tactful.errors import Invalid
 from tactful.moderation.records import Role
-from tactful.moderation.rules import links, patterns, words
+from tactful.moderation.rules import domains, patterns, words
 
-MAX_RULES, MAX_ITEMS = 500, 50_000  # Items are the words, domains and authors of all rules.
+MAX_RULES, MAX_ITEMS = 500, 100_000  # Items are the words, domains and authors of all rules.
 MAX_RULES_BY_EXAMPLE, MAX_EXAMPLES, MAX_EXAMPLE_LENGTH = 10, 50, 4000
+MAX_PATTERN_LENGTH = 2000
 
 BANS = {"authors": "Banned authors", "domains": "Banned domains"}  # the rules' names, by condition
 
@@ -62,8 +63,8 @@ def _as_text(value: Any) -> Any:
 Name = Annotated[str, Field(max_length=256), _checked(_one_line)]
 Author = Annotated[Name, BeforeValidator(_as_text, json_schema_input_type=Name | int)]
 Word = Annotated[str, Field(max_length=100), _checked(words.entry)]
-Domain = Annotated[str, Field(max_length=2000), _checked(links.domain)]
-Pattern = Annotated[str, Field(max_length=2000), _checked(patterns.size)]
+Domain = Annotated[str, Field(max_length=2000), _checked(domains.entry)]
+Pattern = Annotated[str, Field(max_length=MAX_PATTERN_LENGTH), _checked(patterns.check)]
 Example = Annotated[str, Field(max_length=MAX_EXAMPLE_LENGTH), _checked(str)]
 Count = Annotated[int, Field(ge=0, le=10**9)]
 _ITEMS = Field(min_length=1, max_length=MAX_ITEMS, fail_fast=True)
@@ -85,7 +86,9 @@ class When(_Strict):
     words: Annotated[list[Word], _ITEMS] | None = None
     pattern: Patterns | None = None
     domains: Annotated[list[Domain], _ITEMS] | None = None
-    has: Annotated[list[Literal["link", "phone", "email"]], _ITEMS] | None = None
+    has: (
+        Annotated[list[Literal["link", "masked_link", "image", "phone", "email"]], _ITEMS] | None
+    ) = None
     scores_over: (
         Annotated[dict[Category, Annotated[float, Field(ge=0, le=1)]], Field(min_length=1)] | None
     ) = None
@@ -145,11 +148,18 @@ class RuleList(_Strict):
 
     @model_validator(mode="before")
     @classmethod
-    def _within_the_item_limit(cls, given: Any) -> Any:
-        """Count the items first, since checking each of them takes time."""
+    def _within_the_limits(cls, given: Any) -> Any:
+        """Check the totals first, since checking each item takes time."""
         rules = given.get("rules") if isinstance(given, dict) else None
-        if isinstance(rules, list) and (count := sum(_list_lengths(rules))) > MAX_ITEMS:
+        conditions = list(_conditions(rules)) if isinstance(rules, list) else []
+        lists = (value for when in conditions for value in when.values() if isinstance(value, list))
+        count = sum(map(len, lists))
+        if count > MAX_ITEMS:
             raise _refusal(f"the rules' lists have {count:,} items, and the limit is {MAX_ITEMS:,}")
+        try:
+            patterns.check_sizes(list(_patterns(conditions)))
+        except Invalid as error:
+            raise _refusal(str(error)) from None
         return given
 
     @model_validator(mode="after")
@@ -161,17 +171,24 @@ class RuleList(_Strict):
         if sum(bool(when.like) for when in conditions) > MAX_RULES_BY_EXAMPLE:
             raise _refusal(f"at most {MAX_RULES_BY_EXAMPLE} rules may have examples")
         try:
-            patterns.check_together([each for when in conditions for each in when.patterns])
             words.check_together([each for when in conditions for each in when.words or ()])
         except Invalid as error:
             raise _refusal(str(error)) from None
         return self
 
 
-def _list_lengths(rules: Iterable[Any]) -> Iterable[int]:
+def _conditions(rules: Iterable[Any]) -> Iterator[dict[str, Any]]:
     for rule in rules:
-        if isinstance(rule, dict) and isinstance(when := rule.get("when"), dict):
-            yield from (len(value) for value in when.values() if isinstance(value, list))
+        if isinstance(rule, dict) and isinstance(rule.get("when"), dict):
+            yield rule["when"]
+
+
+def _patterns(conditions: Iterable[dict[str, Any]]) -> Iterator[str]:
+    for when in conditions:
+        given = when.get("pattern")
+        for pattern in given if isinstance(given, list) else [given]:
+            if isinstance(pattern, str) and len(pattern) <= MAX_PATTERN_LENGTH:
+                yield pattern
 
 
 def stored(written: dict[str, Any]) -> Rule:

@@ -1,16 +1,17 @@
 """Apply a community's rules: bans first, then the rest in order. The first that decides wins."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from tactful.bandit.controls import Override
 from tactful.bandit.worth import DAY_S
-from tactful.cleaning import Lexicon
+from tactful.cleaning import Lexicon, ParsedComment, parse
 from tactful.moderation.records import Comment
-from tactful.moderation.rules import contacts, links, marks
-from tactful.moderation.rules.definitions import Rule
+from tactful.moderation.rules import contacts, marks
+from tactful.moderation.rules.definitions import Rule, When
+from tactful.moderation.rules.domains import Domains
 from tactful.moderation.rules.examples import Resemblance
 from tactful.moderation.rules.patterns import Patterns
 from tactful.moderation.rules.readings import ScoredText
@@ -21,6 +22,13 @@ _OVERRIDES = {
     "publish": Override("publish", "rule"),
     "withhold": Override("withhold", "rule"),
     "review": Override("withhold", "review"),
+}
+_HAS: dict[str, Callable[[ParsedComment], bool]] = {
+    "link": lambda comment: any(address.is_link for address in comment.addresses),
+    "masked_link": lambda comment: comment.has_masked_link,
+    "image": lambda comment: comment.has_image,
+    "phone": lambda comment: contacts.has_phone(comment.typed),
+    "email": lambda comment: contacts.has_email(comment.typed),
 }
 
 
@@ -41,6 +49,26 @@ class Finding:
         return any(rule.urgent for rule in (self.rule, *self.ignoring) if rule)
 
 
+class Lists:
+    """The words, patterns and domains of some rules, compiled together."""
+
+    def __init__(self, conditions: Sequence[When], lexicon: Callable[[], Lexicon]) -> None:
+        placed = list(enumerate(conditions))
+        words = [(place, when.words) for place, when in placed if when.words]
+        self.words = Words(words, lexicon()) if words else None
+        self._patterns = Patterns([(place, p) for place, when in placed for p in when.patterns])
+        self._domains = Domains((place, when.domains or ()) for place, when in placed)
+
+    def matching(self, text: str) -> set[tuple[int, str, str]]:
+        """Return the entries that match, each after the place of its rule and its condition."""
+        found = {
+            "words": self.words.matching(text) if self.words else set(),
+            "pattern": set().union(*map(self._patterns.matching, {text, parse(text).text})),
+            "domains": self._domains.matching(text),
+        }
+        return {(place, name, entry) for name, pairs in found.items() for place, entry in pairs}
+
+
 class Rulebook:
     """The constructor compiles the rules. Those with examples then need their `resemblances`."""
 
@@ -49,10 +77,7 @@ class Rulebook:
         self.rules = sorted(enabled, key=lambda rule: not rule.is_ban)
         self.resemblances: Mapping[str, Resemblance] = {}  # by the rule's name
         placed = [(place, rule.when) for place, rule in enumerate(self.rules)]
-        lists = [(place, when.words) for place, when in placed if when.words]
-        self._words = Words(lists, lexicon()) if lists else None
-        self._patterns = Patterns([(place, p) for place, when in placed for p in when.patterns])
-        self._domains = _index((p, map(links.domain, w.domains or ())) for p, w in placed)
+        self._lists = Lists([rule.when for rule in self.rules], lexicon)
         self._authors = _index((place, when.authors or ()) for place, when in placed)
         # A rule with one of those four conditions is examined only where that has matched.
         self._unindexed = {
@@ -69,56 +94,46 @@ class Rulebook:
 
         `read` is called only where a rule needs the model's reading of a text.
         """
-        typed = _Typed(comment.text)
-        words = self._words.owners_matching(comment.text) if self._words else set()
-        matching = self._patterns.owners_matching(comment.text)
-        domains = self._linking(typed)
+        has = _has(comment.text)
+        matched = {(place, name) for place, name, _ in self._lists.matching(comment.text)}
         authors = self._authors.get(comment.author or "", set())
         ignoring: tuple[Rule, ...] = ()
         read_as = None
-        for place in sorted(self._unindexed.union(words, matching, domains, authors)):
+        for place in sorted(self._unindexed.union(dict(matched), authors)):
             rule = self.rules[place]
             when = rule.when
             if not (
-                (not when.words or place in words)
-                and (not when.pattern or place in matching)
-                and (not when.domains or place in domains)
+                (not when.words or (place, "words") in matched)
+                and (not when.pattern or (place, "pattern") in matched)
+                and (not when.domains or (place, "domains") in matched)
                 and (not when.authors or place in authors)
                 and _is_such_an_author(rule, comment, approved, at)
-                and (not when.has or any(getattr(typed, kind) for kind in when.has))
+                and (not when.has or any(map(has, when.has)))
                 and self._reads_so(rule, read_as or comment.text, read)
             ):
                 continue
             if rule.then != "ignore":
                 return Finding(rule, ignoring, read_as)
-            assert self._words
+            assert self._lists.words
             ignoring += (rule,)
-            read_as = self._words.without(read_as or comment.text, place) or NOTHING_LEFT
+            read_as = self._lists.words.without(read_as or comment.text, place) or NOTHING_LEFT
         return Finding(None, ignoring, read_as)
+
+    def entries(self, name: str, text: str) -> list[str]:
+        """Return the words, patterns and domains of a rule that match a text."""
+        found = self._lists.matching(text)
+        return sorted(entry for place, _, entry in found if self.rules[place].name == name)
 
     def marks(self, name: str, text: str) -> list[tuple[int, int]]:
         """Return the places in a text of the words, patterns and links that a rule looks for."""
-        place = next((n for n, rule in enumerate(self.rules) if rule.name == name), None)
-        if place is None:
+        rule = next((rule for rule in self.rules if rule.name == name), None)
+        if rule is None:
             return []
-        when = self.rules[place].when
 
         def holds(part: str) -> bool:
-            typed = _Typed(part)
-            return bool(
-                (when.words and self._words and place in self._words.owners_matching(part))
-                or (when.pattern and place in self._patterns.owners_matching(part))
-                or (when.domains and place in self._linking(typed))
-                or any(getattr(typed, kind) for kind in when.has or ())
-            )
+            return bool(self.entries(name, part)) or any(map(_has(part), rule.when.has or ()))
 
         return marks.spans(text, holds)
-
-    def _linking(self, typed: "_Typed") -> set[int]:
-        """Return the rules that name a domain to which a text links."""
-        hosts = typed.hosts if self._domains else ()
-        parents = (parent for host in hosts for parent in links.with_parents(host))
-        return {place for parent in parents for place in self._domains.get(parent, ())}
 
     def _reads_so(self, rule: Rule, text: str, read: Callable[[str], ScoredText]) -> bool:
         limits = rule.when.scores_over
@@ -148,28 +163,7 @@ def _index(lists: Iterable[tuple[int, Iterable[str]]]) -> dict[str, set[int]]:
     return dict(places)
 
 
-class _Typed:
-    """What finds what a text has, each kind only once a rule asks for it."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    @cached_property
-    def _typed(self) -> str:
-        return links.as_typed(self._text)
-
-    @cached_property
-    def hosts(self) -> dict[str, bool]:
-        return links.hosts(self._typed)
-
-    @cached_property
-    def link(self) -> bool:
-        return any(self.hosts.values())
-
-    @cached_property
-    def phone(self) -> bool:
-        return contacts.has_phone(self._typed)
-
-    @cached_property
-    def email(self) -> bool:
-        return contacts.has_email(self._typed)
+def _has(text: str) -> Callable[[str], bool]:
+    """Return what says whether a text has a kind of thing, and looks only once for each."""
+    comment = parse(text)
+    return functools.cache(lambda kind: _HAS[kind](comment))

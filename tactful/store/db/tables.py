@@ -129,7 +129,7 @@ decisions = sa.Table(
     sa.Column("author_role", sa.Text),
     sa.Column("author_since", sa.Double),
     # These go with the text.
-    sa.Column("read_as", sa.Text),  # the text without the ignored words
+    sa.Column("read_as", sa.Text),  # the text without quotations and ignored words
     sa.Column("parent_id", sa.Text),
     sa.Column("parent_text", sa.Text),
     sa.Column("thread", sa.Text),

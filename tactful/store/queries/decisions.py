@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from tactful.bandit.policy import Array
 from tactful.bandit.rewards import Rewards
 from tactful.errors import NotFound
+from tactful.moderation.records import Comment
 from tactful.moderation.state import StoredDecision
 from tactful.store.db import tables
 from tactful.store.db import traces as stored_traces
@@ -184,7 +185,9 @@ def current_id(connection: sa.Connection, community: str, external_id: str) -> s
     raise NotFound(f"{cause}. {_MAY_BE_PRUNED}")
 
 
-def parent_of(connection: sa.Connection, decision: StoredDecision) -> StoredDecision | None:
+def parent_of(
+    connection: sa.Connection, decision: StoredDecision | Comment
+) -> StoredDecision | None:
     """Return the current decision on the comment that this one answers, if there is one."""
     if decision.parent_id is None:
         return None

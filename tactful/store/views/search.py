@@ -11,6 +11,7 @@ import regex
 import sqlalchemy as sa
 
 from tactful.bandit.rewards import Action
+from tactful.cleaning.direction import as_shown
 from tactful.moderation.state import StoredDecision
 from tactful.store.db import states
 from tactful.store.db.tables import decisions as table
@@ -46,10 +47,10 @@ class Search:
 
 
 def folded(text: str) -> str:
-    """Return a text without its letter case, accents and curly quotes."""
+    """Return a text as it is shown, without its letter case, accents and curly quotes."""
     if text.isascii():
         return text.lower()
-    decomposed = unicodedata.normalize("NFKD", text).casefold()
+    decomposed = unicodedata.normalize("NFKD", as_shown(text)).casefold()
     return str(_ORNATE.sub(lambda found: _PLAIN.get(found[0], ""), decomposed))
 
 

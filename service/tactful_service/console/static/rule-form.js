@@ -1,6 +1,9 @@
 // This module turns a rule into the editor's fields, and back.
+import { call, make } from "./api.js";
+import { asText, listOf } from "./rule-check.js";
 
-const SPLIT = { words: /[\n,;\t]/, domains: /[\s,;]/, pattern: /\n/, authors: /\n/, like: /\n/, unlike: /\n/ };
+const PASTED = ["words", "domains"]; // The service splits these.
+const LISTS = [...PASTED, "pattern", "authors", "like", "unlike"];
 const TICKED = ["has", "roles"];
 const NUMBERS = ["approved_under", "approved_at_least", "account_days_under"];
 const asLines = (items) => [items ?? []].flat().map((item) => item.replace(/\s*[\r\n]\s*/g, " ")).join("\n");
@@ -11,7 +14,8 @@ export function fill(form, { name = "", when = {}, then = "review", urgent = fal
   fields.name.value = name;
   fields.then.value = then;
   fields.urgent.checked = urgent;
-  for (const key in SPLIT) fields[key].value = asLines(when[key]);
+  for (const key of LISTS) fields[key].value = asLines(when[key]);
+  for (const shown of all(form, "[data-understood]")) shown.replaceChildren();
   for (const key of NUMBERS) fields[key].value = when[key] ?? "";
   for (const key of TICKED) for (const box of fields[key]) box.checked = when[key]?.includes(box.value);
   for (const field of all(form, "[data-score]")) {
@@ -23,14 +27,38 @@ export function fill(form, { name = "", when = {}, then = "review", urgent = fal
   if (!name) form.querySelector("details").open = true;
 }
 
-// `before` is the rule that is being edited. A list that was not touched stays exactly as it was.
-export function read(form, before = {}) {
+// A line that is one of the `earlier` entries stays exactly as it was.
+async function entriesOf(field, earlier) {
+  const lines = field.value.split("\n").filter((line) => line.trim());
+  if (!PASTED.includes(field.name)) return { entries: [...new Set(lines.map((line) => (field.name === "pattern" ? line : line.trim())))], left_out: [] };
+  const old = new Set(earlier);
+  const text = lines.filter((line) => !old.has(line)).join("\n");
+  const read = await call("POST", "rules/read-list", { text, condition: field.name });
+  return { ...read, entries: [...new Set([...lines.filter((line) => old.has(line)), ...read.entries])] };
+}
+
+export async function showUnderstood(field, before = {}) {
+  if (!PASTED.includes(field.name)) return;
+  const typed = field.value;
+  const { entries, left_out } = await entriesOf(field, before.when?.[field.name]);
+  if (field.value !== typed) return;
+  const count = `${entries.length.toLocaleString("en")} ${entries.length === 1 ? "entry" : "entries"}`;
+  const lost = left_out.length ? `, and ${left_out.length} that cannot be used` : "";
+  const shown = typed.trim() ? [make("small", { textContent: `Understood as ${count}${lost}:` }), listOf(entries, 30, asText)] : [];
+  field.form.querySelector(`[data-understood=${field.name}]`).replaceChildren(...shown);
+}
+
+// `before` is the rule that is being edited. Entries that cannot be used are added to `leftOut`.
+export async function read(form, before = {}, leftOut = []) {
   const fields = form.elements;
   const when = {};
-  for (const [key, separator] of Object.entries(SPLIT)) {
-    const [text, earlier] = [fields[key].value, before.when?.[key]];
-    const items = text.split(separator).map((item) => (key === "pattern" ? item : item.trim()));
-    if (text.trim()) when[key] = text === asLines(earlier) ? earlier : [...new Set(items.filter((item) => item.trim()))];
+  for (const key of LISTS.filter((key) => fields[key].value.trim())) {
+    when[key] = before.when?.[key];
+    if (fields[key].value === asLines(when[key])) continue;
+    const { entries, left_out } = await entriesOf(fields[key], [when[key] ?? []].flat());
+    if (!entries.length) throw new Error(`rules.0.when.${key}: ${left_out[0] ?? "has no entry"}`);
+    when[key] = entries;
+    leftOut.push(...left_out);
   }
   for (const key of TICKED) {
     const ticked = [...fields[key]].filter((box) => box.checked).map((box) => box.value);

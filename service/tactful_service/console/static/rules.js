@@ -1,6 +1,7 @@
 // This module works the rules page. Each change is saved at once, as a new version.
 import { call, community, make, markField, refuse } from "./api.js";
-import { fill, inWords, read } from "./rule-form.js";
+import { asText, checkFirst, hideCheck, listOf } from "./rule-check.js";
+import { fill, inWords, read, showUnderstood } from "./rule-form.js";
 import { showTrial } from "./rule-trial.js";
 
 const page = document.getElementById("rules").dataset;
@@ -34,6 +35,7 @@ async function withEdited(rule) {
 
 function open(rule) {
   editing = rule;
+  hideCheck();
   fill(editor, rule ?? {});
   editor.querySelector("h2").textContent = rule ? "Edit the rule" : "A new rule";
   editor.hidden = false;
@@ -44,7 +46,7 @@ const swapped = (a, b) => shown.with(a, shown[b]).with(b, shown[a]);
 const actions = {
   new: () => open(),
   edit: (place) => open(shown[place]),
-  cancel: () => (editor.hidden = document.getElementById("trial").hidden = true),
+  cancel: () => (editor.hidden = document.getElementById("trial").hidden = hideCheck()),
   up: (place) => save(swapped(place, place - 1), "Moved."),
   down: (place) => save(swapped(place, place + 1), "Moved."),
   switch: (place) => save(shown.with(place, { ...shown[place], enabled: shown[place].enabled === false }), "Switched."),
@@ -66,7 +68,7 @@ const actions = {
   },
   "try-all": () => showTrial(shown),
   async try() {
-    const rule = { ...read(editor, editing), enabled: true };
+    const rule = { ...(await read(editor, editing)), enabled: true };
     rule.name ||= "This rule";
     await showTrial((await withEdited(rule)).rules, rule.name);
   },
@@ -96,16 +98,54 @@ document.addEventListener("click", ({ target, detail }) => {
 editor?.addEventListener("submit", (event) => {
   event.preventDefault();
   attempt(async () => {
-    const { rules, version } = await withEdited(read(editor, editing));
-    await save(rules, "Saved.", version);
+    const leftOut = [];
+    const { rules, version } = await withEdited(await read(editor, editing, leftOut));
+    await checkFirst(rules, (chosen) => save(chosen, "Saved.", version), attempt, { leftOut });
   }, true);
 });
+
+let typing;
+editor?.addEventListener("input", ({ target }) => {
+  hideCheck(); // It was about the rule as it stood before.
+  clearTimeout(typing);
+  typing = setTimeout(() => showUnderstood(target, editing).catch(() => {}), 300); // Save names any fault.
+});
+
+const inBase64 = (file) =>
+  new Promise((resolve, reject) => {
+    const reader = Object.assign(new FileReader(), { onload: () => resolve(reader.result.split(",")[1] ?? ""), onerror: () => reject(reader.error) });
+    reader.readAsDataURL(file);
+  });
+
+// The rules of another tool's file are added below these, each under a name that is free.
+async function add(file) {
+  const found = await call("POST", "rules/read-file", { name: file.name, content: await inBase64(file) });
+  const read = [make("p", { textContent: `The file was read as ${found.kind}. These rules will be added:` })];
+  const same = (one, other) => canonical({ ...one, name: "" }) === canonical({ ...other, name: "" });
+  const added = found.rules.filter((rule) => !shown.some((other) => same(rule, other)));
+  if (!added.length) throw new Error("The rules of that file are here already.");
+  for (const rule of added) {
+    while (shown.some(({ name }) => name === rule.name)) rule.name += " (new)";
+    const action = editor.querySelector(`option[value=${rule.then}]`).textContent.toLowerCase();
+    const entries = ["words", "pattern", "domains", "authors"].flatMap((key) => rule.when[key] ?? []);
+    const understood = make("div", { className: "understood" });
+    understood.append(make("b", { textContent: rule.name }), `: ${action}`, listOf(entries, 30, asText));
+    read.push(understood);
+  }
+  await checkFirst([...shown, ...added], (chosen) => save(chosen, "Added."), attempt, { leftOut: found.left_out, read });
+}
+
 document.getElementById("file")?.addEventListener("change", ({ target }) =>
   attempt(async () => {
-    const content = await new Response(target.files[0]).json().catch(() => null);
+    const [file] = target.files;
     target.value = "";
+    hideCheck();
+    const content = await new Response(file).json().catch(() => null);
     const rules = content?.rules ?? content;
-    if (!Array.isArray(rules)) throw new Error("That is not a file of rules. Paste a word list into a rule instead.");
+    if (!Array.isArray(rules) || typeof rules[0] === "string") {
+      if (content?.constructor === Object) throw new Error("That is not a file of rules.");
+      return add(file);
+    }
     if (!shown.length || confirm(`Replace the ${shown.length} rules of ${where} by the file's ${rules.length}?`)) await save(rules, "Loaded.");
   }),
 );
