@@ -1,6 +1,8 @@
 import contextlib
+import gc
 import os
 import secrets
+import shutil
 import threading
 
 import httpx
@@ -24,6 +26,10 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None
 )
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each full collection walks all of torch and transformers.
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -51,6 +57,12 @@ def policy(own_folders):
 
 
 @pytest.fixture(scope="session")
+def newest(own_folders):
+    """The policy that a command or a process of Tactful gets by default."""
+    return policies.load(Settings(device="cpu"))
+
+
+@pytest.fixture(scope="session")
 def postgres():
     with contextlib.closing(servers.Postgres()) as server:
         yield server
@@ -62,19 +74,39 @@ def redis_server():
         yield server
 
 
-@pytest.fixture
-def postgres_url(postgres):
+def new_postgres_url(postgres, template="template1"):
     name = f"test_{secrets.token_hex(4)}"
     with psycopg.connect(postgres.url("postgres"), autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
     return postgres.url(name)
 
 
+@pytest.fixture
+def postgres_url(postgres):
+    return new_postgres_url(postgres)
+
+
+@pytest.fixture(scope="session")
+def migrated_postgres(postgres):
+    """The name of a database with tables and no rows. A copy costs less than the migrations."""
+    url = new_postgres_url(postgres)
+    Database(Settings(database_url=url)).close()
+    return url.rpartition("/")[2]
+
+
+@pytest.fixture(scope="session")
+def migrated_sqlite(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("migrated")
+    Database(Settings(data_dir=folder)).close()
+    return folder / "tactful.db"
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
-def database_url(request, tmp_path):
+def database_url(request, tmp_path, migrated_sqlite):
     if request.param == "sqlite":
-        return f"sqlite:///{tmp_path}/tactful.db"
-    return request.getfixturevalue("postgres_url")
+        return f"sqlite:///{shutil.copy(migrated_sqlite, tmp_path)}"
+    template = request.getfixturevalue("migrated_postgres")
+    return new_postgres_url(request.getfixturevalue("postgres"), template)
 
 
 @pytest.fixture(scope="session")
@@ -117,11 +149,15 @@ def serving(policy, **settings):
 
 
 @pytest.fixture
-def serve(policy, tmp_path):
+def serve(policy, tmp_path, migrated_sqlite):
     with contextlib.ExitStack() as stack:
-        yield lambda policy=policy, **settings: stack.enter_context(
-            serving(policy, data_dir=tmp_path, **settings)
-        )
+
+        def start(policy=policy, **settings):
+            if "database_url" not in settings and not (tmp_path / "tactful.db").exists():
+                shutil.copy(migrated_sqlite, tmp_path)
+            return stack.enter_context(serving(policy, data_dir=tmp_path, **settings))
+
+        yield start
 
 
 @pytest.fixture

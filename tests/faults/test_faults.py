@@ -40,19 +40,19 @@ def play(deployment, folder, policy, planned, module="tactful"):
 
 
 @pytest.mark.parametrize(("kind", "planned"), [(Production, PRODUCTION), (Embedded, EMBEDDED)])
-def test_nothing_is_lost(tmp_path, policy, kind, planned):
-    violations, history = play(kind(), tmp_path, policy, planned)
+def test_nothing_is_lost(tmp_path, newest, kind, planned):
+    violations, history = play(kind(), tmp_path, newest, planned)
     assert violations == {}
     assert {200, 202, 503} <= {call.status for call in history}
 
 
-def test_nothing_is_lost_in_a_failover(tmp_path, policy):
-    violations, history = play(Failover(), tmp_path, policy, FAILOVER)
+def test_nothing_is_lost_in_a_failover(tmp_path, newest):
+    violations, history = play(Failover(), tmp_path, newest, FAILOVER)
     assert violations == {}
     assert {200, 202, 503} <= {call.status for call in history}
 
 
-def test_the_checker_finds_planted_bugs(tmp_path, policy):
+def test_the_checker_finds_planted_bugs(tmp_path, newest):
     unfound = {
         "decisions_are_recorded",
         "feedback_is_in_the_ledger_once",
@@ -68,7 +68,7 @@ def test_the_checker_finds_planted_bugs(tmp_path, policy):
     }
     for run in range(4):  # On a busy machine, the clients of one run may never meet a bug.
         (folder := tmp_path / str(run)).mkdir()
-        violations, _ = play(Embedded(), folder, policy, [({}, 20)], "tests.faults.planted")
+        violations, _ = play(Embedded(), folder, newest, [({}, 20)], "tests.faults.planted")
         if not (unfound := unfound - violations.keys()):
             break
     assert not unfound

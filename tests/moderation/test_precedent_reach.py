@@ -148,3 +148,10 @@ def test_a_reported_copy_gets_a_card_of_its_own(admin):
     assert leased["copies"] == {ids[0]: {ids[1]: 0}}
     judge_all(admin, honest, "ok")
     assert queued(admin) == []
+
+
+def test_one_removed_image_withholds_only_its_own_copies(admin):
+    image = "https://cdn.discordapp.com/attachments/1182736455/{}/IMG_4471.png?ex=6776a1b2".format
+    judge(admin, post(admin, image(1), author="troll"), "toxic")
+    assert post(admin, image(1), author="ann")["decided_by"] == "precedent"
+    assert post(admin, image(2), author="ann")["decided_by"] == "model"

@@ -2,7 +2,10 @@
 
 import pytest
 
-from tactful.store.queries import decisions
+from tactful.cleaning import clean
+from tactful.moderation import likeness
+from tactful.store.db import schema
+from tactful.store.queries import decisions, precedents
 from tests.support import (
     KIND,
     QUOTING,
@@ -130,3 +133,17 @@ def test_shadow_mode_publishes_it_and_erasure_leaves_nothing(admin):
     assert (made["action"], record(admin, made)["meant"]) == ("publish", "withhold")
     ok(admin.post("/erasures", json={"author": "ann"}))
     assert "uncalled" not in repr(every_row(admin.replica.database))
+
+
+def test_a_precedent_that_was_stored_for_the_whole_text_goes_on_matching(serve, tmp_path):
+    http, text = serve(), reply(MILD, "Nobody asked for your opinion on any of this, so go away")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(likeness, "of", lambda text, of=likeness.of: of(clean(text)))
+        judge(http, post(http, text, author="troll"), "toxic")
+    assert post(http, MILD + " Nobody asked for your opinion.")["decided_by"] == "precedent"
+    with http.replica.database.write() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '0014'")
+        schema.upgrade(connection)
+    assert precedents.catch_up(http.replica.database) <= 1
+    assert post(http, text, author="troll")["decided_by"] == "precedent"
+    assert post(http, MILD + " Nobody asked for your opinion!")["decided_by"] == "model"

@@ -79,8 +79,8 @@ def test_under_a_third_model_communities_stay_on_the_first_two_until_they_are_mo
         assert (moved["earlier_model"], moved["feedback_seen"]) == (False, 16)
 
 
-def test_the_command_moves_a_community_to_any_generation_and_back(serve, tmp_path):
-    http = serve()
+def test_the_command_moves_a_community_to_any_generation_and_back(serve, newest, tmp_path):
+    http = serve(newest)
     teach(http)
     settled(http)
     for flags, is_earlier in (["--prior", "0.1.0"], True), ([], False):

@@ -8,6 +8,7 @@ from tactful import cli, client
 from tactful.bandit import igw
 from tactful.settings import Settings
 
+UNIONS = ("anyOf", "oneOf")
 PROSE = {"description", "summary", "title", "examples", "tags", "operationId"}
 LOWEST = {"minimum", "exclusiveMinimum", "minLength", "minItems"}
 HIGHEST = {"maximum", "exclusiveMaximum", "maxLength", "maxItems"}
@@ -81,7 +82,7 @@ def _breaks(old, new, at):
     keywords, answer = not at.endswith(" properties"), " responses " in at
     for key in sorted(old.keys() | new.keys()):
         was, now, here = old.get(key), new.get(key), f"{at} {key}"
-        if not keywords or key not in {*PROSE, *LOWEST, *HIGHEST, "required", "enum", "anyOf"}:
+        if not keywords or key not in {*PROSE, *LOWEST, *HIGHEST, "required", "enum", *UNIONS}:
             if key in old:
                 yield from _breaks(was, now, here) if key in new else [f"{here} is gone"]
         elif not _keeps(key, was, now, answer, here):
@@ -97,7 +98,7 @@ def _keeps(key, was, now, answer, at):
         return set(was or ()) <= set(now or ()) if answer else set(now or ()) <= set(was or ())
     if was is None or now is None:
         return (was is None) == answer
-    if key == "anyOf":
+    if key in UNIONS:
         kept = all(any(not list(_breaks(a, b, at)) for b in now) for a in was)
         return kept and (len(now) == len(was) or not answer)
     if key == "enum":

@@ -109,11 +109,11 @@ def test_the_earlier_prior_can_be_chosen_again_with_no_rebuild(store, policy, tm
             assert risks(http) == pytest.approx(TOLD["risks"], abs=0.05)
 
 
-def test_the_command_compares_and_then_moves(store, serve, tmp_path):
+def test_the_command_compares_and_then_moves(store, serve, newest, tmp_path):
     def upgrade(*flags):
         return tactful("upgrade", "--data-dir", tmp_path, *flags)
 
-    http = signed_in(serve())
+    http = signed_in(serve(newest))
     shown = upgrade("--dry-run").stdout
     assert all(words in shown for words in ("default", "games", " -> ", "Nothing has changed"))
     assert on_earlier(http)

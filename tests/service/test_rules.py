@@ -1,5 +1,6 @@
 """These tests use rules through the API, on each database."""
 
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -7,7 +8,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tactful.client import Client, Comment
+from tactful.moderation.rules import patterns
+from tactful.moderation.rules.starters import STARTERS
 from tactful.store.db import tables
+from tactful.store.transactions import rules as stored_rules
+from tactful.store.transactions.rules import RulesVersion
 from tests.support import (
     KIND,
     ORDINARY,
@@ -355,3 +360,24 @@ def test_context_is_stored_until_retention_or_erasure(admin):
     refused = admin.post("/decide", json={"text": "Hello", "url": "javascript:alert(1)"})
     assert refused.status_code == 422
     assert post(admin, "Hello", url="", thread=" ", author_role=None)["action"] == "publish"
+
+
+def test_the_rules_of_3000_communities_stay_compiled(serve, monkeypatch):
+    books = serve().replica.rulebooks
+    starters = [rule for rules in STARTERS.values() for rule in rules]
+    stored = RulesVersion(1, 0.0, rules=starters[:2] + starters[-1:])
+    loads = []
+    monkeypatch.setattr(stored_rules, "get", lambda _, name: loads.append(name) or stored)
+    monkeypatch.setattr(stored_rules, "last_changes", lambda _, names: dict.fromkeys(names, (1, 0)))
+    assert all(books.book(f"forum {n % 3000}") for n in range(6000))
+    assert len(loads) == 3000
+
+
+def test_rules_are_validated_off_the_event_loop(serve, monkeypatch):
+    http, begun, go = serve(), threading.Event(), threading.Event()
+    monkeypatch.setattr(patterns, "check_sizes", lambda _: (begun.set(), go.wait(60)))
+    with ThreadPoolExecutor() as pool:
+        saving = pool.submit(http.put, "/rules", json={"rules": [FRUIT]})
+        assert begun.wait(60) and http.get("/healthz", timeout=20).is_success
+        go.set()
+    assert saving.result().is_success

@@ -96,13 +96,13 @@ def check(body: Rules, replica: ThisReplica, community: Community) -> RulesCheck
 
 
 @api.post("/rules/read-list", dependencies=READ)
-def read_list(body: ListIn) -> ReadList:
+def read_list(body: ListIn, community: Community) -> ReadList:
     """Split a pasted list into entries. Nothing is stored."""
     return lists.read(body.text, body.condition)
 
 
 @api.post("/rules/read-file", dependencies=CHANGE)
-def read_file(body: RulesFileIn) -> ReadRules:
+def read_file(body: RulesFileIn, community: Community) -> ReadRules:
     """Turn a word list, Mastodon's blocks or AutoModerator's YAML into rules. Nothing is stored."""
     try:
         content = base64.b64decode(body.content, validate=True)

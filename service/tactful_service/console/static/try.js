@@ -30,7 +30,13 @@ async function explain(text) {
   place.append(marked, make("small", { textContent: note }));
 }
 
-if (place?.dataset.of) explain(document.querySelector(place.dataset.of).textContent).catch(fail);
+// The model judged the author's own words, so the quotations are left out.
+function ownWords(text) {
+  const own = [...text.childNodes].map((node) => (node.className === "quoted" ? "\n" : node.textContent)).join("");
+  return own.trim() ? own : text.textContent;
+}
+
+if (place?.dataset.of) explain(ownWords(document.querySelector(place.dataset.of))).catch(fail);
 document.getElementById("try")?.addEventListener("submit", (event) => {
   event.preventDefault();
   explain(document.getElementById("text").value).catch(fail);
