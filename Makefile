@@ -14,11 +14,12 @@ demo: .venv/.slim
 
 install: .venv/.dev
 
-# Two test processes share the cores, so idle torch threads must not spin.
+# The test processes share the cores, so idle threads of torch and NumPy must not spin.
 test: export OMP_WAIT_POLICY = PASSIVE
+test: export OPENBLAS_NUM_THREADS = 1
 test: .venv/.dev
 	tests/get-servers
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 quick: .venv/.dev
 	$(BIN)/pytest -q tests/cleaning tests/bandit/test_posterior.py tests/bandit/test_laplace.py \

@@ -30,6 +30,7 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_collection_finish():
     gc.freeze()  # Otherwise each full collection walks all of torch and transformers.
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
