@@ -23,7 +23,7 @@ test: .venv/.dev
 
 quick: .venv/.dev
 	$(BIN)/pytest -q tests/cleaning tests/bandit/test_posterior.py tests/bandit/test_laplace.py \
-		tests/bandit/test_fading.py tests/store/test_givers.py -k 'not postgresql'
+		tests/bandit/test_fading.py tests/store/test_senders.py -k 'not postgresql'
 
 # This installs nothing, since it must run with no network: `make install` comes first.
 gpu-check:

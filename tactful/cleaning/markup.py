@@ -73,6 +73,13 @@ def _url(url: re.Match[str]) -> str:
     return " ".join([" http", url[1], *_PATH_WORD.findall(url[2]), ""])
 
 
+def without_tags(text: str) -> str:
+    """Return a text without its tags and entities. Addresses stay whole."""
+    if "<" in text or "[" in text or "&" in text:
+        return _BBCODE.sub(_bbcode, _TAG.sub(_tag, unescape(text)))
+    return text
+
+
 def attribute(tag: str, name: str) -> str:
     """Return the value of one attribute of an HTML tag, or nothing."""
     values = (value for key, value in _ATTRIBUTE.findall(tag) if key.lower() == name)

@@ -44,7 +44,7 @@ _ICON = re.compile(r"\b(?:emoji|avatar|smilie|wp-smiley)\b")
 
 
 @dataclass(frozen=True)
-class Part:
+class CommentPart:
     """A piece of a comment.
 
     Attributes:
@@ -85,8 +85,13 @@ class ParsedComment:
             return self._sent
         return quotations.replaced(self._sent, ((each, "") for each in self.quotations))
 
+    @property
+    def words_to_learn(self) -> str:
+        """Return what a label on it is about: its own words, or its quotations if it has none."""
+        return self.own_text or self._sent
+
     @cached_property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[CommentPart]:
         """Return its parts in order, also those inside quotations."""
         return [part for part in _parts(self.text) if part.text]
 
@@ -121,7 +126,7 @@ def _sites(text: str) -> set[str]:
     return {each.site for each in links.find(links.as_typed(text)) if each.is_link}
 
 
-def _parts(text: str, in_label: bool = False) -> Iterator[Part]:
+def _parts(text: str, in_label: bool = False) -> Iterator[CommentPart]:
     start = 0
     for match in _MARKUP.finditer(text):
         yield from _bare(text[start : match.start()])
@@ -130,28 +135,28 @@ def _parts(text: str, in_label: bool = False) -> Iterator[Part]:
     yield from _bare(text[start:])
 
 
-def _bare(text: str) -> Iterator[Part]:
+def _bare(text: str) -> Iterator[CommentPart]:
     """Split a text that has no markup of links at its addresses."""
     text, start = links.without_escapes(text), 0
     for address in links.find(text):
         if address.is_link:
-            yield Part("words", text[start : address.start])
+            yield CommentPart("words", text[start : address.start])
             written = text[address.start : address.end]
-            yield Part("attachment" if _MEDIA.search(address.path) else "link", written)
+            yield CommentPart("attachment" if _MEDIA.search(address.path) else "link", written)
             start = address.end
-    yield Part("words", text[start:])
+    yield CommentPart("words", text[start:])
 
 
-def _marked(match: re.Match[str], in_label: bool) -> Iterator[Part]:
+def _marked(match: re.Match[str], in_label: bool) -> Iterator[CommentPart]:
     if match["code"]:
         if is_code(match["coded"], marked=True):
-            yield Part("code", match[0])
+            yield CommentPart("code", match[0])
         else:
             yield from _bare(match["coded"])
     elif match["mention"]:
-        yield Part("mention", match[0])
+        yield CommentPart("mention", match[0])
     elif match["upload"]:
-        yield Part("attachment", match[0])
+        yield CommentPart("attachment", match[0])
     elif match["image"] is not None:
         yield from _attachment(match["image"], f"{match['alt']} {_title(match['image_title'])}")
     elif match["bb_image"]:
@@ -159,7 +164,7 @@ def _marked(match: re.Match[str], in_label: bool) -> Iterator[Part]:
     elif match["img"]:
         caption = markup.words_of_attributes(match[0], but="src")
         if _ICON.search(markup.attribute(match[0], "class")):
-            yield Part("words", f" {caption} ")
+            yield CommentPart("words", f" {caption} ")
         else:
             yield from _attachment(markup.attribute(match[0], "src"), caption)
     elif in_label:  # A link in a link is read no deeper.
@@ -177,14 +182,14 @@ def _title(written: str | None) -> str:
     return (written or "").strip(" \"'")
 
 
-def _attachment(address: str, caption: str) -> Iterator[Part]:
+def _attachment(address: str, caption: str) -> Iterator[CommentPart]:
     caption = _FILE_NAME.sub(" ", _SIZE.sub(" ", caption)).replace("_", " ")
-    yield Part("words", f" {caption} ", is_caption=True)
+    yield CommentPart("words", f" {caption} ", is_caption=True)
     is_address = address.isdigit() or _IS_ADDRESS.match(address)
-    yield Part("attachment" if is_address else "words", address)
+    yield CommentPart("attachment" if is_address else "words", address)
 
 
-def _link(address: str, label: str, title: str) -> Iterator[Part]:
+def _link(address: str, label: str, title: str) -> Iterator[CommentPart]:
     address = links.without_escapes(markup.unescape(address))
     if address.startswith("upload://"):
         yield from _attachment(address, f"{label} {title}")
@@ -195,5 +200,5 @@ def _link(address: str, label: str, title: str) -> Iterator[Part]:
     shown = links.without_escapes(label).strip()
     if shown.removesuffix("\u2026") not in address or "." not in shown:
         yield from _parts(label, in_label=True)
-    yield Part("words", f" {title} ")
-    yield Part("attachment" if _MEDIA.search(address) else "link", address, label=label)
+    yield CommentPart("words", f" {title} ")
+    yield CommentPart("attachment" if _MEDIA.search(address) else "link", address, label=label)

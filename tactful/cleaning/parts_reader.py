@@ -3,7 +3,7 @@
 import re
 
 from tactful.cleaning import lexicon, parse
-from tactful.cleaning.parsing import Part
+from tactful.cleaning.parsing import CommentPart
 from tactful.cleaning.slang import SlangReader
 
 ATTACHMENT = "image"  # It is read in place of a comment that has nothing else.
@@ -14,6 +14,10 @@ _SCHEME = re.compile(r"(?:[\w+.-]++:)?[/\\]{2}")
 _ANGLED = "\u00ab\u00bb\u2039\u203a\u300c-\u300f"
 _QUOTED = re.compile(rf"\"[^\"]*+\"|[{_ANGLED}][^{_ANGLED}]*+[{_ANGLED}]|(?<!\w)'(?:[^']|\b'\b)*+'")
 _MARKS = re.compile(rf"[\"`{_ANGLED}]|(?<!\w)'|'(?!\w)")
+_REPORTING = re.compile(
+    r"\b(?:sa(?:y|id)|call|wr[io]t|t(?:ell|old)|hear|read|post|comment|statement|remark|word|phrase"
+    r"|messag|sent\b|quot|shout|yell|scream|chant|claim|repl|typ|sp(?:out|ew)|title|slogan|like\b)"
+)
 _NOT_LETTERS = re.compile(r"[\W\d_]++|$")
 _WORD = re.compile(r"\w++")
 # An emoji, which the cleaning has named, stands between three words in a row or more.
@@ -46,7 +50,7 @@ class PartsReader(SlangReader):
         return sum(len(word) for word in lexicon.words(read) if word in self._lexicon.cost)
 
 
-def _written(part: Part) -> str:
+def _written(part: CommentPart) -> str:
     if part.kind == "attachment":
         return " "
     if part.kind == "link":
@@ -62,10 +66,10 @@ def _written(part: Part) -> str:
 
 
 def _unwrapped(read: str) -> str:
-    """Take away quotation marks that have hardly any words around them."""
+    """Take away quotation marks, unless the words around them report that somebody said this."""
     outside = _QUOTED.sub(" ", read)
     is_framed = outside != read and len(_WORD.findall(outside)) >= FRAME
-    return read if is_framed else _MARKS.sub("", read).strip()
+    return read if is_framed and _REPORTING.search(outside) else _MARKS.sub("", read).strip()
 
 
 def _closed(read: str) -> str:

@@ -6,17 +6,21 @@ from dataclasses import dataclass
 
 # ">_<" is a face, ">= 5" a comparison, and ">!" opens a spoiler.
 _MARK = r"[ \t]{0,3}+(?:>|&gt;)(?![_:=.<!\d-])"
+_LINE_START = r"(?:^|<p>|<br ?/?>\n?)"
+_LINE = rf"{_LINE_START}{_MARK}(?:[^<\n]|<(?!/p>|br\b))*+(?:</p>)?\n?"
 _WROTE = r"(?:wrote|schrieb[^\n:]{0,80}|écrit ?|escribió|escreveu|scritto|schreef[^\n:]{0,80}):"
 _EVENTS = re.compile(
     r"(?P<code>```(?:[^`]|`(?!``))*+```|`[^`\n]++`"
     r"|\[code\](?:[^\[]|\[(?!/?code\]))*+\[/code\])"
-    r"|(?P<open>\[quote(?P<source>[= ][^\[\]]*+)?\]|<(?:blockquote|q)(?P<attributes>\s[^<>]*+)?>)"
-    r"|(?P<close>\[/quote\]|</(?:blockquote|q)>)"
-    rf"|^(?:(?P<wrote>[^\n]{{1,200}}?{_WROTE})\r?\n\s*?)?(?P<lines>(?:^{_MARK}[^\n]*+\n?)++)"
+    r"|(?P<open>\[quote(?P<source>[= ][^\[\]]*+)?\]|<(?:blockquote|q)(?P<attributes>\s[^<>]*+)?>"
+    r"|(?P<aside><aside class=\"quote[^<>]*+>))"
+    r"|(?P<close>\[/quote\]|</(?:blockquote|q|aside)>)"
+    rf"|(?:^(?P<wrote>[^\n]{{1,200}}?{_WROTE})\r?\n\s*?)?(?P<lines>(?:{_LINE})++)"
     r"|^(?P<tail>-{3,}+ ?Original Message ?-{3,}+|(?=From: [^\n]++\n(?:Sent|Date): ))",
     re.IGNORECASE | re.MULTILINE,
 )
-_LINE_MARKS = re.compile(r"^(?:[ \t]*+(?:>|&gt;))++[ \t]?", re.MULTILINE)
+_LINE_MARKS = re.compile(rf"{_LINE_START}[ \t]*+(?:>|&gt;)[ \t]?", re.MULTILINE)
+_AVATAR = re.compile(r"<img\s(?=[^<>]*?\bavatar\b)[^<>]*+>")
 _HEADERS = re.compile(r"(?:\s*+(?:From|Sent|Date|To|Cc|Subject): [^\n]*+)*+", re.IGNORECASE)
 _REFERENCES = re.compile(r"\b\w++\s?[:=]\s?[\"']?(?:\d++|true|https?://[^\s\"']++)|\b\w++=|[\"',=]")
 _SIGNS = re.compile(r">|&gt;|quote|<q|original message|from: ", re.IGNORECASE)
@@ -49,20 +53,27 @@ def _outermost(text: str) -> Iterator[Quotation]:
         elif event["close"] and opened:
             first = opened.pop()
             if not opened:
-                caption = _REFERENCES.sub(" ", first["source"] or first["attributes"] or "")
-                inner = text[first.end() : event.start()]
-                yield Quotation(first.start(), event.end(), inner.strip(), caption.strip())
+                yield _between(first, event)
         elif opened:
             continue
         elif event["lines"]:
-            inner = _LINE_MARKS.sub("", event["lines"])
+            inner = _LINE_MARKS.sub("\n", event["lines"])
             yield Quotation(*event.span(), inner.strip(), event["wrote"] or "")
         elif event["tail"] is not None:
             headers = _HEADERS.match(text, event.end())
             assert headers
-            inner = _LINE_MARKS.sub("", text[headers.end() :])
+            inner = text[headers.end() :]
             yield Quotation(event.start(), len(text), inner.strip(), headers[0].strip())
             return
+
+
+def _between(opening: re.Match[str], closing: re.Match[str]) -> Quotation:
+    caption = _REFERENCES.sub(" ", opening["source"] or opening["attributes"] or "")
+    inner = opening.string[opening.end() : closing.start()]
+    if opening["aside"] and "<blockquote>" in inner:  # Discourse puts a title above the quotation.
+        title, _, inner = inner.partition("<blockquote>")
+        caption, inner = _AVATAR.sub("", title), inner.strip().removesuffix("</blockquote>")
+    return Quotation(opening.start(), closing.end(), inner.strip(), caption.strip())
 
 
 def replaced(text: str, replacements: Iterable[tuple[Quotation, str]]) -> str:

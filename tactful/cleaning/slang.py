@@ -20,7 +20,7 @@ _CODE = re.compile(r"\b\d?[A-Z]\d{2,3}\b")
 
 
 class SlangReader(Reader):
-    """The reader that serves. Training uses the plain one, so a model also sees slang as it is.
+    """A reader that spells out slang. Training uses the plain one, so a model sees it as it is too.
 
     >>> from tactful.cleaning import Lexicon, clean
     >>> SlangReader(Lexicon(["ass"], rude=["ass"]), clean)("KYS, and take the A55")

@@ -18,6 +18,7 @@ TEXT_NAMES = (
 )
 _LABEL_NAMES = ("toxic", "label", "istoxic", "toxicity", "class", "verdict", "status", "decision")
 _NEUTRAL_NAMES = {"verdict", "status", "decision", "state", "visible", "public", "valid", "active"}
+_NO_LABELS = {"price", "authorisbot", "ispinned"}  # of exports that have only texts
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
 _FIGURE = re.compile(r"[-+\d.,% ]+")
 _MIN_LABELLED = 0.9  # the share of a label column's filled cells that must be labels
@@ -207,6 +208,7 @@ def _label(header: Row, columns: list[Row], judge: Judge) -> int:
     """Return the index of the label column: one with a usual name, or the only one of labels."""
     labels = [[judge(cell) for cell in column if cell] for column in columns]
     fit = [i for i, v in enumerate(labels) if v and v.count(None) <= (1 - _MIN_LABELLED) * len(v)]
+    fit = [i for i in fit if key(header[i]) not in _NO_LABELS]
     fit = fit or [i for i, column in enumerate(columns) if words.are_marks(column)]
     named = by_name(header, _LABEL_NAMES[:2], range(len(header)))
     if named is None:
@@ -218,6 +220,7 @@ def _label(header: Row, columns: list[Row], judge: Judge) -> int:
         raise TactfulError(
             "which column is the label? "
             f"Give --label-column (and --threshold for a score): {choices}"
+            + ("" if fit else ". If it has only texts, give --label")
         )
     return fit[0]
 

@@ -18,8 +18,12 @@ _TEXTS = {
     r"|/\*M?!\d{5}|((--[^\n]*+|/\*[^*]*+\*/;?)\s*+)*+(?-i:CREATE TABLE|INSERT INTO|DROP TABLE) ",
 }
 MASTODON, AUTOMODERATOR = "Mastodon's list of domains", "AutoModerator's rules"
+MASTODON_HEADER = re.compile(
+    r'^(?:"?#\w++"?[,;\t])*?"?#domain"?(?:[,;\t]|\r?$)|^"?domain"?[,;\t]"?severity\b',
+    re.IGNORECASE | re.MULTILINE,
+)
 _RULES = {
-    MASTODON: re.compile(r'\A"?(?:#domain\b|domain"?[,;\t]"?#?severity\b)', re.IGNORECASE),
+    MASTODON: MASTODON_HEADER,
     AUTOMODERATOR: re.compile(
         r"\A(?=---|#|[\w~+#-]++(?: ?\([^()\n]*+\))?:\s)"
         r"(?s:.*?)^ *+action: *+[\"']?(?:remove|spam|filter|approve|report)\b",

@@ -122,7 +122,7 @@ def _scheme(
             return FileEntry("", "text removed", None, expected=True)
         # A Discord export also has bots' messages, and notices such as "Pinned a message."
         if bot is not None and kind is not None:
-            is_notice = row[kind] not in ("Default", "Reply")
+            is_notice = words.plain(row[kind]) not in ("default", "reply")
             if is_notice or words.truth(row[bot]):
                 return FileEntry(text, "not by a member", None, expected=True)
         return FileEntry(

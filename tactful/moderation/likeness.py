@@ -16,6 +16,7 @@ import numpy as np
 from tactful.cleaning import clean, links, parse
 
 SHORT = 15  # A text with fewer letters and digits means too many things to be a precedent.
+SHORT_REPLY = 30  # With fewer, what a reply means depends on what it quotes.
 LOOSE = 32  # With fewer different four-letter runs, only the same text in disguise is a near-copy.
 NEAR = 0.6  # Near-copies have at least this share of their four-letter runs in common.
 HASHES, BAND, BANDS = 128, 4, 24
@@ -26,6 +27,8 @@ _LEET = str.maketrans("013457@$", "oieastas")
 _NUMBER = re.compile(r"[@$]?\b\d++\b")
 _NOT_LETTER = re.compile(r"[\W\d_]+")
 _RUN = re.compile(r"(.)\1++")
+# A query after a file's name is a signature or a size. After `file.php` it names the image.
+_SIGNATURE = re.compile(r"(\.(?:jpe?g|png|gif|webp|mp4))\?.*", re.IGNORECASE)
 # This matches what the cleaning leaves out, and a reader may still see or follow.
 _UNCLEANED = re.compile(r"""(?:https?://|www\.|```)[^\s<>"]++|\b\w++\s?=\s?[^\s<>\]]++""")
 
@@ -88,7 +91,7 @@ def of(text: str) -> Likeness | None:
         return None
     ok_key = _key("ok", cleaned, *_UNCLEANED.findall(comment.text.lower()))
     own = parse(comment.own_text)
-    attachments = [address.partition("?")[0] for address in own.of_kind("attachment")]
+    attachments = [_SIGNATURE.sub(r"\1", address) for address in own.of_kind("attachment")]
     linked = own.of_kind("link")
     is_plain = not attachments and not comment.quotations
     if is_plain and not any(each.path for link in linked for each in links.find(link)):
@@ -96,7 +99,8 @@ def of(text: str) -> Likeness | None:
 
     said = [part for part in own.parts if part.kind != "attachment" and not part.is_caption]
     prose = _cleaned(" ".join(part.text for part in said if part.kind != "link"))
-    if _is_short(prose):  # All the videos of one site would be near-copies of one another.
+    # All the videos of one site would be near-copies of one another, and so would each "I agree".
+    if _is_short(prose, SHORT_REPLY if comment.quotations else SHORT):
         quoted = (_cleaned(quotation.text) for quotation in comment.quotations)
         return Likeness(_key("toxic", prose, *attachments, *linked, *quoted), ok_key, b"")
     words = _cleaned(" ".join(part.text for part in said) if attachments else own.text)
@@ -107,12 +111,12 @@ def _cleaned(text: str) -> str:
     return " ".join(clean(text).split())
 
 
-def _is_short(text: str) -> bool:
-    """Return whether a text is below `SHORT`. A wide (CJK) character counts as two letters."""
+def _is_short(text: str, least: int = SHORT) -> bool:
+    """Return whether a text has too few letters. A wide (CJK) character counts as two letters."""
     size = 0
     for character in filter(str.isalnum, text):
         size += 2 if unicodedata.east_asian_width(character) == "W" else 1
-        if size >= SHORT:
+        if size >= least:
             return False
     return True
 

@@ -47,8 +47,8 @@ _QUOTES = Rule.model_construct(name=quoting.RULE, when=When.model_construct(), t
 class Sources(Protocol):
     """Where the pipeline looks for the source of a quotation."""
 
-    def parents(self, comment: Comment) -> Sequence[str]:
-        """Return the texts that a comment answers."""
+    def parents(self, comment: Comment, even_withheld: bool) -> Sequence[str]:
+        """Return the texts that a comment answers. Its author's own withheld one is never."""
 
     def published(self, word: str) -> Sequence[str]:
         """Return the newest published comments that have a word."""
@@ -208,7 +208,10 @@ class Pipeline:
         if not self._is_bad(whole):
             # A label on nothing but a quotation is about the quoted words.
             return own if parse(comment.text).own_text else whole
-        parents = self.sources.parents(comment)
+        # Two accounts must not get a withheld text, or a banned link, published between them.
+        is_banned_link = bool(whole.finding.rule and whole.finding.rule.when.domains)
+        is_a_reply = bool(parse(comment.text).own_text) and not is_banned_link
+        parents = self.sources.parents(comment, even_withheld=is_a_reply)
         doubtful = quoting.without_true_quotations(comment, parents, self.sources.published)
         if doubtful in ("", parse(comment.text).own_text):
             return own

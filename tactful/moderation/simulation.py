@@ -81,7 +81,7 @@ class Simulation:
         self._decided += decided
         return [new.decision for new in decided]
 
-    def parents(self, comment: Comment) -> list[str]:
+    def parents(self, comment: Comment, even_withheld: bool) -> list[str]:
         return []
 
     def published(self, word: str) -> list[str]:

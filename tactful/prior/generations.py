@@ -6,6 +6,7 @@ add a generation. `tests/prior/golden` pins each one.
 """
 
 import logging
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -132,6 +133,9 @@ def choose(settings: Settings) -> ChosenModel:
     if wanted.lower() == "none":
         return _blank(settings, settings.encoder or PROFILES[settings.profile])
     shipped = named(wanted)
+    if not shipped and re.fullmatch(r"v?[\d.]+", wanted) and not Path(wanted).exists():
+        names = ", ".join(each.name for each in GENERATIONS)
+        raise TactfulError(f"no shipped model is named {wanted!r}; there are {names}")
     prior = shipped.prior(settings.profile) if shipped else Prior.load(Path(wanted).expanduser())
     name = settings.encoder or prior.encoder
     files = locate(name)

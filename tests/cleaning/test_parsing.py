@@ -27,7 +27,7 @@ def read():
 def test_a_quotation_is_found_in_each_markup(form):
     comment = parse(form.format(quoted="Go away, you fool", own="Flagged."))
     assert [clean(each.text) for each in comment.quotations] == ["go away, you fool"]
-    assert clean(comment.own_text).removeprefix("bob:\n") == "flagged."
+    assert clean(comment.own_text) == "flagged."
 
 
 @pytest.mark.parametrize(
@@ -82,6 +82,7 @@ def test_claps_and_reversed_letters_change_nothing(read):
 
 def test_marks_stay_where_the_words_around_them_report_speech(read):
     assert '"' in read(f'Never say "{THREAT}" to anybody here')
+    assert '"' not in read(f'Listen to me: "{THREAT}" and I mean it')
 
 
 def test_hebrew_stays_in_its_order():
@@ -135,6 +136,7 @@ def test_an_addresss_id_tells_two_images_or_videos_apart():
     for form in (
         "![my first diorama of the year|690x460](upload://{}.jpeg)",
         "https://cdn.discordapp.com/attachments/1182736455/{}/IMG_4471.png",
+        "[img]https://forum.example/download/file.php?id={}[/img]",
         "wow https://www.youtube.com/watch?v={}",
     ):
         one, again, other = (likeness.of(form.format(id)) for id in (1299887, 1299887, 1299888))

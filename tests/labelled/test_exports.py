@@ -20,6 +20,8 @@ def test_an_export_of_texts_gives_its_six_comments(name):
     texts = labelled.read(FILES / name, label="ok").texts
     assert len(texts) == 6 and texts[0] == "Thanks, the second method worked for me."
     assert not [text for text in texts if "{" in text or "[" in text]
+    with pytest.raises(TactfulError, match="which column is the label"):
+        labelled.read(FILES / name)
 
 
 @needs_data

@@ -147,3 +147,55 @@ def test_a_precedent_that_was_stored_for_the_whole_text_goes_on_matching(serve, 
     assert precedents.catch_up(http.replica.database) <= 1
     assert post(http, text, author="troll")["decided_by"] == "precedent"
     assert post(http, MILD + " Nobody asked for your opinion!")["decided_by"] == "model"
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "<p>&gt; {}</p><p>Flagged.</p>",
+        "<p>&gt; {}<br>Please stop</p>",
+        "<blockquote><div>2 hours ago, bob said:</div><p>{}</p></blockquote>Flagged.",
+        "<blockquote>bob said:<br>{}<br>Click to expand...</blockquote>Flagged.",
+        "[quote][b]bob[/b] said: {}[/quote]Flagged.",
+    ],
+)
+def test_a_forums_own_wording_does_not_hide_a_true_quotation(site, form):
+    assert result(post(site, form.format(INSULT), parent_text=INSULT)) == "publish"
+    assert result(post(site, form.format(INSULT + " Moron."), parent_text=KIND[0])) == "held"
+
+
+def test_a_victims_quotation_is_no_source_for_the_troll(admin):
+    post(admin, INSULT, id="1", author="troll")
+    assert result(post(admin, reply(), id="2", parent_id="1", author="ann")) == "publish"
+    again = reply(own="This is for you, Ann.")
+    for context in ({}, {"parent_id": "2"}, {"parent_text": INSULT}):
+        assert result(post(admin, again, author="troll", **context)) == "held"
+    nested = f"> > {INSULT}\n> {OWN}\n\nThanks for flagging it."
+    assert result(post(admin, nested, parent_id="2", author="eve")) == "publish"
+
+
+def test_a_second_account_cannot_publish_what_was_withheld(admin):
+    put_rules(admin, {"name": "Pills", "when": {"domains": ["pills.shop"]}, "then": "withhold"})
+    for id, text, own in (("1", "See https://pills.shop/x", "Good find."), ("2", INSULT, "")):
+        post(admin, text, id=id, author="troll")
+        assert result(post(admin, reply(text, own), parent_id=id, author="puppet")) == "held"
+
+
+def test_removing_an_endorsement_holds_no_other_agreement(admin):
+    own = "I agree completely with this"
+    judge(admin, post(admin, reply(INSULT, own), parent_text=INSULT), "toxic")
+    assert {post(admin, text)["decided_by"] for text in (own, reply(MILD, own))} == {"model"}
+
+
+def test_a_label_from_before_quotations_were_read_is_learned_again_without_them(admin):
+    made = post(admin, reply(), parent_text=INSULT)
+    with admin.replica.database.write() as connection:
+        connection.exec_driver_sql("UPDATE decisions SET read_as = NULL")
+        assert decisions.texts(connection, [made["decision_id"]]) == [OWN]
+
+
+def test_search_finds_what_readers_see(site):
+    made = post(site, "<blockquote>It&#39;s a zor<b>blax</b></blockquote> \u202eecniuq")
+    for words, count in (("it's zorblax", 1), ("quince", 1), ("blockquote", 0)):
+        found = ok(site.get("/decisions", params={"q": words}))["decisions"]
+        assert [each["decision_id"] for each in found] == [made["decision_id"]] * count

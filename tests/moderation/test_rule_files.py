@@ -21,6 +21,8 @@ WORDS = ["zorblax", "buy followers", "frob*"]
         "['zorblax', 'buy followers', 'frob*']",
         "“zorblax”; `buy followers`\tfrob*",
         "zorblax|buy followers | frob*|zorblax",
+        "1. zorblax 2. buy followers 3. frob*",
+        "| Word |\n|---|\n| zorblax |\n| buy followers |\n| frob* |",
         "(zorblax|buy followers|frob*)",
     ],
 )
@@ -29,7 +31,18 @@ def test_a_pasted_list_is_read(text):
 
 
 def test_signs_that_belong_to_an_entry_stay():
-    entries = ["--and", "-online", "#ad", "1.5x", "don't", "18+", "[url=", "*coin", "'tis"]
+    entries = [
+        "--and",
+        "-online",
+        "#ad",
+        "1.5x",
+        "1,000 likes",
+        "don't",
+        "18+",
+        "[url=",
+        "*coin",
+        "'tis",
+    ]
     assert lists.read("\n".join(entries), "words").entries == entries
 
 
@@ -48,7 +61,8 @@ def test_a_file_is_read_in_any_usual_encoding(encoding):
 
 
 def test_mastodons_severities_become_actions():
-    rows = "#domain;#severity\na.example;suspend\nb.example;silence\nc.example;noop\nd*.example;\n"
+    rows = "Our blocks\n#domain;#severity\n"
+    rows += "a.example;suspend\nb.example;silence\nc.example;noop\nd*.example;\n"
     found = files.read(rows.encode(), "blocks.csv")
     assert [(rule["when"]["domains"], rule["then"]) for rule in found.rules] == [
         (["a.example"], "withhold"),
@@ -94,12 +108,13 @@ action: report
     ("content", "cause"),
     [
         (b"", "nothing"),
+        (b"id,comment_content\n1,Hello there", "Import page"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not text"),
         (b"---\nbody: [a\naction: remove", "not valid YAML at line 3"),
         (b"---\na: &a [x]\nbody: *a\naction: remove", "alias"),
         (b"---\nbody: " + b"[" * 5000 + b"]" * 5000 + b"\naction: remove", "not valid YAML"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_bad_file_is_refused_with_its_cause(content, cause):
     with pytest.raises(Invalid, match=cause):

@@ -141,6 +141,7 @@ def test_a_domain_covers_only_itself_and_its_subdomains():
     text = "https://a.shop.co.uk/x, me.blogspot.com, http://10.1.2.3/x and main.py"
     assert domains.to_ban(text) == [
         "a.shop.co.uk/x",
+        "a.shop.co.uk",
         "shop.co.uk",
         "me.blogspot.com",
         "10.1.2.3/x",
@@ -326,3 +327,7 @@ def test_patterns_are_refused_at_the_first_that_passes_the_limit(monkeypatch):
     with pytest.raises(ValidationError, match="pass the limit"):
         book_of({"when": {"pattern": [rf"\pL{{5}}{n}" for n in range(2000)]}})
     assert len(compiled) < 10
+
+
+def test_a_ban_is_offered_for_where_a_link_goes_and_not_for_its_label():
+    assert domains.to_ban("[bank.com](https://spam.blog.org/)") == ["spam.blog.org", "blog.org"]

@@ -121,3 +121,10 @@ def test_the_command_compares_and_then_moves(store, serve, newest, tmp_path):
     assert "Moving 1." in upgrade("--community", "default", "--yes").stdout
     assert not on_earlier(http)
     assert "Nothing to do" in upgrade("--community", "default", "--yes").stdout
+
+
+def test_a_dry_run_leaves_an_earlier_releases_store_alone(store, tmp_path):
+    refused(tactful("upgrade", "--data-dir", tmp_path, "--dry-run"), "still an earlier release's")
+    with closing(sqlite3.connect(tmp_path / "tactful.db")) as connection:
+        assert connection.execute("SELECT * FROM alembic_version").fetchall() == [("0004",)]
+    refused(tactful("upgrade", "--data-dir", tmp_path, "--prior", "0.2"), "0.1.0, 0.2.0")

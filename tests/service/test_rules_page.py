@@ -151,9 +151,13 @@ def test_a_pasted_list_is_shown_and_its_broad_entries_can_be_left_out(site, visi
     assert_accessible(page)
     shoot(page, f"{'phone' if device else 'desktop'}-rules-check")
     page.get_by_label("quince hits 1 approved comment").uncheck()
+    put_rules(site, FRUIT)  # A colleague saves meanwhile.
     with page.expect_navigation():
         page.get_by_role("button", name="Save without the ticked ones").dblclick()
-    assert stored(site)[0]["when"] == {"words": ["zorblax", "quince", "--and"]}
+    assert [rule["when"]["words"] for rule in stored(site)] == [
+        ["pineapple"],
+        ["zorblax", "quince", "--and"],
+    ]
 
     made = post(site, "> Is it a zorblax?\n\nNo, a QUINCE. See https://youtube.com/@pears")
     page = visit(f"decision?id={made['decision_id']}", **device)
@@ -167,12 +171,16 @@ def test_a_pasted_list_is_shown_and_its_broad_entries_can_be_left_out(site, visi
 def test_another_tools_file_is_added_once_and_says_what_was_left_out(site, visit, tmp_path):
     put_rules(site, FRUIT)
     file = tmp_path / "automod.yaml"
-    file.write_text("---\nbody: [zorblax]\naction: remove\n---\nreports: 2\naction: filter\n")
+    file.write_text(
+        "---\nbody: [zorblax]\naction: remove\n---\nreports: 2\naction: filter\n"
+        "---\nbody: the\naction: spam"
+    )
     page = visit("rules")
     page.get_by_label("Load from a file").set_input_files(file)
     expect(page.locator("#check")).to_contain_text("All of rule 2: Tactful has no condition like")
     shoot(page, "desktop-rules-file")
-    press(page, "Go on, and save")
+    press(page, "Save without the ticked ones")
     assert [rule["name"] for rule in stored(site)] == ["No fruit", "AutoModerator's rule 1"]
+    file.write_text("body: [zorblax]\naction: remove")
     page.get_by_label("Load from a file").set_input_files(file)
     expect(page.get_by_role("status")).to_contain_text("here already")

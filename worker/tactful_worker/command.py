@@ -61,7 +61,10 @@ def upgrade(
 
     With --prior and the name of a release, that is the release's model.
     """
-    from tactful_worker.upgrading import run
+    from tactful_worker.upgrading import check_format, run
+
+    if dry_run:
+        check_format(settings)
 
     def confirm(count: int) -> bool:
         return not dry_run and (yes or typer.confirm(f"Move {count:,} to that model?"))

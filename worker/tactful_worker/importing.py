@@ -197,7 +197,7 @@ class _Importer:
 @remembering()
 def _decided(model: Model, rows: Sequence[_Row]) -> list[NewDecision]:
     """Make a decision for each comment, with the model's risk and the action of its label."""
-    texts = [parse(row.entry.text).own_text or row.entry.text for row in rows]
+    texts = [parse(row.entry.text).words_to_learn for row in rows]
     contexts = model.policy.read(texts)
     rngs = np.random.default_rng(0).spawn(len(rows))
     decided = []

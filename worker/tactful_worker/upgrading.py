@@ -14,6 +14,7 @@ from tactful.prior import generations
 from tactful.process.messages import messages
 from tactful.settings import REPLAY_PREFIX, Settings
 from tactful.store.catalogue import Catalogue, move
+from tactful.store.db import schema
 from tactful.store.db.database import Database
 from tactful.store.queries import communities
 from tactful.store.queries.communities import Community
@@ -86,3 +87,13 @@ def _table(comparisons: Sequence[Comparison]) -> Table:
         cells = [f"{old} -> {new} of {total}" if total else "none" for old, new, total in counts]
         table.add_row(Text(each.community), *cells, f"{each.labels_without_text:,}")
     return table
+
+
+def check_format(settings: Settings) -> None:
+    """Refuse to update an earlier release's database, which a mere comparison must not do."""
+    with closing(Database(settings, migrate=False)) as database, database.read() as connection:
+        if schema.found(connection) not in (None, schema.CURRENT):
+            raise TactfulError(
+                "the database is still an earlier release's: make a backup, stop that release, "
+                "and start this one first"
+            )

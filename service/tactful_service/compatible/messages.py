@@ -77,7 +77,7 @@ class AttributeScores(_Message):
     span_scores: list[SpanScore] | None = Field(None, max_length=256)
 
 
-class _Request(_Message):
+class _RequestMessage(_Message):
     comment: TextEntry = TextEntry()
     context: Context | None = None
     languages: Languages = []
@@ -86,7 +86,7 @@ class _Request(_Message):
     community_id: str | None = Field(None, description="Not used: the key picks the community.")
 
 
-class AnalyzeCommentRequest(_Request):
+class AnalyzeCommentRequest(_RequestMessage):
     requested_attributes: dict[str, AttributeParameters] = Field({}, max_length=100)
     span_annotations: bool = False
     do_not_store: bool = False
@@ -100,7 +100,7 @@ class AnalyzeCommentResponse(_Message):
     client_token: str | None = None
 
 
-class SuggestCommentScoreRequest(_Request):
+class SuggestCommentScoreRequest(_RequestMessage):
     attribute_scores: dict[str, AttributeScores] = Field({}, max_length=100)
 
 

@@ -89,7 +89,9 @@ def whole(replica: Replica, community: str, found: Sequence[StoredDecision]) -> 
         for each in found:
             parent = decisions.parent_of(connection, each)
             marks, entries = [], []
-            if book and each.ruled_by:
+            if book and each.ruled_by == quoting.RULE:
+                entries = book.entries(None, each.text)[:ENTRIES]
+            elif book and each.ruled_by:
                 marks = book.marks(each.ruled_by, each.text)
                 entries = book.entries(each.ruled_by, parse(each.text).own_text)[:ENTRIES]
             card = replace(

@@ -44,7 +44,7 @@ class _Frame:
             "stored": self.stored(),
             "warnings": here,
             "alerts_elsewhere": elsewhere,
-            "givers": replica.keyring.names(),
+            "key_names": replica.keyring.names(),
             "unsent": replica.read(reversals.count_unsent, self.community),
             "is_site_late": replica.read(reversals.is_overdue, self.community),
             "unlocked": not replica.keyring.locked,

@@ -89,7 +89,7 @@ def _left_out_of(written: dict[str, Any]) -> list[str]:
 
 
 def _rule(written: dict[str, Any], number: int) -> dict[str, Any]:
-    action = str(written.get("action", "none"))
+    action = str(written.get("action", "none")).lower()
     if action not in _ACTIONS:
         raise Invalid(f"Tactful has no action like {action[:20]!r}")
     if str(written.get("type", "any")) not in ("any", "comment"):

@@ -76,10 +76,13 @@ def _with_parents(host: str) -> Iterator[str]:
 
 
 def to_ban(text: str) -> list[str]:
-    """Return what a ban on a comment's links could name: each address, and then its domain."""
+    """Return what a ban on a comment's links could name: each address, host and domain."""
     own = parse(parse(text).own_text)
-    names = (name for each in own.addresses if each.is_link for name in _names(each))
-    return list(dict.fromkeys(names))
+    labelled = [part for part in own.parts if part.label]
+    shown = {each.host for part in labelled for each in links.find(part.label)}
+    shown -= {each.host for part in labelled for each in links.find(part.text)}
+    targets = (each for each in own.addresses if each.is_link and each.host not in shown)
+    return list(dict.fromkeys(name for each in targets for name in _names(each)))
 
 
 def _names(address: Address) -> Iterator[str]:
@@ -88,4 +91,5 @@ def _names(address: Address) -> Iterator[str]:
     scope = Scope.of(address.host, address.path)
     if (scope.folders or scope.parameters) and len(address.path) <= 200:
         yield address.host.removeprefix("www.") + address.path.partition("#")[0]
+    yield address.host.removeprefix("www.")
     yield address.site

@@ -5,7 +5,7 @@ import re
 from pathlib import PurePath
 
 from tactful.errors import Invalid, TactfulError
-from tactful.labelled import encodings, kinds
+from tactful.labelled import columns, encodings, kinds
 from tactful.moderation.rules import automoderator, lists
 from tactful.moderation.rules.automoderator import ReadRules
 
@@ -23,6 +23,7 @@ def read(content: bytes, file_name: str) -> ReadRules:
         raise Invalid(
             "the file is not text; save it as UTF-8, with an entry on each line"
         ) from None
+    text = "\n".join(line for line in text.splitlines() if not line.startswith("```"))
     kind = kinds.of_rules(text)
     if kind == kinds.AUTOMODERATOR:
         found = automoderator.read(text)
@@ -37,6 +38,9 @@ def read(content: bytes, file_name: str) -> ReadRules:
 
 
 def _list(text: str, name: str) -> ReadRules:
+    header = re.split(r"[,;\t]", text[:2000].partition("\n")[0])
+    if len(header) > 1 and "\n" in text and set(map(columns.key, header)) & set(columns.TEXT_NAMES):
+        raise Invalid("the file looks like a table of comments; load it on the Import page")
     lines = text.split()
     is_of_domains = sum(bool(_DOMAIN.fullmatch(line)) for line in lines) > 0.9 * len(lines)
     kind: lists.ListKind = "domains" if is_of_domains else "words"
@@ -47,7 +51,8 @@ def _list(text: str, name: str) -> ReadRules:
 
 def _mastodon(text: str, name: str) -> ReadRules:
     found = ReadRules(kinds.MASTODON)
-    lines = text.strip().splitlines()
+    lines = text.splitlines()
+    lines = lines[next(n for n, line in enumerate(lines) if kinds.MASTODON_HEADER.search(line)) :]
     separator = max(",;\t", key=lines[0].count)
     try:
         header, *rows = csv.reader(lines, delimiter=separator)
@@ -58,10 +63,11 @@ def _mastodon(text: str, name: str) -> ReadRules:
     for row in filter(any, rows):
         cells = dict(zip(names, map(str.strip, row), strict=False))
         severity = cells.get("severity", "").lower() or "suspend"
+        domain = cells.get("domain", "")
         if severity in _SEVERITIES:
-            by_action[_SEVERITIES[severity]].append(cells["domain"])
+            by_action[_SEVERITIES[severity]].append(domain)
         else:
-            found.left_out.append(f"{cells['domain'][:60]!r} has the severity {severity[:20]!r}")
+            found.left_out.append(f"{domain[:60]!r} has the severity {severity[:20]!r}")
     for then, suffix in (("withhold", ""), ("review", ", limited")):
         listed = lists.read("\n".join(by_action[then]), "domains")
         found.left_out += listed.left_out

@@ -17,11 +17,14 @@ _SEPARATORS = ",;|\t\u3001\uff0c"
 _SEPARATOR = re.compile(f"[{_SEPARATORS}]")
 _QUOTES = {'"': '"', "'": "'", "`": "`", "\u201c": "\u201d", "\u2018": "\u2019", "\u201e": "\u201c"}
 _IN_QUOTES = "|".join(f"{first}[^{first}{last}]++{last}" for first, last in _QUOTES.items())
-_ITEM = re.compile(rf" *+(?:(?P<quoted>{_IN_QUOTES}) *+(?![^{_SEPARATORS}])|[^{_SEPARATORS}]++)")
+_BARE = rf"(?:[^{_SEPARATORS}]|(?<=\d),(?=\d{{3}}\b))++"  # The comma of 1,000 separates nothing.
+_ITEM = re.compile(rf" *+(?:(?P<quoted>{_IN_QUOTES}) *+(?![^{_SEPARATORS}])|{_BARE})")
 _MARKER = re.compile(r"(?:\(?\d{1,6}[.):]|[-*+\u2013\u2014])\s++|[\u2022\u00b7\u25e6\u25aa]\s*+")
 _NUMBER = re.compile(r"\d{1,6}[.)](?=[^\W\d])")
 _WRAPPED = re.compile(r"\[(?P<a>\s*+[\"'].*)\]|\((?:\?:)?(?P<b>[^()]*\|[^()]*)\)", re.DOTALL)
-_NO_ENTRY = re.compile(r"# .*|```\w*|[-| :]*---[-| :]*")
+_NO_ENTRY = re.compile(r"# .*|```\w*|sep=.|\"\"")
+_TABLE_HEAD = re.compile(r"^\|[^\n]*+\n\|[-| :]++$", re.MULTILINE)
+_NEXT_NUMBER = re.compile(r" \d{1,3}[.)] ")
 _CHECKS: dict[ListKind, TypeAdapter[str]] = {
     "words": TypeAdapter(Word),
     "domains": TypeAdapter(Domain),
@@ -56,7 +59,9 @@ def read(text: str, kind: ListKind) -> ReadList:
 def _items(text: str, kind: ListKind) -> list[str]:
     wrapped = _WRAPPED.fullmatch(text.strip())
     inside = (wrapped["a"] or wrapped["b"]) if wrapped else text
-    lines = [line.strip() for line in inside.splitlines()]
+    inside = _TABLE_HEAD.sub("", "\n".join(map(str.strip, inside.strip().splitlines())))
+    is_numbered_row = "\n" not in inside and inside.startswith(("1. ", "1) "))
+    lines = _NEXT_NUMBER.split(inside) if is_numbered_row else inside.splitlines()
     lines = [line for line in lines if line and not _NO_ENTRY.fullmatch(line)]
     is_long = len(lines) > LONG
     if not is_long or _most(_MARKER, lines):

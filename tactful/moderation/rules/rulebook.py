@@ -119,10 +119,14 @@ class Rulebook:
             read_as = self._lists.words.without(read_as or comment.text, place) or NOTHING_LEFT
         return Finding(None, ignoring, read_as)
 
-    def entries(self, name: str, text: str) -> list[str]:
-        """Return the words, patterns and domains of a rule that match a text."""
-        found = self._lists.matching(text)
-        return sorted(entry for place, _, entry in found if self.rules[place].name == name)
+    def entries(self, name: str | None, text: str) -> list[str]:
+        """Return the matching words, patterns and domains of a rule, or of all that stop a text."""
+        places = {
+            place
+            for place, rule in enumerate(self.rules)
+            if rule.name == name or (name is None and rule.then in ("withhold", "review"))
+        }
+        return sorted({entry for place, _, entry in self._lists.matching(text) if place in places})
 
     def marks(self, name: str, text: str) -> list[tuple[int, int]]:
         """Return the places in a text of the words, patterns and links that a rule looks for."""

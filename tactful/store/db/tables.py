@@ -16,7 +16,7 @@ metadata = sa.MetaData(
 
 # Times are seconds since the Unix epoch.
 
-# These name the givers of feedback that have no stored key.
+# These name the senders of feedback that have no stored key.
 LOCAL, ADMIN, IMPORT, SILENCE = "local", "admin", "import", "silence"
 # These columns of a decision are stored only for as long as its text.
 WITH_TEXT = ("read_as", "parent_id", "parent_text", "thread", "url")

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from tactful.bandit.policy import Array
 from tactful.bandit.rewards import Rewards
+from tactful.cleaning import parse
 from tactful.errors import NotFound
 from tactful.moderation.records import Comment
 from tactful.moderation.state import StoredDecision
@@ -155,10 +156,10 @@ def missing(id: str) -> NotFound:
 
 
 def texts(connection: sa.Connection, ids: Sequence[str]) -> list[str]:
-    """Return each decision's text as the model read it, which is empty where it is gone."""
+    """Return each decision's text as the model reads it, which is empty where it is gone."""
     text = sa.func.coalesce(table.c.read_as, table.c.text).label("text")
     query = sa.select(table.c.id, text).where(table.c.id.in_(ids))
-    found = {row.id: row.text for row in connection.execute(query)}
+    found = {row.id: parse(row.text).words_to_learn for row in connection.execute(query)}
     return [found.get(id, "") for id in ids]
 
 

@@ -23,7 +23,7 @@ RECENT, LEAST = 200, 50  # the most and the fewest comments over which the share
 RISE, FALL = 0.15, 0.25  # a real site's first few labels often lower the share by a tenth
 MOST, CALM = 0.5, 0.4  # an alert starts and ends at these; the gap keeps it from flapping
 VERSIONS = 500  # the newest, among which a shift is looked for
-LABELS, EXAMPLES = 5000, 5  # labels read to name the givers, and decisions named in an alert
+LABELS, EXAMPLES = 5000, 5  # labels read to name the senders, and decisions named in an alert
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A history holds all feedback on one decision, and says by precedence which of it stands.
 
 A sender is a key in one role, and its newest feedback that is not withdrawn speaks for it. Between
-givers, a moderator stands over a site, a site over an import, any label over a reward, and all of
+senders, a moderator stands over a site, a site over an import, any label over a reward, and all of
 them over silence. Between equals, the newer stands.
 
 Feedback that changes what stands is a row of `feedback`, from which the model learns. Any other is

@@ -109,7 +109,7 @@ class _FeedbackBatch:
     def __init__(
         self, connection: sa.Connection, locked: dict[str, StoredDecision], sender: Sender
     ) -> None:
-        self._connection, self._locked, self._giver = connection, locked, sender
+        self._connection, self._locked, self._sender = connection, locked, sender
         self._histories = history.load(connection, locked)
         self._changes = Changes()
         self._closings = Closings(
@@ -125,18 +125,18 @@ class _FeedbackBatch:
             raise decisions.missing(item.decision_id)
         past = self._histories.setdefault(decision.id, History(decision.id, decision.community))
         before = past.standing
-        row = _row(item, decision, self._giver)
+        row = _row(item, decision, self._sender)
         new = StoredFeedback.of(row, past.revision + 1)
         self._check_what_was_seen(item, decision, past, new)
         answers = new.kind == "label" and self._closings.is_answer(decision, bool(new.toxic))
         # A moderator who answers says something new, even if they have said the same before.
-        repeated = None if answers and self._giver.moderator else _repeated(past, new)
+        repeated = None if answers and self._sender.moderator else _repeated(past, new)
         if not (repeated or (new.kind == "silence" and past.revision)):
             self._changes.give(past, row)
             self._acted_in.add(decision.community)
         status = _status(new, bool(repeated), before, past.standing)
         if new.kind == "label" and status != "ignored":
-            self._applied[decision.id] = item.applied or not self._giver.moderator
+            self._applied[decision.id] = item.applied or not self._sender.moderator
             if answers and not repeated:
                 self._closings.close(decision, bool(new.toxic), new.number)
         if new.toxic and not repeated and self._crosses_an_edit(item, decision):
@@ -148,7 +148,7 @@ class _FeedbackBatch:
     def _crosses_an_edit(self, item: Feedback, decision: StoredDecision) -> bool:
         """Return whether a moderator judges a text without knowing that it has been replaced."""
         is_unaware = not (item.superseded or item.applied)
-        return self._giver.moderator and decision.superseded and is_unaware
+        return self._sender.moderator and decision.superseded and is_unaware
 
     def _check_what_was_seen(
         self, item: Feedback, decision: StoredDecision, past: History, new: StoredFeedback
@@ -163,7 +163,7 @@ class _FeedbackBatch:
             raise Edited(decisions.current(self._connection, decision))
 
     def store(self) -> dict[str, int]:
-        connection, sender = self._connection, self._giver
+        connection, sender = self._connection, self._sender
         recalled = self._recall_current_texts()
         last_ids = self._changes.store(connection, self._locked)
         answered = self._closings.store()

@@ -6,10 +6,13 @@ import sqlalchemy as sa
 
 from tactful.moderation import quoting
 from tactful.moderation.records import Comment
+from tactful.moderation.state import StoredDecision
 from tactful.store.db import states
 from tactful.store.db.database import Database
 from tactful.store.db.tables import decisions as table
 from tactful.store.queries import decisions
+
+OWN_RECENT = 20
 
 
 @dataclass(frozen=True)
@@ -19,12 +22,13 @@ class StoredSources:
     database: Database
     community: str
 
-    def parents(self, comment: Comment) -> list[str]:
-        """Return the texts that a comment answers. An author's own withheld one excuses nothing."""
+    def parents(self, comment: Comment, even_withheld: bool) -> list[str]:
         with self.database.read() as connection:
-            parent = decisions.parent_of(connection, comment)
-        if parent and parent.judged == "withhold" and parent.author == comment.author is not None:
-            return []
+            parent = decisions.parent_of(connection, comment) or _own_with_text(connection, comment)
+        if parent and parent.judged == "withhold":
+            is_own = comment.author is not None and parent.author == comment.author
+            if is_own or not even_withheld:
+                return []
         return list(filter(None, [comment.parent_text, parent.text if parent else None]))
 
     def published(self, word: str) -> list[str]:
@@ -42,3 +46,13 @@ class StoredSources:
         newest = query.order_by(table.c.created_at.desc()).limit(quoting.CANDIDATES)
         with self.database.read() as connection:
             return list(connection.scalars(newest))
+
+
+def _own_with_text(connection: sa.Connection, comment: Comment) -> StoredDecision | None:
+    """Return the author's own recent comment that has come as `parent_text`, if there is one."""
+    if not (comment.author and comment.parent_text):
+        return None
+    theirs = table.c.community == comment.community, table.c.author == comment.author
+    newest = decisions.ALL.where(*theirs).order_by(table.c.created_at.desc()).limit(OWN_RECENT)
+    found = decisions.fetch(connection, newest)
+    return next((each for each in found if each.text == comment.parent_text), None)

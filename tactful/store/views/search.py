@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from tactful.bandit.rewards import Action
 from tactful.cleaning.direction import as_shown
+from tactful.cleaning.markup import without_tags
 from tactful.moderation.state import StoredDecision
 from tactful.store.db import states
 from tactful.store.db.tables import decisions as table
@@ -128,7 +129,8 @@ def _scan(
     """
     name = asked.q.strip()
     plain_name = folded(name)
-    terms = [" ".join((phrase or word).split()) for phrase, word in _TERM.findall(plain_name)]
+    wanted = _TERM.findall(folded(without_tags(name)))
+    terms = [" ".join((phrase or word).split()) for phrase, word in wanted]
     has_phrase = any(" " in term for term in terms)
     is_other_author = sa.exists().where(
         other_authors.c.decision_id == table.c.id, other_authors.c.author == name
@@ -150,7 +152,9 @@ def _scan(
             reached, characters = created_at, characters + len(text)
             if not passes:
                 continue
-            plain = " ".join(folded(text).split()) if has_phrase else folded(text)
+            plain = folded(without_tags(text))
+            if has_phrase:
+                plain = " ".join(plain.split())
             by_words = bool(terms) and all(term in plain for term in terms)
             if by_words or is_named or (author and folded(author) == plain_name):
                 found.append(id)

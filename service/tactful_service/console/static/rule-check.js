@@ -34,13 +34,16 @@ function choice(found, item) {
 
 function without(rules, dropped) {
   const gone = new Set(dropped.map(({ rule, condition, entry }) => JSON.stringify([rule, condition, entry])));
-  return rules.map((rule) => {
+  // A rule that loses a whole list is dropped, since without that condition it would cover more.
+  return rules.flatMap((rule) => {
     const when = { ...rule.when };
     for (const key of ["words", "pattern", "domains"].filter((key) => when[key])) {
-      when[key] = [when[key]].flat().filter((entry) => !gone.has(JSON.stringify([rule.name, key, entry])));
-      if (!when[key].length) throw new Error(`That would leave “${rule.name}” with no ${key}. Untick one, or cancel.`);
+      const listed = [when[key]].flat();
+      const kept = listed.filter((entry) => !gone.has(JSON.stringify([rule.name, key, entry])));
+      if (!kept.length) return [];
+      if (kept.length < listed.length) when[key] = kept;
     }
-    return { ...rule, when };
+    return [{ ...rule, when }];
   });
 }
 

@@ -99,8 +99,15 @@ editor?.addEventListener("submit", (event) => {
   event.preventDefault();
   attempt(async () => {
     const leftOut = [];
-    const { rules, version } = await withEdited(await read(editor, editing, leftOut));
-    await checkFirst(rules, (chosen) => save(chosen, "Saved.", version), attempt, { leftOut });
+    const edited = await read(editor, editing, leftOut);
+    // A colleague may save while the check is on the screen, so the rule is merged in again.
+    async function saveEdited(chosen) {
+      const rule = chosen.find(({ name }) => name === edited.name);
+      if (!rule) throw new Error("That would leave the rule with no entry. Untick one, or cancel.");
+      const { rules, version } = await withEdited(rule);
+      await save(rules, "Saved.", version);
+    }
+    await checkFirst((await withEdited(edited)).rules, saveEdited, (work) => attempt(work, true), { leftOut });
   }, true);
 });
 
@@ -132,7 +139,7 @@ async function add(file) {
     understood.append(make("b", { textContent: rule.name }), `: ${action}`, listOf(entries, 30, asText));
     read.push(understood);
   }
-  await checkFirst([...shown, ...added], (chosen) => save(chosen, "Added."), attempt, { leftOut: found.left_out, read });
+  await checkFirst([...shown, ...added], (chosen) => save(chosen, chosen.length > shown.length ? "Added." : "Nothing was left to add."), attempt, { leftOut: found.left_out, read });
 }
 
 document.getElementById("file")?.addEventListener("change", ({ target }) =>
