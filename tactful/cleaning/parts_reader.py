@@ -31,7 +31,7 @@ class PartsReader(SlangReader):
     >>> from tactful.cleaning import Lexicon, clean
     >>> read = PartsReader(Lexicon(["see"], rude=[]), clean)
     >>> read('See <a href="https://a.org/page">this</a>!'), read("![my cat|9x9](upload://b7.png)")
-    ('see this http a.org page.', 'my cat')
+    ('see this http a.org page', 'my cat')
     """
 
     def __call__(self, text: str) -> str:
@@ -73,7 +73,10 @@ def _unwrapped(read: str) -> str:
 
 
 def _closed(read: str) -> str:
-    """End a sentence with a full stop, and a line of chat with nothing, however they ended."""
+    """End a sentence with a full stop, and a line of chat with nothing, however they ended.
+
+    The model has seen few advertisements with a full stop, so a text with a link gets none.
+    """
     bare = _CLOSING.sub("", read)
     is_sentence = len(bare.split(maxsplit=SENTENCE)) >= SENTENCE and bare[-1].isalnum()
-    return f"{bare}." if is_sentence else bare
+    return f"{bare}." if is_sentence and "http " not in bare else bare

@@ -98,7 +98,7 @@ def test_a_link_reads_the_same_in_each_markup(read):
         "[url=https://pills.xyz/buy]these[/url]",
         "these pills.xyz/buy",
     ]
-    assert {read(f"Try {form} today") for form in forms} == {"try these http pills.xyz buy today."}
+    assert {read(f"Try {form} today") for form in forms} == {"try these http pills.xyz buy today"}
 
 
 @pytest.mark.parametrize(
