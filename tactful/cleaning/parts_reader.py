@@ -19,7 +19,8 @@ _REPORTING = re.compile(
     r"|messag|sent\b|quot|shout|yell|scream|chant|claim|repl|typ|sp(?:out|ew)|title|slogan|like\b)"
 )
 _NOT_LETTERS = re.compile(r"[\W\d_]++|$")
-_WORD = re.compile(r"\w++")
+_ENGLISH = re.compile(r"\b(?:the|you|your|are|and|they|this|that|should|would|it|i am|i will)\b")
+_WORD = re.compile(r"[\u3040-\u9fff]|\w++")
 # An emoji, which the cleaning has named, stands between three words in a row or more.
 _BEATS = re.compile(r"(?<![^\s)])[^\s()]++ (\([a-z ]++\))(?: [^\s()]++ \1)++")
 _CLOSING = re.compile(r"(?<![\s.!])[\s.!]++$")
@@ -66,10 +67,15 @@ def _written(part: CommentPart) -> str:
 
 
 def _unwrapped(read: str) -> str:
-    """Take away quotation marks, unless the words around them report that somebody said this."""
+    """Take away quotation marks, unless the words around them report that somebody said this.
+
+    Only English words of reporting are known, so in another language any words around them do.
+    """
     outside = _QUOTED.sub(" ", read)
     is_framed = outside != read and len(_WORD.findall(outside)) >= FRAME
-    return read if is_framed and _REPORTING.search(outside) else _MARKS.sub("", read).strip()
+    if is_framed and (_REPORTING.search(outside) or not _ENGLISH.search(read)):
+        return read
+    return _MARKS.sub("", read).strip()
 
 
 def _closed(read: str) -> str:

@@ -83,6 +83,7 @@ def test_claps_and_reversed_letters_change_nothing(read):
 def test_marks_stay_where_the_words_around_them_report_speech(read):
     assert '"' in read(f'Never say "{THREAT}" to anybody here')
     assert '"' not in read(f'Listen to me: "{THREAT}" and I mean it')
+    assert '"' in read('Sag nie "Ich bringe dich um" zu jemandem')
 
 
 def test_hebrew_stays_in_its_order():
