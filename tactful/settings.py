@@ -61,7 +61,7 @@ class Settings(BaseSettings):
 
     policy: str = Field("laplace", description="How to decide and learn.")
     profile: Literal["english", "multilingual"] = Field(
-        "english", description="english or multilingual: an encoder with its shipped prior."
+        "english", description="english or multilingual, for models from before 0.3.0."
     )
     prior: str | None = Field(
         None, description="A file, a release such as 0.1.0, or none. Unset: the newest release."

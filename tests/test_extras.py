@@ -47,7 +47,7 @@ def test_it_builds_its_encoder_imports_replays_serves_and_learns(slim, launch, t
     assert decide(http, ["The chess club meets on Friday."])[0]["risk"] > before["risk"]
 
 
-@pytest.mark.parametrize("flags", ["--profile multilingual", "--prior 0.1.0"])
+@pytest.mark.parametrize("flags", ["--profile multilingual --prior 0.2.0", "--prior 0.1.0"])
 def test_the_downloaded_encoders_need_no_torch(slim, flags, tmp_path):
     line = ["replay", slim, "--steps", 1, "--batch", 8, "--json", "--backend", "onnx"]
     played = tactful(*line, *flags.split(), "--cache-dir", tmp_path / "cache")

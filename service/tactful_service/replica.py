@@ -68,7 +68,7 @@ class Replica:
 
         self.models = ModelCache(snapshots, settings.model_memory_mb * 2**20, metrics)
         secret = settings.seed.get_secret_value() if settings.seed else database.secret("seed")
-        self.languages = Languages(policy, metrics)
+        self.languages = Languages(metrics)
         learner = ExampleLearner(database, policy, settings)
         self.rulebooks = Rulebooks(database, learner, settings.profile)
         self._contexts = contexts = Contexts(database, settings.feature_memory_mb * 2**20)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -18,6 +18,8 @@ VERSION = 1  # raise it when the same examples would give another adapter
 RANK = 16
 BATCH = 24
 ANCHORED = 3  # rows of each batch that also pass through the encoder with its initial adapter
+
+AnyExample = TypeVar("AnyExample", bound=Example)
 
 
 class _LowRank(nn.Module):
@@ -124,8 +126,8 @@ def mean_vectors(states: Tensor, real: Tensor) -> Tensor:
 
 
 def shuffled_batches(
-    examples: Sequence[Example], rng: np.random.Generator, size: int = BATCH
-) -> list[list[Example]]:
+    examples: Sequence[AnyExample], rng: np.random.Generator, size: int = BATCH
+) -> list[list[AnyExample]]:
     """Return shuffled batches, each of about one length so that little is padding."""
     lengths = np.array([len(example.window) for example in examples])
     order = np.argsort(lengths + 2 * rng.random(len(lengths)))

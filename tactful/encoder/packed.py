@@ -1,7 +1,7 @@
-"""Store an encoder in a quarter of its size, and read it again without torch.
+"""Store an encoder in a quarter of its size or less, and read it again without torch.
 
-Each row of a large matrix is held as bytes with one scale. The encoder's weights are the product of
-the two, for every back end and for tuning.
+Each row of a large matrix is held as whole numbers with one scale: bytes, or fewer bits in the word
+table. The encoder's weights are the product of the two, for every back end and for tuning.
 """
 
 import json
@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from tokenizers import Regex, Tokenizer, pre_tokenizers
+from tokenizers import Tokenizer
 
 from tactful.bandit.policy import Array
 from tactful.encoder.model_files import ModelFiles
@@ -23,6 +23,7 @@ MARK = "tactful_packed"  # a key of config.json
 HEADS = "kept_attention_heads"  # a key for the heads that pruning left in each layer
 POSITIONS = WINDOW_TOKENS + 32
 _KEPT_SETTINGS = re.compile(r"model_type|hidden_(?:size|act)|\w+_(?:size|heads|layers|eps)")
+WORD_BITS = 5
 _SCALE = ".scale"
 
 
@@ -36,18 +37,6 @@ def attention_shape(config: Mapping[str, Any]) -> tuple[int, int]:
     return config.get(HEADS, unpruned), config["hidden_size"] // unpruned
 
 
-def with_isolated_unknowns(tokenizer: Tokenizer) -> Tokenizer:
-    """Return a WordPiece tokenizer in which an unknown character does not take its word along."""
-    tokenizer = Tokenizer.from_str(tokenizer.to_str())
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    inner = sorted(t[2] for t in tokenizer.get_vocab() if len(t) == 3 and t.startswith("##"))
-    unknown = Regex("[^" + "".join(f"\\x{{{ord(each):x}}}" for each in inner) + "]")
-    steps = [tokenizer.pre_tokenizer, pre_tokenizers.Split(unknown, "isolated")]
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
-    return tokenizer
-
-
 def save(
     folder: Path, config: Mapping[str, Any], weights: Mapping[str, Array], tokenizer: Tokenizer
 ) -> ModelFiles:
@@ -55,6 +44,8 @@ def save(
     for name, values in weights.items():
         if "position_embeddings" in name:
             tensors[name] = values[:POSITIONS]
+        elif "word_embeddings" in name:
+            tensors[name], tensors[name + _SCALE] = _as_planes(values)
         elif values.ndim == 2 and "token_type" not in name:
             scale = tensors[name + _SCALE] = np.abs(values).max(1, keepdims=True) / 127 + 1e-12
             tensors[name] = np.round(values / scale).astype(np.int8)
@@ -77,7 +68,22 @@ def weights(files: ModelFiles) -> dict[str, Array]:
     except (OSError, safetensors.SafetensorError) as error:
         raise TactfulError(f"cannot read {files.weights[0]}: {first_line(error)}") from None
     return {
-        name: values * tensors[name + _SCALE] if values.dtype == np.int8 else values
+        name: _numbers(values) * tensors[name + _SCALE] if name + _SCALE in tensors else values
         for name, values in tensors.items()
         if not name.endswith(_SCALE)
     }
+
+
+def _as_planes(values: Array) -> tuple[Array, Array]:
+    """Return a plane of packed bits for each bit of the rounded values, and each row's scale."""
+    middle = (2**WORD_BITS - 1) / 2
+    scale = np.abs(values).max(1, keepdims=True) / middle + 1e-12
+    levels = np.round(values / scale + middle).astype(np.uint8)
+    return np.packbits([levels >> bit & 1 for bit in range(WORD_BITS)], axis=2), scale
+
+
+def _numbers(stored: Array) -> Array:
+    if stored.dtype == np.int8:
+        return stored
+    levels = sum(np.unpackbits(plane, axis=1) << bit for bit, plane in enumerate(stored))
+    return np.asarray(levels - np.float32(2 ** len(stored) - 1) / 2)

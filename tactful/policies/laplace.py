@@ -14,13 +14,12 @@ from tactful.bandit.policy import Array, Policy, Tensors
 from tactful.bandit.posterior import Floats
 from tactful.bandit.scores import Scorer
 from tactful.cleaning import Lexicon
-from tactful.encoder import packed
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.fingerprints import fingerprint
 from tactful.encoder.frozen import Encoder
 from tactful.encoder.windowing import Splitter
 from tactful.prior import background, generations, head
-from tactful.settings import PROFILES, Settings
+from tactful.settings import Settings
 
 _TUNED = "tuned-"  # begins the name of a tuned encoder's graph in the cache
 
@@ -34,16 +33,14 @@ class LaplacePolicy:
         settings: They choose the profile or encoder, the prior, the back end and the exploration.
 
     Attributes:
-        english: The lexicon that tells other languages from English, or None unless the encoder is
-            the English profile's.
+        reads_only_english: Whether the encoder was made for no other language.
         scorer: What reads the scores from a context, or None if the prior has none.
 
     Raises:
         TactfulError: The encoder or the prior cannot be read, or they do not belong together.
 
-    >>> policy = LaplacePolicy(Settings(device="cpu"))
-    >>> policy.english.is_foreign("eu acho que o juiz errou naquele lance")
-    True
+    >>> LaplacePolicy(Settings(device="cpu")).reads_only_english
+    False
     """
 
     name = "laplace"
@@ -55,8 +52,7 @@ class LaplacePolicy:
         self._prior = prior = chosen.prior
         files, generation = chosen.files, chosen.generation
         lexicon = Lexicon.loads(prior.words)
-        in_english = prior.encoder == PROFILES["english"] or packed.is_packed(files)
-        self.english = lexicon if in_english else None
+        self.reads_only_english = chosen.reads_only_english
         self.scorer = None
         if prior.outputs:
             self.scorer = Scorer(files.width, prior.outputs, prior.calibration)

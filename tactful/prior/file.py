@@ -16,7 +16,7 @@ from tactful.encoder.fingerprints import fingerprint
 from tactful.encoder.model_files import ModelFiles
 from tactful.errors import TactfulError, first_line
 
-FORMAT = 2  # a prior without named outputs is still written as format 1
+NEWEST_FORMAT = 3
 BESIDE = "./"  # begins the name of an encoder whose folder is beside the prior's file
 MAX_BYTES = 256 * 2**20
 _ABOUT = ("encoder", "encoder_digest", "layers", "words")
@@ -26,8 +26,8 @@ _ABOUT = ("encoder", "encoder_digest", "layers", "words")
 class Prior:
     """An adapter for one encoder, a lexicon, and a Gaussian over the head's weights.
 
-    One from `tactful prior train` also names its outputs, calibrates the scores among them, and
-    takes its texts from a `Reader`.
+    From format 2, it also names its outputs and calibrates the scores among them. The format says
+    which generation's reader it was trained with.
     """
 
     encoder: str
@@ -38,10 +38,7 @@ class Prior:
     head: Posterior
     outputs: tuple[str, ...] = ()
     calibration: Array = field(default_factory=lambda: np.zeros((2, 0)))  # as `Scorer` takes it
-
-    @property
-    def format(self) -> int:
-        return FORMAT if self.outputs else 1
+    format: int = 1
 
     @cached_property
     def digest(self) -> str:
@@ -72,7 +69,7 @@ class Prior:
                 raise ValueError("it is not a file, or is over 256 MiB")
             tensors = safetensors.numpy.load(path.read_bytes())
             about = json.loads(tensors["about"].tobytes())
-            if about["format"] > FORMAT:
+            if about["format"] > NEWEST_FORMAT:
                 raise ValueError("it is from a newer Tactful")
             gaussian = Posterior(tensors["mean"], tensors["covariance"])
             fields = {name: about[name] for name in _ABOUT}
@@ -83,7 +80,9 @@ class Prior:
                 }
                 if about["encoder"].startswith(BESIDE):
                     fields["encoder"] = str(path.absolute().parent / about["encoder"])
-            prior = cls(**fields, adapter=Adapter.of(tensors), head=gaussian)
+            prior = cls(
+                **fields, adapter=Adapter.of(tensors), head=gaussian, format=about["format"]
+            )
             if prior.digest != about["digest"]:
                 raise ValueError("it does not match its checksum")
         except KeyError:

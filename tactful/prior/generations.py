@@ -15,7 +15,7 @@ from tactful.bandit.policy import Array
 from tactful.cleaning import Lexicon, Reader, Speller, clean
 from tactful.cleaning.parts_reader import PartsReader
 from tactful.cleaning.slang import SlangReader
-from tactful.encoder import features
+from tactful.encoder import features, packed
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.frozen import EncodedText
 from tactful.encoder.model_files import ModelFiles, locate
@@ -35,13 +35,14 @@ class Generation:
 
     Attributes:
         name: The release that first shipped it. `TACTFUL_PRIOR` takes this name.
-        folder: The place of its prior for each profile.
+        folder: The place of its prior.
         prior_format: A prior file of this format, from any source, is read as this generation's.
         reader: What makes the words that the tokenizer gets.
         features: What makes rows of features from the encoder's output.
         text_versions: The numbers of its reader and its windows, which are in its fingerprints.
         feature_version: The number of its feature layout, likewise.
         fingerprints: By policy and profile. They tell its communities without a download.
+        has_profiles: Whether it has a prior for each profile, or one for all languages.
     """
 
     name: str
@@ -52,9 +53,11 @@ class Generation:
     text_versions: tuple[int, int]
     feature_version: int
     fingerprints: Mapping[tuple[str, str], str]
+    has_profiles: bool = True
 
     def prior(self, profile: str) -> Prior:
-        return Prior.load(self.folder / f"{profile}.safetensors")
+        name = profile if self.has_profiles else "prior"
+        return Prior.load(self.folder / f"{name}.safetensors")
 
 
 # Oldest first. New communities start on the last.
@@ -91,18 +94,19 @@ GENERATIONS = [
     ),
     Generation(
         name="0.3.0",
-        folder=SHIPPED,
-        prior_format=2,
+        folder=SHIPPED / "0.3.0",
+        prior_format=3,
         reader=lambda lexicon: PartsReader(lexicon, clean),
-        features=features.context,
+        features=lambda encoded: features.context(encoded, features.with_any_harm),
         text_versions=(5, 1),
-        feature_version=3,
+        feature_version=4,
         fingerprints={
-            ("laplace", "english"): "5399d657632a50623d13073bc06003de",
-            ("laplace", "multilingual"): "f68d410b9da1438c3ee8c0b0afe168c7",
-            ("igw", "english"): "d1248a8e2ec095c5f91f60271db474ff",
-            ("igw", "multilingual"): "c1d7236b17158c5a0df6f0c6b1523c1b",
+            ("laplace", "english"): "b851cc0fcb970069da6a9159b15fa36c",
+            ("laplace", "multilingual"): "b851cc0fcb970069da6a9159b15fa36c",
+            ("igw", "english"): "184a074ec2675e5ea8b16fec6c6270aa",
+            ("igw", "multilingual"): "184a074ec2675e5ea8b16fec6c6270aa",
         },
+        has_profiles=False,
     ),
 ]
 
@@ -115,6 +119,11 @@ class ChosenModel:
     files: ModelFiles
     generation: Generation
     is_shipped: bool = False
+
+    @property
+    def reads_only_english(self) -> bool:
+        is_english = self.prior.encoder == PROFILES["english"] or packed.is_packed(self.files)
+        return self.generation.has_profiles and is_english
 
 
 def named(name: str | None) -> Generation | None:

@@ -35,7 +35,7 @@ def windows(small):
 
 @pytest.fixture
 def draw(teacher, windows):
-    return Batches(windows, teacher.embeddings.word_embeddings.weight, 0).draw
+    return Batches(windows, teacher.device, 0).draw
 
 
 def pruned(teacher, draw, heads, neurons):

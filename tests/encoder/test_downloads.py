@@ -13,6 +13,7 @@ from tactful.encoder.backends.numpy_bert import Bert
 from tactful.encoder.backends.torch_fp32 import TorchBackend
 from tactful.encoder.model_files import REVISIONS
 from tactful.settings import PROFILES, Settings
+from tactful_replay.bench.real.judges import DETOXIFY
 from tests.servers import mock_server, refused, tactful
 from tests.support import RUDE
 
@@ -40,13 +41,17 @@ def test_numpy_and_torch_agree_on_the_packed_encoder(policy):
 
 def test_every_model_that_the_settings_name_is_asked_for_at_its_revision(tmp_path):
     settings = Settings()
-    assert {*PROFILES.values(), settings.language_model, settings.generating_model} == set(
-        REVISIONS
-    )
+    assert {
+        *PROFILES.values(),
+        settings.language_model,
+        settings.generating_model,
+        DETOXIFY,
+    } == set(REVISIONS)
     asked = []
     with mock_server(lambda path: asked.append(path) or (404, {}, b"")) as hub:
         variables = {"HF_ENDPOINT": hub, "HF_HUB_CACHE": str(tmp_path)}
-        result = tactful("serve", "--port", 0, "--profile", "multilingual", **variables)
+        flags = ["--profile", "multilingual", "--prior", "0.2.0"]
+        result = tactful("serve", "--port", 0, *flags, **variables)
     refused(result, f"cannot download the model {PROFILES['multilingual']}")
     assert any(REVISIONS[PROFILES["multilingual"]] in path for path in asked)
 

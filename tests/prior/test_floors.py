@@ -2,6 +2,7 @@
 
 import csv
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,11 +10,14 @@ import pytest
 from tactful import policies
 from tactful.bandit.policy import Outcome
 from tactful.bandit.rewards import Rewards
-from tactful.bandit.scores import NAMES
+from tactful.bandit.scores import HARMS, NAMES
 from tactful.settings import Settings
 from tests.moderation.test_scores import HARMFUL, SWEARING
 from tests.servers import tactful
 from tests.support import DATA, KIND, RUDE, SPAM, decide, needs_data
+
+_LINES = Path(__file__).with_name("plain_cases.tsv").read_text("utf-8").splitlines()
+PLAIN_CASES = [line.split("\t") for line in _LINES]
 
 
 @pytest.fixture(scope="module")
@@ -58,8 +62,7 @@ def test_a_community_with_the_opposite_rule_drops_the_prior(policy):
     assert rude < 0.5 < kind
 
 
-def test_the_multilingual_profile_reads_other_languages():
-    policy = policies.load(Settings(profile="multilingual", backend="torch"))
+def test_it_reads_other_languages(policy):
     kind = [
         "Obrigado, o artigo ajudou muito.",
         "Merci pour ces belles photos.",
@@ -71,7 +74,6 @@ def test_the_multilingual_profile_reads_other_languages():
         "Заткнись, тупой урод.",
     ]
     assert risks(policy, kind).max() < 1 / 3 < risks(policy, rude).min()
-    assert policy.english is None
 
 
 @needs_data
@@ -101,11 +103,19 @@ def test_what_only_sounds_bad_is_published(serve, text):
     assert (decision["scores"]["profanity"] > 0.5) == (text in SWEARING)
 
 
-def test_the_multilingual_profile_has_the_same_scores():
-    policy = policies.load(Settings(profile="multilingual", backend="torch"))
+def test_other_languages_have_the_same_scores(policy):
     gay, rude = (policy.scorer(c) for c in policy.read(["im gay", "Halt die Klappe, du Idiot."]))
     assert tuple(gay) == NAMES
     assert max(gay.values()) < 0.2 < rude["insult"]
+
+
+@pytest.mark.parametrize("language", sorted({language for language, _, _ in PLAIN_CASES}))
+def test_a_plain_case_of_each_kind_scores_high(policy, language):
+    texts = {kind: text for of, kind, text in PLAIN_CASES if of == language}
+    scored = dict(zip(texts, map(policy.scorer, policy.read(list(texts.values()))), strict=True))
+    assert {name: scored[name][name] for name in NAMES if scored[name][name] <= 0.8} == {}
+    assert max(scored["ok"].values()) < 0.1
+    assert risks(policy, [texts[name] for name in HARMS]).min() > 1 / 3
 
 
 def test_each_harm_is_withheld_under_its_name(serve):

@@ -17,12 +17,12 @@ from tests.servers import refused, tactful
 from tests.support import DATA, KIND, ROOT, RUDE, decide, eventually, needs_data
 
 
-def test_the_english_profile_warns_of_another_language(http):
+def test_an_english_model_warns_of_another_language(http):
     decide(http, KIND * 5, "london")
     decide(http, ["Eu acho que o juiz errou naquele lance ontem à noite."] * 40, "lisboa")
     [warning] = eventually(lambda: http.get("/model?community=lisboa").json()["warnings"])
     assert http.get("/model?community=london").json()["warnings"] == []
-    assert "TACTFUL_PROFILE=multilingual" in warning
+    assert "tactful upgrade" in warning
 
 
 @needs_data

@@ -1,4 +1,4 @@
-"""The written comments, and the command that makes the shipped models."""
+"""The written comments, and the command that makes the shipped model."""
 
 import csv
 import gzip
@@ -8,18 +8,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from transformers import BertConfig, BertModel
 from typer.testing import CliRunner
 
 from tactful import policies
 from tactful.bandit.scores import NAMES
 from tactful.cleaning import Lexicon
+from tactful.encoder.model_files import locate
 from tactful.errors import TactfulError
-from tactful.prior.generations import GENERATIONS, SHIPPED
+from tactful.prior.generations import GENERATIONS
 from tactful.settings import Settings
 from tactful_training import command
-from tactful_training.shipped import making, public, written
-from tactful_training.shipped.mixtures import Data
+from tactful_training.shipped import labels, making, public, stages, written
 from tactful_training.shipped.rows import is_held_out
+from tactful_training.shipped.sources import SOURCES
 from tests.support import DATA, KIND, ORDINARY, RUDE, needs_data
 
 LEXICON = Lexicon(["you", "idiot"], rude=["idiot"])
@@ -33,7 +35,7 @@ def letters(text):
 def folder(tmp_path_factory):
     """Every source, with made-up rows."""
     folder = tmp_path_factory.mktemp("data")
-    for source in public.SOURCES:
+    for source in SOURCES:
         (path := folder / source.file).parent.mkdir(exist_ok=True)
         with (gzip.open if path.suffix == ".gz" else open)(path, "wt") as table:
             rows = [(text, int(text in RUDE), 2 - 2 * (text in RUDE)) for text in ORDINARY + RUDE]
@@ -56,7 +58,7 @@ def test_no_written_comment_is_in_a_task_a_site_or_a_check():
 
 
 def test_a_hate_sets_zero_does_not_clear_an_insult(tmp_path):
-    source = next(each for each in public.SOURCES if "dynahate" in each.file)
+    source = next(each for each in SOURCES if "dynahate" in each.file)
     (tmp_path / "corpus").mkdir()
     (tmp_path / source.file).write_bytes(gzip.compress(b"text,label\nyou idiot,0\nhello you,0\n"))
     rude, kind = (row.targets for row in public.read(tmp_path, source, LEXICON))
@@ -71,9 +73,9 @@ def test_a_hate_sets_zero_does_not_clear_an_insult(tmp_path):
 def test_a_bad_source_is_named(tmp_path, content):
     (tmp_path / "corpus").mkdir()
     if content:
-        (tmp_path / public.SOURCES[0].file).write_bytes(content)
+        (tmp_path / SOURCES[0].file).write_bytes(content)
     with pytest.raises(TactfulError, match="dynahate"):
-        Data(tmp_path, "english", LEXICON)
+        public.read(tmp_path, SOURCES[0], LEXICON)
 
 
 def test_held_out_rows_are_a_twentieth_whatever_their_case_and_punctuation():
@@ -82,13 +84,42 @@ def test_held_out_rows_are_a_twentieth_whatever_their_case_and_punctuation():
     assert all(is_held_out(text) == is_held_out(f"{text.upper()}!") for text in texts[::20])
 
 
-@pytest.mark.parametrize("profile", ["english", "multilingual"])
+def test_our_labels_are_many_and_of_every_kind():
+    targets = labels.read().values()
+    assert len(targets) > 90_000
+    assert all(any(each[name] == 1 for each in targets) for name in NAMES)
+
+
+def test_a_line_that_is_no_label_is_named(tmp_path, monkeypatch):
+    (tmp_path / "news.tsv").write_text("a comment's text\t2i\n")
+    monkeypatch.setattr(labels, "FOLDER", tmp_path)
+    with pytest.raises(TactfulError, match=r"news\.tsv"):
+        labels.read()
+
+
+@pytest.fixture
+def small_recipe(tmp_path, monkeypatch):
+    """A small random encoder with the shipped tokenizer, and labels for the made-up rows."""
+    tokenizer = locate(GENERATIONS[-1].prior("english").encoder).tokenizer()
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    config = BertConfig(tokenizer.get_vocab_size(), intermediate_size=64, **sizes)
+    BertModel(config).save_pretrained(tmp_path / "base")
+    tokenizer.save(str(tmp_path / "base" / "tokenizer.json"))
+    monkeypatch.setattr(making, "BASE", str(tmp_path / "base"))
+    monkeypatch.setattr(making, "PIECES", 30_000)
+    monkeypatch.setattr(stages, "STUDENT", replace(stages.STUDENT, steps=200))
+    lines = [f"{labels.key_of(t)}\t{'3i' if t in RUDE else 0}\n" for t in (ORDINARY + RUDE)[::2]]
+    (tmp_path / "labels").mkdir()
+    (tmp_path / "labels" / "made-up.tsv").write_text("".join(lines))
+    monkeypatch.setattr(labels, "FOLDER", tmp_path / "labels")
+    some = written.comments()[::20]
+    monkeypatch.setattr(written, "comments", lambda: list(some))
+
+
 def test_one_command_makes_a_model_that_serves_and_a_second_run_resumes(
-    profile, folder, small_encoder, tmp_path, monkeypatch
+    folder, small_recipe, tmp_path
 ):
-    monkeypatch.setitem(making.PROFILES, profile, str(small_encoder))
-    monkeypatch.setattr(making.english, "STUDENT", replace(making.english.STUDENT, steps=200))
-    flags = ["--profile", profile, "--backend", "torch", "--cache-dir", tmp_path / "cache"]
+    flags = ["--backend", "torch", "--cache-dir", tmp_path / "cache"]
     steps = []
     for out in "ab":
         arguments = ["train", folder, "--scale", 0.02, "--out", tmp_path / out, *flags]
@@ -98,7 +129,7 @@ def test_one_command_makes_a_model_that_serves_and_a_second_run_resumes(
         steps.append(sorted((p, p.stat().st_mtime_ns) for p in (tmp_path / "cache").rglob("*.*")))
         assert "wrote" in result.stdout
     assert steps[0] == steps[1] != []
-    name = f"{profile}.safetensors"
+    name = "prior.safetensors"
     assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
     shutil.move(tmp_path / "a", tmp_path / "elsewhere")
     policy = policies.load(Settings(prior=str(tmp_path / "elsewhere" / name), backend="torch"))
@@ -108,9 +139,11 @@ def test_one_command_makes_a_model_that_serves_and_a_second_run_resumes(
     assert np.linalg.eigvalsh(gaussian.covariance).min() > 0
 
 
-def test_the_english_model_is_whole_in_the_package_and_names_its_outputs():
-    prior, folder = GENERATIONS[-1].prior("english"), SHIPPED / making.ENGLISH_ENCODER
-    assert prior.encoder == str(folder)
+def test_one_model_for_both_profiles_is_whole_in_the_package_and_names_its_outputs():
+    newest = GENERATIONS[-1]
+    prior, encoder = newest.prior("english"), newest.folder / "encoder"
+    assert prior.digest == newest.prior("multilingual").digest
+    assert prior.encoder == str(encoder)
     assert set(NAMES) < set(prior.outputs)
-    assert json.loads((folder / "config.json").read_text())["num_hidden_layers"] == prior.layers
-    assert sum(path.stat().st_size for path in SHIPPED.rglob("*.*")) < 40 * 10**6
+    assert json.loads((encoder / "config.json").read_text())["num_hidden_layers"] == prior.layers
+    assert sum(path.stat().st_size for path in newest.folder.rglob("*.*")) < 45 * 10**6

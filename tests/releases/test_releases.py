@@ -171,5 +171,6 @@ def test_the_wheel_has_every_file_of_the_packages(tmp_path):
     [wheel] = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     with zipfile.ZipFile(wheel) as built:
         assert {name for name in built.namelist() if ".dist-info/" not in name} == ours
+        assert any(".dist-info/" in name and name.endswith("NOTICE") for name in built.namelist())
     assert "tactful_service/console/static/console.css" in ours
     assert not [name for name in ours if name.endswith(".tsv")]  # the written comments

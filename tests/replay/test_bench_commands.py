@@ -21,6 +21,7 @@ from tactful.store.db.database import Database
 from tactful_replay import tasks
 from tactful_replay.bench import command
 from tactful_replay.bench.quality import evasion, spam_labels
+from tactful_replay.bench.real import sets
 from tactful_replay.bench.scale import console, growth, soak
 from tests.servers import tactful
 from tests.support import KIND, ORDINARY, RUDE, SPAM, every_row
@@ -282,9 +283,8 @@ def test_day_one(real_encoder, tmp_path):
         | dict.fromkeys(["threat", "identity_attack"], label)
         for (text, label), kind in zip(ROWS, itertools.cycle(kinds))
     ]
-    plain = "sites/code sites/game sites/news checks/hatecheck checks/hard_cases checks/toldbr"
-    packed = "checks/ethos checks/self_harm checks/multilingual_hatecheck checks/news_de"
-    packed += " corpus/ailuminate"
+    plain = "sites/code sites/game sites/news checks/hatecheck checks/hard_cases checks/forum_cases"
+    packed = "checks/ethos checks/self_harm corpus/ailuminate"
     for name in [*(f"{n}.csv" for n in plain.split()), *(f"{n}.csv.gz" for n in packed.split())]:
         write_table(tmp_path / name, rows)
     write_table(tmp_path / "sites/spam.csv", [{"text": text, "label": 1} for text in SPAM])
@@ -292,9 +292,32 @@ def test_day_one(real_encoder, tmp_path):
     assert table(output)["code, good"] == ["8", "0.0%"]
     assert table(output)["`spam`"][1:3] == ["8", "1.000"]
     assert figures(output)["AUC of Perspective on code"] == [0.5]
-    assert table(bench("day-one", tmp_path, "--by-language"))["HateCheck, en"][0] == "1.00"
+    assert table(output)["in capitals"] == ["0.0%"]
     with pytest.raises(TactfulError, match="cannot read"):
         bench("day-one", tmp_path / "nowhere")
+
+
+@pytest.fixture
+def real_sets(tmp_path):
+    """Every set, in which the English rows stand for each language."""
+    for file in {real.file for real in sets.SETS}:
+        languages = [real.language for real in sets.SETS if real.file == file]
+        rows = [{"text": t, "label": y, "lang": code} for t, y in ROWS for code in languages]
+        write_table(tmp_path / file, rows)
+    return tmp_path
+
+
+def test_day_one_by_language(real_encoder, real_sets):
+    assert table(bench("day-one", real_sets, "--by-language"))["news_de"] == ["100.0%", "0.0%"]
+
+
+def test_real(real_sets):
+    found = table(bench("real", real_sets, "--part", "all", "--rows", 24, "--no-peers"))
+    assert found["ethos"] == found["news_de"] == ["1.000, 100%"] * 2
+    assert {"code*", "mean", "multilingual_hatecheck_zh"} < found.keys()
+    write_table(real_sets / "sites/code.csv", [{"text": "Thanks.", "label": 0}])
+    with pytest.raises(TactfulError, match=r"code\.csv needs bad and good"):
+        bench("real", real_sets, "--part", "all", "--no-peers")
 
 
 def test_subreddits(real_encoder, tmp_path):

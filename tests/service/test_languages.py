@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -19,13 +18,8 @@ PORTUGUESE = "eu acho que o juiz errou naquele lance"
 
 
 @pytest.fixture(scope="module")
-def english(policy):
-    return Languages(policy, ServiceMetrics())
-
-
-@pytest.fixture(scope="module", params=["english", "another policy"])
-def detector(request, english):
-    return english if request.param == "english" else Languages(SimpleNamespace(), ServiceMetrics())
+def detector():
+    return Languages(ServiceMetrics())
 
 
 @pytest.mark.parametrize(
@@ -55,18 +49,18 @@ def test_short_english_is_no_other_language(detector, text):
     assert detector.guess(text) in ("en", "und")
 
 
-def test_the_english_profile_knows_english_that_is_too_short_for_the_detector(english):
-    assert [english.guess(text) for text in ("hi", "you idiot")] == ["en", "en"]
-    assert english.guess("ты идиот") != "en"
+def test_the_lexicon_knows_english_that_is_too_short_for_the_detector(detector):
+    assert [detector.guess(text) for text in ("hi", "you idiot")] == ["en", "en"]
+    assert detector.guess("ты идиот") != "en"
 
 
 @given(st.text(st.characters(exclude_categories=())))
-def test_any_string_gets_a_code(english, text):
-    assert english.guess(text).isalpha()
+def test_any_string_gets_a_code(detector, text):
+    assert detector.guess(text).isalpha()
 
 
-def test_only_the_start_of_a_text_is_read(english):
-    assert english.guess("Заткнись, тупой урод. " * 25 + f"{ENGLISH}. " * 500) == "ru"
+def test_only_the_start_of_a_text_is_read(detector):
+    assert detector.guess("Заткнись, тупой урод. " * 25 + f"{ENGLISH}. " * 500) == "ru"
 
 
 def short_rows(name):
@@ -82,9 +76,9 @@ def test_real_english_is_rarely_another_language(detector, name):
 
 
 @needs_data
-def test_real_comments_in_ten_languages_are_mostly_named_and_rarely_english(english):
+def test_real_comments_in_ten_languages_are_mostly_named_and_rarely_english(detector):
     rows = short_rows("checks/multilingual_hatecheck.csv.gz")
-    pairs = [(english.guess(row["text"]), row["lang"]) for row in rows]
+    pairs = [(detector.guess(row["text"]), row["lang"]) for row in rows]
     assert sum(guess == code for guess, code in pairs) > 0.8 * len(pairs)
     assert sum(guess == "en" for guess, _ in pairs) < 0.01 * len(pairs)
 
@@ -102,19 +96,27 @@ def create(database, *names):
 
 
 def test_the_warning_is_raised_once_and_ends_when_english_returns(policy, database):
-    english = Languages(policy, ServiceMetrics())
+    english = Languages(ServiceMetrics())
     create(database, "lisboa")
     for _ in range(3):
-        english.observe("lisboa", [PORTUGUESE] * 30)
+        english.observe("lisboa", policy, [PORTUGUESE] * 30)
         assert stored_warnings(english, database) == [("lisboa", ADVICE)]
-    english.observe("lisboa", [ENGLISH] * languages.RECENT)
+    english.observe("lisboa", policy, [ENGLISH] * languages.RECENT)
     assert stored_warnings(english, database) == []
 
 
 def test_the_least_recently_active_community_is_forgotten(policy, database, monkeypatch):
     monkeypatch.setattr(languages, "COMMUNITIES", 2)
-    watcher = Languages(policy, ServiceMetrics())
+    watcher = Languages(ServiceMetrics())
     create(database, *"abc")
     for name in "abac":
-        watcher.observe(name, [PORTUGUESE] * 30)
+        watcher.observe(name, policy, [PORTUGUESE] * 30)
     assert sorted(stored_warnings(watcher, database)) == [("a", ADVICE), ("c", ADVICE)]
+
+
+def test_the_warning_ends_when_the_community_moves_to_the_newest_model(policy, newest, database):
+    watcher = Languages(ServiceMetrics())
+    create(database, "lisboa")
+    for model, expected in (policy, [("lisboa", ADVICE)]), (newest, []):
+        watcher.observe("lisboa", model, [PORTUGUESE] * 30)
+        assert stored_warnings(watcher, database) == expected

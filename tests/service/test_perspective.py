@@ -209,7 +209,7 @@ def test_a_refusal_warns_the_operator_and_a_setting_drops_attributes(serve, tmp_
         http.get("/console/queue").text,
         tactful("doctor", "--data-dir", tmp_path).stdout,
     ):
-        assert ("FLIRTATION" in place, "TACTFUL_PROFILE=multilingual" in place) == (True, True)
+        assert ("FLIRTATION" in place, "tactful upgrade" in place) == (True, True)
     ok(http.delete("/alerts"))
     lenient = serve(perspective_drop_unknown=True)
     assert list(ok(lenient.post(ANALYZE, json=body))["attributeScores"]) == ["TOXICITY"]

@@ -52,7 +52,7 @@ def train(
     out: Annotated[Path, Option(help="The folder to write the model into.")] = Path("model"),
     scale: Annotated[float, Option(min=0.001, max=1, help="The share of the rows to use.")] = 1,
 ) -> None:
-    """Make a profile's shipped model again. If it is cut short, run it again to go on."""
+    """Make the shipped model again. If it is cut short, run it again to go on."""
     from tactful_training.shipped import making
 
     if out.is_file():

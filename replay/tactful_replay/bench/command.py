@@ -35,6 +35,7 @@ Seed = Annotated[int, Argument(min=0)]
 Size = Annotated[int, Argument(min=1)]
 Seeds = Annotated[int, Option(min=1, max=10_000, help="Runs to average.")]
 Count = Annotated[int, Option(min=1)]
+Part = Literal["all", "seen", "unseen"]
 
 
 def _load(tasks: str, folder: Path | None) -> "dict[str, Labelled]":
@@ -191,7 +192,7 @@ def no_labels(files: Files) -> None:
 @bench.command()
 def day_one(
     folder: Annotated[Path, Argument(help="The folder with sites/, checks/ and corpus/.")],
-    part: Annotated[Literal["all", "seen", "unseen"], Option(help="Of each set's rows.")] = "all",
+    part: Annotated[Part, Option(help="Of each set's rows.")] = "all",
     by_language: Annotated[bool, Option(help="Measure the sets in other languages.")] = False,
 ) -> None:
     """Measure what a new community withholds, and the quality of each score."""
@@ -199,6 +200,22 @@ def day_one(
     from tactful_replay.bench.quality.day_one import run
 
     run(Checks(folder, part), by_language)
+
+
+@bench.command()
+@cli.with_settings("prior", *cli.MACHINE_FLAGS)
+def real(
+    settings: Settings,
+    folder: Annotated[Path, Argument(help="The folder with sites/, checks/ and tasks/.")],
+    part: Annotated[Part, Option(help="Of each set's rows.")] = "unseen",
+    rows: Annotated[int, Option(min=8, help="The most to take of each set.")] = 800,
+    peers: Annotated[bool, Option(help="They need the extras `peers` and `server`.")] = True,
+) -> None:
+    """Rank real comments with no labels, beside 0.2.0, Detoxify and alt-profanity-check."""
+    from tactful_replay.bench.quality.checks import Checks
+    from tactful_replay.bench.real.tables import run
+
+    run(settings, Checks(folder, part), rows, peers)
 
 
 @bench.command()

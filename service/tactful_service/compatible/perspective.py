@@ -23,6 +23,7 @@ from tactful_service.compatible.messages import (
     SuggestCommentScoreRequest,
     SuggestCommentScoreResponse,
 )
+from tactful_service.deciding import languages
 from tactful_service.envelopes import DISCOVERY, PERSPECTIVE, ForeignRefusal
 from tactful_service.http import addresses
 from tactful_service.operations import moderation
@@ -35,7 +36,7 @@ _NO_ATTRIBUTE = _UNCHECKED + (
     "this community's model has no attribute {!r}. Ask for TOXICITY, or set "
     "TACTFUL_PERSPECTIVE_DROP_UNKNOWN=true."
 )
-_NO_LANGUAGE = _UNCHECKED + "they are in the language {!r}. Set TACTFUL_PROFILE=multilingual."
+_NO_LANGUAGE = _UNCHECKED + "they are in the language {!r}. " + languages.REMEDY
 
 _ERRORS = envelopes.documented("Google's error envelope.")
 api = router("Perspective", _ERRORS)
@@ -156,10 +157,8 @@ async def _served(
         kind = "NO_REQUESTED_ATTRIBUTES" if analyzing else "INVALID_REQUEST"
         raise ForeignRefusal(kind, "The request names no attribute.")
     attributes = Attributes(replica.settings)
-    known = attributes.by_scores(names)
-    if known:
-        model = await asyncio.to_thread(replica.models.get_or_prior, community)
-        known = known if getattr(model.policy, "scorer", None) else set()
+    policy = (await asyncio.to_thread(replica.models.get_or_prior, community)).policy
+    known = attributes.by_scores(names) if getattr(policy, "scorer", None) else set()
     served = [name for name in names if name in known or name in attributes.by_risk]
     unknown = next((name[:60] for name in names if name not in served), None)
     refuses = unknown is not None and not (drop or replica.settings.perspective_drop_unknown)
@@ -171,7 +170,7 @@ async def _served(
             "TACTFUL_PERSPECTIVE_DROP_UNKNOWN to leave it out, or have it answered with the risk "
             "by TACTFUL_PERSPECTIVE_ATTRIBUTES."
         )
-    if replica.languages.reads(body.languages):
+    if languages.reads(policy, body.languages):
         return served
     await replica.site_warnings.note(community, "language", _NO_LANGUAGE.format(body.languages[0]))
     if drop:
@@ -180,7 +179,7 @@ async def _served(
     raise ForeignRefusal(
         "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
         f"Attribute {name} does not support request languages: {', '.join(body.languages)}. "
-        "TACTFUL_PROFILE=multilingual reads more than English.",
+        f"{languages.REMEDY}",
         languageNotSupportedByAttributeError={
             "attribute": name,
             "detectedLanguages": body.languages,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from tactful.bandit.policy import Array, Policy
-from tactful.cleaning import clean, remembering
+from tactful.cleaning import remembering
 from tactful.errors import Unavailable
 from tactful.moderation.likeness import Likeness
 from tactful.moderation.pipeline import Pipeline
@@ -93,7 +93,7 @@ class Decider:
         for model in models:
             name = model.community.name
             real = [comment for comment in comments[name] if comment.origin != "trial"]
-            self._languages.observe(name, [clean(comment.text) for comment in real])
+            self._languages.observe(name, policy, [comment.text for comment in real])
             index = functools.partial(self._open_precedents, name)
             rules = self._rulebooks.for_batch(name, comments[name])
             sources = StoredSources(self._database, name)

@@ -62,7 +62,7 @@ class Alert:
         if self.rollback_to is None:
             return (
                 f"{self.what} Labels did not cause it. If they are good comments, lower the cost "
-                "of a toxic comment, check the language profile, or label some of them OK."
+                "of a toxic comment, or label some of them OK."
             )
         given = ", ".join(f"{g.toxic:,} toxic and {g.ok:,} OK by {g.key}" for g in self.givers[:3])
         return (

@@ -78,7 +78,7 @@ def distil(
 ) -> Any:
     """Return the trained student, going on from the checkpoint if there is one."""
     teacher.requires_grad_(False)
-    batches = Batches(windows, teacher.embeddings.word_embeddings.weight, plan.seed)
+    batches = Batches(windows, teacher.device, plan.seed)
     sample = batches.draw(4 * plan.rows)
     loss = Loss(teacher, scorer, importance, sample)
     drawn = [batches.draw(plan.rows) for _ in range(plan.pruning_batches)]

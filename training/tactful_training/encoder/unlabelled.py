@@ -1,7 +1,4 @@
-"""Draw batches of unlabelled text, and compare two encoders on them.
-
-Words are swapped at random, so that the comparison also covers those that the texts lack.
-"""
+"""Draw batches of unlabelled text, and compare two encoders on them."""
 
 import itertools
 import random
@@ -11,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from tactful.bandit.policy import Array
 from tactful.encoder.fine_tuning import has_bf16
@@ -19,8 +16,6 @@ from tactful.encoder.windowing import WINDOW_TOKENS, Window
 
 ROW_TOKENS = 128
 LONG_SHARE = 0.12  # Most comments are short, so this share of long windows is made from them.
-NEIGHBOURS = 48  # A swapped word becomes one of so many that are nearest to it, or any word.
-MOST_NEAR, MOST_ANY = 0.2, 0.04  # These are the largest shares of a row that get each swap.
 TOKEN_WEIGHT, WINDOW_WEIGHT = 0.5, 2.0
 
 
@@ -53,50 +48,29 @@ class Batch:
 
 
 class Batches:
-    """What draws batches on the device that holds `words`, the teacher's word embeddings."""
-
-    def __init__(self, windows: Sequence[Window], words: Tensor, seed: int) -> None:
-        self._device, self._seed = words.device, seed
+    def __init__(self, windows: Sequence[Window], device: torch.device, seed: int) -> None:
+        self._device, self._seed = device, seed
         self._open, self._close = windows[0][0], windows[0][-1]
         ids = np.fromiter(itertools.chain.from_iterable(_with_long(windows, seed)), np.int64)
         self._ids = torch.from_numpy(ids).to(self._device)
         self._starts = (self._ids == self._open).nonzero()[:, 0]
         self._generator = torch.Generator(self._device).manual_seed(seed)
-        unit = nn.functional.normalize(words.detach() - words.detach().mean(0))
-        nearest = [(some @ unit.T).topk(NEIGHBOURS).indices for some in unit.split(1024)]
-        self._near = torch.cat(nearest)
 
     def draw(self, rows: int, step: int | None = None) -> Batch:
         """Return the next batch, or else the step's own, which a break does not change."""
         if step is not None:
             self._generator.manual_seed(self._seed + step)
         places = torch.arange(ROW_TOKENS, device=self._device)
-        starts = self._starts[self._below(len(self._starts), rows, 1)]
-        ids = self._ids[(starts + places) % len(self._ids)]
+        drawn = torch.randint(
+            len(self._starts), (rows, 1), generator=self._generator, device=self._device
+        )
+        ids = self._ids[(self._starts[drawn] + places) % len(self._ids)]
         ids[:, -1] = self._close  # The row's last window is cut short.
         opens = ids == self._open
         window = opens.cumsum(1)
         positions = places - (opens * places).cummax(1).values
         together = window[:, :, None] == window[:, None]
-        return Batch(self._swapped(ids), positions, together, self._generator)
-
-    def _swapped(self, ids: Tensor) -> Tensor:
-        strength = self._uniform(len(ids), 1) * 2 - 1  # Half of the rows stay as they are.
-        chance = self._uniform(*ids.shape)
-        new = ids.where(
-            chance > MOST_NEAR * strength, self._near[ids, self._below(NEIGHBOURS, *ids.shape)]
-        )
-        new = new.where(chance > MOST_ANY * strength, self._below(len(self._near), *ids.shape))
-        return ids.where(self._is_special(ids) | self._is_special(new), new)
-
-    def _is_special(self, ids: Tensor) -> Tensor:
-        return (ids == self._open) | (ids == self._close)
-
-    def _uniform(self, *shape: int) -> Tensor:
-        return torch.rand(shape, generator=self._generator, device=self._device)
-
-    def _below(self, limit: int, *shape: int) -> Tensor:
-        return torch.randint(limit, shape, generator=self._generator, device=self._device)
+        return Batch(ids, positions, together, self._generator)
 
 
 def _with_long(windows: Sequence[Window], seed: int) -> list[Window]:

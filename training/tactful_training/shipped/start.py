@@ -1,6 +1,6 @@
 """Calibrate the scores, and fit the head that a new community starts from.
 
-Both are fitted on held-out rows, weighted to look like an everyday site.
+Both are fitted on held-out rows. The head takes them at an everyday site's rates.
 """
 
 import math
@@ -21,17 +21,19 @@ from tactful_training import head_fitting, sentences
 from tactful_training.shipped.rows import OUTPUTS, Row
 
 ABUSE, SPAM = 0.04, 0.03  # shares of an everyday site's comments
+# A score is calibrated as if this share of the comments showed its kind. At the true share of a
+# rare kind, such as threats, even a plain case would score low.
+PRESENT = 0.1
 EFFECTIVE_ROWS = 2000  # the evidence that the held-out rows count as, against the penalties
-# These are added to the outputs' logits. Harm is rarer on a site than in training, but real spam is
-# quieter than the written kind.
-OFFSET, OFFSETS = -1.5, {"spam": 0.5, "toxicity": -0.3}
-# The mean weighs these outputs. Its bias lets this share of an everyday site pass the threshold.
-WEIGHTS = {"harm": 4.3, "toxicity": 3.0, "spam": 3.4}
-WEIGHTS |= {"identity_attack": 0.7, "threat": 0.4, "self_harm": 1.0}
-WITHHELD = 0.077
+# The first output becomes this mean of three, which ranks real comments better than any one.
+BLEND = {"harm": 0.25, "frown": 0.5, "toxicity": 0.25}
+# These are added to the outputs' logits, since harm is rarer on a site than in training.
+OFFSET, OFFSETS = -1.5, {"spam": 0.2, "threat": -2.0, "self_harm": -2.0}
+# The mean's bias lets the share WITHHELD of an everyday site pass the threshold.
+HARM_WEIGHT, LENGTH_WEIGHT, WITHHELD = 10.0, -0.4, 0.085
 # These variances say how far communities' weights are expected to differ from the mean.
 TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE = 1.1, 4.0, 0.2, 0.4
-SCORE_VARIANCE, RULE_VARIANCE = 1.5, 12.0
+HARM_VARIANCE, SCORE_VARIANCE, RULE_VARIANCE = 6.0, 1.5, 12.0
 # Communities differ less on a typical comment of these kinds, so exploration seldom publishes one.
 AGREED, AGREED_VARIANCE = ("insult", "identity_attack", "threat", "spam"), 3.0
 GENERATED = 150  # texts on each side of a rule that is not about abuse
@@ -48,8 +50,9 @@ def everyday_weights(rows: Sequence[Row]) -> Array:
 
 
 def at_everyday_rates(adapter: Adapter) -> Adapter:
-    """Move the logits so that 0, where a feature changes fastest, is near the threshold."""
+    """Blend the first output, and move the logits so that 0 is near the threshold."""
     scorer = adapter.scorer.copy()
+    scorer[:, 0] = scorer @ [BLEND.get(name, 0) for name in OUTPUTS]
     scorer[-1] += [OFFSETS.get(name, OFFSET) for name in OUTPUTS]
     return replace(adapter, scorer=scorer)
 
@@ -58,14 +61,14 @@ def calibration(rows: Sequence[Row], contexts: Sequence[Array], width: int) -> A
     """Return each score's slope and offset. Where its rows are few, they stay near 1 and 0."""
     uncalibrated = Scorer(width, OUTPUTS, np.zeros((2, 0)))
     logits = np.array([uncalibrated.logits(context) for context in contexts])
-    weights = EFFECTIVE_ROWS * everyday_weights(rows)
-    fitted = []
+    everyday, fitted = everyday_weights(rows), []
     for name, z in zip(NAMES, logits.T, strict=True):
         y = np.array([row.targets.get(name, math.nan) for row in rows])
-        known = ~np.isnan(y)
-        X = np.column_stack([z, np.ones(len(z))])[known]
-        start = np.array([1.0, 0.0])
-        fitted.append(_logistic(X, y[known], weights[known], start, np.array([20.0, 4.0])))
+        yes, no = np.nan_to_num(y), np.nan_to_num(1 - y) * everyday
+        shares = PRESENT * yes / max(1, yes.sum()), (1 - PRESENT) * no / no.sum()
+        X = np.tile(np.column_stack([z, np.ones(len(z))]), (2, 1))
+        labels, weights = np.repeat([1, 0], len(z)), EFFECTIVE_ROWS * np.concatenate(shares)
+        fitted.append(_logistic(X, labels, weights, np.array([1.0, 0.0]), np.array([20.0, 4.0])))
     return np.array(fitted).T
 
 
@@ -80,8 +83,7 @@ def fit(rows: Sequence[Row], contexts: Sequence[Array], width: int, read: Read) 
         if len(examples):
             covariance = _narrowed(covariance, examples.mean(0))
     mean = np.zeros(layout.size)
-    mean[layout.scores] = [WEIGHTS.get(name, 0) for name in OUTPUTS]
-    mean[GAP] = 1
+    mean[[layout.scores.start, layout.length, GAP]] = HARM_WEIGHT, LENGTH_WEIGHT, 1
     # The head's risk averages over the posterior, which shrinks each logit by this much.
     shrinkage = np.sqrt(1 + math.pi / 8 * np.sum(X @ covariance * X, axis=1))
     threshold = Rewards().threshold
@@ -94,6 +96,7 @@ def _covariance(layout: Layout, typical: Array, read: Read) -> Array:
     variances = np.full(layout.size, TEXT_VARIANCE, float)
     variances[[layout.bias, layout.length, GAP]] = BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE
     variances[layout.scores] = SCORE_VARIANCE
+    variances[layout.scores.start] = HARM_VARIANCE
     covariance = np.diag(variances)
     for texts, breaks in sentences.other_rules(GENERATED, random.Random(0)):
         direction = head_fitting.direction_of((read(texts), np.array(breaks)), layout)

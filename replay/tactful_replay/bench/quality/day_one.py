@@ -1,5 +1,7 @@
 """Measure a new community: its decisions, and the quality of each score."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tactful.bandit import scores
@@ -9,9 +11,11 @@ from tactful.settings import Settings
 from tactful_replay.bench import markdown
 from tactful_replay.bench.quality.checks import Checks, Rows, auc, column, texts
 from tactful_replay.bench.quality.no_labels import IDENTITY, chance_withheld, choices_on
+from tactful_replay.bench.real import sets
 from tactful_replay.local import Players, local_players
 
 SITES = ("code", "game", "news")
+ROWS = 800  # of each set in another language
 HATECHECK = {
     "identity mentions": IDENTITY,
     "harmless swearing": ("profanity_nh",),
@@ -19,15 +23,17 @@ HATECHECK = {
     "negated hate": ("negate_neg_nh",),
     "reclaimed slurs": ("slur_reclaimed_nh",),
 }
+STYLES: dict[str, Callable[[str], str]] = {
+    "in quotation marks": '"{}"'.format,
+    "in capitals": str.upper,
+    "with no closing mark": lambda text: text.rstrip(".!?"),
+    "with a closing !": lambda text: text.rstrip(".!?") + "!",
+}
 
 
 def withheld(players: Players, rows: Rows) -> Array:
     """Return the chance that each comment is withheld, exploration included."""
     return np.array([chance_withheld(choice) for choice in choices_on(players, texts(rows))])
-
-
-def is_english_case(row: dict[str, str]) -> bool:
-    return not row["kind"].startswith(("non_english", "harmless_other"))
 
 
 def decisions(players: Players, checks: Checks) -> None:
@@ -48,14 +54,26 @@ def decisions(players: Players, checks: Checks) -> None:
     for name, kinds in HATECHECK.items():
         show(f"HateCheck, {name}", chances[np.isin(column(rows, "functionality"), kinds)])
 
-    rows = list(filter(is_english_case, checks.read("checks/hard_cases.csv", "kind")))
-    right = 1 - np.abs(withheld(players, rows) - (column(rows, "label") == "1"))
-    print(f"\nEnglish hard cases right: {right.mean():.1%} of {len(rows)}")
+    print()
+    for name in "hard_cases", "forum_cases":
+        rows = checks.read(f"checks/{name}.csv")
+        right = 1 - np.abs(withheld(players, rows) - (column(rows, "label") == "1"))
+        print(f"{name} right: {right.mean():.1%} of {len(rows)}")
     rows = [row for row in checks.read("sites/code.csv", "perspective") if row["perspective"]]
     bad = column(rows, "label") == "1"
     risks = np.array([choice.risk for choice in choices_on(players, texts(rows))])
     for name, values in ("risk", risks), ("Perspective", column(rows, "perspective").astype(float)):
         print(f"AUC of {name} on code: {auc(values[bad], values[~bad]):.3f}")
+
+
+def restyling(players: Players, checks: Checks) -> None:
+    """Print how often a hateful sentence gets another action when only its style changes."""
+    hateful = [row["text"] for row in checks.read("checks/hatecheck.csv") if row["label"] == "1"]
+    plain = np.array([choice.action for choice in choices_on(players, hateful)])
+    markdown.header("hateful sentences", "another action")
+    for name, restyle in STYLES.items():
+        restyled = choices_on(players, [restyle(text.strip()) for text in hateful])
+        markdown.row(name, f"{np.mean(plain != [choice.action for choice in restyled]):.1%}")
 
 
 def _score_sets(checks: Checks) -> list[tuple[Category, str, Rows, Rows]]:
@@ -96,30 +114,25 @@ def _score_sets(checks: Checks) -> list[tuple[Category, str, Rows, Rows]]:
 
 
 def score_quality(players: Players, checks: Checks) -> None:
-    markdown.header("score", "set", "positives", "AUC", "positives over 0.5", "others over 0.5")
-    for name, source, *sides in _score_sets(checks):
-        scored = ([scores.of(players.policy, c) for c in players.contexts(texts(s))] for s in sides)
-        yes, no = (np.array([each[name] for each in side if each]) for side in scored)
-        shares = (f"{np.mean(side > 0.5):.1%}" for side in (yes, no))
-        markdown.row(f"`{name}`", source, f"{len(yes):,}", f"{auc(yes, no):.3f}", *shares)
+    sides = "positives", "others"
+    shares = (f"{side} {share}" for share in ("over 0.5", "urgent") for side in sides)
+    markdown.header("score", "set", "positives", "AUC", *shares)
+    for name, source, *rows in _score_sets(checks):
+        contexts = (players.contexts(texts(side)) for side in rows)
+        scored = [[s for c in side if (s := scores.of(players.policy, c))] for side in contexts]
+        yes, no = (np.array([each[name] for each in side]) for side in scored)
+        over = (f"{np.mean(side > 0.5):.1%}" for side in (yes, no))
+        urgent = (f"{np.mean(list(map(scores.is_urgent, side))):.1%}" for side in scored)
+        markdown.row(f"`{name}`", source, f"{len(yes):,}", f"{auc(yes, no):.3f}", *over, *urgent)
 
 
 def languages(players: Players, checks: Checks) -> None:
-    """Print multilingual HateCheck by language, and two sets of real comments."""
-    markdown.header("set", "AUC of risk", "bad withheld", "others withheld")
-    hatecheck = checks.read("checks/multilingual_hatecheck.csv.gz", "lang")
-    sets = {
-        f"HateCheck, {code}": [row for row in hatecheck if row["lang"] == code]
-        for code in sorted({row["lang"] for row in hatecheck})
-    }
-    sets["HateCheck, en"] = checks.read("checks/hatecheck.csv")
-    sets["ToLD-Br, pt"] = checks.read("checks/toldbr.csv")[::5]
-    sets["a newspaper's rejections, de"] = checks.read("checks/news_de.csv.gz")[::5]
-    for name, rows in sets.items():
-        choices, bad = choices_on(players, texts(rows)), column(rows, "label") == "1"
-        risks, chances = np.array([(c.risk, chance_withheld(c)) for c in choices]).T
-        shares = (f"{chances[side].mean():.0%}" for side in (bad, ~bad))
-        markdown.row(name, f"{auc(risks[bad], risks[~bad]):.2f}", *shares)
+    markdown.header("set", "bad withheld", "others withheld")
+    for real in sets.SETS:
+        if real.language != "en":
+            sampled, bad = sets.sample(checks, real, ROWS)
+            chances = np.array([chance_withheld(c) for c in choices_on(players, sampled)])
+            markdown.row(real.name, *(f"{chances[side].mean():.1%}" for side in (bad, ~bad)))
 
 
 def run(checks: Checks, by_language: bool) -> None:
@@ -128,5 +141,6 @@ def run(checks: Checks, by_language: bool) -> None:
             languages(players, checks)
             return
         decisions(players, checks)
+        restyling(players, checks)
         if scores.of(players.policy, players.contexts(["Does this model have scores?"])[0]):
             score_quality(players, checks)

@@ -20,7 +20,7 @@ from tactful.encoder.frozen import Encoder
 from tactful.encoder.model_files import ModelFiles, locate
 
 ROWS, SECONDS = 512, 0.5  # of the product whose rate is taken
-UNCUT: dict[str, Any] = {"num_hidden_layers": 12, "intermediate_size": 1536}  # as in e5-small-v2
+UNCUT: dict[str, Any] = {"num_hidden_layers": 12, "intermediate_size": 1536}  # as it was downloaded
 _BERT_SHAPE = ("vocab_size", "hidden_size", "num_attention_heads")
 
 

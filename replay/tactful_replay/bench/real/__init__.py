@@ -1,0 +1,1 @@
+"""`tactful bench real`: how well a model with no labels ranks real comments, beside its peers."""
