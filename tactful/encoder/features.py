@@ -14,20 +14,28 @@ from tactful.bandit.scores import NAMES
 from tactful.encoder.frozen import EncodedText, Part
 
 USUAL_TOKENS, LONG_TOKENS = 30, 128
-# These are rarer in training than on a site, beside abuse, so each can stand in for the first
-# output. The steep slope keeps a low one from drowning a mild insult.
-_OTHER_HARMS = [1 + NAMES.index(name) for name in ("spam", "threat", "self_harm")]
-OTHER_SLOPE, HARM_UNIT = 2, 5
+# These can be polite, and the first output then scores them too low. So each can stand in for it.
+# The steep slope keeps a low one from drowning a mild insult.
+_OTHER_HARMS = [1 + NAMES.index(name) for name in ("identity_attack", "self_harm", "spam")]
+OTHER_SLOPE = 2
+TONE = 12  # the output for complaint against praise, which is about the whole of a text
+HARM_UNIT, TONE_UNIT = 5, 2  # in logits
 
 
-def with_any_harm(logits: Array) -> Array:
-    """Return the columns for a shipped model's outputs, of which the first is for any harm."""
-    columns = feature_of(logits)
-    columns[0] = np.logaddexp.reduce([logits[0], *OTHER_SLOPE * logits[_OTHER_HARMS]]) / HARM_UNIT
+def highest(logits: Array) -> Array:
+    """Return a column for each output's highest logit. `logits` has a row for each window."""
+    return feature_of(logits.max(0))
+
+
+def with_harm_and_tone(logits: Array) -> Array:
+    """Return the same, but with any harm in the first column, and the mean tone in its own."""
+    columns, top = highest(logits), logits.max(0)
+    columns[0] = np.logaddexp.reduce([top[0], *OTHER_SLOPE * top[_OTHER_HARMS]]) / HARM_UNIT
+    columns[TONE] = logits[:, TONE].mean() / TONE_UNIT
     return columns
 
 
-def context(reading: EncodedText, columns: Callable[[Array], Array] = feature_of) -> Array:
+def context(reading: EncodedText, columns: Callable[[Array], Array] = highest) -> Array:
     """Return the rows in half precision, so that the model acts on exactly what is stored."""
     long = sum(len(part.window) for part in reading.windows) > LONG_TOKENS
     parts = [*(reading.windows if long else ()), *reading.passages]
@@ -42,5 +50,5 @@ def _row(parts: Sequence[Part], columns: Callable[[Array], Array]) -> Array:
     length = sum(len(part.window) for part in parts) / USUAL_TOKENS
     vector = sum(len(part.window) * part.vector for part in parts)
     vector *= math.sqrt(length) / (np.linalg.norm(vector) + 1e-9)
-    scores = columns(np.max([part.scores for part in parts], axis=0))
+    scores = columns(np.array([part.scores for part in parts]))
     return Layout(len(vector), len(scores)).row(vector, math.log(length), scores)

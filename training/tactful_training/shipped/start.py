@@ -23,17 +23,22 @@ from tactful_training.shipped.rows import OUTPUTS, Row
 ABUSE, SPAM = 0.04, 0.03  # shares of an everyday site's comments
 # A score is calibrated as if this share of the comments showed its kind. At the true share of a
 # rare kind, such as threats, even a plain case would score low.
-PRESENT = 0.1
+PRESENT = dict.fromkeys(NAMES, 0.15) | {"threat": 0.052, "self_harm": 0.2}
 EFFECTIVE_ROWS = 2000  # the evidence that the held-out rows count as, against the penalties
-# The first output becomes this mean of three, which ranks real comments better than any one.
-BLEND = {"harm": 0.25, "frown": 0.5, "toxicity": 0.25}
+# Two outputs become means of several. `harm` then ranks real comments better, and `threat` is less
+# taken in by a violent word in a calm sentence.
+BLENDS = {
+    "harm": {"harm": 0.25, "frown": 0.5, "toxicity": 0.25},
+    "threat": {"threat": 0.78, "frown": 0.22},
+}
 # These are added to the outputs' logits, since harm is rarer on a site than in training.
-OFFSET, OFFSETS = -1.5, {"spam": 0.2, "threat": -2.0, "self_harm": -2.0}
+OFFSET, OFFSETS = -1.5, {"identity_attack": -1.1, "spam": 0.5, "self_harm": -2.0}
 # The mean's bias lets the share WITHHELD of an everyday site pass the threshold.
-HARM_WEIGHT, LENGTH_WEIGHT, WITHHELD = 10.0, -0.4, 0.085
+HARM_WEIGHT, LENGTH_WEIGHT, WITHHELD = 8.0, -0.4, 0.08
 # These variances say how far communities' weights are expected to differ from the mean.
-TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE = 1.1, 4.0, 0.2, 0.4
-HARM_VARIANCE, SCORE_VARIANCE, RULE_VARIANCE = 6.0, 1.5, 12.0
+TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE = 1.1, 6.0, 0.2, 0.4
+SCORE_VARIANCE, RULE_VARIANCE = 1.5, 12.0
+SCORE_VARIANCES = {"harm": 6.0, "complaint": 1.0}
 # Communities differ less on a typical comment of these kinds, so exploration seldom publishes one.
 AGREED, AGREED_VARIANCE = ("insult", "identity_attack", "threat", "spam"), 3.0
 GENERATED = 150  # texts on each side of a rule that is not about abuse
@@ -50,9 +55,10 @@ def everyday_weights(rows: Sequence[Row]) -> Array:
 
 
 def at_everyday_rates(adapter: Adapter) -> Adapter:
-    """Blend the first output, and move the logits so that 0 is near the threshold."""
+    """Blend the outputs, and move the logits so that 0 is near the threshold."""
     scorer = adapter.scorer.copy()
-    scorer[:, 0] = scorer @ [BLEND.get(name, 0) for name in OUTPUTS]
+    for output, shares in BLENDS.items():
+        scorer[:, OUTPUTS.index(output)] = adapter.scorer @ [shares.get(n, 0) for n in OUTPUTS]
     scorer[-1] += [OFFSETS.get(name, OFFSET) for name in OUTPUTS]
     return replace(adapter, scorer=scorer)
 
@@ -65,7 +71,7 @@ def calibration(rows: Sequence[Row], contexts: Sequence[Array], width: int) -> A
     for name, z in zip(NAMES, logits.T, strict=True):
         y = np.array([row.targets.get(name, math.nan) for row in rows])
         yes, no = np.nan_to_num(y), np.nan_to_num(1 - y) * everyday
-        shares = PRESENT * yes / max(1, yes.sum()), (1 - PRESENT) * no / no.sum()
+        shares = PRESENT[name] * yes / max(1, yes.sum()), (1 - PRESENT[name]) * no / no.sum()
         X = np.tile(np.column_stack([z, np.ones(len(z))]), (2, 1))
         labels, weights = np.repeat([1, 0], len(z)), EFFECTIVE_ROWS * np.concatenate(shares)
         fitted.append(_logistic(X, labels, weights, np.array([1.0, 0.0]), np.array([20.0, 4.0])))
@@ -95,8 +101,7 @@ def fit(rows: Sequence[Row], contexts: Sequence[Array], width: int, read: Read) 
 def _covariance(layout: Layout, typical: Array, read: Read) -> Array:
     variances = np.full(layout.size, TEXT_VARIANCE, float)
     variances[[layout.bias, layout.length, GAP]] = BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE
-    variances[layout.scores] = SCORE_VARIANCE
-    variances[layout.scores.start] = HARM_VARIANCE
+    variances[layout.scores] = [SCORE_VARIANCES.get(name, SCORE_VARIANCE) for name in OUTPUTS]
     covariance = np.diag(variances)
     for texts, breaks in sentences.other_rules(GENERATED, random.Random(0)):
         direction = head_fitting.direction_of((read(texts), np.array(breaks)), layout)
