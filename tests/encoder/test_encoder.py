@@ -86,9 +86,10 @@ def test_half_precision_agrees_with_torch_in_any_bucket(encoder, bucketed, monke
 
 @pytest.mark.parametrize(("tolerance", "kind"), [(0.5, torch_half.HalfBackend), (0, TorchBackend)])
 def test_half_precision_is_used_only_if_it_passes_its_check(
-    small_encoder, encoder, monkeypatch, tolerance, kind
+    small_encoder, small, monkeypatch, tolerance, kind
 ):
     monkeypatch.setattr(torch_half, "TOLERANCE", tolerance)
+    encoder = small.encoder
     full = TorchBackend(locate(str(small_encoder)), 2, encoder.adapter.none(32), "cpu", threads=1)
     assert isinstance(torch_half.fastest(full, encoder.split.all(KIND)), kind)
 
@@ -114,9 +115,9 @@ def test_features_do_not_depend_on_the_batch_or_the_thread(encoder):
     assert agreement.min() > 0.995
 
 
-def test_a_risk_does_not_depend_on_the_batch(policy):
+def test_a_risk_does_not_depend_on_the_batch(newest):
     texts = [*TEXTS, *windowing.calibration()]
-    found = session.parity(Settings(device="cpu"), policy, texts[:48])
+    found = session.parity(Settings(device="cpu"), newest, texts[:48])
     assert found["risk_change_with_batch"] < 0.01
     assert 0 < found["risk_from_fp32"] < 0.015
 

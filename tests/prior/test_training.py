@@ -60,7 +60,8 @@ def test_no_written_comment_is_in_a_task_a_site_or_a_check():
 def test_a_hate_sets_zero_does_not_clear_an_insult(tmp_path):
     source = next(each for each in SOURCES if "dynahate" in each.file)
     (tmp_path / "corpus").mkdir()
-    (tmp_path / source.file).write_bytes(gzip.compress(b"text,label\nyou idiot,0\nhello you,0\n"))
+    table = b"text,label,identity_attack\nyou idiot,0,0\nhello you,0,0\n"
+    (tmp_path / source.file).write_bytes(gzip.compress(table))
     rude, kind = (row.targets for row in public.read(tmp_path, source, LEXICON))
     assert rude["identity_attack"] == 0
     assert rude.keys().isdisjoint({"harm", "insult"})
@@ -102,7 +103,7 @@ def small_recipe(tmp_path, monkeypatch):
     """A small random encoder with the shipped tokenizer, and labels for the made-up rows."""
     tokenizer = locate(GENERATIONS[-1].prior("english").encoder).tokenizer()
     sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
-    config = BertConfig(tokenizer.get_vocab_size(), intermediate_size=64, **sizes)
+    config = BertConfig(vocab_size=tokenizer.get_vocab_size(), intermediate_size=64, **sizes)
     BertModel(config).save_pretrained(tmp_path / "base")
     tokenizer.save(str(tmp_path / "base" / "tokenizer.json"))
     monkeypatch.setattr(making, "BASE", str(tmp_path / "base"))

@@ -311,7 +311,8 @@ def test_day_one_by_language(real_encoder, real_sets):
     assert table(bench("day-one", real_sets, "--by-language"))["news_de"] == ["100.0%", "0.0%"]
 
 
-def test_real(real_sets):
+def test_real(real_sets, monkeypatch):
+    monkeypatch.delenv("TACTFUL_ENCODER")
     found = table(bench("real", real_sets, "--part", "all", "--rows", 24, "--no-peers"))
     assert found["ethos"] == found["news_de"] == ["1.000, 100%"] * 2
     assert {"code*", "mean", "multilingual_hatecheck_zh"} < found.keys()

@@ -45,7 +45,7 @@ def _tactful(players: Players) -> Callable[[RealSet, Sequence[str]], Array]:
             return risk
         scored = (scores.of(players.policy, context) for context in players.contexts(texts))
         swears = np.array([each["profanity"] if each else 0 for each in scored])
-        return 1 - (1 - risk) * (1 - swears)
+        return np.asarray(1 - (1 - risk) * (1 - swears))
 
     return score
 

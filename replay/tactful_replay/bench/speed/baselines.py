@@ -38,7 +38,10 @@ def unmodified(files: ModelFiles) -> Iterator[ModelFiles]:
         model: Any = transformers.BertModel(transformers.BertConfig(**config | UNCUT))
         transformers.logging.disable_progress_bar()
         model.save_pretrained(folder)
-        transformers.AutoTokenizer.from_pretrained(files.folder).save_pretrained(folder)
+        tokenizer = files.tokenizer()
+        wrapper: Any = transformers.PreTrainedTokenizerFast
+        padded = wrapper(tokenizer_object=tokenizer, pad_token=tokenizer.id_to_token(0))
+        padded.save_pretrained(folder)
         yield locate(folder)
 
 
