@@ -23,6 +23,8 @@ _ENGLISH = re.compile(r"\b(?:the|you|your|are|and|they|this|that|should|would|it
 _WORD = re.compile(r"[\u3040-\u9fff]|\w++")
 # An emoji, which the cleaning has named, stands between three words in a row or more.
 _BEATS = re.compile(r"(?<![^\s)])[^\s()]++ (\([a-z ]++\))(?: [^\s()]++ \1)++")
+# A commit's hash or a memory address. Letter by letter, it looks like an advertised account.
+_HEXADECIMAL = re.compile(r" ?\b(?=[a-f]*+\d)(?=\d*+[a-f])[a-f\d]{7,}+\b")
 _CLOSING = re.compile(r"(?<![\s.!])[\s.!]++$")
 
 
@@ -44,7 +46,7 @@ class PartsReader(SlangReader):
         if not comment.of_kind("code"):
             read = _unwrapped(read)
         read = _BEATS.sub(lambda run: run[0].replace(f" {run[1]}", ""), read)
-        read = _closed(read)
+        read = _closed(_HEXADECIMAL.sub("", read).lstrip() or read)
         return read or (ATTACHMENT if comment.of_kind("attachment") else "")
 
     def _known_letters(self, read: str) -> int:
