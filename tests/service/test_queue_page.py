@@ -106,6 +106,17 @@ def test_two_moderators_get_different_comments_and_an_urgent_one_comes_by_itself
     assert len(ok(site.get("/decisions?label=ok"))["decisions"]) == 2
 
 
+def test_a_backlog_of_urgent_comments_is_not_announced_as_new(site, visit):
+    rule = {"name": "All", "when": {"pattern": "."}, "then": "review", "urgent": True}
+    ok(site.put("/rules", json={"rules": [rule]}))
+    decide(site, ORDINARY[:12])
+    page = visit("queue", moderator(site))
+    waiting = shown(page)[1:]
+    press(page, "o")
+    eventually(lambda: shown(page)[:9] == waiting and len(shown(page)) == 10)
+    expect(page.get_by_text("An urgent comment has come")).to_have_count(0)
+
+
 def test_a_card_has_what_a_verdict_needs(site, visit):
     rule = {"name": "No bikes", "when": {"words": ["mountain bike"]}, "then": "review"}
     ok(site.put("/rules", json={"rules": [rule]}))

@@ -50,8 +50,10 @@ function isCurrent(card, fresh) {
   return stateOf(card) === stateOf(fresh) && Object.entries(copiesOf(card)).every(([id, revision]) => now[id] === revision);
 }
 
+// While only urgent cards are shown, another one waits its turn.
 function add(card) {
-  const first = card.matches(".urgent") || wanted.includes(card.dataset.id);
+  const overtakes = card.matches(".urgent") && !cards().every((other) => other.matches(".urgent"));
+  const first = overtakes || wanted.includes(card.dataset.id);
   if (first && cards().length) card.dataset.first = "";
   list.insertBefore(card, first ? list.querySelector("article:not([data-first], [hidden])") : null);
   if (card.matches(".urgent[data-first]")) say("An urgent comment has come. It is at the top, and is your next.");
