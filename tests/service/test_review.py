@@ -186,3 +186,7 @@ def test_trying_a_text_names_the_word_that_matters_and_stores_nothing(http):
     assert ok(http.get("/decisions?community=trial"))["decisions"] == []
     assert len(explaining.split("word " * 600)) == 8
     assert len(explaining.split("word " * 10_000)) == 1
+
+
+def test_a_text_without_spaces_is_explained_letter_by_letter():
+    assert explaining.parts_of("你是傻瓜 ok?") == ["你", "是", "傻", "瓜 ", "ok?"]

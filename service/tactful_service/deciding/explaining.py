@@ -4,13 +4,18 @@ import math
 import re
 from dataclasses import dataclass
 
+import regex
+
 from tactful.moderation.records import Comment, Decision
+from tactful.moderation.rules.patterns import UNSPACED
 from tactful_service.deciding.batcher import Batcher
 
 MAX_PARTS = 40
 BUDGET = 24_000  # One explanation costs about as much as this many characters of prose, at most.
 # A sign or a digit may be a token, as four letters of prose are. An emoji is read as its name.
 _COSTLY = {re.compile(r"[^a-zA-Z\s]"): 3, re.compile("[\u2190-\u2bff\U0001f000-\U0001faff]"): 24}
+# In a script without spaces, each letter counts as a word.
+_WORD = regex.compile(rf"\s*(?:[{UNSPACED}]\p{{M}}*|[^\s{UNSPACED}]+)\s*")
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,7 @@ class WeighedPart:
 
 def split(text: str) -> list[str]:
     """Split a text into words, or runs of words if it is long. Joined, they are the text."""
-    words = re.findall(r"\s*\S+\s*", text)
+    words = _WORD.findall(text)
     cost = len(text) + sum(extra * len(kind.findall(text)) for kind, extra in _COSTLY.items())
     size = math.ceil(len(words) / max(1, min(MAX_PARTS, BUDGET // cost)))
     return ["".join(words[start : start + size]) for start in range(0, len(words), size)]
