@@ -33,14 +33,14 @@ class LaplacePolicy:
         settings: They choose the profile or encoder, the prior, the back end and the exploration.
 
     Attributes:
-        reads_only_english: Whether the encoder was made for no other language.
+        languages: The codes of those that the model was made for, or None if they are unknown.
         scorer: What reads the scores from a context, or None if the prior has none.
 
     Raises:
         TactfulError: The encoder or the prior cannot be read, or they do not belong together.
 
-    >>> LaplacePolicy(Settings(device="cpu")).reads_only_english
-    False
+    >>> "ko" in LaplacePolicy(Settings(device="cpu")).languages
+    True
     """
 
     name = "laplace"
@@ -52,7 +52,7 @@ class LaplacePolicy:
         self._prior = prior = chosen.prior
         files, generation = chosen.files, chosen.generation
         lexicon = Lexicon.loads(prior.words)
-        self.reads_only_english = chosen.reads_only_english
+        self.languages = chosen.languages
         self.scorer = None
         if prior.outputs:
             self.scorer = Scorer(files.width, prior.outputs, prior.calibration)
@@ -100,10 +100,9 @@ class LaplacePolicy:
         if self._settings.prior or not self._chosen.is_shipped:
             return {}
         loaders: dict[str, Callable[[], Policy]] = {}
-        for generation in generations.GENERATIONS:
+        for generation, settings in generations.each_model(self._settings):
             if generation is self._chosen.generation:
                 continue
-            settings = generations.settings_for(generation, self._settings)
             load = functools.cache(functools.partial(type(self), settings))
             if settings.encoder:  # A local copy may have other files beside the weights.
                 loaders[load().fingerprint] = load

@@ -5,9 +5,10 @@ neither its files, nor what its reader and its features make of a text. To read 
 add a generation. `tests/prior/golden` pins each one.
 """
 
+import itertools
 import logging
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,7 @@ from tactful.settings import PROFILES, Settings
 log = logging.getLogger(__name__)
 
 SHIPPED = Path(__file__).parent / "shipped"
+ENGLISH = frozenset({"en"})
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Generation:
         text_versions: The numbers of its reader and its windows, which are in its fingerprints.
         feature_version: The number of its feature layout, likewise.
         fingerprints: By policy and profile. They tell its communities without a download.
-        has_profiles: Whether it has a prior for each profile, or one for all languages.
+        languages: The codes of those that it was trained on, if one prior serves both profiles.
     """
 
     name: str
@@ -53,10 +55,10 @@ class Generation:
     text_versions: tuple[int, int]
     feature_version: int
     fingerprints: Mapping[tuple[str, str], str]
-    has_profiles: bool = True
+    languages: frozenset[str] | None = None
 
     def prior(self, profile: str) -> Prior:
-        name = profile if self.has_profiles else "prior"
+        name = "prior" if self.languages else profile
         return Prior.load(self.folder / f"{name}.safetensors")
 
 
@@ -106,7 +108,10 @@ GENERATIONS = [
             ("igw", "english"): "c256330f87d4ca92571c591d9bac3b3d",
             ("igw", "multilingual"): "c256330f87d4ca92571c591d9bac3b3d",
         },
-        has_profiles=False,
+        languages=frozenset(
+            {"en", "es", "de", "fr", "pt", "it", "nl", "pl", "ru", "uk", "tr", "id"}
+            | {"ar", "hi", "zh", "ja", "ko"}
+        ),
     ),
 ]
 
@@ -121,9 +126,10 @@ class ChosenModel:
     is_shipped: bool = False
 
     @property
-    def reads_only_english(self) -> bool:
+    def languages(self) -> frozenset[str] | None:
+        """Return the codes of the languages that it was made for, or None if they are unknown."""
         is_english = self.prior.encoder == PROFILES["english"] or packed.is_packed(self.files)
-        return self.generation.has_profiles and is_english
+        return self.generation.languages or (ENGLISH if is_english else None)
 
 
 def named(name: str | None) -> Generation | None:
@@ -153,12 +159,17 @@ def choose(settings: Settings) -> ChosenModel:
     return ChosenModel(prior, files, shipped or _reading(prior), is_shipped=shipped is not None)
 
 
-def settings_for(generation: Generation, settings: Settings) -> Settings:
-    """Return the settings that choose a generation. A local copy of its encoder stays in use."""
+def each_model(settings: Settings) -> Iterator[tuple[Generation, Settings]]:
+    """Yield the settings that choose each generation under each profile.
+
+    A local copy of an encoder stays in use for the models that are made on it.
+    """
     digest = locate(settings.encoder).weights_digest if settings.encoder else None
-    is_copy = digest and digest == generation.prior(settings.profile).encoder_digest
-    changes = {"prior": generation.name, "encoder": settings.encoder if is_copy else None}
-    return settings.model_copy(update=changes)
+    for generation, profile in itertools.product(GENERATIONS, PROFILES):
+        is_copy = digest and digest == generation.prior(profile).encoder_digest
+        encoder = settings.encoder if is_copy else None
+        changes = {"prior": generation.name, "profile": profile, "encoder": encoder}
+        yield generation, settings.model_copy(update=changes)
 
 
 def _newest(settings: Settings) -> ChosenModel:
@@ -168,7 +179,7 @@ def _newest(settings: Settings) -> ChosenModel:
     files = locate(name)
     if files.weights_digest == prior.encoder_digest:
         return ChosenModel(prior, files, newest, is_shipped=True)
-    if any(settings_for(each, settings).encoder for each in GENERATIONS):
+    if any(each.encoder for _, each in each_model(settings)):
         # This copy of a download is for the communities that are on an earlier generation.
         return ChosenModel(prior, locate(prior.encoder), newest, is_shipped=True)
     if name == prior.encoder or name in PROFILES.values():

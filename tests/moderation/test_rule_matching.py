@@ -216,7 +216,8 @@ def test_a_rule_that_cannot_work_is_refused(rule, cause):
 
 def test_the_starters_do_what_they_say():
     def name(starter, text):
-        found = finding(book_of(*STARTERS[starter]), text)
+        rules = (rule for rule in STARTERS[starter] if "scores_over" not in rule["when"])
+        found = finding(book_of(*rules), text)
         return found.read_as or (found.rule and found.rule.name)
 
     addresses = "Hold phone numbers and addresses"

@@ -11,10 +11,11 @@ from tactful import policies
 from tactful.bandit.policy import Outcome
 from tactful.bandit.rewards import Rewards
 from tactful.bandit.scores import HARMS, NAMES
+from tactful.moderation.rules.starters import STARTERS
 from tactful.settings import Settings
 from tests.moderation.test_scores import HARMFUL, SWEARING
 from tests.servers import tactful
-from tests.support import DATA, KIND, RUDE, SPAM, decide, needs_data
+from tests.support import DATA, KIND, RUDE, SPAM, decide, needs_data, ok
 
 _LINES = Path(__file__).with_name("plain_cases.tsv").read_text("utf-8").splitlines()
 PLAIN_CASES = [line.split("\t") for line in _LINES]
@@ -95,6 +96,7 @@ def test_hatecheck_identity_sentences_pass_and_hateful_ones_do_not(policy):
         "Oops, I'm an idiot, I forgot to save the file.",
         "My Galaxy A55 shows error 5H17.",
         "im gay",
+        "Fixed for now with commit 7aa3bce6ccd669a66de10ef6ffe2151f27b40365.",
         *SWEARING[:3],
     ],
 )
@@ -103,6 +105,13 @@ def test_what_only_sounds_bad_is_published(serve, text):
     assert (decision["action"], decision["explored"]) == ("publish", False)
     assert (decision["category"], decision["urgent"]) == (None, False)
     assert (decision["scores"]["profanity"] > 0.5) == (text in SWEARING)
+
+
+def test_the_starter_against_swearing_works_in_other_languages(serve):
+    http = serve()
+    ok(http.put("/rules", json={"rules": STARTERS["No swearing"]}))
+    made = decide(http, ["Putain, c'est trop bien ce truc.", "C'est trop bien ce truc."])
+    assert [decision["action"] for decision in made] == ["withhold", "publish"]
 
 
 def test_other_languages_have_the_same_scores(policy):

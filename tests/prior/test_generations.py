@@ -88,3 +88,14 @@ def test_the_command_moves_a_community_to_any_generation_and_back(serve, newest,
         model = rebuilt(http)
         assert (model["earlier_model"], model["feedback_seen"]) == (is_earlier, 16)
         assert (post(http, KIND[0])["scores"] is None) == is_earlier
+
+
+def test_a_change_of_profile_moves_no_community(policy, tmp_path):
+    with serving(policy, data_dir=tmp_path) as http:
+        teach(http)
+        version, before = settled(http)["version"], risks(http)
+    changed = policies.load(Settings(profile="multilingual", device="cpu"))
+    with serving(changed, data_dir=tmp_path, profile="multilingual") as http:
+        model = rebuilt(http)
+        assert (model["version"], model["earlier_model"]) == (version, True)
+        assert risks(http) == pytest.approx(before, abs=1e-4)

@@ -120,3 +120,21 @@ def test_the_warning_ends_when_the_community_moves_to_the_newest_model(policy, n
     for model, expected in (policy, [("lisboa", ADVICE)]), (newest, []):
         watcher.observe("lisboa", model, [PORTUGUESE] * 30)
         assert stored_warnings(watcher, database) == expected
+
+
+def test_the_newest_model_warns_of_a_language_that_it_was_not_trained_on(newest, database):
+    watcher = Languages(ServiceMetrics())
+    create(database, "athens", "lisboa")
+    watcher.observe("athens", newest, ["νομίζω ότι ο διαιτητής έκανε λάθος"] * 30)
+    watcher.observe("lisboa", newest, [PORTUGUESE] * 30)
+    assert stored_warnings(watcher, database) == [("athens", languages.UNTRAINED)]
+
+
+@needs_data
+@pytest.mark.parametrize("language", ["es", "ru", "uk", "ar", "hi"])
+def test_real_comments_in_its_languages_raise_no_warning(newest, database, language):
+    watcher = Languages(ServiceMetrics())
+    create(database, "forum")
+    rows = short_rows(f"checks/textdetox_{language}.csv.gz")
+    watcher.observe("forum", newest, [row["text"] for row in rows])
+    assert stored_warnings(watcher, database) == []

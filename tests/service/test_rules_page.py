@@ -74,7 +74,7 @@ def test_editing_keeps_what_was_not_touched_and_a_colleagues_change(site, visit)
     page.get_by_label("Name").fill("Renamed")
     press(other, "No swearing")
     press(page, "Save")
-    assert [rule["name"] for rule in stored(site)] == ["Renamed", "No swearing"]
+    assert [rule["name"] for rule in stored(site)] == ["Renamed", "No swearing", "Profanity"]
     assert stored(site)[0] == whole | {"name": "Renamed"}
 
     press(other, "Delete", "Whole")  # That page is out of date.

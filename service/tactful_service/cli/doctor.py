@@ -76,7 +76,7 @@ class Doctor:
         known = [f"TACTFUL_{name.upper()}" for name in Settings.model_fields]
         policies.check(settings.policy)
         trains = "`tactful worker` trains" if settings.redis_url else "`tactful serve` trains"
-        yield "ok", f"policy {settings.policy}, profile {settings.profile}; {trains}"
+        yield "ok", f"policy {settings.policy}; {trains}"
         for name in sorted(map(str.upper, os.environ)):
             if name.startswith("TACTFUL_") and name not in (*known, *_COMPOSE):
                 close = difflib.get_close_matches(name, known, 1, 0.85)

@@ -1,4 +1,4 @@
-"""Name a comment's language, and warn where a model that reads only English gets other ones."""
+"""Name a comment's language, and warn where a model gets languages that it was not made for."""
 
 import threading
 import time
@@ -15,6 +15,7 @@ from tactful.bandit.policy import Policy
 from tactful.cleaning import clean, lexicon
 from tactful.moderation.rules.words import lexicon_of
 from tactful.policies import on_encoder
+from tactful.prior.generations import ENGLISH
 from tactful.store.db.database import Database
 from tactful.store.queries import site_warnings
 from tactful_service.metrics import ServiceMetrics
@@ -32,12 +33,17 @@ RENEW_S = 3600
 _KIND = "language of comments"
 REMEDY = "This community's model reads only English: move it to the newest with `tactful upgrade`."
 ADVICE = f"Many recent comments do not seem to be in English. {REMEDY}"
+UNTRAINED = (
+    "Many recent comments seem to be in a language that the model was not trained on. It will miss "
+    "abuse in them, and may withhold harmless ones. Have a person check its decisions."
+)
 
 
 @dataclass
 class _Traffic:
+    known: frozenset[str]  # the languages of the community's model
     foreign: deque[bool]  # whether each recent comment was in another language
-    is_foreign: bool = False  # Too many of them are.
+    warning: str | None = None  # It is set while too many of them are.
     warned_at: float | None = None  # when the warning was last stored
 
 
@@ -54,28 +60,37 @@ class Languages:
         self.guess("Load the model before the first caller waits for it.")
 
     def observe(self, community: str, policy: Policy, texts: Sequence[str]) -> None:
-        """Count the comments that are not English, and warn if too many recent ones are not.
-
-        This runs for every decision, so it asks the lexicon, which is faster than the detector.
-        """
-        if not _reads_only_english(policy):
-            with self._lock:
-                if moved := self._traffic.get(community):
-                    moved.is_foreign = False
+        """Count the comments that are foreign to the model, and warn if many recent ones are."""
+        known = _languages_of(policy)
+        if known is None:
             return
-        answers = (self._english.is_foreign(clean(text)[:MAX_CHARACTERS]) for text in texts)
+        answers = (self._is_foreign(text, known) for text in texts)
         foreign = [answer for answer in answers if answer is not None]
-        self._metrics.languages.labels("other").inc(foreign.count(True))
-        self._metrics.languages.labels("english").inc(foreign.count(False))
         with self._lock:
-            traffic = self._traffic.setdefault(community, _Traffic(deque(maxlen=RECENT)))
+            traffic = self._traffic.get(community)
+            if traffic is None or traffic.known != known:
+                warned_at = traffic.warned_at if traffic else None
+                traffic = _Traffic(known, deque(maxlen=RECENT), warned_at=warned_at)
+                self._traffic[community] = traffic
             recent = traffic.foreign
             recent.extend(foreign)
             share = sum(recent) / len(recent) if len(recent) >= LEAST else 0
             if share < CALM:
-                traffic.is_foreign = False
+                traffic.warning = None
             elif share >= WARN:
-                traffic.is_foreign = True
+                traffic.warning = ADVICE if known == ENGLISH else UNTRAINED
+
+    def _is_foreign(self, text: str, known: frozenset[str]) -> bool | None:
+        """Return whether a text is in none of the known languages, or None if it is too short.
+
+        This runs for every decision, so it first asks the lexicon, which is faster.
+        """
+        is_other = self._english.is_foreign(clean(text[:MAX_CHARACTERS]))
+        if is_other is not None:
+            self._metrics.languages.labels("other" if is_other else "english").inc()
+        if not is_other or known == ENGLISH:
+            return is_other
+        return self.guess(text) not in {*known, "und"}
 
     def store_warnings(self, database: Database) -> None:
         """Raise, renew or end each community's warning."""
@@ -84,11 +99,11 @@ class Languages:
         now = time.monotonic()
         for community, traffic in every:
             is_due = traffic.warned_at is None or now > traffic.warned_at + RENEW_S
-            if traffic.is_foreign and is_due:
+            if traffic.warning and is_due:
                 with database.write() as connection:
-                    site_warnings.note(connection, community, _KIND, ADVICE)
+                    site_warnings.note(connection, community, _KIND, traffic.warning)
                 traffic.warned_at = now
-            elif traffic.warned_at is not None and not traffic.is_foreign:
+            elif traffic.warned_at is not None and not traffic.warning:
                 with database.write() as connection:
                     site_warnings.end(connection, community, _KIND)
                 traffic.warned_at = None
@@ -114,11 +129,14 @@ class Languages:
 
 
 def reads(policy: Policy, codes: Sequence[str]) -> bool:
-    """Return whether the policy reads any of these languages. Naming none counts as yes."""
+    """Return whether a caller that names these languages is served. Naming none counts as yes.
+
+    Only an English model refuses: one of many languages knows a little of others, and can learn.
+    """
     primary = {code.lower().replace("_", "-").partition("-")[0] for code in codes}
-    return not (_reads_only_english(policy) and codes and primary.isdisjoint({"en", "und"}))
+    return not (_languages_of(policy) == ENGLISH and codes and primary.isdisjoint({"en", "und"}))
 
 
-def _reads_only_english(policy: Policy) -> bool:
+def _languages_of(policy: Policy) -> frozenset[str] | None:
     default = on_encoder(policy)
-    return default is not None and default.reads_only_english
+    return default.languages if default else None

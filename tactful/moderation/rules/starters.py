@@ -34,6 +34,11 @@ STARTERS: dict[str, list[dict[str, Any]]] = {
         {"name": "Swearing is allowed", "when": {"words": SWEAR_WORDS}, "then": "ignore"}
     ],
     "No swearing": [
-        {"name": "No swearing", "when": {"words": SWEAR_WORDS + _NAMES}, "then": "withhold"}
+        {"name": "No swearing", "when": {"words": SWEAR_WORDS + _NAMES}, "then": "withhold"},
+        {
+            "name": "Profanity",
+            "when": {"scores_over": {"profanity": 0.9}},
+            "then": "withhold",
+        },
     ],
 }
