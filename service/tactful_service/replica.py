@@ -28,7 +28,7 @@ from tactful_service.deciding.contexts import Contexts
 from tactful_service.deciding.decider import Decider
 from tactful_service.deciding.languages import Languages
 from tactful_service.deciding.model_cache import ModelCache
-from tactful_service.deciding.rule_examples import ExampleLearner
+from tactful_service.deciding.rule_models import RuleModels
 from tactful_service.deciding.rulebooks import Rulebooks
 from tactful_service.deciding.site_warnings import SiteWarnings
 from tactful_service.metrics import ModelGauges, ServiceMetrics
@@ -69,8 +69,8 @@ class Replica:
         self.models = ModelCache(snapshots, settings.model_memory_mb * 2**20, metrics)
         secret = settings.seed.get_secret_value() if settings.seed else database.secret("seed")
         self.languages = Languages(metrics)
-        learner = ExampleLearner(database, policy, settings)
-        self.rulebooks = Rulebooks(database, learner, settings.profile)
+        rule_models = RuleModels(database, catalogue, settings)
+        self.rulebooks = Rulebooks(database, rule_models, settings.profile)
         self._contexts = contexts = Contexts(database, settings.feature_memory_mb * 2**20)
         decider = Decider(
             database, self.models, self.rulebooks, secret, self.languages, metrics, contexts
@@ -134,7 +134,7 @@ class Replica:
 
     def _trim_memory(self) -> None:
         self._contexts.expire()
-        self.rulebooks.learner.forget_erased()
+        self.rulebooks.models.forget_erased()
         machine.return_memory()
 
     def read(self, query: Query[P, T], *arguments: P.args, **named: P.kwargs) -> T:

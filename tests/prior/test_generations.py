@@ -99,3 +99,18 @@ def test_a_change_of_profile_moves_no_community(policy, tmp_path):
         model = rebuilt(http)
         assert (model["version"], model["earlier_model"]) == (version, True)
         assert risks(http) == pytest.approx(before, abs=1e-4)
+
+
+def test_a_limit_on_a_score_is_on_the_communitys_own_model(policy, newest, tmp_path):
+    text = "You are a moron."
+    old, new = (each.scorer(each.read([text])[0])["insult"] for each in (policy, newest))
+    assert old + 0.1 < new
+    rule = {"name": "Rude", "when": {"scores_over": {"insult": old + 0.05}}, "then": "review"}
+    with serving(policy, data_dir=tmp_path) as http:
+        ok(http.put("/rules", json={"rules": [rule]}))
+        assert post(http, text)["rule"] is None
+    with serving(newest, data_dir=tmp_path) as http:
+        assert post(http, text)["rule"] is None
+        assert ok(http.post("/rules/try", json={"rules": [rule]}))["rules"][0]["caught"] == 0
+        ok(http.post("/model/upgrade", json={}))
+        eventually(lambda: post(http, text)["rule"] == "Rude")

@@ -17,6 +17,7 @@ from tactful.store.db.database import Database
 from tactful.store.queries import authors
 from tactful.store.transactions import rules
 from tactful_service.deciding.rule_examples import ExampleLearner, RuleEvidence
+from tactful_service.deciding.rule_models import RuleModels
 
 CAPACITY = 200_000  # kB, by the estimate of `_Entry.cost`
 
@@ -25,6 +26,7 @@ CAPACITY = 200_000  # kB, by the estimate of `_Entry.cost`
 class _Entry:
     version: int
     created_at: float | None  # The numbers start again once a community has been deleted.
+    learner: ExampleLearner
     book: Rulebook | None
     evidence: RuleEvidence | None = None  # Its rules from examples were learned from this.
 
@@ -42,8 +44,8 @@ def _kilobytes(rule: Rule) -> int:
 
 
 class Rulebooks:
-    def __init__(self, database: Database, learner: ExampleLearner, profile: str) -> None:
-        self._database, self.learner = database, learner
+    def __init__(self, database: Database, models: RuleModels, profile: str) -> None:
+        self._database, self.models = database, models
         self._lexicon = functools.partial(lexicon_of, profile)
         self._entries = LRUCache[str, _Entry](CAPACITY, lambda entry: entry.cost)
         self._cached: dict[str, _Entry] = {}  # Reading this does not count as a use.
@@ -51,21 +53,21 @@ class Rulebooks:
 
     def for_batch(self, community: str, comments: Sequence[Comment]) -> Rules | None:
         """Return the community's rules, ready for these comments, or None if it has none."""
-        book = self.book(community)
-        if book is None:
+        entry = self._entry(community)
+        if entry.book is None:
             return None
         approvals = Approvals()
-        if book.counts_approvals and any(comment.author for comment in comments):
+        if entry.book.counts_approvals and any(comment.author for comment in comments):
             with self._database.read() as connection:
                 approvals = authors.approvals(connection, community, comments)
-        return Rules(book, self.learner.model, approvals)
+        return Rules(entry.book, entry.learner.model, approvals)
 
     def compile(
-        self, community: str, listed: Sequence[Rule]
+        self, community: str, listed: Sequence[Rule], learner: ExampleLearner
     ) -> tuple[Rulebook, RuleEvidence | None]:
         book = Rulebook(listed, self._lexicon)
-        evidence = self.learner.evidence(community, book.rules)
-        book.resemblances = self.learner.learn(community, book.rules, evidence) if evidence else {}
+        evidence = learner.evidence(community, book.rules)
+        book.resemblances = learner.learn(community, book.rules, evidence) if evidence else {}
         return book, evidence
 
     def load(self, community: str) -> _Entry:
@@ -73,8 +75,9 @@ class Rulebooks:
         with self._database.read() as connection:
             stored = rules.get(connection, community)
         listed = [rule for rule in map(definitions.stored, stored.rules) if rule.enabled]
-        compiled = self.compile(community, listed) if listed else (None, None)
-        entry = _Entry(stored.version, stored.created_at, *compiled)
+        learner = self.models.of(community)
+        compiled = self.compile(community, listed, learner) if listed else (None, None)
+        entry = _Entry(stored.version, stored.created_at, learner, *compiled)
         with self._lock:
             if (served := self._cached.get(community)) and served.version > entry.version:
                 return served
@@ -84,25 +87,29 @@ class Rulebooks:
         return entry
 
     def refresh(self) -> None:
-        """Load the rules that have changed."""
+        """Load the rules that have changed, or whose community has moved to another generation."""
         with self._lock:
             served = dict(self._cached)
         if not served:
             return
         with self._database.read() as connection:
             newest = rules.last_changes(connection, list(served))
+        learners = self.models.of_each(served)
         for name, entry in served.items():
             version, created_at = newest.get(name, (0, entry.created_at))
-            if (version, created_at) == (entry.version, entry.created_at):
-                continue
-            if version <= entry.version:  # The community has been deleted, so any version is newer.
-                entry.version = 0
-            self.load(name)
+            has_changed = (version, created_at) != (entry.version, entry.created_at)
+            if has_changed and version <= entry.version:
+                entry.version = 0  # The community has been deleted, so any version is newer.
+            if has_changed or entry.learner is not learners[name]:
+                self.load(name)
 
     def book(self, community: str) -> Rulebook | None:
+        return self._entry(community).book
+
+    def _entry(self, community: str) -> _Entry:
         with self._lock:
             entry = self._entries.get(community)
-        return (entry or self.load(community)).book
+        return entry or self.load(community)
 
     def sharpen(self) -> None:
         """Learn the rules from examples again, where they have new verdicts or much new traffic."""
@@ -110,7 +117,7 @@ class Rulebooks:
             served = dict(self._cached)
         for name, entry in served.items():
             if entry.book and entry.evidence:
-                now = self.learner.evidence(name, entry.book.rules)
+                now = entry.learner.evidence(name, entry.book.rules)
                 if now and now.outdates(entry.evidence):
-                    entry.book.resemblances = self.learner.learn(name, entry.book.rules, now)
+                    entry.book.resemblances = entry.learner.learn(name, entry.book.rules, now)
                     entry.evidence = now

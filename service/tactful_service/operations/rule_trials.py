@@ -16,7 +16,7 @@ from tactful.moderation.rules.rulebook import Finding, Rulebook
 from tactful.moderation.state import StoredDecision
 from tactful.store.db.database import AnyRow
 from tactful.store.queries import authors, decisions
-from tactful_service.deciding.rule_examples import COLUMNS
+from tactful_service.deciding.rule_examples import COLUMNS, ExampleLearner
 from tactful_service.replica import Replica
 from tactful_service.schemas.records import Record
 from tactful_service.schemas.rules import RulesTrial, RuleTrial
@@ -29,11 +29,12 @@ _CHUNK = 200
 def run(replica: Replica, community: str, listed: Sequence[Rule], limit: int) -> RulesTrial:
     """Try the rules alone: precedents are left aside, or no approved comment would show."""
     deadline = time.monotonic() + SECONDS
-    book, _ = replica.rulebooks.compile(community, listed)
+    learner = replica.rulebooks.models.of(community)
+    book, _ = replica.rulebooks.compile(community, listed, learner)
     trials = {rule.name: RuleTrial(name=rule.name) for rule in listed}
     approved_ids = set()
     count, complete = 0, True
-    for decision, finding in _findings(replica, community, book):
+    for decision, finding in _findings(replica, community, book, learner):
         if count >= limit or time.monotonic() > deadline:
             complete = False
             break
@@ -58,14 +59,14 @@ def run(replica: Replica, community: str, listed: Sequence[Rule], limit: int) ->
 
 
 def _findings(
-    replica: Replica, community: str, book: Rulebook
+    replica: Replica, community: str, book: Rulebook, learner: ExampleLearner
 ) -> Iterator[tuple[StoredDecision, Finding]]:
     """Apply the rules with each author's count as it was then, by today's verdicts."""
     later: Counter[str | None] = Counter()
     for part in decisions.newest_first(replica.database, community, _CHUNK):
         names = {each.author for each in part if each.author and book.counts_approvals}
         counts = replica.read(authors.counts, community, names)
-        reader = _Reader(replica, [each.id for each in part])
+        reader = _Reader(replica, learner, [each.id for each in part])
         for decision in part:
             later[decision.author] += decision.counts_for_author
             if not decision.text:
@@ -88,18 +89,18 @@ def _findings(
 class _Reader:
     """The model's readings of some stored comments, whose features are loaded if a rule asks."""
 
-    def __init__(self, replica: Replica, ids: Sequence[str]) -> None:
-        self._replica, self._ids = replica, ids
+    def __init__(self, replica: Replica, learner: ExampleLearner, ids: Sequence[str]) -> None:
+        self._replica, self._learner, self._ids = replica, learner, ids
 
     @functools.cached_property
     def _rows(self) -> dict[str, AnyRow]:
         return {row.id: row for row in self._replica.read(decisions.columns, self._ids, *COLUMNS)}
 
     def read(self, id: str, text: str) -> ScoredText:
-        learner, row = self._replica.rulebooks.learner, self._rows.get(id)
+        row = self._rows.get(id)
         if row and text == (row.read_as or row.text):
-            return learner.readings([row], math.inf)[id]
-        return learner.model().read([text])[0]
+            return self._learner.readings([row], math.inf)[id]
+        return self._learner.model().read([text])[0]
 
 
 def _action(replica: Replica, community: str, finding: Finding) -> str | None:

@@ -19,7 +19,7 @@ class ScoredText:
 
 @dataclass(frozen=True)
 class TextModel:
-    """Rules read texts with one model that has scores, whatever policy or tuning decides."""
+    """Rules read texts with a model that has scores, whatever policy or tuning decides."""
 
     policy: Policy
     scorer: Scorer
