@@ -20,7 +20,7 @@ ENOUGH = 300  # With fewer, ordinary comments of ours are added.
 FALSE_HITS = 0.01  # the share of the usual comments that the threshold lets the rule hit
 SHRINKAGE, WORDS_WEIGHT, UNLIKE_WEIGHT = 1.0, 0.6, 0.3
 # The threshold is at least this share of a typical example's score: with traffic, and without.
-FLOOR, FLOOR_WITHOUT_TRAFFIC = 0.4, 1.05
+FLOOR, FLOOR_WITHOUT_TRAFFIC = 0.4, 1.25
 MISSED = 0.3  # For each confirmed hit, the traffic has about this many that were narrowly missed.
 NEAR = 0.4  # the cosine from which a counter-example can speak for a comment
 

@@ -1,10 +1,12 @@
 """Time two baselines: a bare transformers loop, and the matrix products alone."""
 
+import json
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -39,9 +41,13 @@ def unmodified(files: ModelFiles) -> Iterator[ModelFiles]:
         transformers.logging.disable_progress_bar()
         model.save_pretrained(folder)
         tokenizer = files.tokenizer()
-        wrapper: Any = transformers.PreTrainedTokenizerFast
-        padded = wrapper(tokenizer_object=tokenizer, pad_token=tokenizer.id_to_token(0))
-        padded.save_pretrained(folder)
+        tokenizer.save(f"{folder}/tokenizer.json")
+        # The peer has an older transformers, which does not know the class that ours would write.
+        about = {
+            "tokenizer_class": "PreTrainedTokenizerFast",
+            "pad_token": tokenizer.id_to_token(0),
+        }
+        Path(folder, "tokenizer_config.json").write_text(json.dumps(about))
         yield locate(folder)
 
 
