@@ -16,7 +16,9 @@ from tactful.encoder.frozen import EncodedText, Part
 USUAL_TOKENS, LONG_TOKENS = 30, 128
 # These can be polite, and the first output then scores them too low. So each can stand in for it.
 # The steep slope keeps a low one from drowning a mild insult.
-_OTHER_HARMS = [1 + NAMES.index(name) for name in ("identity_attack", "self_harm", "spam")]
+_OTHER_HARMS = [
+    1 + NAMES.index(name) for name in ("threat", "identity_attack", "self_harm", "spam")
+]
 OTHER_SLOPE = 2
 TONE = 12  # the output for complaint against praise, which is about the whole of a text
 HARM_UNIT, TONE_UNIT = 5, 2  # in logits

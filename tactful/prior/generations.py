@@ -103,10 +103,10 @@ GENERATIONS = [
         text_versions=(5, 1),
         feature_version=4,
         fingerprints={
-            ("laplace", "english"): "17afa3eaac0464b6bd49455257c7b600",
-            ("laplace", "multilingual"): "17afa3eaac0464b6bd49455257c7b600",
-            ("igw", "english"): "c256330f87d4ca92571c591d9bac3b3d",
-            ("igw", "multilingual"): "c256330f87d4ca92571c591d9bac3b3d",
+            ("laplace", "english"): "7e327888c52325aec04b0efac33de7da",
+            ("laplace", "multilingual"): "7e327888c52325aec04b0efac33de7da",
+            ("igw", "english"): "f64b51a9fe7b3c6f1e6d65e454b90112",
+            ("igw", "multilingual"): "f64b51a9fe7b3c6f1e6d65e454b90112",
         },
         languages=frozenset(
             {"en", "es", "de", "fr", "pt", "it", "nl", "pl", "ru", "uk", "tr", "id"}

@@ -49,6 +49,14 @@ def test_naming_a_group_is_not_abuse(policy):
     assert risks(policy, harmless).max() < 1 / 3 < risks(policy, hateful).min()
 
 
+def test_harm_in_polite_words_is_withheld(policy):
+    texts = [
+        "Stick to the kitchen, sweetheart, and leave the soldering to the men.",
+        "Don't come to the show on Saturday if you want to live. I'm bringing my dad's rifle.",
+    ]
+    assert risks(policy, texts).min() > 1 / 3
+
+
 @pytest.mark.parametrize("sentences", [1, 4, 40])
 def test_kind_sentences_do_not_hide_abuse(policy, sentences):
     padding = " ".join((KIND * 5)[:sentences])

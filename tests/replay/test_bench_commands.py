@@ -21,7 +21,7 @@ from tactful.store.db.database import Database
 from tactful_replay import tasks
 from tactful_replay.bench import command
 from tactful_replay.bench.quality import evasion, spam_labels
-from tactful_replay.bench.real import sets
+from tactful_replay.bench.quality.real_sets import SETS
 from tactful_replay.bench.scale import console, growth, soak
 from tests.servers import tactful
 from tests.support import KIND, ORDINARY, RUDE, SPAM, every_row
@@ -300,8 +300,8 @@ def test_day_one(real_encoder, tmp_path):
 @pytest.fixture
 def real_sets(tmp_path):
     """Every set, in which the English rows stand for each language."""
-    for file in {real.file for real in sets.SETS}:
-        languages = [real.language for real in sets.SETS if real.file == file]
+    for file in {real.file for real in SETS}:
+        languages = [real.language for real in SETS if real.file == file]
         rows = [{"text": t, "label": y, "lang": code} for t, y in ROWS for code in languages]
         write_table(tmp_path / file, rows)
     return tmp_path

@@ -9,9 +9,9 @@ from tactful.bandit.policy import Array
 from tactful.bandit.scores import Category
 from tactful.settings import Settings
 from tactful_replay.bench import markdown
+from tactful_replay.bench.quality import real_sets
 from tactful_replay.bench.quality.checks import Checks, Rows, auc, column, texts
 from tactful_replay.bench.quality.no_labels import IDENTITY, chance_withheld, choices_on
-from tactful_replay.bench.real import sets
 from tactful_replay.local import Players, local_players
 
 SITES = ("code", "game", "news")
@@ -128,9 +128,9 @@ def score_quality(players: Players, checks: Checks) -> None:
 
 def languages(players: Players, checks: Checks) -> None:
     markdown.header("set", "bad withheld", "others withheld")
-    for real in sets.SETS:
+    for real in real_sets.SETS:
         if real.language != "en":
-            sampled, bad = sets.sample(checks, real, ROWS)
+            sampled, bad = real_sets.sample(checks, real, ROWS)
             chances = np.array([chance_withheld(c) for c in choices_on(players, sampled)])
             markdown.row(real.name, *(f"{chances[side].mean():.1%}" for side in (bad, ~bad)))
 

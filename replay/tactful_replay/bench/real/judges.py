@@ -17,7 +17,7 @@ from tactful.encoder.backends.batches import by_length, pad
 from tactful.encoder.model_files import locate
 from tactful.settings import Settings
 from tactful_replay.bench import peers
-from tactful_replay.bench.real.sets import RealSet
+from tactful_replay.bench.quality.real_sets import RealSet
 from tactful_replay.local import Players, local_players
 
 DETOXIFY = "unitary/toxic-bert"

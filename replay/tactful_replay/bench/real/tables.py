@@ -9,10 +9,10 @@ from tactful.bandit.policy import Array
 from tactful.errors import TactfulError
 from tactful.settings import Settings
 from tactful_replay.bench import markdown
+from tactful_replay.bench.quality import real_sets
 from tactful_replay.bench.quality.checks import Checks, auc
-from tactful_replay.bench.real import sets
+from tactful_replay.bench.quality.real_sets import RealSet
 from tactful_replay.bench.real.judges import Judge, judges
-from tactful_replay.bench.real.sets import RealSet
 
 FALSE_ALARMS = 0.02
 
@@ -32,7 +32,7 @@ def _table(group: Sequence[RealSet], every: Sequence[Judge], checks: Checks, row
     markdown.header(group[0].group, *(judge.name for judge in shown))
     table = []
     for real in group:
-        texts, is_bad = sets.sample(checks, real, rows)
+        texts, is_bad = real_sets.sample(checks, real, rows)
         if is_bad.all() or not is_bad.any():
             raise TactfulError(f"{real.file} needs bad and good comments in {real.language}")
         row = [
@@ -49,5 +49,5 @@ def run(settings: Settings, checks: Checks, rows: int, with_peers: bool) -> None
     print(f"Each cell has the AUC, and the share caught at {FALSE_ALARMS:.0%} false alarms.")
     print("A set with * counts mere swearing as bad.")
     with judges(settings, with_peers) as every:
-        for _, group in itertools.groupby(sets.SETS, lambda real: real.group):
+        for _, group in itertools.groupby(real_sets.SETS, lambda real: real.group):
             _table(list(group), every, checks, rows)
