@@ -127,12 +127,10 @@ def test_a_worker_trains_and_a_replica_swaps_with_the_reason_shown(
     [before] = decide(http, ["hello"])
     judge(http, before, "toxic")
     assert settled(http)["feedback_seen"] == 1
-    [after] = decide(http, ["hello"])
-    assert (after["model_version"], after["propensity"], after["risk"] > before["risk"]) == (
-        1,
-        None,
-        True,
-    )
+    # A copy of a doubtful text gets no draw, so the draw is checked on a new one.
+    again, after = decide(http, ["hello", "good morning"])
+    assert again["risk"] > before["risk"]
+    assert (again["model_version"], after["model_version"], after["propensity"]) == (1, 1, None)
     page = http.get("/console/decision", params={"id": after["decision_id"]}).text
     assert f"generated, and may be wrong</span> <bdi>{after['reason']}</bdi>" in page
 
