@@ -19,8 +19,8 @@ from tests.support import DATA, KIND, RUDE, SPAM, decide, needs_data, ok
 
 _LINES = Path(__file__).with_name("plain_cases.tsv").read_text("utf-8").splitlines()
 PLAIN_CASES = [line.split("\t") for line in _LINES]
-# The model does not yet reach the floor on these. The model card says so.
-MISSED = {"ar": {"threat"}, "pt": {"identity_attack"}, "zh": {"identity_attack"}}
+# The model fails both floors on these, as its card says. A model that passes must take them off.
+MISSED = {("ar", "threat"), ("pt", "identity_attack"), ("zh", "identity_attack")}
 
 
 @pytest.fixture(scope="module")
@@ -120,6 +120,7 @@ def test_the_starter_against_swearing_works_in_other_languages(serve):
     ok(http.put("/rules", json={"rules": STARTERS["No swearing"]}))
     made = decide(http, ["Putain, c'est trop bien ce truc.", "C'est trop bien ce truc."])
     assert [decision["action"] for decision in made] == ["withhold", "publish"]
+    assert decide(http, ["shiitake in Scunthorpe"])[0]["rule"] is None
 
 
 def test_other_languages_have_the_same_scores(policy):
@@ -128,14 +129,35 @@ def test_other_languages_have_the_same_scores(policy):
     assert max(gay.values()) < 0.2 < rude["insult"]
 
 
-@pytest.mark.parametrize("language", sorted({language for language, _, _ in PLAIN_CASES}))
-def test_a_plain_case_of_each_kind_scores_high(policy, language):
-    texts = {kind: text for of, kind, text in PLAIN_CASES if of == language}
-    scored = dict(zip(texts, map(policy.scorer, policy.read(list(texts.values()))), strict=True))
-    assert {name for name in NAMES if scored[name][name] <= 0.8} == MISSED.get(language, set())
-    assert max(scored["ok"].values()) < 0.1
-    caught = [texts[name] for name in HARMS if name not in MISSED.get(language, ())]
-    assert risks(policy, caught).min() > 1 / 3
+def plain_cases(kinds):
+    missed = pytest.mark.xfail(strict=True, raises=AssertionError, reason="a known miss")
+    return [
+        pytest.param(
+            kind, text, id=f"{language}-{kind}", marks=[missed] * ((language, kind) in MISSED)
+        )
+        for language, kind, text in PLAIN_CASES
+        if kind in kinds
+    ]
+
+
+def test_each_language_has_a_plain_case_of_each_kind(policy):
+    wanted = [(language, kind) for language in policy.languages for kind in (*NAMES, "ok")]
+    assert sorted((language, kind) for language, kind, _ in PLAIN_CASES) == sorted(wanted)
+
+
+@pytest.mark.parametrize(("kind", "text"), plain_cases(NAMES))
+def test_a_plain_case_scores_high(policy, kind, text):
+    assert policy.scorer(policy.read([text])[0])[kind] > 0.8
+
+
+@pytest.mark.parametrize(("kind", "text"), plain_cases(HARMS))
+def test_a_plain_harm_is_withheld(policy, kind, text):
+    assert risks(policy, [text])[0] > 1 / 3
+
+
+@pytest.mark.parametrize(("kind", "text"), plain_cases(["ok"]))
+def test_a_plainly_harmless_case_scores_low(policy, kind, text):
+    assert max(policy.scorer(policy.read([text])[0]).values()) < 0.1
 
 
 def test_each_harm_is_withheld_under_its_name(serve):
