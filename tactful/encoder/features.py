@@ -31,7 +31,8 @@ def highest(logits: Array) -> Array:
 
 def with_harm_and_tone(logits: Array) -> Array:
     """Return the same, but with any harm in the first column, and the mean tone in its own."""
-    columns, top = highest(logits), logits.max(0)
+    top = logits.max(0)
+    columns = feature_of(top)
     columns[0] = np.logaddexp.reduce([top[0], *OTHER_SLOPE * top[_OTHER_HARMS]]) / HARM_UNIT
     columns[TONE] = logits[:, TONE].mean() / TONE_UNIT
     return columns

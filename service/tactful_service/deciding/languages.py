@@ -85,7 +85,7 @@ class Languages:
 
         This runs for every decision, so it first asks the lexicon, which is faster.
         """
-        is_other = self._english.is_foreign(clean(text[:MAX_CHARACTERS]))
+        is_other = self._english.is_foreign(clean(text)[:MAX_CHARACTERS])
         if is_other is not None:
             self._metrics.languages.labels("other" if is_other else "english").inc()
         if not is_other or known == ENGLISH:
