@@ -1,6 +1,7 @@
 """Undo, retraction, rollback and erasure leave the model that the rest would have made."""
 
 import time
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -12,7 +13,7 @@ from tactful import policies
 from tactful.errors import Invalid, NotFound, TactfulError
 from tactful.settings import Settings
 from tactful.store.db import tables
-from tactful.store.queries import decisions
+from tactful.store.queries import decisions, floods
 from tactful.store.transactions import privacy, undo
 from tests.forum import Forum, assert_same
 from tests.support import (
@@ -115,6 +116,20 @@ def test_a_flood_raises_an_alert_and_its_retraction_restores_the_model(site):
     told = [each["action"] for each in ok(site.get("/reversals"))["reversals"]]
     assert told == ["withhold", "publish"]
     assert site.post("/retractions", json={}).status_code == 422
+
+
+def test_a_flood_that_ends_while_the_worker_looks_at_it_raises_no_alert(database, small):
+    forum = Forum(database, small)
+    forum.label([(0, True)])
+    [row] = forum.rows()
+    found = floods.Flood(forum.name, row.key, row.created_at - 1, labels=48, surprising=48)
+    with database.write() as connection:
+        floods.raise_one(connection, found)
+        assert len(floods.open_ones(connection)) == 1
+        floods.dismiss(connection, forum.name)
+        floods.raise_one(connection, found)
+        floods.raise_one(connection, replace(found, key="one whose labels were retracted"))
+        assert floods.open_ones(connection) == []
 
 
 def test_a_rollback_is_a_new_version_and_can_be_rolled_back(site):

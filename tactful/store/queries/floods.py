@@ -71,20 +71,24 @@ def under_way(connection: sa.Connection) -> list[Flood]:
         _undos().where(withdrawals.c.created_at > now - WINDOW_S),
     )
     rows = sa.union_all(*(part.limit(NEWEST).subquery().select() for part in parts)).subquery().c
-    is_closed = sa.exists().where(
-        table.c.community == rows.community,
-        table.c.key == rows.key,
-        table.c.dismissed,
-        table.c.until.between(rows.created_at, now + WINDOW_S),
-    )
     query = _totals(rows).where(
         rows.created_at.between(now - WINDOW_S, now + WINDOW_S),
         rows.key.not_in([IMPORT, SILENCE]),
         ~rows.community.startswith(REPLAY_PREFIX),
-        ~is_closed,
+        ~_is_closed(rows.community, rows.key, rows.created_at),
     )
     totals = [Flood(*row) for row in connection.execute(query)]
     return [_whole_run(connection, total) for total in totals if _is_flood(connection, total)]
+
+
+def _is_closed(community: object, key: object, since: object) -> sa.Exists:
+    """Select whether an alert about a key has been closed since a time."""
+    return sa.exists().where(
+        table.c.community == community,
+        table.c.key == key,
+        table.c.dismissed,
+        table.c.until.between(since, time.time() + WINDOW_S),
+    )
 
 
 def _totals(rows: Any) -> sa.Select[*tuple[Any, ...]]:
@@ -219,6 +223,12 @@ def raise_one(connection: sa.Connection, flood: Flood) -> None:
     row = connection.execute(going_on.where(table.c.until > now - PAUSE_S)).first()
     if row:
         _change(connection, row, until=now, **vars(_recounted(connection, _flood_of(row))))
+        return
+    # Somebody may have dealt with the flood since it was found.
+    if connection.scalar(sa.select(_is_closed(flood.community, flood.key, flood.since))):
+        return
+    flood = _recounted(connection, flood)
+    if not (flood.labels or flood.undone):
         return
     # `hour` only numbers a key's alerts.
     last = connection.scalar(sa.select(sa.func.max(table.c.hour)).where(*_of_key(flood)))
