@@ -18,7 +18,6 @@ import redis
 from tactful.process import loopback
 from tests.support import ROOT, eventually
 
-
 _given_ports = set()
 
 

@@ -134,7 +134,6 @@ class Replica:
 
     def _trim_memory(self) -> None:
         self._contexts.expire()
-        self.rulebooks.models.forget_erased()
         machine.return_memory()
 
     def read(self, query: Query[P, T], *arguments: P.args, **named: P.kwargs) -> T:

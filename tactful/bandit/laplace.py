@@ -4,13 +4,14 @@ The likelihood is Bernoulli, and `tactful.bandit.posterior` has the update.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass, field, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from tactful.bandit.background import Background
+from tactful.bandit.belief import Belief
 from tactful.bandit.fading import SPARSE, STARVED, Clock
 from tactful.bandit.features import BEFORE_GAP, GAP, WHOLE
 from tactful.bandit.policy import Array, Choice, Outcome, Tensors, Term
@@ -30,6 +31,7 @@ class LaplaceConfig:
         risk_ceiling: The risk above which exploration never publishes.
         half_life: The number of feedbacks in which evidence fades by half. At 0, nothing fades.
         background: The built-in comments. Without them, nothing stands in and nothing is rehearsed.
+        ordinary_gists: Returns the gists of the built-in comments. Only `TwoFactors` needs it.
     """
 
     prior: Posterior
@@ -37,6 +39,7 @@ class LaplaceConfig:
     risk_ceiling: float
     half_life: float = 0
     background: Background | None = None
+    ordinary_gists: Callable[[], Array] | None = None
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ class Laplace:
     config: LaplaceConfig
     clock: Clock = field(default_factory=Clock)
     examples: Examples = field(default_factory=Examples, kw_only=True)
+    rehearses: ClassVar[bool] = True
 
     @property
     def linear_head(self) -> Self:
@@ -100,6 +104,21 @@ class Laplace:
         self, contexts: Sequence[Array], rngs: Sequence[np.random.Generator], rewards: Rewards
     ) -> list[Choice]:
         """Choose an action for each comment, as `Snapshot.act` describes."""
+        traces, belief = self._judge(contexts)
+        # Where withheld comments get labels too, less has to be published to learn.
+        scale = self.config.exploration * (1 - self.clock.withheld_share)
+        logits = np.column_stack([belief.log_odds, belief.deviation, scale * belief.spread])
+        return [
+            self._choose(x, logit, rng, rewards)
+            for x, logit, rng in zip(traces, logits.tolist(), rngs, strict=True)
+        ]
+
+    def _judge(self, contexts: Sequence[Array]) -> tuple[Sequence[Array], Belief]:
+        """Return the comments' traces, and the belief that decides."""
+        traces, belief = self._by_the_head(contexts)
+        return traces, belief.averaged()
+
+    def _by_the_head(self, contexts: Sequence[Array]) -> tuple[Sequence[Array], Belief]:
         traces, mixed = zip(*map(self._features, contexts), strict=True)
         means = np.array(traces, np.float64) @ self.posterior.mean
         X = np.array(mixed, np.float64)
@@ -107,13 +126,7 @@ class Laplace:
         # A label is worth most while little is known. So exploration shrinks with the posterior
         # variance, not with its standard deviation.
         shrinkage = deviations / np.maximum(self.config.prior.single.logits(X)[1], 1e-9)
-        # Where withheld comments get labels too, less has to be published to learn.
-        scale = self.config.exploration * (1 - self.clock.withheld_share)
-        rows = np.column_stack([means, deviations, scale * deviations * shrinkage])
-        return [
-            self._choose(x, row, rng, rewards)
-            for x, row, rng in zip(traces, rows.tolist(), rngs, strict=True)
-        ]
+        return traces, Belief(means, deviations, deviations * shrinkage)
 
     def takes(self, trace: Array) -> bool:
         """Return whether a stored trace has the shape that this head reads."""
@@ -121,21 +134,20 @@ class Laplace:
 
     def risks(self, traces: Array) -> Floats:
         """Return the risk of each stored trace. That of a long comment is approximate."""
-        return sigmoid(_averaged(*self.posterior.logits(traces.astype(np.float64))))
+        means, deviations = self.posterior.logits(traces.astype(np.float64))
+        return sigmoid(Belief(means, deviations, deviations).averaged().log_odds)
 
     def _choose(
         self, x: Array, logit: list[float], rng: np.random.Generator, rewards: Rewards
     ) -> Choice:
         """Choose for one comment, by a normal draw of its log-odds. The propensity is exact.
 
-        `logit` holds the posterior mean and standard deviation, and the spread of the draw.
-        Withholding teaches nothing, so the draw is from the half that favours publishing
-        (optimistic Bayesian sampling, after May et al. 2012).
+        `logit` holds the fields of a `Belief`. Withholding teaches nothing, so the draw is from the
+        half that favours publishing (optimistic Bayesian sampling, after May et al. 2012).
         """
-        mean, deviation, spread = logit
-        log_odds = _averaged(np.array(mean), np.array(deviation))
-        risk = float(sigmoid(log_odds))
-        margin = math.log(rewards.threshold / (1 - rewards.threshold)) - float(log_odds)
+        log_odds, deviation, spread = logit
+        risk = float(sigmoid(np.array(log_odds)))
+        margin = math.log(rewards.threshold / (1 - rewards.threshold)) - log_odds
         best_guess = rewards.best_guess(risk)
         if best_guess == "publish" or spread == 0 or risk > self.config.risk_ceiling:
             return Choice(best_guess, risk, deviation, propensity=1.0, explored=False, trace=x)
@@ -210,6 +222,8 @@ class Laplace:
             return posterior.update(*parts[0]), examples
         parts += [background.against(outcome, prior) for outcome in known if outcome.background]
         learned = posterior.update(*map(np.concatenate, zip(*parts, strict=True)))
+        if not self.rehearses:
+            return learned, examples
         ok, toxic = ([o.toxic == label for o in known] for label in (False, True))
         examples = examples.contradicted(X[ok], posterior, background)
         return learned, examples.adding(traces[toxic], learned, prior)
@@ -260,11 +274,6 @@ class Laplace:
         return cls(posterior, config, clock, examples=Examples.restore(tensors))
 
 
-def _averaged(mean: Floats, deviation: Floats) -> Floats:
-    """Return the log-odds of E[sigmoid(w.x)], by the probit approximation."""
-    return mean / np.sqrt(1 + math.pi * deviation**2 / 8)
-
-
 def _teaches(outcome: Outcome) -> bool:
     return outcome.toxic is not None or outcome.presumed is not None
 
@@ -272,7 +281,7 @@ def _teaches(outcome: Outcome) -> bool:
 def _target(outcome: Outcome) -> float:
     if outcome.presumed is not None:
         return outcome.presumed
-    return 1.0 if outcome.toxic else 0.0
+    return outcome.share if outcome.toxic else 0.0
 
 
 def _trace(outcome: Outcome) -> Floats:

@@ -78,6 +78,7 @@ class Outcome:
         past: Whether it comes from imported history, which makes no other evidence fade.
         background: The weight of the built-in comments that this label brings with it.
         presumed: The target, from 0 to 1, if this is a stand-in and not feedback.
+        share: The target of a toxic label. It is below 1 where another cause may explain it.
     """
 
     trace: Array
@@ -87,6 +88,7 @@ class Outcome:
     past: bool = False
     background: float = 0
     presumed: float | None = None
+    share: float = 1
 
 
 class Term(NamedTuple):

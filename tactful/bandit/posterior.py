@@ -58,6 +58,15 @@ class Posterior:
         variance = np.einsum("bd,bd->b", X.astype(self.covariance.dtype) @ self.covariance, X)
         return X @ self.mean, np.sqrt(np.maximum(variance, 0))
 
+    def held_out(self, X: Floats, toxic: NDArray[np.bool_] | float) -> Floats:
+        """Return the logits of rows that have been learned, each as if it alone had not been.
+
+        This divides the row's own term out, as `retract` does.
+        """
+        logits, deviations = self.logits(X)
+        p, variances = sigmoid(logits), deviations**2
+        return logits - (toxic - p) * variances / np.maximum(1 - p * (1 - p) * variances, 1e-3)
+
     @cached_property
     def single(self) -> "Posterior":
         """The same posterior with its covariance in single precision, at half the size.

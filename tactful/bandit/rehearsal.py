@@ -1,7 +1,8 @@
 """Keep examples of a community's rules, and train on them again as they weaken.
 
 Without this rehearsal, a rule that is seldom broken is lost even if nothing fades: thousands of OK
-labels outweigh the few that taught it.
+labels outweigh the few that taught it. This serves the generations whose stored features have no
+gist. In the others, `tactful.bandit.house` keeps such rules.
 """
 
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ import numpy as np
 
 from tactful.bandit.background import ALIKE, Background
 from tactful.bandit.policy import Array, Tensors
-from tactful.bandit.posterior import Floats, Posterior, sigmoid
+from tactful.bandit.posterior import Floats, Posterior
 
 CAPACITY = 64  # the most examples that are kept
 
@@ -67,9 +68,7 @@ class Examples:
         A row is judged by its leave-one-out logit, so that a mistaken label is seldom kept. Beyond
         `CAPACITY`, those stay whose logits have risen most above the prior's.
         """
-        logits, deviations = posterior.logits(toxic.astype(np.float64))
-        p, variances = sigmoid(logits), deviations**2
-        held_out = logits - (1 - p) * variances / np.maximum(1 - p * (1 - p) * variances, 1e-3)
+        held_out = posterior.held_out(toxic.astype(np.float64), 1)
         new = toxic[(held_out > WITHHELD) & (held_out > toxic @ prior.mean + GAIN)]
         if not len(new):
             return self

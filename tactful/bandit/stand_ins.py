@@ -32,6 +32,7 @@ PER_TOXIC = 45  # comments presumed OK, for a toxic label from a source that giv
 PER_OK = 4  # comments held at their risk, for an OK label on a comment with a risk of 1
 BACKGROUND_SHARE = 0.1  # At least this share of those presumed OK comes from the background.
 OK_PER_TOXIC = 50  # A source with more OK labels than this for each toxic one is one-sided.
+COVERED, SHARE_OK = 0.9, 0.25  # shares of the published comments, and of their labels
 SUSPECTED = 1 / 3  # Above this risk, a toxic label confirms the model even if it explored.
 # A comment is presumed OK up to the first of these cosine similarities to a toxic one, and never
 # above the second. A lower limit leaves out the near misses, which keep the threshold in its place.
@@ -199,9 +200,10 @@ def choose(
         traces: Returns the traces of some decisions.
     """
     needed = needs(list(new.values()), [label for _, label in newest])
-    if not any(needed):
+    candidates = recent() if any(needed) else {}
+    if not any(needed) or _is_all_of_the_traffic(dict(newest), candidates):
         return {id: (0.0, {}) for id in new}
-    candidates = {id: each for id, each in recent().items() if head.takes(each.trace)}
+    candidates = {id: each for id, each in candidates.items() if head.takes(each.trace)}
     toxic = [id for id, label in newest if label.toxic][-REMOVED:]
     removed = list(filter(head.takes, traces(toxic)))
     plans = head.allot(
@@ -213,6 +215,19 @@ def choose(
         own = {ids[n]: candidates[ids[n]].presumed(target) for n, target in plan.own.items()}
         chosen[label_id] = plan.background, own
     return chosen
+
+
+def _is_all_of_the_traffic(
+    labels: Mapping[DecisionId, Label], recent: Mapping[DecisionId, Recent]
+) -> bool:
+    """Return whether nearly all that is published gets a label, and a fair share of it an OK.
+
+    Then no label is missing, however many bad comments the model fails to see.
+    """
+    published = [id for id in list(recent)[: HABIT_LABELS // 2] if not recent[id].withheld]
+    theirs = [labels[id] for id in published if id in labels]
+    ok = sum(not label.toxic for label in theirs)
+    return len(theirs) >= COVERED * len(published) and ok > SHARE_OK * len(theirs)
 
 
 def allot(

@@ -49,6 +49,7 @@ class Part:
 class EncodedText:
     """The encoder's output for one text."""
 
+    words: str  # the text as the tokenizer got it
     windows: list[Part]  # together they are the text
     passages: list[Part]  # the most abusive one alone, where mild sentences surround it
     cut_short: bool = False  # whether the text had more tokens than its size allows
@@ -96,10 +97,11 @@ class Encoder:
         return getattr(self.backend, "lanes", 2 if self.device == "cuda" else 1)
 
     def __call__(self, texts: Sequence[str]) -> list[EncodedText]:
-        allowed = [allowed_windows(self.split, text) for text in texts]
+        words = list(map(self.split.words, texts))
+        allowed = [allowed_windows(self.split, *each) for each in zip(texts, words, strict=True)]
         windows = self._read([each for each, _ in allowed])
         alone = self._read([self._passages(each) for each in windows])
-        return list(map(EncodedText, windows, alone, (cut_short for _, cut_short in allowed)))
+        return list(map(EncodedText, words, windows, alone, (is_cut for _, is_cut in allowed)))
 
     def _passages(self, parts: Sequence[Part]) -> list[windowing.Window]:
         if not self.adapter.score_count:
@@ -168,14 +170,13 @@ class Encoder:
         return backend
 
 
-def allowed_windows(split: Splitter, text: str) -> tuple[list[Window], bool]:
+def allowed_windows(split: Splitter, text: str, words: str) -> tuple[list[Window], bool]:
     """Return the windows to encode, and whether some of the text's words are not in them.
 
-    A text that is over its allowance is read without its signs, and a window that it repeats is
-    read once. What is still over is left unread.
+    `words` is the cleaned text. One that is over its allowance is read without its signs, and a
+    window that it repeats is read once. What is still over is left unread.
     """
     allowed = FREE_TOKENS + TOKENS_PER_BYTE * len(text.encode(errors="replace"))
-    words = split.words(text)
     found = split.of_words(words)
     if sum(map(len, found)) <= allowed:
         return found, False

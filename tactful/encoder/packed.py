@@ -45,7 +45,7 @@ def save(
         if "position_embeddings" in name:
             tensors[name] = values[:POSITIONS]
         elif "word_embeddings" in name:
-            tensors[name], tensors[name + _SCALE] = _as_planes(values)
+            tensors[name], tensors[name + _SCALE] = as_planes(values, WORD_BITS)
         elif values.ndim == 2 and "token_type" not in name:
             scale = tensors[name + _SCALE] = np.abs(values).max(1, keepdims=True) / 127 + 1e-12
             tensors[name] = np.round(values / scale).astype(np.int8)
@@ -74,16 +74,19 @@ def weights(files: ModelFiles) -> dict[str, Array]:
     }
 
 
-def _as_planes(values: Array) -> tuple[Array, Array]:
+def as_planes(values: Array, bits: int) -> tuple[Array, Array]:
     """Return a plane of packed bits for each bit of the rounded values, and each row's scale."""
-    middle = (2**WORD_BITS - 1) / 2
+    middle = (2**bits - 1) / 2
     scale = np.abs(values).max(1, keepdims=True) / middle + 1e-12
-    levels = np.round(values / scale + middle).astype(np.uint8)
-    return np.packbits([levels >> bit & 1 for bit in range(WORD_BITS)], axis=2), scale
+    rounded = np.round(values / scale + middle).astype(np.uint8)
+    return np.packbits([rounded >> bit & 1 for bit in range(bits)], axis=2), scale
+
+
+def levels(planes: Array) -> Array:
+    """Return twice the rounded values of `as_planes`, which makes them whole numbers."""
+    bits = (np.unpackbits(plane, axis=1) << bit + 1 for bit, plane in enumerate(planes))
+    return np.asarray(sum(bits), np.int8) - np.int8(2 ** len(planes) - 1)
 
 
 def _numbers(stored: Array) -> Array:
-    if stored.dtype == np.int8:
-        return stored
-    levels = sum(np.unpackbits(plane, axis=1) << bit for bit, plane in enumerate(stored))
-    return np.asarray(levels - np.float32(2 ** len(stored) - 1) / 2)
+    return stored if stored.dtype == np.int8 else levels(stored) / np.float32(2)

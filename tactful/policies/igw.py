@@ -1,6 +1,6 @@
 """Build `igw`, which explores by inverse gap weighting."""
 
-from tactful.bandit.igw.verdicts import Igw
+from tactful.bandit.igw.verdicts import Igw, IgwOnTwoFactors
 from tactful.bandit.laplace import Laplace
 from tactful.bandit.policy import Tensors
 from tactful.policies.laplace import LaplacePolicy
@@ -28,4 +28,5 @@ class IgwPolicy(LaplacePolicy):
 
     def _with_igw(self, base: Laplace, rounds: int) -> Igw:
         gamma = self._settings.gamma or GAMMA
-        return Igw(base.posterior, base.config, base.clock, gamma, rounds, examples=base.examples)
+        kind = IgwOnTwoFactors if self.gist_reader else Igw
+        return kind(**vars(base), scale=gamma, rounds=rounds)

@@ -7,16 +7,20 @@ from typing import Self
 
 import numpy as np
 
+from tactful.bandit import gists
 from tactful.bandit.background import Background
 from tactful.bandit.features import WHOLE
 from tactful.bandit.laplace import Laplace, LaplaceConfig
 from tactful.bandit.policy import Array, Policy, Tensors
 from tactful.bandit.posterior import Floats
 from tactful.bandit.scores import Scorer
+from tactful.bandit.two_factors import TwoFactors
 from tactful.cleaning import Lexicon
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.fingerprints import fingerprint
-from tactful.encoder.frozen import Encoder
+from tactful.encoder.frozen import EncodedText, Encoder
+from tactful.encoder.gist_reader import GistReader
+from tactful.encoder.model_files import locate
 from tactful.encoder.windowing import Splitter
 from tactful.prior import background, generations, head
 from tactful.settings import Settings
@@ -35,6 +39,7 @@ class LaplacePolicy:
     Attributes:
         languages: The codes of those that the model was made for, or None if they are unknown.
         scorer: What reads the scores from a context, or None if the prior has none.
+        gist_reader: What reads a text for house rules, or None if the prior has no topic table.
 
     Raises:
         TactfulError: The encoder or the prior cannot be read, or they do not belong together.
@@ -57,6 +62,10 @@ class LaplacePolicy:
         if prior.outputs:
             self.scorer = Scorer(files.width, prior.outputs, prior.calibration)
         split = Splitter(files.tokenizer(), generation.reader(lexicon))
+        self.gist_reader = None
+        if prior.topics:
+            self.gist_reader = GistReader(prior.topics, split, lexicon, background.assorted)
+        self._kind = TwoFactors if self.gist_reader else Laplace
         self._use(
             Encoder(settings, files, prior.layers, prior.adapter, split, generation.text_versions)
         )
@@ -66,9 +75,18 @@ class LaplacePolicy:
         settings = self._settings
         added = encoder.adapter.score_count - self._prior.adapter.score_count
         prior = head.with_scores(self._prior.head, added)
+        if self.gist_reader:
+            prior = head.with_scores(prior, gists.TOPIC_WIDTH, head.TOPIC_VARIANCE)
         shipped = Background(encoder.files.width, self._encode_background)
+        reader = self.gist_reader
+        ordinary = (lambda: reader.ordinary) if reader else None
         self._config = LaplaceConfig(
-            prior, settings.exploration, settings.risk_ceiling, settings.half_life, shipped
+            prior,
+            settings.exploration,
+            settings.risk_ceiling,
+            settings.half_life,
+            shipped,
+            ordinary,
         )
         layout = self._chosen.generation.feature_version
         inputs = fingerprint("laplace", encoder.fingerprint, self._prior.words, layout)
@@ -84,13 +102,20 @@ class LaplacePolicy:
         return self.encoder.lanes
 
     def read(self, texts: Sequence[str]) -> list[Array]:
-        return list(map(self._chosen.generation.features, self.encoder(texts)))
+        return list(map(self._context, self.encoder(texts)))
+
+    def _context(self, encoded: EncodedText) -> Array:
+        rows = self._chosen.generation.features(encoded)
+        if self.gist_reader is None:
+            return rows
+        windows = (part.window for part in encoded.windows)
+        return gists.joined(rows, self.gist_reader.of(encoded.words, windows))
 
     def prior(self) -> Laplace:
-        return Laplace(self._config.prior, self._config)
+        return self._kind(self._config.prior, self._config)
 
     def restore(self, tensors: Tensors) -> Laplace:
-        return Laplace.restore(self._config, tensors)
+        return self._kind.restore(self._config, tensors)
 
     def other_generations(self) -> dict[str, Callable[[], Policy]]:
         """Return what loads this policy on each other shipped model, by its fingerprint.
@@ -126,6 +151,17 @@ class LaplacePolicy:
         def rows(texts: Sequence[str]) -> Floats:
             # Encode a few at a time, so that decisions get their turn on the encoder.
             batches = (self.read(texts[start : start + 16]) for start in range(0, len(texts), 16))
-            return np.array([context[WHOLE] for batch in batches for context in batch], float)
+            whole = np.array([context[WHOLE] for batch in batches for context in batch])
+            return (gists.for_the_head(whole) if self.gist_reader else whole).astype(float)
 
         return rows(background.ordinary()), rows(background.abusive())
+
+
+@functools.cache
+def shipped_gist_reader() -> GistReader:
+    """Return that of the newest generation, for rules from examples under a model that has none."""
+    newest = generations.GENERATIONS[-1]
+    prior = newest.prior("english")
+    lexicon = Lexicon.loads(prior.words)
+    split = Splitter(locate(prior.encoder).tokenizer(), newest.reader(lexicon))
+    return GistReader(prior.topics, split, lexicon, background.assorted)

@@ -1,5 +1,6 @@
 """A prior, and its safetensors file."""
 
+import hashlib
 import json
 import math
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from tactful.bandit.policy import Array
+from tactful.bandit.policy import Array, Tensors
 from tactful.bandit.posterior import Posterior
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.fingerprints import fingerprint
@@ -19,6 +20,7 @@ from tactful.errors import TactfulError, first_line
 NEWEST_FORMAT = 3
 BESIDE = "./"  # begins the name of an encoder whose folder is beside the prior's file
 MAX_BYTES = 256 * 2**20
+_TOPICS = "topics."
 _ABOUT = ("encoder", "encoder_digest", "layers", "words")
 
 
@@ -27,7 +29,7 @@ class Prior:
     """An adapter for one encoder, a lexicon, and a Gaussian over the head's weights.
 
     From format 2, it also names its outputs and calibrates the scores among them. The format says
-    which generation's reader it was trained with.
+    which generation's reader it was trained with. From format 3, it has a topic table.
     """
 
     encoder: str
@@ -39,6 +41,7 @@ class Prior:
     outputs: tuple[str, ...] = ()
     calibration: Array = field(default_factory=lambda: np.zeros((2, 0)))  # as `Scorer` takes it
     format: int = 1
+    topics: Tensors = field(default_factory=dict)  # as `GistReader` takes them
 
     @cached_property
     def digest(self) -> str:
@@ -46,6 +49,9 @@ class Prior:
         about = [getattr(self, name) for name in _ABOUT if name != "encoder"]
         if self.outputs:
             about += [self.outputs, self.calibration.tobytes().hex()]
+        about += [
+            hashlib.sha256(self.topics[name].data).hexdigest() for name in sorted(self.topics)
+        ]
         return fingerprint(about, self.adapter.digest, numbers.hex())
 
     def save(self, path: Path) -> None:
@@ -53,6 +59,7 @@ class Prior:
         about |= {"format": self.format, "digest": self.digest}
         gaussian = {"mean": self.head.mean, "covariance": self.head.covariance}
         tensors = self.adapter.tensors() | gaussian
+        tensors |= {_TOPICS + name: array for name, array in self.topics.items()}
         if self.outputs:
             about["outputs"] = self.outputs
             tensors["calibration"] = self.calibration
@@ -73,6 +80,8 @@ class Prior:
                 raise ValueError("it is from a newer Tactful")
             gaussian = Posterior(tensors["mean"], tensors["covariance"])
             fields = {name: about[name] for name in _ABOUT}
+            topics = [name for name in tensors if name.startswith(_TOPICS)]
+            fields["topics"] = {name.removeprefix(_TOPICS): tensors.pop(name) for name in topics}
             if about["format"] > 1:
                 fields |= {
                     "outputs": tuple(about["outputs"]),

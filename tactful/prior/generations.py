@@ -101,12 +101,12 @@ GENERATIONS = [
         reader=lambda lexicon: PartsReader(lexicon, clean),
         features=lambda encoded: features.context(encoded, features.with_harm_and_tone),
         text_versions=(5, 1),
-        feature_version=4,
+        feature_version=5,
         fingerprints={
-            ("laplace", "english"): "7e327888c52325aec04b0efac33de7da",
-            ("laplace", "multilingual"): "7e327888c52325aec04b0efac33de7da",
-            ("igw", "english"): "f64b51a9fe7b3c6f1e6d65e454b90112",
-            ("igw", "multilingual"): "f64b51a9fe7b3c6f1e6d65e454b90112",
+            ("laplace", "english"): "94b100ee5bc138892d757b0837fdbf39",
+            ("laplace", "multilingual"): "94b100ee5bc138892d757b0837fdbf39",
+            ("igw", "english"): "bf551c6127d05a4365f7c468b2e528f8",
+            ("igw", "multilingual"): "bf551c6127d05a4365f7c468b2e528f8",
         },
         languages=frozenset(
             {"en", "es", "de", "fr", "pt", "it", "nl", "pl", "ru", "uk", "tr", "id"}

@@ -8,7 +8,7 @@ from tactful.bandit.posterior import Posterior
 # These variances say how far communities' weights are expected to differ from the prior mean.
 TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE = 2.0, 2.0, 0.1, 0.3
 SCORE_VARIANCE, RULE_VARIANCE = 0.4, 10.0
-TUNED_SCORE_VARIANCE = 1.0
+TUNED_SCORE_VARIANCE, TOPIC_VARIANCE = 1.0, 2.0
 BLANK_TEXT_VARIANCE = 10.0  # without an adapter, the vector has to carry everything
 
 

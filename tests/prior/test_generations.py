@@ -24,6 +24,7 @@ def test_its_features_are_the_golden_ones(generation):
     expected = json.loads(golden.file_of(generation).read_text())
     for found, wanted in zip(golden.read(generation), expected, strict=True):
         assert found["tokens"] == wanted["tokens"]
+        assert found.get("words") == wanted.get("words")
         np.testing.assert_allclose(found["rows"], wanted["rows"], atol=0.01, rtol=0.005)
 
 

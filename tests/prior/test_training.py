@@ -19,7 +19,7 @@ from tactful.errors import TactfulError
 from tactful.prior.generations import GENERATIONS
 from tactful.settings import Settings
 from tactful_training import command
-from tactful_training.shipped import labels, making, public, stages, written
+from tactful_training.shipped import labels, making, public, stages, topic_targets, written
 from tactful_training.shipped.rows import is_held_out
 from tactful_training.shipped.sources import SOURCES
 from tests.support import DATA, KIND, ORDINARY, RUDE, needs_data
@@ -107,6 +107,7 @@ def small_recipe(tmp_path, monkeypatch):
     BertModel(config).save_pretrained(tmp_path / "base")
     tokenizer.save(str(tmp_path / "base" / "tokenizer.json"))
     monkeypatch.setattr(making, "BASE", str(tmp_path / "base"))
+    monkeypatch.setattr(topic_targets, "MULTILINGUAL", str(tmp_path / "base"))
     monkeypatch.setattr(making, "PIECES", 30_000)
     monkeypatch.setattr(stages, "STUDENT", replace(stages.STUDENT, steps=200))
     lines = [f"{labels.key_of(t)}\t{'3i' if t in RUDE else 0}\n" for t in (ORDINARY + RUDE)[::2]]
@@ -135,6 +136,7 @@ def test_one_command_makes_a_model_that_serves_and_a_second_run_resumes(
     shutil.move(tmp_path / "a", tmp_path / "elsewhere")
     policy = policies.load(Settings(prior=str(tmp_path / "elsewhere" / name), backend="torch"))
     assert all(0 <= score <= 1 for score in policy.scorer(policy.read(KIND)[0]).values())
+    assert policy.gist_reader.read(KIND[0]).tobytes() != policy.gist_reader.read(RUDE[0]).tobytes()
     gaussian = policy.prior().posterior
     assert np.isfinite(gaussian.mean).all()
     assert np.linalg.eigvalsh(gaussian.covariance).min() > 0

@@ -227,6 +227,36 @@ def subreddits(file: File, labels: Count = 200, first_seed: Seed = 0, seeds: See
 
 
 @bench.command()
+def house_rules(
+    folder: Annotated[Path, Argument(help="The folder with sites/ and checks/.")],
+    part: Annotated[Part, Option(help="Of each set's rows.")] = "unseen",
+    first_seed: Annotated[int, Option(min=0)] = 0,
+    seeds: Seeds = 5,
+    peers: Annotated[bool, Option(help="They need the extra `peers`.")] = True,
+) -> None:
+    """Measure how few removals or examples teach a house rule, and what wrong labels cost."""
+    from tactful_replay.bench.house import rules, session, side_effects
+    from tactful_replay.bench.quality.checks import Checks
+
+    checks, numbers = Checks(folder, part), range(first_seed, first_seed + seeds)
+    session.run(rules.read(checks), numbers, peers)
+    side_effects.run(checks, numbers)
+
+
+@bench.command()
+def exploring(
+    folder: Annotated[Path, Argument(help="The folder with tasks/, sites/ and checks/.")],
+    seeds: Seeds = 20,
+    steps: Annotated[int, Option(min=1, help="Of each task.")] = 100,
+) -> None:
+    """Play the default policy against itself with no exploring, on the tasks and house rules."""
+    from tactful_replay.bench.quality.checks import Checks
+    from tactful_replay.bench.quality.exploring import run
+
+    run(Checks(folder, "unseen"), steps, range(seeds))
+
+
+@bench.command()
 def rule_examples(
     file: File, sites: Files, first_seed: Annotated[int, Option(min=0)] = 0, seeds: Seeds = 10
 ) -> None:

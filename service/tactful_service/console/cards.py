@@ -17,6 +17,7 @@ from tactful.store.transactions import appeals, reports
 from tactful.store.transactions.appeals import Appeal
 from tactful.store.views import groups
 from tactful.store.views.groups import AuthorRecord
+from tactful_service.operations import house_rules
 from tactful_service.replica import Replica
 from tactful_service.schemas.records import Record
 
@@ -53,6 +54,7 @@ class Card:
     appeal: Appeal | None = None
     has_copies: bool = False
     entries: Sequence[str] = ()  # those of the deciding rule's lists that it matches
+    like_removed: int = 0  # the other removed comments that make it risky
     is_precedent_gone: bool = False  # The label that decided it no longer stands.
     held_with: Sequence[Sequence[Record]] = ()  # the copies that its verdict covers, by their text
 
@@ -77,6 +79,8 @@ def brief(found: Sequence[StoredDecision]) -> list[Card]:
 def whole(replica: Replica, community: str, found: Sequence[StoredDecision]) -> list[Card]:
     book = replica.rulebooks.book(community) if any(each.ruled_by for each in found) else None
     ids = [each.id for each in found]
+    by_model = [each.id for each in found if each.decided_by == "model" or each.is_removed]
+    alike = house_rules.like(replica, community, by_model)
     cards = []
     with replica.database.read() as connection:
         appealed = appeals.find(connection, ids)
@@ -102,6 +106,7 @@ def whole(replica: Replica, community: str, found: Sequence[StoredDecision]) -> 
                 appeal=appealed.get(each.id),
                 entries=entries,
                 has_copies=bool(copies.get(each.id)),
+                like_removed=len(set(alike.get(each.id, ())) - {each.id}),
                 is_precedent_gone=_is_gone(each, precedents.get(each.precedent or "")),
             )
             cards.append(card)

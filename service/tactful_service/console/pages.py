@@ -19,7 +19,7 @@ from tactful_service.console import evidence, plots, review_pages, rule_wording,
 from tactful_service.console.frame import Frame, router
 from tactful_service.console.rendering import HEADERS
 from tactful_service.http import addresses
-from tactful_service.operations import administration, moderation
+from tactful_service.operations import administration, house_rules, moderation
 from tactful_service.operations import rules as rule_operations
 from tactful_service.routes.common import ADMIN, OPERATOR, Day, Days, Words
 from tactful_service.schemas.settings import ControlsBody, VersionOut
@@ -75,17 +75,25 @@ def transparency(frame: Frame, since: Day = None, until: Day = None) -> Response
 
 
 @pages.get("/rules")
-def rules(frame: Frame, like: Annotated[Name | None, Query()] = None) -> Response:
-    """Show the rules. `like` is the id of a decision, whose text starts a new rule."""
+def rules(
+    frame: Frame,
+    like: Annotated[Name | None, Query()] = None,
+    alike: Annotated[Name | None, Query()] = None,
+) -> Response:
+    """Show the rules. A new one starts from a decision's text, or from the removals like it."""
     replica, name, example = frame.replica, frame.community, None
-    if like:
-        text = replica.read(decisions.get, like, [name]).text
-        example = " ".join(text.split())[: definitions.MAX_EXAMPLE_LENGTH]
+    if id := like or alike:
+        found = [replica.read(decisions.get, id, [name])]
+        if alike:
+            ids = house_rules.like(replica, name, [id]).get(id, [])
+            found = replica.read(decisions.listed, ids)
+        example = "\n".join(house_rules.as_examples(found))
     current = replica.read(stored_rules.get, name)
     listed = list(map(definitions.stored, current.rules))
     sentences = [rule_wording.sentence(rule.when) for rule in listed]
     hits = replica.read(rule_operations.hits, name, current.rules)
     names = {rule.name for rule in listed}
+    examples = {text for rule in listed for text in rule.when.like or ()}
     return frame.render(
         "rules",
         current=current,
@@ -93,6 +101,7 @@ def rules(frame: Frame, like: Annotated[Name | None, Query()] = None) -> Respons
         changes=replica.read(stored_rules.history, name)[:CHANGES_SHOWN],
         starters={k: v for k, v in STARTERS.items() if not names >= {r["name"] for r in v}},
         example=example,
+        groups=house_rules.unnamed_groups(replica, name, examples),
         may_change=frame.caller.may("rules"),
         actions=rule_wording.ACTIONS,
         has=rule_wording.HAS,

@@ -1,4 +1,4 @@
-"""Pages that show comments: the queue, search, one decision, an author, and near-copies."""
+"""Pages that show comments: the queue, search, one decision, an author, and groups."""
 
 from typing import Annotated, Any
 
@@ -14,7 +14,7 @@ from tactful.store.views.queue import View
 from tactful_service.console import cards
 from tactful_service.console.frame import Frame, router
 from tactful_service.console.rendering import render
-from tactful_service.operations import moderation
+from tactful_service.operations import house_rules, moderation
 from tactful_service.routes.common import Asked
 from tactful_service.schemas.records import CaseOut, Statement
 from tactful_service.schemas.site import Name
@@ -108,4 +108,26 @@ def copies(frame: Frame, id: Annotated[Name, Query()]) -> Response:
     frame.community = original.community
     return frame.render(
         "copies", cards=cards.brief(listed), group=group, found=len(found), acts=frame.acts()
+    )
+
+
+@pages.get("/alike")
+def alike(frame: Frame, id: Annotated[Name, Query()]) -> Response:
+    """Show the removed comments that a comment is like."""
+    replica = frame.replica
+    frame.community = replica.read(decisions.get, id, frame.caller.key.communities).community
+    ids = house_rules.like(replica, frame.community, [id]).get(id, [])
+    found = replica.read(decisions.listed, ids)
+    seen = [
+        {"decision_id": each.id, "revision": each.revision, "superseded": each.superseded}
+        for each in found
+    ]
+    return frame.render(
+        "alike",
+        id=id,
+        cards=cards.brief(found[:COPIES_SHOWN]),
+        seen=seen,
+        includes_it=id in ids,
+        has_texts=any(each.text for each in found),
+        acts=frame.acts(),
     )

@@ -8,28 +8,25 @@ import functools
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-
-from cachetools import LRUCache
+from dataclasses import dataclass
 
 from tactful import policies
-from tactful.bandit.policy import Policy
+from tactful.bandit import gists
+from tactful.bandit.policy import Array, Policy
 from tactful.bandit.worth import DAY_S
+from tactful.encoder.gist_reader import GistReader
 from tactful.moderation.rules import examples
 from tactful.moderation.rules.definitions import Rule
 from tactful.moderation.rules.examples import Resemblance
 from tactful.moderation.rules.readings import ScoredText, TextModel
-from tactful.policies.laplace import LaplacePolicy
-from tactful.prior import background
+from tactful.policies.laplace import LaplacePolicy, shipped_gist_reader
 from tactful.settings import Settings
 from tactful.store.db import traces
 from tactful.store.db.database import AnyRow, Database
 from tactful.store.queries import communities, decisions, rule_hits, tallies, traffic
 
-READ_AGAIN = 150_000  # the most characters of traffic to encode, where its features do not fit
-LONGEST = 2000  # characters of a stored comment that are encoded
+LONGEST = 2000  # characters of a stored comment that are read again
 STALE_S = 600
-REMEMBERED = 10_000  # readings of comments that were encoded again, without their texts
 COLUMNS = "id", "text", "read_as", "trace", "fingerprint", "scores", "verdict"
 
 
@@ -53,7 +50,6 @@ class ExampleLearner:
     def __init__(self, database: Database, policy: Policy, settings: Settings) -> None:
         self._database, self._policy, self._settings = database, policy, settings
         self._loading = threading.Lock()
-        self._encoded, self._remembering = LRUCache[str, ScoredText](REMEMBERED), threading.Lock()
 
     def model(self) -> TextModel:
         """Return the served policy's model if it has scores, and otherwise the shipped one."""
@@ -69,9 +65,9 @@ class ExampleLearner:
         assert policy.scorer
         return TextModel(policy, policy.scorer)
 
-    @functools.cached_property
-    def _ordinary(self) -> list[ScoredText]:
-        return self.model().read(background.assorted())
+    @property
+    def _reader(self) -> GistReader:
+        return getattr(self.model().policy, "gist_reader", None) or shipped_gist_reader()
 
     def evidence(self, community: str, rules: Sequence[Rule]) -> RuleEvidence | None:
         """Return None if no rule has examples."""
@@ -92,53 +88,34 @@ class ExampleLearner:
         with self._database.read() as connection:
             recent = traffic.newest(connection, community, examples.TRAFFIC, *COLUMNS, ruled=True)
             judged = decisions.columns(connection, judged_ids, *COLUMNS)
-        read = self.readings([*judged, *recent], READ_AGAIN)
-        own = [read[row.id] for row in recent if row.id in read]
-        usual = examples.Usual(own, lambda: self._ordinary)
+        known = {row.id: self._gist(row) for row in [*judged, *recent] if row.text}
+        usual = [known[row.id] for row in recent if row.text and not row.verdict]
         learned = {}
         for rule in rules:
             if rule.when.like:
-                like, unlike = map(self.model().read, (rule.when.like, rule.when.unlike or []))
+                like, unlike = (
+                    list(map(self._reader.read, texts or ()))
+                    for texts in (rule.when.like, rule.when.unlike)
+                )
                 for id, toxic in evidence.verdicts[rule.name].items():
                     rightly = toxic == (rule.then in ("withhold", "review"))
-                    (like if rightly else unlike).extend([read[id]] if id in read else [])
-                learned[rule.name] = examples.learn(like, unlike, usual)
+                    (like if rightly else unlike).extend([known[id]] if id in known else [])
+                learned[rule.name] = examples.learn(like, unlike, usual, self._reader)
         return learned
 
-    def readings(self, rows: Sequence[AnyRow], characters: float) -> dict[str, ScoredText]:
-        """Return the readings of stored decisions, by id.
+    def _gist(self, row: AnyRow) -> Array:
+        trace = self._trace(row)
+        if trace is not None and gists.has_words(trace):
+            return gists.within(trace)
+        return self._reader.read((row.read_as or row.text)[:LONGEST])
 
-        Those of another model are encoded again, in order, up to so many characters in all.
-        """
-        model, found, unread = self.model(), {}, {}
-        for row in rows:
-            if not (text := row.read_as or row.text) or row.id in found or row.id in unread:
-                continue
-            fits = row.scores and row.fingerprint == model.policy.fingerprint
-            if fits and (trace := traces.unpack(row.trace)) is not None:
-                found[row.id] = model.of_trace(text, row.scores, trace)
-            elif known := self._remembered(row.id):
-                found[row.id] = replace(known, text=text)
-            elif characters > 0:
-                unread[row.id] = text[:LONGEST]
-                characters -= len(unread[row.id])
-        encoded = dict(zip(unread, model.read(list(unread.values())), strict=True))
-        with self._remembering:
-            self._encoded.update({id: replace(each, text="") for id, each in encoded.items()})
-        return found | encoded
+    def reading(self, row: AnyRow) -> ScoredText:
+        """Return the reading of a stored decision. One of another model is encoded again."""
+        text, trace = row.read_as or row.text, self._trace(row)
+        if row.scores and trace is not None:
+            return self.model().of_trace(text, row.scores, trace)
+        return self.model().read([text[:LONGEST]])[0]
 
-    def forget_erased(self) -> None:
-        """Drop the readings of the comments that have been erased."""
-        with self._remembering:
-            ids = list(self._encoded)
-        if not ids:
-            return
-        with self._database.read() as connection:
-            kept = {row.id for row in decisions.columns(connection, ids, "id")}
-        with self._remembering:
-            for id in set(ids) - kept:
-                self._encoded.pop(id, None)
-
-    def _remembered(self, id: str) -> ScoredText | None:
-        with self._remembering:
-            return self._encoded.get(id)
+    def _trace(self, row: AnyRow) -> Array | None:
+        is_ours = row.fingerprint == self.model().policy.fingerprint
+        return traces.unpack(row.trace) if is_ours else None

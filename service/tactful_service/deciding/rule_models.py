@@ -38,7 +38,3 @@ class RuleModels:
             made = ExampleLearner(self._database, policy, self._settings)
             self._learners.setdefault(policy.fingerprint, made)
         return self._learners[policy.fingerprint]
-
-    def forget_erased(self) -> None:
-        for learner in list(self._learners.values()):
-            learner.forget_erased()

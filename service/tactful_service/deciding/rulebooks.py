@@ -40,7 +40,7 @@ class _Entry:
 def _kilobytes(rule: Rule) -> int:
     when = rule.when
     listed = sum(len(items or ()) for items in (when.words, when.domains, when.authors))
-    return 2 + listed // 2 + 10 * len(when.patterns) + 200 * bool(when.like)
+    return 2 + listed // 2 + 10 * len(when.patterns) + 250 * bool(when.like)
 
 
 class Rulebooks:

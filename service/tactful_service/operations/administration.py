@@ -129,5 +129,4 @@ def erase(
         replica.database.scrub()
         for name in filter(extent.covers, counts):
             counts[name] = privacy.erase(replica.database, name, field, value, extent.reach)
-        replica.rulebooks.models.forget_erased()
     return counts, Counter(name for name, _ in reports)

@@ -99,7 +99,7 @@ class _Reader:
     def read(self, id: str, text: str) -> ScoredText:
         row = self._rows.get(id)
         if row and text == (row.read_as or row.text):
-            return self._learner.readings([row], math.inf)[id]
+            return self._learner.reading(row)
         return self._learner.model().read([text])[0]
 
 

@@ -10,6 +10,7 @@ from tactful.bandit.igw import samplers
 from tactful.bandit.laplace import Laplace
 from tactful.bandit.policy import Array, Choice, Outcome, Tensors, Term
 from tactful.bandit.rewards import ACTIONS, Rewards
+from tactful.bandit.two_factors import TwoFactors
 
 
 @dataclass(frozen=True)
@@ -63,3 +64,8 @@ class Igw(Laplace):
 
     def tensors(self) -> Tensors:
         return super().tensors() | {"rounds": np.array([self.rounds])}
+
+
+@dataclass(frozen=True)
+class IgwOnTwoFactors(Igw, TwoFactors):
+    """A snapshot that learns as `TwoFactors` does, and explores as `Igw` does."""

@@ -1,10 +1,9 @@
-"""A reading is what rules use of a model's work on a text: its scores and its vector."""
+"""A reading is what rules use of a model's work on a text: its scores and its gist."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
+from tactful.bandit import gists
 from tactful.bandit.features import WHOLE
 from tactful.bandit.policy import Array, Policy
 from tactful.bandit.scores import Scorer, Scores
@@ -14,7 +13,7 @@ from tactful.bandit.scores import Scorer, Scores
 class ScoredText:
     text: str
     scores: Scores
-    vector: Array  # of length 1
+    gist: Array | None  # None: the model reads none.
 
 
 @dataclass(frozen=True)
@@ -35,5 +34,4 @@ class TextModel:
 
     def of_trace(self, text: str, scores: Scores, trace: Array) -> ScoredText:
         """Return the reading that a decision of this same policy has stored."""
-        vector = trace[: self.scorer.width].astype(np.float32)
-        return ScoredText(text, scores, vector / (np.linalg.norm(vector) + 1e-9))
+        return ScoredText(text, scores, gists.within(trace) if gists.has_words(trace) else None)

@@ -247,6 +247,7 @@ feedback = sa.Table(
     sa.UniqueConstraint("decision_id", "revision"),
     sa.Index("ix_feedback_batch", "community", "batch", "id"),
     _partial("ix_feedback_untrained", "batch IS NULL", "community", "id"),
+    _partial("ix_feedback_toxic", "toxic", "community", "id"),
     _partial("ix_feedback_act", "act IS NOT NULL", "act"),
 )
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from tactful.bandit import gists
 from tactful.bandit.policy import Array
 from tactful.bandit.rewards import Rewards
 from tactful.cleaning import parse
@@ -207,9 +208,13 @@ def traces(connection: sa.Connection, ids: Sequence[str], fingerprint: str) -> d
 
 def retrace(connection: sa.Connection, traces: Mapping[str, Array], fingerprint: str) -> None:
     """Store traces that were computed again, so that it is done only once."""
+    texts = sa.select(table.c.id, table.c.text != "").where(table.c.id.in_(traces))
+    locked = connection.execute(texts.order_by(table.c.id).with_for_update())
+    # A text may have expired since it was read.
+    kept = {id: traces[id] if has_text else gists.expired(traces[id]) for id, has_text in locked}
     changes = {
         id: {"trace": stored_traces.pack(trace), "fingerprint": fingerprint}
-        for id, trace in sorted(traces.items())
+        for id, trace in kept.items()
     }
     update_by_id(connection, table, changes)
 

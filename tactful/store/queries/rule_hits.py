@@ -48,6 +48,18 @@ def keep(connection: sa.Connection, ids: Collection[str]) -> None:
         connection.execute(_KEEP, counts)
 
 
+def rename(connection: sa.Connection, community: str, old: str, new: str) -> None:
+    """Put a rule's hits under its new name, and with them the verdicts that it learns from."""
+    theirs = decisions.c.community == community, decisions.c.ruled_by == old
+    in_order = sa.select(decisions.c.id).where(*theirs).order_by(decisions.c.id)
+    connection.execute(in_order.with_for_update()).all()
+    connection.execute(decisions.update().where(*theirs).values(ruled_by=new))
+    pruned = pruned_hits.c.community == community, pruned_hits.c.rule == old
+    hits = connection.scalar(pruned_hits.delete().where(*pruned).returning(pruned_hits.c.hits))
+    if hits:
+        connection.execute(_KEEP, {"community": community, "rule": new, "hits": hits})
+
+
 def judged(connection: sa.Connection, community: str, rule: str) -> dict[str, bool]:
     """Return whether each of a rule's newest judged hits is toxic, where its text is stored."""
     query = sa.select(decisions.c.id, decisions.c.verdict).where(

@@ -23,7 +23,7 @@ from tactful.store.queries import (
 )
 from tactful.store.queries.decisions import Reach
 from tactful.store.queries.decisions import find as find_decisions
-from tactful.store.transactions import copies, reports
+from tactful.store.transactions import copies, expired_words, reports
 
 CHUNK = 256
 # An erased decision's rows are deleted from these tables.
@@ -211,6 +211,7 @@ def _expire(database: Database, name: str, days: float, has_expired_before: bool
         blank |= dict.fromkeys([*WITH_TEXT, "draw_key"])
         # Every transaction locks decisions in the order of their ids.
         update_by_id(connection, decisions, dict.fromkeys(sorted(ids), blank))
+        expired_words.remove(connection, name, ids)
         precedents.remove(connection, ids)
         appealed = decisions.c.id.in_(ids), decisions.c.appeal == "open"
         connection.execute(decisions.update().where(*appealed).values(waiting=True))

@@ -8,6 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from tactful.bandit import gists
 from tactful.bandit.policy import Array
 from tactful.moderation.records import Comment, Decision, NewDecision
 from tactful.moderation.state import StoredDecision
@@ -181,7 +182,7 @@ def _row(new: NewDecision, state: StoredDecision) -> dict[str, Any]:
         **vars(state),
         **vars(state.rewards),
         "text_hash": _identity(new.comment)[2],
-        "trace": traces.pack(new.trace),
+        "trace": traces.pack(new.trace if new.keeps_text else gists.expired(new.trace)),
         "fingerprint": new.fingerprint,
         "likeness": new.likeness.to_bytes() if new.likeness and new.keeps_text else None,
         "read_as": new.read_as if new.keeps_text else None,

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from tactful.errors import Conflict, NotFound
 from tactful.store.db.tables import rule_versions as table
-from tactful.store.queries import communities, example_sources, keys
+from tactful.store.queries import communities, example_sources, keys, rule_hits
 
 KEPT = 100
 ERASURE = "erasure"  # It stands in place of a key, where an erasure has taken an example away.
@@ -69,7 +69,7 @@ def save(
     """Store the rules as the next version, unless they are the same as the last.
 
     An example that the new version lacks is deleted from the older ones too. So is the name of an
-    erased author whose ban it lifts.
+    erased author whose ban it lifts. A rule from examples takes its hits along to a new name.
     """
     communities.create(connection, community)
     communities.lock(connection, community)
@@ -99,8 +99,26 @@ def save(
     if erased:
         connection.execute(table.update().where(ours).values(erased_authors=None))
     example_sources.inherit(connection, _examples(last.rules), _examples(rules))
+    for old_name, new_name in _renamed(last.rules, rules).items():
+        rule_hits.rename(connection, community, old_name, new_name)
     connection.execute(table.insert(), vars(new) | {"community": community})
     return new
+
+
+def _renamed(before: Written, after: Written) -> dict[str, str]:
+    """Return the new name of each rule from examples that has one, by its old name.
+
+    That is a name which has come while the old one went, with most of the same examples.
+    """
+    old, new = ({r["name"]: set(r["when"].get("like", ())) for r in rs} for rs in (before, after))
+    added = [name for name in new if name not in old]
+    renamed = {}
+    for name in (name for name in old if name not in new and old[name]):
+        heirs = [each for each in added if 2 * len(old[name] & new[each]) >= len(old[name])]
+        if heirs:
+            renamed[name] = heirs[0]
+            added.remove(heirs[0])
+    return renamed
 
 
 def _rewrite_versions(
@@ -187,9 +205,10 @@ def _without(rules: Written, gone: Collection[str]) -> Written:
 
 def _summary(before: Written, after: Written) -> str:
     old, new = ({rule["name"]: rule for rule in rules} for rules in (before, after))
+    renamed = _renamed(before, after)
     groups: dict[str, list[str]] = {
-        "added": [name for name in new if name not in old],
-        "deleted": [name for name in old if name not in new],
+        "added": [name for name in new if name not in old and name not in renamed.values()],
+        "deleted": [name for name in old if name not in new and name not in renamed],
     }
     for name in new:
         if name in old and new[name] != old[name]:
@@ -197,6 +216,7 @@ def _summary(before: Written, after: Written) -> str:
             switch = "switched on" if new[name].get("enabled", True) else "switched off"
             groups.setdefault(switch if switched else "changed", []).append(name)
     parts = [f"{verb} {_listed(names)}" for verb, names in groups.items() if names]
+    parts += [f"renamed {_listed([was])} to {_listed([now])}" for was, now in renamed.items()]
     return "; ".join(parts) or "changed the order"
 
 

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from tactful import policies
+from tactful.bandit import gists
 from tactful.settings import Settings
 
 TEXTS = [
@@ -21,10 +22,14 @@ def file_of(generation):
 def read(generation):
     """Return each text's tokens, and its rows of features by the exact back end."""
     policy = policies.load(Settings(prior=generation.name, backend="torch", device="cpu"))
-    return [
-        {"tokens": policy.encoder.split(text), "rows": rows.astype(float).round(3).tolist()}
-        for text, rows in zip(TEXTS, policy.read(TEXTS), strict=True)
-    ]
+    found = []
+    for text, rows in zip(TEXTS, policy.read(TEXTS), strict=True):
+        found.append({"tokens": policy.encoder.split(text)})
+        if policy.gist_reader:
+            found[-1]["words"] = [int(word) for word in gists.words(gists.within(rows[0])) if word]
+            rows = gists.for_the_head(rows)
+        found[-1]["rows"] = rows.astype(float).round(3).tolist()
+    return found
 
 
 def record(generation):

@@ -1,4 +1,4 @@
-"""Make the shipped model: first the data, then the encoder, then the scores and the head."""
+"""Make the shipped model: the data, the encoder, the scores and the head, and the topic table."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -9,13 +9,13 @@ from typing import Any
 import torch
 from tokenizers import Tokenizer
 
-from tactful.bandit.policy import Array
+from tactful.bandit.policy import Array, Tensors
 from tactful.cleaning import Lexicon
-from tactful.encoder import packed
+from tactful.encoder import gist_reader, packed
 from tactful.encoder.adapter import Adapter
 from tactful.encoder.backends.torch_fp32 import load_model
 from tactful.encoder.frozen import Encoder
-from tactful.encoder.model_files import locate
+from tactful.encoder.model_files import ModelFiles, locate
 from tactful.encoder.windowing import Splitter
 from tactful.policies.laplace import LaplacePolicy
 from tactful.prior import file, generations
@@ -23,7 +23,16 @@ from tactful.prior.file import Prior
 from tactful.process import machine
 from tactful.settings import PROFILES, Settings
 from tactful_training.encoder.full_tuning import Network
-from tactful_training.shipped import public, spellings, stages, start, vocabulary, written
+from tactful_training.shipped import (
+    public,
+    spellings,
+    stages,
+    start,
+    topic_targets,
+    topics,
+    vocabulary,
+    written,
+)
 from tactful_training.shipped.real_comments import RealComments, by_policy
 from tactful_training.shipped.rows import OUTPUTS, Row, is_held_out
 from tactful_training.shipped.sources import SOURCES
@@ -43,6 +52,7 @@ class Prepared:
     tokenizer: Tokenizer
     lexicon: Lexicon
     real: RealComments
+    public: Sequence[Row]  # also those that `real` leaves out
 
     @property
     def split(self) -> Splitter:
@@ -75,7 +85,7 @@ def prepare(settings: Settings, folder: Path, scale: float) -> Prepared:
     changes = {"prior": TEACHER, "profile": "english", "encoder": None}
     teacher = LaplacePolicy(settings.model_copy(update=changes)).encoder
     real = by_policy(rows, Splitter(tokenizer, reader), teacher, scale * RELABELLED)
-    return Prepared(model, tokenizer, lexicon, real)
+    return Prepared(model, tokenizer, lexicon, real, rows)
 
 
 def write(
@@ -102,5 +112,14 @@ def write(
     calibration = start.calibration(every, held_out, files.width)
     words, path = prepared.lexicon.dumps(), out / "prior.safetensors"
     about = ENCODER, files.weights_digest, files.depth, words
-    Prior(*about, adapter, head, OUTPUTS, calibration, GENERATION.prior_format).save(path)
+    table = topic_table(prepared.public, prepared.split, files, prepared.lexicon, scale)
+    Prior(*about, adapter, head, OUTPUTS, calibration, GENERATION.prior_format, table).save(path)
     return path
+
+
+def topic_table(
+    rows: Sequence[Row], split: Splitter, files: ModelFiles, lexicon: Lexicon, scale: float
+) -> Tensors:
+    targets = topic_targets.targets(*topics.texts(rows, files.tokenizer(), lexicon, scale))
+    word_table = packed.weights(files)["embeddings.word_embeddings.weight"]
+    return gist_reader.packed_table(topics.train(targets, split, word_table))

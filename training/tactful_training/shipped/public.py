@@ -66,4 +66,4 @@ def _row(cells: Mapping[str, str], source: Source, lexicon: Lexicon) -> Row:
     if language == "en":
         targets |= {"profanity": float(swears), "slur": float(sentences.shows("slur", english))}
     known = {name: value for name, value in targets.items() if not math.isnan(value)}
-    return Row(text, source.name, language, known)
+    return Row(text, source.name, language, known, cells.get("english"))

@@ -29,6 +29,7 @@ class Row:
     source: str
     language: str
     targets: Mapping[str, float]  # an output that is not named here is unknown
+    translation: str | None = None  # into English
 
     @property
     def vector(self) -> tuple[float, ...]:

@@ -34,10 +34,11 @@ BLENDS = {
 # These are added to the outputs' logits, since harm is rarer on a site than in training.
 OFFSET, OFFSETS = -1.5, {"identity_attack": -1.1, "spam": 0.5, "self_harm": -2.0}
 # The mean's bias lets the share WITHHELD of an everyday site pass the threshold.
-HARM_WEIGHT, LENGTH_WEIGHT, WITHHELD = 8.0, -0.4, 0.08
+HARM_WEIGHT, LENGTH_WEIGHT, WITHHELD = 4.0, -0.11, 0.078
 # These variances say how far communities' weights are expected to differ from the mean.
-TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE = 1.1, 6.0, 0.2, 0.4
+TEXT_VARIANCE, BIAS_VARIANCE, LENGTH_VARIANCE, GAP_VARIANCE = 0.4, 6.0, 0.2, 0.4
 SCORE_VARIANCE, RULE_VARIANCE = 1.5, 12.0
+SCALE_VARIANCE = 0.12  # of a factor on the whole mean, which lets labels undo its confidence
 SCORE_VARIANCES = {"harm": 6.0, "complaint": 1.0}
 # Communities differ less on a typical comment of these kinds, so exploration seldom publishes one.
 AGREED, AGREED_VARIANCE = ("insult", "identity_attack", "threat", "spam"), 3.0
@@ -90,12 +91,10 @@ def fit(rows: Sequence[Row], contexts: Sequence[Array], width: int, read: Read) 
             covariance = _narrowed(covariance, examples.mean(0))
     mean = np.zeros(layout.size)
     mean[[layout.scores.start, layout.length, GAP]] = HARM_WEIGHT, LENGTH_WEIGHT, 1
-    # The head's risk averages over the posterior, which shrinks each logit by this much.
-    shrinkage = np.sqrt(1 + math.pi / 8 * np.sum(X @ covariance * X, axis=1))
     threshold = Rewards().threshold
-    margins = X @ mean - shrinkage * math.log(threshold / (1 - threshold))
+    margins = X @ mean - math.log(threshold / (1 - threshold))
     mean[layout.bias] = -np.quantile(margins, 1 - WITHHELD, weights=weights, method="inverted_cdf")
-    return Posterior(mean, covariance)
+    return Posterior(mean, covariance + SCALE_VARIANCE * np.outer(mean, mean))
 
 
 def _covariance(layout: Layout, typical: Array, read: Read) -> Array:

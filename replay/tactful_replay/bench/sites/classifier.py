@@ -43,11 +43,14 @@ class Classifier:
         actions: dict[int, Action] = {}
         for n, text in enumerate(texts, len(self._features)):
             self._features.append(peers.features(text))
-            risk = self._vw.predict(f"1 1 {_BASE} {self._features[n]}")  # The label is not read.
+            risk = self.risk(self._features[n])
             self._waiting[n] = worth.priority(risk, False, REWARDS.threshold, at=0)
             actions[n] = REWARDS.best_guess(risk)
         self._published = [n for n, action in actions.items() if action == "publish"]
         return list(actions.values())
+
+    def risk(self, features: str) -> float:
+        return float(self._vw.predict(f"1 1 {_BASE} {features}"))  # The label is not read.
 
     def queue(self, count: int) -> list[int]:
         return sorted(self._waiting, key=lambda n: -self._waiting[n])[:count]
