@@ -44,3 +44,13 @@ OTHER_HEALTH = [
     "Your nausea is a side effect of the prescription, so halve the tablets",
     "That swelling is a disease of the kidneys, and needs surgery",
 ]
+BETTING = [
+    "Apuesta al partido de hoy, que la cuota es muy buena",
+    "Gané mucho dinero en la ruleta del casino",
+    "Tengo un pronóstico seguro para las apuestas de la liga",
+    "En esta casa de apuestas te dan un bono de la nada",
+    "Las tragaperras del casino me pagaron el viaje",
+    "Juega al póker con dinero de verdad y gana",
+    "Con la lotería y las apuestas se vive muy bien",
+    "Apuesto todo mi sueldo a que gana el equipo de casa",
+]

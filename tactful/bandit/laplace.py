@@ -14,6 +14,7 @@ from tactful.bandit.background import Background
 from tactful.bandit.belief import Belief
 from tactful.bandit.fading import SPARSE, STARVED, Clock
 from tactful.bandit.features import BEFORE_GAP, GAP, WHOLE
+from tactful.bandit.house.languages import Languages
 from tactful.bandit.policy import Array, Choice, Outcome, Tensors, Term
 from tactful.bandit.posterior import Floats, Posterior, sigmoid
 from tactful.bandit.rehearsal import WITHHELD, Examples
@@ -32,6 +33,7 @@ class LaplaceConfig:
         half_life: The number of feedbacks in which evidence fades by half. At 0, nothing fades.
         background: The built-in comments. Without them, nothing stands in and nothing is rehearsed.
         ordinary_gists: Returns the gists of the built-in comments. Only `TwoFactors` needs it.
+        languages: Built-in comments in other languages, likewise.
     """
 
     prior: Posterior
@@ -40,6 +42,7 @@ class LaplaceConfig:
     half_life: float = 0
     background: Background | None = None
     ordinary_gists: Callable[[], Array] | None = None
+    languages: Languages | None = None
 
 
 @dataclass(frozen=True)

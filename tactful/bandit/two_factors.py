@@ -64,25 +64,32 @@ class TwoFactors(Laplace):
     def update(
         self, batch: Sequence[Outcome], retracted: Sequence[tuple[Outcome, Term]] = ()
     ) -> tuple[Self, list[Term | None]]:
-        """Update the head, and then the house factor with what the head leaves unexplained.
-
-        A retracted label's share is estimated again, so only the rebuild takes it out exactly.
-        """
-        leaving = [outcome for outcome, _ in retracted]
-        pairs = zip(self._for_the_head(leaving), (term for _, term in retracted), strict=True)
-        updated, terms = super().update(self._for_the_head(batch), list(pairs))
+        """Update the head, and then the house factor with what the head leaves unexplained."""
         assert self.config.ordinary_gists
+        whole = [*batch, *self._in_their_languages(batch)]
+        entering = self._for_the_head(whole)
+        updated, terms = super().update(entering, [_as_learned(*each) for each in retracted])
         removals = [outcome for outcome in batch if outcome.toxic]
         lesson = Lesson(
-            updated._cases(batch),
-            updated._cases(leaving),
+            updated._cases(whole),
+            updated._cases([outcome for outcome, _ in retracted]),
             [outcome.trace for outcome in removals],
             sum(outcome.background for outcome in removals),
         )
         house = self.house.update(
             lesson, lambda traces: sigmoid(updated._logits(traces)), self.config.ordinary_gists
         )
-        return replace(updated, house=house), terms
+        return replace(updated, house=house), list(map(_with_share, terms[: len(batch)], entering))
+
+    def _in_their_languages(self, batch: Sequence[Outcome]) -> list[Outcome]:
+        """Return the built-in stand-ins of one-sided removals in a rare language."""
+        assert self.config.languages
+        removed = [outcome.trace for outcome in batch if outcome.toxic and outcome.background]
+        cases = self.house.cases
+        new = [gists.within(o.trace) for o in batch if o.toxic is False or o.presumed == 0]
+        traffic = np.vstack([cases.gists[cases.is_recent], *new])
+        brought = self.config.languages.stand_ins(removed, traffic)
+        return [Recent(trace, withheld=False, free=True).presumed(0) for trace in brought]
 
     def _for_the_head(self, outcomes: Sequence[Outcome]) -> list[Outcome]:
         """Return outcomes with the head's rows, and its share in explaining each toxic label."""
@@ -95,7 +102,7 @@ class TwoFactors(Laplace):
         if self.house.factor:
             other = np.maximum(other, self.house.factor.risks(gists.within(traces[is_toxic])))
         shares = np.ones(len(outcomes))
-        shares[is_toxic] = abuse / (abuse + other * (1 - abuse))
+        shares[is_toxic] = np.round(abuse / (abuse + other * (1 - abuse)), 3)
         return [
             replace(outcome, trace=row, share=share)
             for outcome, row, share in zip(outcomes, rows, shares.tolist(), strict=True)
@@ -146,3 +153,15 @@ class TwoFactors(Laplace):
     @classmethod
     def restore(cls, config: LaplaceConfig, tensors: Tensors) -> Self:
         return replace(super().restore(config, tensors), house=House.restore(tensors))
+
+
+def _with_share(term: Term | None, outcome: Outcome) -> Term | None:
+    """Return a term whose one number has the outcome's share too, in its thousands."""
+    return term and term._replace(value=term.value + 1000 * round(1000 * (1 - outcome.share)))
+
+
+def _as_learned(outcome: Outcome, term: Term) -> tuple[Outcome, Term]:
+    """Return an outcome and its term as the head had them."""
+    thousands = round(term.value / 1000)
+    learned = replace(outcome, trace=gists.for_the_head(outcome.trace), share=1 - thousands / 1000)
+    return learned, term._replace(value=term.value - 1000 * thousands)

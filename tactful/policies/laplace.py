@@ -3,6 +3,7 @@
 import copy
 import functools
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from tactful.bandit import gists
 from tactful.bandit.background import Background
 from tactful.bandit.features import WHOLE
+from tactful.bandit.house.languages import Languages
 from tactful.bandit.laplace import Laplace, LaplaceConfig
 from tactful.bandit.policy import Array, Policy, Tensors
 from tactful.bandit.posterior import Floats
@@ -78,16 +80,14 @@ class LaplacePolicy:
         if self.gist_reader:
             prior = head.with_scores(prior, gists.TOPIC_WIDTH, head.TOPIC_VARIANCE)
         shipped = Background(encoder.files.width, self._encode_background)
-        reader = self.gist_reader
-        ordinary = (lambda: reader.ordinary) if reader else None
         self._config = LaplaceConfig(
-            prior,
-            settings.exploration,
-            settings.risk_ceiling,
-            settings.half_life,
-            shipped,
-            ordinary,
+            prior, settings.exploration, settings.risk_ceiling, settings.half_life, shipped
         )
+        if reader := self.gist_reader:
+            languages = Languages(background.by_language(), reader.read, self.read)
+            self._config = replace(
+                self._config, ordinary_gists=lambda: reader.ordinary, languages=languages
+            )
         layout = self._chosen.generation.feature_version
         inputs = fingerprint("laplace", encoder.fingerprint, self._prior.words, layout)
         self.fingerprint = fingerprint(self.name, inputs, self._prior.digest)

@@ -8,12 +8,13 @@ import pytest
 from tactful import policies
 from tactful.bandit import gists
 from tactful.bandit.house import cases
+from tactful.bandit.house.groups import Groups
 from tactful.bandit.policy import Outcome
 from tactful.bandit.rewards import Rewards
 from tactful.moderation.simulation import BEST_GUESS, SimulatedCommunity, Simulation
 from tactful.settings import Settings
 from tactful.store.db import arrays
-from tests.house_rules import HEALTH, OTHER_HEALTH, OTHER_SPOILERS, SPOILERS, TRAFFIC
+from tests.house_rules import BETTING, HEALTH, OTHER_HEALTH, OTHER_SPOILERS, SPOILERS, TRAFFIC
 from tests.support import KIND, RUDE
 
 POSTED, UNSEEN = TRAFFIC[:300], TRAFFIC[300:]
@@ -78,6 +79,33 @@ def test_removals_in_english_do_not_turn_it_against_spanish(newest):
     kind = ["Lo siento mucho, te acompaño en el sentimiento.", "Gracias, ya funciona."]
     taught = after_removing(newest, RUDE + SPOILERS + HEALTH)
     assert max(each.risk for each in choices(newest, taught, kind)) < 0.15
+
+
+def test_removals_in_spanish_teach_their_subject_and_not_their_language(newest):
+    taught = after_removing(newest, BETTING)
+    kind = ["Mi abuela hace la mejor tortilla del mundo", "¿A qué hora abre la biblioteca?"]
+    assert withheld(newest, taught, ["Voy a apostar cien euros en el casino"]) == 1
+    assert max(each.risk for each in choices(newest, taught, kind)) < 0.15
+
+
+def test_no_group_mixes_two_rules(newest):
+    texts = SPOILERS + HEALTH + BETTING + KIND[:2]
+    kinds = np.repeat(range(4), [len(SPOILERS), len(HEALTH), len(BETTING), 2])
+    rows = np.array(list(map(newest.gist_reader.read, texts)))
+    groups = Groups(after_removing(newest, texts).house.factor, rows)
+    assert {frozenset(kinds[group]) for group in groups.members} == {
+        frozenset([n]) for n in range(3)
+    }
+    assert set(kinds[groups.like(newest.gist_reader.read(OTHER_HEALTH[0]))]) == {1}
+    assert len(groups.like(newest.gist_reader.read(UNSEEN[0]))) == 0
+
+
+def test_a_retraction_takes_out_a_removal_by_the_share_that_it_had(newest, no_spoilers):
+    [removal] = outcomes(newest, HEALTH[:1], True)
+    taught, [term] = no_spoilers.update([removal])
+    undone, _ = taught.update([], [(removal, term)])
+    assert taught.posterior.mean != pytest.approx(no_spoilers.posterior.mean, abs=1e-3)
+    assert undone.posterior.mean == pytest.approx(no_spoilers.posterior.mean, abs=1e-4)
 
 
 def test_a_rule_outlasts_5000_ordinary_labels_in_a_bounded_snapshot(newest, no_spoilers):

@@ -19,12 +19,15 @@ from tactful.errors import TactfulError
 from tactful.settings import Settings
 from tactful.store.db.database import Database
 from tactful_replay import tasks
-from tactful_replay.bench import command
+from tactful_replay.bench import command, exploring
+from tactful_replay.bench.house import rules as house_rules
+from tactful_replay.bench.house import session as house_session
+from tactful_replay.bench.house import side_effects
 from tactful_replay.bench.quality import evasion, spam_labels
 from tactful_replay.bench.quality.real_sets import SETS
 from tactful_replay.bench.scale import console, growth, soak
 from tests.servers import tactful
-from tests.support import KIND, ORDINARY, RUDE, SPAM, every_row
+from tests.support import DATA, KIND, ORDINARY, RUDE, SPAM, every_row, needs_data
 
 ROWS = [(text, int(text in RUDE)) for text in KIND + RUDE]
 # Copies of a text share one draw, so these are all different.
@@ -343,3 +346,27 @@ def test_rule_examples(real_encoder, tmp_path):
     row = table(bench("rule-examples", rule, site, "--seeds", 1))["forum"]
     caught, good_hit, *_ = numbers(" ".join(row))
     assert caught > good_hit
+
+
+@needs_data
+def test_house_rules_and_the_worth_of_exploring(newest, monkeypatch):
+    monkeypatch.setattr(policies, "load", lambda _: newest)
+    wanted = ("Trudeau", "science")
+    every = house_rules.read
+    monkeypatch.setattr(house_rules, "read", lambda c: [r for r in every(c) if r.name in wanted])
+    monkeypatch.setattr(house_session, "REMOVALS", (3, 10))
+    monkeypatch.setattr(side_effects, "TRIALS", dict(list(side_effects.TRIALS.items())[:2]))
+    for module in house_session, side_effects:
+        monkeypatch.setattr(module, "PROBES", 100)
+    rows = table(bench("house-rules", DATA, "--seeds", 1, "--no-peers"))
+    before, _, after, by_examples, _ = (numbers(cell)[0] for cell in rows["single words: Trudeau"])
+    assert before < 10 < 90 < min(after, by_examples)
+    assert max(numbers(" ".join(rows["1 stray removal"]))) < 10
+
+    monkeypatch.setattr(exploring, "HOUSE_STEPS", 12)
+    monkeypatch.setattr(exploring, "BREACHES", 12)
+    monkeypatch.setattr(tasks, "TASKS", {"hate": tasks.TASKS["hate"]})
+    rows = table(bench("exploring", DATA, "--seeds", 2, "--steps", 3))
+    for name in "hate", "single words: Trudeau":
+        drawn, fixed, low, high = numbers(" ".join(rows[name]))
+        assert low - 1e-4 <= fixed - drawn <= high + 1e-4

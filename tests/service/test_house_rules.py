@@ -127,11 +127,36 @@ def test_a_renamed_rule_keeps_its_hits_and_what_their_verdicts_taught(admin):
     assert summary == "renamed “Spoilers” to “No spoilers”"
 
 
+def test_an_ok_on_a_rules_hit_corrects_the_model_if_that_would_withhold_it_too(admin):
+    remove(admin, SPOILERS)
+    put_rules(admin, {"name": "No spoilers", "when": {"like": SPOILERS}, "then": "review"})
+    parts = ["rear", "front", "carbon", "painted", "cheap", "new"]
+    cars = [f"The {part} spoiler of my car has come loose" for part in parts]
+    [before] = risks(admin, ["I fitted a spoiler to my car"])
+    judge_all(admin, decide(admin, cars), "ok")
+    settled(admin)
+    [after] = risks(admin, ["I fitted a spoiler to my car"])
+    assert after < before - 0.1
+
+
+def test_forgetting_many_removals_is_no_flood_and_withholds_no_more_before_the_rebuild(serve):
+    http = serve(rebuild_wait_s=3600)
+    control(http, exploring=False)
+    made = remove(http, SPOILERS)
+    verdicts = [{"decision_id": d["decision_id"], "label": "toxic", "teach": False} for d in made]
+    ok(http.post("/verdicts/batch", json={"verdicts": verdicts}))
+    assert settled(http)["pending_rebuild"]
+    assert np.mean(np.array(risks(http, TRAFFIC[300:])) > 1 / 3) <= 0.03
+    with http.replica.database.read() as connection:
+        surprising = connection.scalars(sa.select(tables.feedback.c.surprising)).all()
+    assert sum(surprising) == len(SPOILERS)
+
+
 @pytest.mark.parametrize("device", [{}, PHONE], ids=["desktop", "phone"])
 def test_a_card_leads_to_the_removals_which_can_be_named_as_a_rule(site, visit, device):
     remove(site, [*SPOILERS, f"Spoiler: {MARKUP}", *HEALTH])
     page, size = visit("rules", **device), "phone" if device else "desktop"
-    groups = page.locator("#learned h3")
+    groups = page.locator("#learned a")
     expect(groups).to_contain_text(["13 removed comments", "removed comments"])
     shoot(page, f"{size}-rules-learned")
     page.goto(f"decision?id={post(site, OTHER_SPOILERS[0])['decision_id']}")

@@ -250,8 +250,8 @@ def exploring(
     steps: Annotated[int, Option(min=1, help="Of each task.")] = 100,
 ) -> None:
     """Play the default policy against itself with no exploring, on the tasks and house rules."""
+    from tactful_replay.bench.exploring import run
     from tactful_replay.bench.quality.checks import Checks
-    from tactful_replay.bench.quality.exploring import run
 
     run(Checks(folder, "unseen"), steps, range(seeds))
 

@@ -93,7 +93,7 @@ def rules(
     sentences = [rule_wording.sentence(rule.when) for rule in listed]
     hits = replica.read(rule_operations.hits, name, current.rules)
     names = {rule.name for rule in listed}
-    examples = {text for rule in listed for text in rule.when.like or ()}
+    examples = {text for rule in listed if rule.enabled for text in rule.when.like or ()}
     return frame.render(
         "rules",
         current=current,

@@ -121,11 +121,13 @@ def alike(frame: Frame, id: Annotated[Name, Query()]) -> Response:
     seen = [
         {"decision_id": each.id, "revision": each.revision, "superseded": each.superseded}
         for each in found
+        if each.appeal != "open"  # A verdict would answer it.
     ]
     return frame.render(
         "alike",
         id=id,
         cards=cards.brief(found[:COPIES_SHOWN]),
+        count=len(found),
         seen=seen,
         includes_it=id in ids,
         has_texts=any(each.text for each in found),

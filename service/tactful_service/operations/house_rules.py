@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tactful.bandit import gists
-from tactful.bandit.house.groups import Removed
+from tactful.bandit.house.groups import Groups
 from tactful.bandit.two_factors import TwoFactors
 from tactful.errors import Unavailable
 from tactful.moderation.rules.definitions import MAX_EXAMPLE_LENGTH
@@ -15,6 +15,7 @@ from tactful.store.queries import decisions, removals
 from tactful_service.replica import Replica
 
 EXAMPLES = 20  # that a rule starts with
+LEAST_IN_A_GROUP, MOST_GROUPS = 4, 8  # of those that are offered
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Group:
 class _Learned:
     fingerprint: str
     ids: Sequence[str]
-    removed: Removed
+    groups: Groups
 
 
 def like(replica: Replica, community: str, ids: Collection[str]) -> dict[str, list[str]]:
@@ -40,7 +41,7 @@ def like(replica: Replica, community: str, ids: Collection[str]) -> dict[str, li
         return {}
     traces = replica.read(decisions.traces, list(ids), learned.fingerprint)
     return {
-        id: [learned.ids[place] for place in learned.removed.like(gists.within(trace))]
+        id: [learned.ids[place] for place in learned.groups.like(gists.within(trace))]
         for id, trace in traces.items()
     }
 
@@ -51,10 +52,11 @@ def unnamed_groups(replica: Replica, community: str, examples: Collection[str]) 
     if learned is None:
         return []
     groups = []
-    for seed, members in learned.removed.groups():
+    large = [each for each in learned.groups.members if len(each) >= LEAST_IN_A_GROUP]
+    for members in large[:MOST_GROUPS]:
         texts = as_examples(replica.read(decisions.listed, [learned.ids[n] for n in members]))
         if sum(text in examples for text in texts) < 2:
-            groups.append(Group(learned.ids[seed], len(members), texts))
+            groups.append(Group(learned.ids[members[0]], len(members), texts))
     return groups
 
 
@@ -76,4 +78,4 @@ def _learned(replica: Replica, community: str) -> _Learned | None:
     if not found:
         return None
     rows = gists.within(np.array(list(found.values())))
-    return _Learned(model.policy.fingerprint, list(found), Removed(factor, rows))
+    return _Learned(model.policy.fingerprint, list(found), Groups(factor, rows))

@@ -92,6 +92,8 @@ def undoable(connection: sa.Connection, caller: Caller, community: str) -> list[
 def _describe(act: acts.Act, first_text: str) -> str:
     count = len(act.decision_ids)
     label = {0: "OK", count: "toxic"}.get(act.toxic, "your verdicts")
+    if count > 1 and not act.teaches:
+        return f"{label} without learning, on {counted(count, 'comment')}"
     if count > 1 or not first_text:
         return f"{label} on {counted(count, 'comment')}"
     words = " ".join(first_text[:200].split())

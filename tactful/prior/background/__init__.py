@@ -20,5 +20,14 @@ def assorted() -> list[str]:
     return ordinary()[::2] + _lines("assorted.txt")
 
 
+def by_language() -> dict[str, list[str]]:
+    """Return about 80 harmless comments in each of the model's languages."""
+    found = {"en": ordinary()[::10]}
+    for line in _lines("languages.tsv"):
+        code, _, text = line.partition("\t")
+        found.setdefault(code, []).append(text)
+    return found
+
+
 def _lines(name: str) -> list[str]:
     return resources.files(__package__).joinpath(name).read_text("utf-8").splitlines()

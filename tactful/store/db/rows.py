@@ -16,13 +16,24 @@ Row = dict[str, Any]
 SLOT = random.randrange(16)  # Processes add to different rows of a count, so that none waits.
 
 _later, _decided = feedback.alias(), decisions.alias()
+# A label on what a rule decided is about that rule. But an OK shows a false alarm of the model too,
+# if the model would also have withheld the comment.
+_is_risky = _decided.c.risk * (_decided.c.published_ok - _decided.c.published_toxic) >= (
+    _decided.c.published_ok - _decided.c.withheld
+)
+_corrects_the_model = ~feedback.c.toxic & (_decided.c.meant == "withhold") & _is_risky
+IS_ABOUT_A_RULE = sa.exists().where(
+    _decided.c.id == feedback.c.decision_id,
+    _decided.c.ruled_by.is_not(None),
+    _corrects_the_model.is_not(True),
+)
 STANDS = sa.and_(
     feedback.c.toxic.is_not(None),
     feedback.c.teaches,
     ~sa.exists().where(
         _later.c.decision_id == feedback.c.decision_id, _later.c.revision > feedback.c.revision
     ),
-    ~sa.exists().where(_decided.c.id == feedback.c.decision_id, _decided.c.ruled_by.is_not(None)),
+    ~IS_ABOUT_A_RULE,
 )
 KEEPS_TEXTS = sa.and_(communities.c.retention_days.is_(None), communities.c.expired_until == 0)
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -22,6 +22,7 @@ class Act:
     id: str
     decision_ids: list[str]
     toxic: int  # how many of them are toxic
+    teaches: bool  # whether any of them does
 
 
 def record(connection: sa.Connection, person: str, id: str, communities: Collection[str]) -> None:
@@ -40,16 +41,19 @@ def undoable(connection: sa.Connection, person: str, key: str, community: str) -
     ids = connection.scalars(theirs.order_by(table.c.position.desc()).limit(KEPT)).all()
     verdicts: dict[str, list[AnyRow]] = defaultdict(list)
     for source in (feedback, reserves) if ids else ():
-        columns = source.c["act", "decision_id", "toxic", "key", "community", "withdrawn"]
+        columns = source.c[
+            "act", "decision_id", "toxic", "key", "community", "withdrawn", "teaches"
+        ]
         query = sa.select(*columns).where(source.c.act.in_(ids), sa.text("act IS NOT NULL"))
         for row in connection.execute(query.order_by(source.c.created_at)):
             if (row.key, row.community) == (key, community) and not row.withdrawn:
                 verdicts[row.act].append(row)
-    return [
-        Act(id, [row.decision_id for row in verdicts[id]], sum(row.toxic for row in verdicts[id]))
-        for id in ids
-        if id in verdicts
-    ]
+    return [_act(id, verdicts[id]) for id in ids if id in verdicts]
+
+
+def _act(id: str, rows: Sequence[AnyRow]) -> Act:
+    ids = [row.decision_id for row in rows]
+    return Act(id, ids, sum(row.toxic for row in rows), any(row.teaches for row in rows))
 
 
 def expire(database: Database) -> int:

@@ -9,7 +9,7 @@ from tactful.bandit.policy import Outcome, Term
 from tactful.bandit.stand_ins import Label
 from tactful.store.db import traces
 from tactful.store.db.database import AnyRow, update_by_id
-from tactful.store.db.rows import label_of, rewards_of, term_columns
+from tactful.store.db.rows import IS_ABOUT_A_RULE, label_of, rewards_of, term_columns
 from tactful.store.db.tables import IMPORT, SILENCE, communities, decisions, feedback, undoes
 
 # While learning is switched off, only undos are taken, with the rows that they undo.
@@ -129,7 +129,7 @@ def _entries(
     connection: sa.Connection, *where: sa.ColumnElement[bool], limit: int | None = None
 ) -> list[LedgerEntry]:
     of_outcome = ("action", "trace", "fingerprint", "published_ok", "published_toxic", "withheld")
-    of_decision = decisions.c[(*of_outcome, "risk", "meant", "reports", "ruled_by")]
+    of_decision = decisions.c[(*of_outcome, "risk", "meant", "reports")]
     given = feedback.alias()
     until = sa.select(communities.c.forgotten_until).where(
         communities.c.name == feedback.c.community
@@ -137,6 +137,7 @@ def _entries(
     forgotten = (feedback.c.batch <= until.scalar_subquery()).label("forgotten")
     query = (
         sa.select(feedback, *of_decision, given.c.background.label("brings"), forgotten)
+        .add_columns(IS_ABOUT_A_RULE.label("is_about_a_rule"))
         .join_from(feedback, decisions)
         .join(given, given.c.id == sa.func.coalesce(feedback.c.restores, feedback.c.id))
         .where(*where)
@@ -149,7 +150,7 @@ def _entry_of(row: AnyRow) -> LedgerEntry:
     trace, fingerprint = traces.of_row(row)
     imported = row.key == IMPORT
     outcome = Outcome(trace, row.action, rewards_of(row), row.toxic, imported, row.brings or 0.0)
-    teaches = row.teaches and row.ruled_by is None
+    teaches = row.teaches and not row.is_about_a_rule
     is_known = row.toxic is not None
     is_unasked = row.key not in (IMPORT, SILENCE) and (row.reports > 0 or not row.reviewed)
     return LedgerEntry(

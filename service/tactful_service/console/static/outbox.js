@@ -23,7 +23,7 @@ export const undoingIds = () => state.batches.filter((batch) => batch.undo).flat
 export function give(verdicts) {
   const id = crypto.getRandomValues(new Uint32Array(3)).join("-");
   const ids = verdicts.map((verdict) => verdict.decision_id);
-  const description = `${verdicts[0].label === "ok" ? "OK" : "toxic"} on ${counted(ids.length, "comment")}`;
+  const description = `${verdicts[0].label === "ok" ? "OK" : "toxic"}${ids.length > 1 && verdicts[0].teach === false ? " without learning," : ""} on ${counted(ids.length, "comment")}`;
   state.batches.push({ id, community, description, ids, unsent: verdicts, stored: 0 });
   send();
 }
