@@ -30,7 +30,10 @@ class Record:
         return self._ledger[row.restores or row.id]
 
     def teaches(self, row):
-        return row.teaches and not self._decisions[row.decision_id].ruled_by
+        made = self._decisions[row.decision_id]
+        threshold = Rewards(made.published_ok, made.published_toxic, made.withheld).threshold
+        corrects = row.toxic is False and made.meant == "withhold" and made.risk >= threshold
+        return row.teaches and (not made.ruled_by or corrects)
 
     def of(self, row):
         """Return those of a label's stand-ins of which nothing is known."""

@@ -73,7 +73,7 @@ class TwoFactors(Laplace):
         lesson = Lesson(
             updated._cases(whole),
             updated._cases([outcome for outcome, _ in retracted]),
-            [outcome.trace for outcome in removals],
+            sorted((outcome.trace for outcome in removals), key=np.ndarray.tobytes),
             sum(outcome.background for outcome in removals),
         )
         house = self.house.update(
@@ -113,6 +113,7 @@ class TwoFactors(Laplace):
         known = [each for each in outcomes if each.toxic is not None or each.presumed == 0]
         if not known:
             return Cases()
+        known.sort(key=lambda each: (each.trace.tobytes(), _KINDS[each.toxic]))  # as in any rebuild
         traces = np.array([each.trace for each in known])
         kinds = np.array([_KINDS[each.toxic] for each in known])
         X = gists.for_the_head(traces).astype(np.float64)

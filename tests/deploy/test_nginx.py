@@ -151,7 +151,7 @@ def test_the_cookie_stays_under_the_sub_path_and_ends_with_the_sign_out(proxy, p
 @under_a_sub_path
 def test_every_page_works_under_the_sub_path_and_links_stay_there(proxy, through, page):
     made = post(through, RUDE[0], author="ann")
-    queries = dict.fromkeys(["decision", "copies"], f"?id={made['decision_id']}")
+    queries = dict.fromkeys(["decision", "copies", "alike"], f"?id={made['decision_id']}")
     queries["author"] = "?name=ann"
     names = {route.path.removeprefix("/console/") for each in ROUTERS for route in each.routes}
     page.goto(proxy.url)

@@ -14,6 +14,7 @@ from tactful.encoder.backends.torch_fp32 import TorchBackend
 from tactful.encoder.model_files import REVISIONS
 from tactful.settings import PROFILES, Settings
 from tactful_replay.bench.real.judges import DETOXIFY
+from tactful_training.shipped import topic_targets
 from tests.servers import mock_server, refused, tactful
 from tests.support import RUDE
 
@@ -46,6 +47,7 @@ def test_every_model_that_the_settings_name_is_asked_for_at_its_revision(tmp_pat
         settings.language_model,
         settings.generating_model,
         DETOXIFY,
+        topic_targets.ENGLISH,
     } == set(REVISIONS)
     asked = []
     with mock_server(lambda path: asked.append(path) or (404, {}, b"")) as hub:

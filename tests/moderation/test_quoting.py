@@ -142,6 +142,7 @@ def test_a_precedent_that_was_stored_for_the_whole_text_goes_on_matching(serve, 
         judge(http, post(http, text, author="troll"), "toxic")
     assert post(http, MILD + " Nobody asked for your opinion.")["decided_by"] == "precedent"
     with http.replica.database.write() as connection:
+        connection.exec_driver_sql("DROP INDEX ix_feedback_toxic")
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '0014'")
         schema.upgrade(connection)
     assert precedents.catch_up(http.replica.database) <= 1

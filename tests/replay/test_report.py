@@ -63,7 +63,7 @@ def test_estimates_from_the_log_hold_the_truth_of_a_replay(http, policy):
 def test_a_report_on_a_file(tmp_path):
     rows = [*((t, 0) for t in KIND * 4), *((t, 1) for t in RUDE * 2)]
     rows += [(f"I have a spare watch for sale, {n}0 dollars", 1) for n in range(32)]
-    rows += [(f"<script>idiot {n}</script> you stupid moron", 0) for n in range(6)]
+    rows += [(f"<script>idiot {n}</script> you stupid moron", n % 2) for n in range(12)]
     file, out = tmp_path / "past.jsonl", tmp_path / "report.html"
     file.write_text("\n".join(json.dumps({"text": text, "label": label}) for text, label in rows))
     found = json.loads(tactful("report", file, "--out", out, "--json").stdout)

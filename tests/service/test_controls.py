@@ -59,7 +59,8 @@ def test_scale_ceiling_review_and_switch(http):
     def decided(community, **changes):
         control(http, community, **{"exploration": 10, "risk_ceiling": 1} | changes)
         watch(http, community)
-        return decide(http, DOUBTFUL, community)
+        # Near-copies share one draw, so other texts keep the test from resting on that one.
+        return decide(http, DOUBTFUL + RUDE[:4], community)
 
     assert any(d["explored"] and d["action"] == "publish" for d in decided("free"))
     held = decided("bold", explore_by_review=True)

@@ -69,7 +69,7 @@ ROUTES = {
     "GET /console/start": (ADMIN, 403, None),
     **{
         f"GET /console/{page}": (MODERATE, 403, None)
-        for page in ("cards", "author", "copies", "communities", "transparency")
+        for page in ("cards", "author", "copies", "alike", "communities", "transparency")
     },
     "GET /decisions": (MODERATE, 403, None),
     "GET /decisions/{id}": (MODERATE, 404, None),

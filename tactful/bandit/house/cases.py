@@ -31,7 +31,7 @@ class Cases:
 
     gists: Array = field(default_factory=lambda: np.zeros((0, gists.SIZE), np.float16))
     kinds: Array = field(default_factory=lambda: np.zeros(0, np.int8))
-    abuse: Array = field(default_factory=lambda: np.zeros(0, np.float32))
+    abuse: Array = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
     def of(
@@ -39,7 +39,7 @@ class Cases:
     ) -> Self:
         """Return the cases of some gists. A single kind or risk holds for all."""
         rows = np.reshape(np.asarray(rows, np.float16), (-1, gists.SIZE))
-        return cls(rows, np.full(len(rows), kinds, np.int8), np.full(len(rows), abuse, np.float32))
+        return cls(rows, np.full(len(rows), kinds, np.int8), np.full(len(rows), abuse, np.float64))
 
     def __len__(self) -> int:
         return len(self.kinds)

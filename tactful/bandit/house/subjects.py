@@ -49,7 +49,7 @@ def measure(cases: Cases) -> tuple[Subjects, Array]:
         cases: They include some removed comments, and some others.
     """
     is_removed, is_recent = cases.is_removed, cases.is_recent
-    topics = gists.topics(cases.gists)
+    topics = gists.topics(cases.gists).astype(np.float64)
     centre, whitening = _space(topics[is_recent])
     points = gists.unit((topics - centre) @ whitening)
     removed = np.flatnonzero(is_removed)
@@ -62,16 +62,22 @@ def measure(cases: Cases) -> tuple[Subjects, Array]:
     to_mean[removed] /= np.maximum(1 - shares, 1e-6)
     similarities = _similarities(to_mean, cosines)
     usual = np.array([similarities[is_recent].mean(0), similarities[is_recent].std(0) + 1e-3])
-    subjects = Subjects(centre, whitening, points[removed], shares, usual)
+    subjects = Subjects(
+        centre.astype(np.float32),
+        whitening.astype(np.float32),
+        points[removed].astype(np.float32),
+        shares,
+        usual,
+    )
     return subjects, (similarities - usual[0]) / usual[1]
 
 
 def _space(topics: Array) -> tuple[Array, Array]:
     centre = topics.mean(0)
-    centred = (topics - centre).astype(np.float64)
+    centred = topics - centre
     covariance = centred.T @ centred / len(topics)
     shrunk = covariance + (SHRINKAGE * covariance.diagonal().mean() + 1e-9) * np.eye(len(centre))
-    return centre, np.linalg.inv(np.linalg.cholesky(shrunk)).T.astype(np.float32)
+    return centre, np.linalg.inv(np.linalg.cholesky(shrunk)).T
 
 
 def _similarities(to_mean: Array, cosines: Array) -> Array:
