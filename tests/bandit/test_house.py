@@ -72,7 +72,15 @@ def test_stray_removals_and_copies_of_one_teach_no_rule(newest, strays):
 
 def test_copies_make_no_key_word(newest):
     twice = ["Quillfeather lives at Marlborough Crescent"] * 5 + KIND[:2]
-    assert after_removing(newest, twice).house.factor.words.key_words.tolist() == []
+    factor = after_removing(newest, twice).house.factor
+    assert factor.words.key_words.tolist() == []
+
+
+def test_stray_removals_make_no_group(newest):
+    strays = UNSEEN[:5]
+    rows = np.array(list(map(newest.gist_reader.read, strays)))
+    groups = Groups(after_removing(newest, strays).house.factor, rows)
+    assert (groups.members, groups.like(rows[0]).tolist()) == ([], [])
 
 
 def test_removals_in_english_do_not_turn_it_against_spanish(newest):

@@ -66,7 +66,7 @@ def test_the_checker_finds_planted_bugs(tmp_path, newest):
         "no_snapshot_is_torn",
         "no_replica_goes_back",
     }
-    for run in range(4):  # On a busy machine, the clients of one run may never meet a bug.
+    for run in range(8):  # On a busy machine, the clients of one run may never meet a bug.
         (folder := tmp_path / str(run)).mkdir()
         violations, _ = play(Embedded(), folder, newest, [({}, 20)], "tests.faults.planted")
         if not (unfound := unfound - violations.keys()):

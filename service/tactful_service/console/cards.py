@@ -79,8 +79,7 @@ def brief(found: Sequence[StoredDecision]) -> list[Card]:
 def whole(replica: Replica, community: str, found: Sequence[StoredDecision]) -> list[Card]:
     book = replica.rulebooks.book(community) if any(each.ruled_by for each in found) else None
     ids = [each.id for each in found]
-    by_model = [each.id for each in found if each.decided_by == "model" or each.is_removed]
-    alike = house_rules.like(replica, community, by_model)
+    alike = house_rules.like(replica, community, [each.id for each in filter(_is_doubted, found)])
     cards = []
     with replica.database.read() as connection:
         appealed = appeals.find(connection, ids)
@@ -111,6 +110,12 @@ def whole(replica: Replica, community: str, found: Sequence[StoredDecision]) -> 
             )
             cards.append(card)
     return cards
+
+
+def _is_doubted(decision: StoredDecision) -> bool:
+    """Return whether a person has removed it, or the model's best guess was to withhold it."""
+    is_risky = decision.rewards.best_guess(decision.risk) == "withhold"
+    return decision.is_removed or (decision.decided_by == "model" and is_risky)
 
 
 def _is_gone(decision: StoredDecision, precedent: StoredDecision | None) -> bool:

@@ -9,6 +9,7 @@ from tactful.bandit.policy import Array
 NOTABLE = 0.2  # the least risk from the house factor that is worth explaining
 SHARED_WORD = 0.4  # A word that a rule rests on adds this to the cosine of two topics.
 ALIKE = 0.2  # the least mean similarity between two parts of one group
+MEMBER = 0.3  # the least mean similarity by which any other comment is of a group
 # Two parts are also of one group only if that mean is this share of the mean within them.
 COHESION = 0.55
 
@@ -34,7 +35,7 @@ class Groups:
         cores = [core for core in _clusters(similarities[seeds]) if len(core) > 1]
         means = np.array([similarities[:, core].mean(1) for core in cores]).reshape(-1, len(rows))
         # The first row stands for no group.
-        nearest = np.vstack([np.full(len(rows), ALIKE + 0.1), means]).argmax(0) - 1
+        nearest = np.vstack([np.full(len(rows), MEMBER), means]).argmax(0) - 1
         for number, core in enumerate(cores):
             nearest[seeds[core]] = number
         members = (np.flatnonzero(nearest == number) for number in range(len(cores)))
@@ -49,13 +50,16 @@ class Groups:
         return np.asarray(cosines + SHARED_WORD * key_words(rows) @ key_words(others).T)
 
     def like(self, gist: Array) -> Array:
-        """Return the group that makes a comment risky, the most alike first. It may be empty."""
+        """Return the group that a comment is like, the most alike first. It may be empty."""
         similarities = self._similarities(gist[np.newaxis], self._rows)[0]
         same = np.flatnonzero(gists.topics(self._rows) @ gists.topics(gist) > 0.999)
         own = [group for group in self.members if np.isin(same, group).any()]
-        if not own and (not self.members or self._factor.risks(gist[np.newaxis])[0] < NOTABLE):
+        group = max(own or self.members, key=lambda each: similarities[each].mean(), default=None)
+        if group is None:
             return np.zeros(0, int)
-        group = max(own or self.members, key=lambda group: similarities[group].mean())
+        is_near = similarities[group].mean() >= MEMBER
+        if not (own or is_near or self._factor.risks(gist[np.newaxis])[0] >= NOTABLE):
+            return np.zeros(0, int)
         return np.asarray(group[np.argsort(-similarities[group], kind="stable")])
 
 
