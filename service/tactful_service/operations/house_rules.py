@@ -54,7 +54,9 @@ def unnamed_groups(replica: Replica, community: str, examples: Collection[str]) 
     groups = []
     large = [each for each in learned.groups.members if len(each) >= LEAST_IN_A_GROUP]
     for members in large[:MOST_GROUPS]:
-        texts = as_examples(replica.read(decisions.listed, [learned.ids[n] for n in members]))
+        texts = as_examples(
+            replica.read(decisions.listed, [learned.ids[n] for n in members.tolist()])
+        )
         if sum(text in examples for text in texts) < 2:
             groups.append(Group(learned.ids[members[0]], len(members), texts))
     return groups
