@@ -23,7 +23,7 @@ def assorted() -> list[str]:
 def by_language() -> dict[str, list[str]]:
     """Return about 80 harmless comments in each of the model's languages."""
     found = {"en": ordinary()[::10]}
-    for line in _lines("languages.tsv"):
+    for line in _lines("languages.txt"):
         code, _, text = line.partition("\t")
         found.setdefault(code, []).append(text)
     return found
