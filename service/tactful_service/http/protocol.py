@@ -56,7 +56,7 @@ class BoundedHttp(HttpToolsProtocol):
             timer.cancel()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._heard_at = self.loop.time()
         # Blank lines start the clock too, although they begin no request.
         self._began_at = self._began_at or self._heard_at
