@@ -1,4 +1,4 @@
-"""A comment form that asks Tactful what to publish, and applies the moderators' reversals.
+"""A comment form that warns authors, asks Tactful what to publish, and applies reversals.
 
 It keeps its comments in memory. Run it with:
 
@@ -24,6 +24,15 @@ shown: dict[str | None, bool] = {}  # by the decision's id
 last_reversal = 0
 
 
+def warning(text: str) -> str:
+    """Return what to tell an author before their comment is posted, which may be nothing."""
+    with contextlib.suppress(Refused):
+        preview = tactful.preview(text)
+        if not preview.publish:
+            return f"{preview.explanation} You can edit it, or post it as it is."
+    return ""
+
+
 def post(text: str) -> str:
     """Decide on a new comment, store it, and return the message for its author."""
     try:
@@ -38,13 +47,23 @@ def post(text: str) -> str:
 def page(request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
     global last_reversal
     form = parse_qs(request["wsgi.input"].read(int(request["CONTENT_LENGTH"] or 0)).decode())
-    note = post(form["text"][0]) if "text" in form else ""
+    # A text that was warned of may be posted as it is.
+    text, warned_of = (form.get(name, [""])[0] for name in ("text", "warned_of"))
+    draft = note = ""
+    if text and text != warned_of:
+        note = warning(text)
+        draft = html.escape(text) if note else ""
+    if text and not draft:
+        note = post(text)
     with contextlib.suppress(Unreachable):
         for reversal in tactful.reversals(after=last_reversal):
             shown[reversal.decision_id] = reversal.action == "publish"
             last_reversal = reversal.number
     listed = "".join(f"<li>{html.escape(text)}" for id, text in comments if shown[id])
-    box = "<form method=post><textarea name=text required></textarea> <button>Post</button></form>"
+    box = (
+        f"<form method=post><textarea name=text required>\n{draft}</textarea>"
+        f'<input type=hidden name=warned_of value="{draft}"> <button>Post</button></form>'
+    )
     respond("200 OK", [("Content-Type", "text/html; charset=utf-8")])
     return [f"<!doctype html><ul>{listed}</ul>{box}<p>{html.escape(note)}".encode()]
 

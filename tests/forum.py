@@ -8,8 +8,8 @@ import numpy as np
 from tactful.bandit.controls import Controls, overrule
 from tactful.bandit.rewards import Rewards
 from tactful.bus.notices import LocalBus
-from tactful.moderation import pipeline
-from tactful.moderation.pipeline import Assessment
+from tactful.moderation import assessments
+from tactful.moderation.assessments import Assessment
 from tactful.moderation.records import Comment
 from tactful.process.scheduler import Scheduler
 from tactful.settings import Settings
@@ -39,7 +39,7 @@ class Forum:
             communities.create(connection, self.name)
             head = communities.get(connection, self.name)
             rows = [
-                pipeline.record(
+                assessments.record(
                     Assessment(Comment(t, self.name), c), overrule(c, Controls()), head, policy
                 )
                 for t, c in zip(texts, self.choices, strict=True)

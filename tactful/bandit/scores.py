@@ -49,6 +49,12 @@ def is_urgent(scores: Scores | None) -> bool:
     return scores is not None and max(scores["threat"], scores["self_harm"]) >= URGENT
 
 
+def highest(one: Scores | None, other: Scores | None) -> dict[Category, float] | None:
+    """Return the scores of two parts of a comment together."""
+    both = [each for each in (one, other) if each]
+    return {name: max(each[name] for each in both) for name in NAMES} if both else None
+
+
 def may_be_grave(scores: Scores | None) -> bool:
     """Return whether a comment may do a harm that is too grave to risk in order to learn."""
     return scores is not None and any(scores[name] >= EXPLAINS for name in GRAVE)

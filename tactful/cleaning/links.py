@@ -68,6 +68,12 @@ class Address:
         """Return the registered domain."""
         return _split(self.host).top_domain_under_public_suffix or self.host
 
+    @property
+    def name(self) -> str:
+        """Return the host without `www` and its public suffix."""
+        parts = _split(self.host)
+        return f"{parts.subdomain}.{parts.domain}".removeprefix("www").strip(".")
+
 
 def without_escapes(text: str) -> str:
     """Undo Markdown's escapes of the signs in an address, and `[dot]` and its like."""

@@ -9,8 +9,9 @@ In the examples, `url` is the address of a running service, such as "http://127.
 'publish'
 """
 
-from tactful.client.calls import Comment, Decision, OwnId, Refused, Reversal, Statement, Unreachable
+from tactful.client.calls import Refused, Unreachable
 from tactful.client.clients import AsyncClient, Client
+from tactful.client.records import Comment, Decision, OwnId, Preview, Reversal, Statement
 
 __all__ = [
     "AsyncClient",
@@ -18,6 +19,7 @@ __all__ = [
     "Comment",
     "Decision",
     "OwnId",
+    "Preview",
     "Refused",
     "Reversal",
     "Statement",

@@ -13,18 +13,18 @@ from typing import Any, Self
 import httpx
 
 from tactful.client import calls
-from tactful.client.calls import (
+from tactful.client.calls import Call, T, Unreachable
+from tactful.client.records import (
     Action,
-    Call,
     Comment,
     Decision,
     Id,
     Label,
     OwnId,
+    Preview,
+    Reversal,
     Role,
     Statement,
-    T,
-    Unreachable,
 )
 from tactful.process.loopback import may_proxy
 
@@ -102,6 +102,10 @@ class Client(_Base):
         parent_text: str | None = None,
         thread: str | None = None,
         url: str | None = None,
+        title: str | None = None,
+        author_name: str | None = None,
+        author_url: str | None = None,
+        images: Sequence[str] | None = None,
     ) -> Decision:
         """Decide whether to publish a comment.
 
@@ -113,6 +117,7 @@ class Client(_Base):
             id: The site's id for it. The same id and text again get the same decision.
             author: The site's id for its author.
             author_role, author_since, parent_id, parent_text, thread, url: As in a `Comment`.
+            title, author_name, author_url, images: These too.
 
         Raises:
             Refused: The key is wrong, or the comment is not valid.
@@ -121,8 +126,28 @@ class Client(_Base):
         ...     tactful.decide("Thanks, that fixed it!").publish
         True
         """
-        context = parent_id, parent_text, thread, url
+        context = parent_id, parent_text, thread, url, title, author_name, author_url, images
         return self.decide_many([Comment(text, id, author, author_role, author_since, *context)])[0]
+
+    def preview(self, comment: str | Comment) -> Preview:
+        """Say what would become of a comment, to warn its author. Nothing is stored or counted.
+
+        If the service does not answer in time, this returns "publish", with `fallback` set.
+
+        Args:
+            comment: Its text, or a `Comment`.
+
+        Raises:
+            Refused: The key is wrong, or the comment is not valid.
+
+        >>> with Client(url, when_down="withhold", deadline=30) as tactful:
+        ...     tactful.preview("Thanks, that fixed it!").publish
+        True
+        """
+        try:
+            return self._make(calls.preview(comment, self._community))
+        except Unreachable:
+            return Preview("publish", fallback=True)
 
     def decide_many(self, comments: Sequence[Comment]) -> list[Decision]:
         """Decide on several comments in one request, and return the decisions in the same order.
@@ -274,7 +299,7 @@ class Client(_Base):
         """
         return self._make(calls.erase(decision_id, author, self._community))
 
-    def reversals(self, after: int = 0) -> list[calls.Reversal]:
+    def reversals(self, after: int = 0) -> list[Reversal]:
         """Return the community's next reversals, oldest first and up to 100 at a time.
 
         Args:
@@ -387,11 +412,22 @@ class AsyncClient(_Base):
         parent_text: str | None = None,
         thread: str | None = None,
         url: str | None = None,
+        title: str | None = None,
+        author_name: str | None = None,
+        author_url: str | None = None,
+        images: Sequence[str] | None = None,
     ) -> Decision:
         """Decide whether to publish a comment, as `Client.decide` does."""
-        context = parent_id, parent_text, thread, url
+        context = parent_id, parent_text, thread, url, title, author_name, author_url, images
         comment = Comment(text, id, author, author_role, author_since, *context)
         return (await self.decide_many([comment]))[0]
+
+    async def preview(self, comment: str | Comment) -> Preview:
+        """Say what would become of a comment, as `Client.preview` does."""
+        try:
+            return await self._make(calls.preview(comment, self._community))
+        except Unreachable:
+            return Preview("publish", fallback=True)
 
     async def decide_many(self, comments: Sequence[Comment]) -> list[Decision]:
         """Decide on several comments in one request, as `Client.decide_many` does."""
@@ -442,7 +478,7 @@ class AsyncClient(_Base):
         """Erase a comment or all of an author's, as `Client.erase` does."""
         return await self._make(calls.erase(decision_id, author, self._community))
 
-    async def reversals(self, after: int = 0) -> list[calls.Reversal]:
+    async def reversals(self, after: int = 0) -> list[Reversal]:
         """Return the community's next reversals, as `Client.reversals` does."""
         return await self._make(calls.reversals(after, self._community))
 

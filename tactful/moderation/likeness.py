@@ -53,6 +53,11 @@ class Likeness:
         bands = (self.sketch[BAND * n : BAND * (n + 1)] for n in range(BANDS))
         return [n << 8 * BAND | int.from_bytes(band) for n, band in enumerate(bands) if band]
 
+    @property
+    def comparable(self) -> bytes:
+        """Return the sketch. A text too short for one gets one that only its copies share."""
+        return self.sketch or self.toxic_key.to_bytes(8, signed=True) * (HASHES // 8)
+
     def is_near(self, other: "Likeness") -> bool:
         return bool(Sketches([other]).near(self))
 
@@ -69,18 +74,13 @@ class Sketches:
     """Many likenesses, among which the near-copies of a text are found at once."""
 
     def __init__(self, likenesses: Sequence[Likeness]) -> None:
-        joined = b"".join(map(_comparable, likenesses))
+        joined = b"".join(each.comparable for each in likenesses)
         self._rows = np.frombuffer(joined, np.uint8).reshape(-1, HASHES)
 
     def near(self, likeness: Likeness) -> list[int]:
         """Return the positions of a text's copies and near-copies."""
-        same = (self._rows == np.frombuffer(_comparable(likeness), np.uint8)).sum(axis=1)
+        same = (self._rows == np.frombuffer(likeness.comparable, np.uint8)).sum(axis=1)
         return [int(position) for position in np.flatnonzero(same >= NEAR * HASHES)]
-
-
-def _comparable(likeness: Likeness) -> bytes:
-    """Return the sketch. A text that is too short for one gets one that only its copies share."""
-    return likeness.sketch or likeness.toxic_key.to_bytes(8, signed=True) * (HASHES // 8)
 
 
 def of(text: str) -> Likeness | None:

@@ -3,40 +3,38 @@
     a person's label on this comment -> rules -> precedent -> model -> controls -> audit -> record
 
 The model judges every comment, also one that an earlier step settles, because its risk and features
-are needed for review and learning. The first step, and the rule that copies of a text share one
-draw, depend on what other requests store meanwhile. So `store.transactions.recording` applies those
-in the transaction that stores the decision.
+are needed for review and learning. The first step, rules that count, and the rule that copies of a
+text share one draw depend on what other requests store meanwhile. So `store.transactions.recording`
+applies those in the transaction that stores the decision.
 
 Rules, precedents and the model judge the author's own words. Where those pass, and the comment
-would not with its quotations, it is held for review unless their sources are found.
+would not with its quotations, it is held for review unless their sources are found. Where the text
+passes, the title, the author's name and their website are judged, each on its own.
 """
 
-import random
-import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 from tactful.bandit import draws, features, scores
-from tactful.bandit.controls import Controls, Ground, Override, Ruling, overrule
+from tactful.bandit.controls import Controls, overrule
 from tactful.bandit.policy import Array, Choice, Policy, Snapshot
-from tactful.bandit.rewards import Rewards
-from tactful.bandit.scores import Category
 from tactful.cleaning import clean, parse
-from tactful.moderation import likeness, precedent, quoting
+from tactful.moderation import likeness, precedent, quoting, signatures
+from tactful.moderation.assessments import Assessment, CommunitySettings, record
 from tactful.moderation.exploring import WATCHED_S, is_doubtful, limit_exploring
 from tactful.moderation.likeness import Likeness
-from tactful.moderation.precedent import Candidate, Index, Precedent
-from tactful.moderation.records import Comment, Decision, NewDecision
+from tactful.moderation.precedent import Candidate, Index
+from tactful.moderation.records import NO_TEXT, Comment, Counting, NewDecision, Part
 from tactful.moderation.rules.applying import Rules
 from tactful.moderation.rules.definitions import Rule, When
-from tactful.moderation.rules.rulebook import NOTHING_LEFT, Finding
+from tactful.moderation.rules.rulebook import NOTHING_LEFT
+from tactful.moderation.signatures import Judged, Signature
 
 # A community's controls apply only to /decide. Any other caller gets the model's best guess.
 _BEST_GUESS = Controls(exploring=False)
-_BY_A_PERSON: dict[str, Ground] = {"import": "import", "suggestion": "suggestion"}
 # Abuse may hide in the part that was not read, so a person must look before it is published.
 _UNREAD = Rule.model_construct(
     name="Too much junk to read", when=When.model_construct(), then="review"
@@ -45,7 +43,7 @@ _QUOTES = Rule.model_construct(name=quoting.RULE, when=When.model_construct(), t
 
 
 class Sources(Protocol):
-    """Where the pipeline looks for the source of a quotation."""
+    """Where the pipeline looks for the source of a quotation, and for a label on a name."""
 
     def parents(self, comment: Comment, even_withheld: bool) -> Sequence[str]:
         """Return the texts that a comment answers. Its author's own withheld one is never."""
@@ -53,40 +51,8 @@ class Sources(Protocol):
     def published(self, word: str) -> Sequence[str]:
         """Return the newest published comments that have a word."""
 
-
-class CommunitySettings(Protocol):
-    """What the pipeline reads of a stored community."""
-
-    @property
-    def version(self) -> int: ...
-
-    @property
-    def rewards(self) -> Rewards: ...
-
-    @property
-    def controls(self) -> Controls: ...
-
-    @property
-    def watched_at(self) -> float: ...
-
-
-@dataclass(frozen=True)
-class Assessment:
-    """What the rules, the precedents and the model make of one comment."""
-
-    comment: Comment
-    choice: Choice
-    scores: dict[Category, float] | None = None
-    likeness: Likeness | None = None
-    finding: Finding = Finding()  # noqa: RUF009
-    read_as: str | None = None  # what the model has read, if that is not the comment's text
-    is_cut_short: bool = False  # The model has not read all of it.
-    precedent: Precedent | None = None
-    by_precedent: Override | None = None
-
-    @property
-    def override(self) -> Override | None:
-        return self.finding.override or self.by_precedent
+    def is_approved(self, part: Part, name: str) -> bool:
+        """Return whether the newest label on a comment that this name or website stopped is OK."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +67,7 @@ class Pipeline:
     sources: Sources
     rules: Rules | None = None
     clock: Callable[[], float] = lambda: time.time()
+    read_cached: Callable[[Sequence[str]], Sequence[Array]] | None = None  # for names, which recur
 
     def decide(self, comments: Sequence[Comment], contexts: Sequence[Array]) -> list[NewDecision]:
         """Decide on comments, given what `policy.read` has made of their texts."""
@@ -114,13 +81,19 @@ class Pipeline:
         choices = self._ask_the_model(comments, own_contexts)
         assessed = list(map(self._assess, comments, own, own_contexts, choices))
         decided = []
+        read_names = self.read_cached or self.policy.read
+        names = signatures.judge_all(comments, self.policy, read_names)
         for place, assessment in enumerate(self._with_precedents(assessed)):
             # Rules count an author's earlier comments, also those in this batch.
             assessment = self._with_rules(assessment, own_contexts[place])
             if own[place] is not None:
                 assessment = self._with_quotations(assessment, contexts[place])
-            new = self._decide(assessment)
-            if self.rules and new.decision.meant == "publish":
+            counting = self._counting(assessment)
+            if assessment.comment.other_parts:
+                assessment = self._with_other_parts(assessment, names)
+            new = replace(self._decide(assessment), counting=counting)
+            earns_trust = new.decision.meant == "publish" and not (new.is_brief or counting.rules)
+            if self.rules and earns_trust:
                 self.rules.approvals.add(new.comment)
             decided.append(new)
         return decided
@@ -188,7 +161,7 @@ class Pipeline:
         comment = assessment.comment
         if assessment.read_as is not None:
             comment = replace(comment, text=assessment.read_as)
-        finding = self.rules.apply(comment, self.policy, context)
+        finding = self.rules.apply(comment, self.policy, context, self.clock())
         if finding.read_as:
             [context] = self.policy.read([finding.read_as])
             assessment = self._read_again(assessment, finding.read_as, context)
@@ -202,7 +175,7 @@ class Pipeline:
         `own` is the assessment of its own words, and `context` is that of its whole text.
         """
         comment = own.comment
-        if own.override or (own.choice.action == "withhold" and self._is_over_threshold(own)):
+        if own.override or self._is_withheld(own):
             return own
         whole = self._with_rules(self._read_again(own, None, context), context)
         if not self._is_bad(whole):
@@ -226,6 +199,54 @@ class Pipeline:
         rule = _QUOTES.model_copy(update={"urgent": is_urgent})
         return replace(own, finding=replace(own.finding, rule=rule))
 
+    def _counting(self, assessment: Assessment) -> Counting:
+        if self.rules is None:
+            return Counting()
+        copies_s = self.rules.book.copies_s(self.clock())
+        return Counting(assessment.finding.unless, copies_s, assessment.likeness)
+
+    def _with_other_parts(self, text: Assessment, names: Mapping[Signature, Judged]) -> Assessment:
+        """Return the assessment of the first part that is bad, or else that of the text."""
+        comment, judged = text.comment, text
+        if comment.text == NO_TEXT:
+            judged = replace(text, part=next(iter(comment.other_parts)))
+        if comment.title:
+            judged = self._with_title(judged, self._assess_title(text, comment.title))
+        if text.finding.rule:
+            return replace(judged, part=text.finding.part)
+        for signature in signatures.of(comment):
+            name = names[signature]
+            is_bad = self.community.rewards.best_guess(name.risk) == "withhold"
+            if is_bad and not (self._is_withheld(judged) or self.sources.is_approved(*signature)):
+                return signatures.withheld(judged, signature.part, name)
+        return judged
+
+    def _with_title(self, text: Assessment, title: Assessment) -> Assessment:
+        both = scores.highest(title.scores, text.scores)
+        is_open = not (text.finding.rule or self._is_withheld(text))
+        if title.override:
+            is_bad = title.override.action == "withhold"
+        else:
+            is_bad = self._is_over_threshold(title)
+        if text.part == "title" or (is_open and is_bad):
+            return replace(title, scores=both, is_cut_short=text.is_cut_short)
+        return replace(text, scores=both) if scores.is_urgent(title.scores) else text
+
+    def _assess_title(self, text: Assessment, title: str) -> Assessment:
+        read_as = text.finding.title_read_as or title
+        as_comment = replace(text.comment, text=title)
+        [context] = self.policy.read([read_as])
+        [choice] = self._ask_the_model([as_comment], [context])
+        [assessed] = self._with_precedents([self._assess(as_comment, read_as, context, choice)])
+        if text.finding.rule:
+            assessed = replace(assessed, precedent=None, by_precedent=None)
+        return replace(assessed, comment=text.comment, finding=text.finding, part="title")
+
+    def _is_withheld(self, assessment: Assessment) -> bool:
+        if assessment.override:
+            return assessment.override.action == "withhold"
+        return assessment.choice.action == "withhold" and self._is_over_threshold(assessment)
+
     def _is_over_threshold(self, assessment: Assessment) -> bool:
         return self.community.rewards.best_guess(assessment.choice.risk) == "withhold"
 
@@ -247,69 +268,23 @@ class Pipeline:
             and not assessment.override
             and is_doubtful(choice, self.community.rewards)
         ):
-            return replace(new, draw_key=draws.text_key(self.secret, clean(new.comment.text)))
+            drawn_for = new.comment.other_parts.get(assessment.part) if assessment.part else None
+            key = draws.text_key(self.secret, clean(drawn_for or new.comment.text))
+            return replace(new, draw_key=key)
         return new
 
     def _controls_for(self, assessment: Assessment) -> Controls:
         if assessment.comment.origin != "decide":
             return _BEST_GUESS
+        if not assessment.is_about_words:  # Its label would teach nothing.
+            return replace(self.community.controls, exploring=False)
         is_watched = self.clock() <= self.community.watched_at + WATCHED_S
         return limit_exploring(self.community.controls, assessment.scores, is_watched)
 
 
 def own_words(text: str) -> str | None:
-    """Return what the model reads of a comment that has quotations, and None for any other."""
+    """Return what the model reads of a comment, or None if that is just its text."""
+    if text == NO_TEXT:
+        return NOTHING_LEFT
     comment = parse(text)
     return (comment.own_text or NOTHING_LEFT) if comment.quotations else None
-
-
-def record(
-    assessment: Assessment,
-    ruling: Ruling,
-    community: CommunitySettings,
-    policy: Policy,
-    now: float | None = None,
-) -> NewDecision:
-    """Draw for an audit, and return the record to store."""
-    comment, finding, rule = assessment.comment, assessment.finding, assessment.finding.rule
-    choice, controls = ruling.choice, community.controls
-    if now is None:
-        now = time.time()
-    is_automated = comment.origin not in _BY_A_PERSON
-    # Audits measure the model, so a rule's work is not drawn.
-    is_audit = is_automated and not rule and random.random() < controls.audit_share
-    keeps_text = controls.retention_days != 0
-    decision = Decision(
-        # The time comes first, so that new rows land at the end of the index.
-        id=f"{int(now * 1000):012x}{secrets.token_hex(10)}",
-        action=choice.action,
-        risk=choice.risk,
-        uncertainty=choice.uncertainty,
-        propensity=choice.propensity,
-        explored=choice.explored,
-        reason=choice.reason if keeps_text else None,
-        policy=policy.name,
-        model_version=community.version,
-        ground=_BY_A_PERSON.get(comment.origin, ruling.ground),
-        meant=ruling.meant if is_automated else None,
-        shadow=ruling.shadow,
-        precedent=assessment.precedent.decision_id if assessment.precedent else None,
-        scores=assessment.scores,
-        urgent=scores.is_urgent(assessment.scores) or finding.urgent,
-        ruled_by=rule.name if rule else None,
-    )
-    return NewDecision(
-        comment,
-        decision,
-        created_at=now,
-        trace=choice.trace,
-        fingerprint=policy.fingerprint,
-        rewards=community.rewards,
-        rule=controls.rule,
-        keeps_text=keeps_text,
-        likeness=assessment.likeness,
-        audit_share=controls.audit_share if is_audit else None,
-        by_examples=bool(rule and rule.when.like),
-        ignored_by=finding.ignoring[0].name if finding.ignoring else None,
-        read_as=assessment.read_as,
-    )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from tactful.bandit import worth
-from tactful.bandit.controls import Ground
+from tactful.bandit.controls import Ground, Override
 from tactful.bandit.policy import Array
 from tactful.bandit.rewards import Action, Rewards
 from tactful.bandit.scores import Category, category
@@ -15,6 +15,11 @@ from tactful.moderation.likeness import Likeness
 Origin = Literal["decide", "trial", "score", "import", "suggestion"]
 DecidedBy = Literal["model", "rule", "precedent", "moderator"]
 Role = Literal["member", "trusted", "staff"]
+# Beside its text, a comment has these.
+Part = Literal["title", "author_name", "author_url", "images"]
+WORDED = None, "title"  # The model learns from labels on these parts. None is the text.
+
+NO_TEXT = " "  # the text of a comment that has only other parts; an empty one would mean expired
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,22 @@ class Comment:
     thread: str | None = None
     url: str | None = None
     shared: bool = False  # Its id names only its text, which other authors may have posted too.
+    title: str | None = None
+    author_name: str | None = None
+    author_url: str | None = None
+    images: tuple[str, ...] = ()
+    folds_case: bool = False  # On its platform, `author` is the same person in any letter case.
+
+    @property
+    def other_parts(self) -> dict[Part, str]:
+        """Return what it has beside its text. The addresses of its images are one to a line."""
+        parts: dict[Part, str | None] = {
+            "title": self.title,
+            "images": "\n".join(self.images),
+            "author_name": self.author_name,
+            "author_url": self.author_url,
+        }
+        return {part: value for part, value in parts.items() if value}
 
     @property
     def is_editable(self) -> bool:
@@ -61,6 +82,12 @@ class Decision:
     scores: dict[Category, float] | None
     urgent: bool
     ruled_by: str | None  # the name of the rule that decided
+    part: Part | None  # the part that decided, if that was not the text
+
+    @property
+    def is_about_words(self) -> bool:
+        """Return whether a label on it says anything of the words that the model read."""
+        return self.part in WORDED
 
     @property
     def category(self) -> Category | None:
@@ -106,6 +133,36 @@ class Decision:
 
 
 @dataclass(frozen=True)
+class Limit:
+    """More than `count` within so many seconds are over the limit."""
+
+    count: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class CountingRule:
+    """A rule that decides a comment if its counts are over their limits. All else of it holds."""
+
+    name: str
+    override: Override
+    urgent: bool
+    part: Part | None
+    posts: Limit | None
+    copies: Limit | None
+    removals: Limit | None
+
+
+@dataclass(frozen=True)
+class Counting:
+    """What is left of the rules until a decision is stored, since it depends on other requests."""
+
+    rules: tuple[CountingRule, ...] = ()  # The first that holds takes the decision's place.
+    copies_s: float = 0  # A rule counts copies over this long, so the text must be remembered.
+    likeness: Likeness | None = None
+
+
+@dataclass(frozen=True)
 class NewDecision:
     """A decision with all that is stored for review and for learning."""
 
@@ -123,6 +180,9 @@ class NewDecision:
     ignored_by: str | None = None  # This is the first rule that left words out.
     read_as: str | None = None  # The model read this: the text without those words or quotations.
     draw_key: int | None = None  # It names the text, if a draw could have published it.
+    counting: Counting = Counting()
+    answers_urgent: bool = False  # It is a reply to an urgent comment.
+    is_brief: bool = False  # It says too little to earn its author any trust.
 
     @property
     def priority(self) -> float:
@@ -132,7 +192,7 @@ class NewDecision:
         priority = worth.priority(decision.risk, decision.explored, threshold, self.created_at)
         if decision.asks_for_review:
             priority += worth.REVIEW
-        if decision.urgent:
+        if decision.urgent or self.answers_urgent:
             priority += worth.URGENT
         return priority
 
@@ -142,7 +202,7 @@ class NewDecision:
         decision = self.decision
         if decision.meant is None or not self.keeps_text:
             return False
-        if self.audit_share or decision.asks_for_review:
+        if self.audit_share or decision.asks_for_review or self.answers_urgent:
             return True
         if decision.ruled_by:
             # A written rule leaves nothing to learn, but verdicts sharpen a rule from examples.
@@ -157,6 +217,18 @@ class NewDecision:
     def without_draw(self) -> Self:
         """Return it with the model's best guess, which was to withhold the comment."""
         return replace(self, decision=self.decision.fixed("withhold", "risk"))
+
+    def ruled(self, rule: CountingRule) -> Self:
+        """Return it as a rule has decided it."""
+        decision = replace(
+            self.decision,
+            ruled_by=rule.name,
+            precedent=None,
+            urgent=self.decision.urgent or rule.urgent,
+            part=rule.part,
+        )
+        decision = decision.fixed(*rule.override)
+        return replace(self, decision=decision, audit_share=None, draw_key=None, by_examples=False)
 
     def held_as_edit(self) -> Self:
         """Return it as an edit of a removed comment, which waits for a person."""

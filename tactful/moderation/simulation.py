@@ -24,7 +24,7 @@ from tactful.moderation import precedent, quoting
 from tactful.moderation.exploring import DrawnTexts
 from tactful.moderation.pipeline import Pipeline
 from tactful.moderation.precedent import PER_KEY, Precedent
-from tactful.moderation.records import Comment, Decision, NewDecision
+from tactful.moderation.records import Comment, Decision, NewDecision, Part
 
 BEST_GUESS = Controls(exploring=False, audit_share=0)
 
@@ -88,6 +88,9 @@ class Simulation:
         recent = reversed(self._decided[-quoting.RECENT :])
         texts = (new.comment.text for new in recent if new.decision.meant == "publish")
         return list(itertools.islice((text for text in texts if word in text), quoting.CANDIDATES))
+
+    def is_approved(self, part: Part, name: str) -> bool:
+        return False
 
     def queue(self, count: int) -> list[int]:
         """Return the first comments of the review queue."""

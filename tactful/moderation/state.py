@@ -10,13 +10,14 @@
 `tactful.store.db.states` has the same predicates in SQL, and a test holds the two together.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from tactful.bandit import scores, worth
 from tactful.bandit.rewards import Action, Rewards
 from tactful.bandit.scores import Category
-from tactful.moderation.records import DecidedBy, Decision, NewDecision, Origin, Role
+from tactful.moderation.records import Comment, DecidedBy, Decision, NewDecision, Origin, Role
 
 AppealStatus = Literal["open", "granted", "refused"]
 FeedbackKind = Literal["label", "reward", "silence"]
@@ -43,6 +44,12 @@ class StoredDecision(Decision):
     parent_text: str | None
     thread: str | None
     url: str | None
+    title: str | None
+    author_name: str | None
+    author_url: str | None
+    images: Sequence[str] | None
+    answers_urgent: bool  # It is a reply to an urgent comment, and is queued with it.
+    brief: bool  # It says too little to earn its author any trust.
     audit_share: float | None
     audit_order: float | None
     # The fields below change with edits, reports, appeals and feedback.
@@ -68,7 +75,7 @@ class StoredDecision(Decision):
         """Return the state in which a new decision begins."""
         comment, decision, keeps_text = new.comment, new.decision, new.keeps_text
         is_recalled = decision.shadow and decision.ground == "edit"
-        is_flagged = decision.urgent or decision.held or is_recalled
+        is_flagged = decision.urgent or decision.held or is_recalled or new.answers_urgent
         return cls(
             **vars(decision),
             community=comment.community,
@@ -86,6 +93,12 @@ class StoredDecision(Decision):
             parent_text=comment.parent_text if keeps_text else None,
             thread=comment.thread if keeps_text else None,
             url=comment.url if keeps_text else None,
+            title=comment.title if keeps_text else None,
+            author_name=comment.author_name if keeps_text else None,
+            author_url=comment.author_url if keeps_text else None,
+            images=list(comment.images) if keeps_text and comment.images else None,
+            answers_urgent=new.answers_urgent,
+            brief=new.is_brief,
             audit_share=new.audit_share,
             audit_order=worth.audit_order(new.created_at) if new.audit_share else None,
             priority=new.priority,
@@ -97,6 +110,16 @@ class StoredDecision(Decision):
     @property
     def as_answered(self) -> Decision:
         return Decision(*(getattr(self, field.name) for field in fields(Decision)))
+
+    @property
+    def as_sent(self) -> Comment:
+        """Return its comment, as far as that is still stored."""
+        same = {f.name: getattr(self, f.name) for f in fields(Comment) if hasattr(self, f.name)}
+        given: dict[str, Any] = {
+            "author_role": self.author_role or "member",
+            "images": tuple(self.images or ()),
+        }
+        return Comment(**same | given)
 
     @property
     def is_labelled(self) -> bool:
@@ -169,14 +192,15 @@ class StoredDecision(Decision):
     @property
     def counts_for_author(self) -> bool:
         """Return whether it is one of an author's published comments, as rules count them."""
-        if self.author is None or self.superseded:
+        if self.author is None or self.superseded or self.brief:
             return False
         return self.judged == "publish" and not self.verdict
 
     @property
     def sets_precedent(self) -> bool:
         """Return whether its label holds for copies. One on a rule's decision is about the rule."""
-        return self.is_labelled and self.teaches and self.ruled_by is None and self.text != ""
+        is_about_it = self.teaches and self.ruled_by is None and self.is_about_words
+        return self.is_labelled and is_about_it and self.text != ""
 
     @property
     def settled_by(self) -> DecidedBy:

@@ -2,6 +2,7 @@
 
 from tactful.bandit.scores import Category
 from tactful.moderation import quoting
+from tactful.moderation.records import Decision, Part
 from tactful.moderation.state import StoredDecision
 
 _FIGURES = "With a risk of {risk:.0%} and a threshold of {threshold:.0%}, "
@@ -42,6 +43,17 @@ LOOKS_LIKE: dict[Category | None, str] = {
     "spam": "spam or advertising",
     None: "something that this community's rules do not allow",
 }
+_PARTS: dict[Part | None, str] = {
+    None: "it",
+    "images": "it",
+    "title": "its title",
+    "author_name": "the name that you post under",
+    "author_url": "your website",
+}
+_QUOTED = (
+    "because a person has to look at the words that it quotes. Nothing was found wrong with your "
+    "own words."
+)
 _APPEALS = {
     "open": "Your appeal is waiting for a moderator.",
     "granted": "Your appeal was granted.",
@@ -71,6 +83,27 @@ def for_author(decision: StoredDecision) -> str:
     return " ".join(said)
 
 
+def before_posting(decision: Decision) -> str:
+    """Tell an author what would become of a comment that is not posted yet."""
+    if decision.action == "publish":
+        said = "Nothing was found wrong with your comment."
+    elif decision.ruled_by == quoting.RULE:
+        said = f"Your comment would wait for a moderator, {_QUOTED}"
+    else:
+        fate = "wait for a moderator" if decision.held else "not be shown"
+        said = f"Your comment would {fate}, because {_because(decision, decision.category)}."
+    return f"{said} {_HELP}" if decision.category == "self_harm" else said
+
+
+def _because(decision: Decision, category: Category | None) -> str:
+    part = _PARTS[decision.part]
+    if decision.ruled_by:
+        return f"{part} comes under the community's rule \u201c{decision.ruled_by}\u201d"
+    if decision.precedent:
+        return f"{part} is the same, or nearly the same, as a comment that a person removed"
+    return f"{part} looks like {LOOKS_LIKE[category]}"
+
+
 def is_hidden(decision: StoredDecision) -> bool:
     """Return whether it is withheld, and not only by a verdict that shadow mode keeps back."""
     is_kept_back = decision.shadow and decision.sent == "publish"
@@ -98,17 +131,11 @@ def _withheld(decision: StoredDecision) -> str:
         # Where the model saw nothing to name, the person may have.
         if decision.meant == "publish" or decision.ruled_by == quoting.RULE:
             looks_like = LOOKS_LIKE[decision.named_category]
-        return f"Your comment is not shown, because a person found it to be {looks_like}."
+        part = _PARTS[decision.part if decision.meant == "withhold" else None]
+        return f"Your comment is not shown, because a person found {part} to be {looks_like}."
     if decision.ruled_by == quoting.RULE:
-        return (
-            "Your comment is not shown yet, because a person has to look at the words that it "
-            "quotes. Nothing was found wrong with your own words. This was decided automatically."
-        )
-    because = {
-        "model": f"it looks like {looks_like}",
-        "rule": f"it comes under the community's rule \u201c{decision.ruled_by}\u201d",
-        "precedent": "it is the same, or nearly the same, as a comment that a person removed",
-    }[decision.settled_by]
+        return f"Your comment is not shown yet, {_QUOTED} This was decided automatically."
+    because = _because(decision, decision.standing_category)
     done = "is not shown yet" if decision.is_held else "is not shown"
     return f"Your comment {done}, because {because}. This was decided automatically."
 

@@ -12,11 +12,21 @@ import sqlalchemy as sa
 
 from tactful.phrases import counted
 from tactful.store import usage
-from tactful.store.queries import feeds, floods, guard, site_warnings
+from tactful.store.queries import feeds, floods, guard, site_warnings, surges
 from tactful.store.queries.floods import Flood
 from tactful.store.queries.guard import Alert
 
-Kind = Literal["label_flood", "shift", "withholding", "language", "platform", "delivery", "disk"]
+Kind = Literal[
+    "label_flood",
+    "shift",
+    "withholding",
+    "language",
+    "platform",
+    "delivery",
+    "disk",
+    "raid",
+    "dogpile",
+]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
@@ -34,6 +44,10 @@ class OpenWarning:
         return self.community, self.kind, self.subject
 
     @property
+    def is_a_surge(self) -> bool:
+        return self.kind in ("raid", "dogpile")
+
+    @property
     def can_be_dismissed(self) -> bool:
         return self.kind not in ("delivery", "disk")
 
@@ -41,11 +55,17 @@ class OpenWarning:
 def open_ones(connection: sa.Connection, community: str | None = None) -> list[OpenWarning]:
     """Return the warnings that concern a community, or any."""
     return [
+        *_of_surges(connection, community),
         *_of_the_disk(connection),
         *_of_deliveries(connection, community),
         *_of_calls(connection, community),
         *_of_labels(connection, community),
     ]
+
+
+def _of_surges(connection: sa.Connection, community: str | None) -> Iterator[OpenWarning]:
+    for surge in surges.open_ones(connection, community):
+        yield OpenWarning(surge.community, surge.kind, surge.message, surge.found_at)
 
 
 def _of_the_disk(connection: sa.Connection) -> Iterator[OpenWarning]:

@@ -145,7 +145,9 @@ def test_the_example_form_follows_the_moderators(serve):
             eventually(lambda: listening(port))
             url = f"http://127.0.0.1:{port}"
             assert "&lt;3" in httpx.post(url, data={"text": "Thank you <3"}).text
-            assert "idiot" not in httpx.post(url, data={"text": RUDE[0]}).text
+            assert "would not be shown" in httpx.post(url, data={"text": RUDE[0]}).text
+            assert ok(http.get("/decisions?q=idiot"))["decisions"] == []
+            assert "idiot" not in httpx.post(url, data={"text": RUDE[0], "warned_of": RUDE[0]}).text
             judge(http, ok(http.get("/decisions?q=idiot"))["decisions"][0], "ok")
             assert "idiot" in httpx.get(url).text
         finally:

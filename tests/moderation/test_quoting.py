@@ -1,10 +1,13 @@
 """Quoted words are not the author's, unless they could be forged."""
 
+import importlib
+
 import pytest
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
 
 from tactful.cleaning import clean
 from tactful.moderation import likeness
-from tactful.store.db import schema
 from tactful.store.queries import decisions, precedents
 from tests.support import (
     KIND,
@@ -141,10 +144,12 @@ def test_a_precedent_that_was_stored_for_the_whole_text_goes_on_matching(serve, 
         patch.setattr(likeness, "of", lambda text, of=likeness.of: of(clean(text)))
         judge(http, post(http, text, author="troll"), "toxic")
     assert post(http, MILD + " Nobody asked for your opinion.")["decided_by"] == "precedent"
-    with http.replica.database.write() as connection:
-        connection.exec_driver_sql("DROP INDEX ix_feedback_toxic")
-        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '0014'")
-        schema.upgrade(connection)
+    step = importlib.import_module("tactful.store.migrations.versions.0015_likeness_of_own_words")
+    with (
+        http.replica.database.write() as connection,
+        Operations.context(MigrationContext.configure(connection)),
+    ):
+        step.upgrade()
     assert precedents.catch_up(http.replica.database) <= 1
     assert post(http, text, author="troll")["decided_by"] == "precedent"
     assert post(http, MILD + " Nobody asked for your opinion!")["decided_by"] == "model"

@@ -14,7 +14,7 @@ from tests.forum import Forum
 PREDICATES = [
     *("judged", "stands", "sent", "is_labelled", "is_removed", "is_approved", "is_unsent"),
     *("is_held", "is_in_queue", "is_flagged", "is_held_copy", "counts_for_author"),
-    "sets_precedent",
+    *("sets_precedent", "is_about_words"),
 ]
 FEEDBACK = [(None, None), ("reward", None), ("silence", False)]
 FEEDBACK += itertools.product(["label", "reward"], [True, False])
@@ -34,7 +34,11 @@ CHOICES = {
         ("publish", None, True),
         ("withhold", "ann", False),
     ],
-    ("recalled",): [(False,), (True,)],
+    ("recalled", "part", "brief"): [
+        (False, None, False),
+        (True, "title", False),
+        (False, "author_name", True),
+    ],
     ("superseded", "waiting", "text"): [
         (False, True, "Hi"),
         (True, True, "Hi"),

@@ -16,6 +16,7 @@ RULE = {"name": "Links", "when": {"has": ["link"]}, "then": "withhold"}
 SUGGESTED = {"TOXICITY": {"summaryScore": {"value": 1}}}
 FORUM = {"url": "http://127.0.0.1:1", "secret": "s", "api_key": "k"}
 CREATING = {
+    "POST /rules/starters": {"starters": ["Trust staff"]},
     "POST /decide": {"text": KIND[0]},
     "POST /decide/batch": {"comments": [{"text": KIND[0]}]},
     "POST /v1/moderations": {"input": KIND[0]},
@@ -55,6 +56,7 @@ def test_a_request_that_stores_nothing_creates_no_community(http):
     for path in paths:
         assert http.get(re.sub("{.*?}", "1", path), params=there).status_code < 500
     assert every_row(http.replica.database) == before
+    there["kind"] = "raid"
     for route, (_, _, body) in ROUTES.items():  # Nor does a change of something that is not there.
         method, path = route.split()
         if method == "GET" or route in (*CREATING, "POST /keys"):

@@ -167,7 +167,7 @@ def test_a_card_leads_to_the_removals_which_can_be_named_as_a_rule(site, visit, 
     assert_accessible(page)
     shoot(page, f"{size}-alike")
     page.get_by_role("button", name="Name them as a rule").click()
-    page.get_by_label("Name").fill("No spoilers")
+    page.get_by_role("textbox", name="Name A statement").fill("No spoilers")
     with page.expect_navigation():
         page.get_by_role("button", name="Save", exact=True).click()
     expect(groups).to_have_count(1)

@@ -84,6 +84,12 @@ ROUTES = {
     "POST /rules/read-list": (MODERATE | RULES, 403, {"text": "a"}),
     "POST /rules/read-file": (RULES, 403, {"name": "a", "content": "YWJj"}),
     "POST /rules/bans": (RULES, 403, {"author": "nobody"}),
+    "POST /rules/bans/lift": (RULES, 403, {"author": "nobody"}),
+    "POST /rules/lockdown": (RULES, 403, {"minutes": 0}),
+    "POST /rules/starters": (RULES, 403, {"starters": ["Trust staff"]}),
+    "POST /preview": (DECIDE, 403, TEXT),
+    "DELETE /warnings": (MODERATE, 403, None),
+    "GET /console/surge": (MODERATE, 403, None),
     "GET /rules/hits": (MODERATE | RULES, 403, None),
     "GET /rules/versions": (MODERATE | RULES, 403, None),
     "GET /console/rules": (MODERATE, 403, None),
@@ -163,6 +169,7 @@ def test_every_route_for_a_scope_and_a_foreign_community(site, scope):
             to_undo = {"decision_id": id, "label": "toxic"}
             site.post("/verdicts", json=to_undo, headers=key)
             query = {"community": "ours", "id": id, "name": "u1", "days": 7, "dry_run": True}
+            query["kind"] = "raid"
             asked = {"params": query, "content": content or None}
             answer = site.request(method, path, headers=key, **asked)
             if scope not in scopes or (name != "all" and OPERATORS.search(route)):

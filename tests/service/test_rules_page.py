@@ -27,7 +27,7 @@ def test_rules_are_tried_added_ordered_and_switched_off(site, visit, device):
     judge(site, made[0], "ok")
     page, size = visit("rules", **device), "phone" if device else "desktop"
     page.get_by_role("button", name="Add a rule").click()
-    page.get_by_label("Name").fill(MARKUP)
+    page.get_by_role("textbox", name="Name A statement").fill(MARKUP)
     page.get_by_label("Words or phrases").fill("pineapple, mango\r\n\n  passion fruit \npineapple")
     page.get_by_label("Patterns").fill("(a")
     page.get_by_role("button", name="Save", exact=True).click()
@@ -71,7 +71,7 @@ def test_editing_keeps_what_was_not_touched_and_a_colleagues_change(site, visit)
     ok(site.put("/rules", json={"rules": [whole]}))
     page, other = visit("rules"), visit("rules")
     page.get_by_role("button", name="Edit").click()
-    page.get_by_label("Name").fill("Renamed")
+    page.get_by_role("textbox", name="Name A statement").fill("Renamed")
     press(other, "No swearing")
     press(page, "Save")
     assert [rule["name"] for rule in stored(site)] == ["Renamed", "No swearing", "Profanity"]
@@ -129,7 +129,7 @@ def test_a_comment_shows_its_context_and_leads_to_bans_and_a_rule(site, visit):
     assert post(site, "See watches.co.uk")["rule"] == "Banned domains"
     assert post(site, KIND[0], author=MARKUP)["rule"] == "Banned authors"
     press(page, "Start a rule from it")
-    page.get_by_label("Name").fill("No selling")
+    page.get_by_role("textbox", name="Name A statement").fill("No selling")
     press(page, "Save")
     assert stored(site)[-1]["when"] == {"like": [text.replace("\n", " ")]}
 
@@ -139,7 +139,7 @@ def test_a_pasted_list_is_shown_and_its_broad_entries_can_be_left_out(site, visi
     judge(site, post(site, f"A ripe quince {MARKUP}"), "ok")
     page = visit("rules", **device)
     page.get_by_role("button", name="Add a rule").click()
-    page.get_by_label("Name").fill("List")
+    page.get_by_role("textbox", name="Name A statement").fill("List")
     page.get_by_label("Words or phrases").fill('1. "zorblax"\n2. the | quince\n3. --and\n4. *')
     understood = page.locator("[data-understood=words]")
     expect(understood.locator("li")).to_have_text(["zorblax", "the", "quince", "--and"])

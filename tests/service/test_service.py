@@ -16,7 +16,7 @@ from tactful.store.db import tables
 from tests.conftest import serving
 from tests.support import KIND, RUDE, decide, eventually, settled, teach, watch
 
-ADDED = {"scores", "category", "urgent", "rule"}
+ADDED = {"scores", "category", "urgent", "rule", "part"}
 FIELDS = {
     "decision_id",
     "action",

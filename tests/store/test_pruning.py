@@ -15,7 +15,7 @@ from tactful.bandit.controls import Controls, overrule
 from tactful.bandit.rewards import Rewards
 from tactful.bandit.worth import DAY_S
 from tactful.errors import NotFound
-from tactful.moderation import pipeline
+from tactful.moderation import assessments
 from tactful.moderation.records import Comment
 from tactful.settings import Settings
 from tactful.store.db import tables
@@ -60,8 +60,8 @@ def add(forum, comments, choices=None):
     with forum.database.write() as connection:
         head = communities.get(connection, forum.name)
         rows = [
-            pipeline.record(
-                pipeline.Assessment(comment, choice),
+            assessments.record(
+                assessments.Assessment(comment, choice),
                 overrule(choice, Controls()),
                 head,
                 forum.policy,

@@ -96,3 +96,16 @@ def test_a_report_that_waits_too_long_makes_one_reminder(admin, inbox):
             sweep_twice(admin)
         assert len(inbox.messages) == count
     assert "waited 3 hours.\nWaiting: 1 reported." in inbox.messages[0]["message"]
+
+
+def test_a_raid_makes_one_message_with_a_link_and_no_text(admin, inbox):
+    settings = {"addresses": [inbox.address], "console_url": "https://mod.example/console/"}
+    ok(admin.put("/notifications", json=settings | {"with_text": True}))
+    for n in range(8):
+        post(admin, "Everybody should come and read about the garden fence today", author=n)
+    [message] = eventually(lambda: inbox.messages)
+    sweep_twice(admin)
+    assert inbox.messages == [message]
+    assert "raid" in message["title"]
+    assert "console/surge?community=default&kind=raid" in message["message"]
+    assert "fence" not in message["message"]

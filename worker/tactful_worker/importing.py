@@ -22,7 +22,7 @@ from tactful.cleaning import parse, remembering
 from tactful.errors import TactfulError
 from tactful.labelled import LabelledFile
 from tactful.labelled.entries import FileEntry
-from tactful.moderation import likeness, pipeline
+from tactful.moderation import assessments, likeness
 from tactful.moderation.records import Comment, NewDecision
 from tactful.moderation.state import StoredDecision
 from tactful.process.messages import messages, progress_bar
@@ -206,14 +206,14 @@ def _decided(model: Model, rows: Sequence[_Row]) -> list[NewDecision]:
         action: Action = "withhold" if row.entry.toxic else "publish"
         as_labelled = replace(choice, action=action, propensity=None, explored=False)
         ruling = Ruling(as_labelled, action, "risk")
-        assessment = pipeline.Assessment(
+        assessment = assessments.Assessment(
             row.comment,
             choice,
             scores=scores.of(model.policy, context),
             likeness=likeness.of(row.entry.text),
             read_as=None if text == row.entry.text else text,
         )
-        new = pipeline.record(assessment, ruling, model.community, model.policy)
+        new = assessments.record(assessment, ruling, model.community, model.policy)
         if (written := row.entry.created_at) and written < new.created_at:
             # The fraction of a second keeps comments of one date apart, for paging.
             new = replace(new, created_at=written + new.created_at % 0.5)

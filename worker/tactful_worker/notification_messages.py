@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from tactful.phrases import counted, duration
+from tactful.store.queries.surges import Surge
 from tactful.store.transactions.notifications import Channel
 from tactful.store.views.queue import MAX_COUNT, View
 
@@ -30,28 +31,40 @@ def _inert(text: str) -> str:
     return _IN_A_HOST.sub("\u2024", " ".join(text.split()).translate(_INERT))
 
 
-def _message(channel: Channel, title: str, lines: Sequence[str], view: View) -> Message:
-    query = urlencode({"community": channel.community, "view": view})
-    link = [f"{channel.console_url}queue?{query}"] if channel.console_url else []
+def _message(
+    channel: Channel, title: str, lines: Sequence[str], page: str = "queue", **query: str
+) -> Message:
+    where = urlencode({"community": channel.community, **query})
+    link = [f"{channel.console_url}{page}?{where}"] if channel.console_url else []
     return Message(f"Tactful: {title} in {_inert(channel.community)}", "\n".join([*lines, *link]))
 
 
-def urgent(channel: Channel, count: int, texts: Sequence[str]) -> Message:
+def urgent(channel: Channel, count: int, texts: Sequence[str], surges: Sequence[Surge]) -> Message:
     cut = (text[:QUOTED_LENGTH] + "\u2026" * (len(text) > QUOTED_LENGTH) for text in texts)
     lines = ["A person should look now: it may be a threat, or somebody at risk of self-harm."]
     lines += [f"\u201c{_inert(text)}\u201d" for text in cut]
-    return _message(channel, counted(count, "urgent comment"), lines, "urgent")
+    lines += [each.message for each in surges]
+    return _message(channel, counted(count, "urgent comment"), lines, view="urgent")
+
+
+def surge(channel: Channel, found: Sequence[Surge]) -> Message:
+    title = " and ".join(f"a possible {each.kind}" for each in found)
+    return _message(channel, title, [each.message for each in found], "surge", kind=found[0].kind)
 
 
 def waiting(channel: Channel, counts: Mapping[View, int], seconds: float) -> Message:
     views: list[View] = ["urgent", "held", "reported", "appealed"]
     parts = [f"{n:,}{'+' * (n == MAX_COUNT)} {view}" for view in views if (n := counts[view])]
     line = f"The oldest comment that needs a person has waited {duration(seconds)}."
-    return _message(channel, "the queue is waiting", [line, f"Waiting: {', '.join(parts)}."], "all")
+    return _message(
+        channel, "the queue is waiting", [line, f"Waiting: {', '.join(parts)}."], view="all"
+    )
 
 
 def trial(channel: Channel) -> Message:
-    return _message(channel, "a test", ["Messages about urgent comments will come here."], "all")
+    return _message(
+        channel, "a test", ["Messages about urgent comments will come here."], view="all"
+    )
 
 
 def is_address(address: str) -> bool:

@@ -1,4 +1,4 @@
-"""Tell people of urgent comments, and of a queue that waits too long."""
+"""Tell people of urgent comments, of raids, and of a queue that waits too long."""
 
 import logging
 import time
@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from tactful.bandit.worth import DAY_S
 from tactful.process.scheduler import Scheduler
 from tactful.store.db.database import Database
-from tactful.store.queries import decisions
+from tactful.store.queries import decisions, surges
 from tactful.store.queries.job_leases import JobLease, LeaseLost
 from tactful.store.transactions import notifications
 from tactful.store.transactions.notifications import Channel
@@ -34,6 +34,7 @@ class _Due:
     message: Message
     column: str  # of the channel, which records when this kind was sent
     urgent_ids: list[str] = field(default_factory=list)
+    surges_until: float = 0  # It tells of the raids and dogpiles that were found until then.
 
 
 class Notifier:
@@ -72,6 +73,8 @@ class Notifier:
                 notifications.mark_announced(self._database, due.urgent_ids)
                 state = {"due_at": 0, "failures": 0, due.column: time.time()}
             with lease.write() as connection:
+                if due.surges_until and not state["failures"]:
+                    surges.mark_announced(connection, community, due.surges_until)
                 notifications.update(connection, community, error=error, **state)
 
 
@@ -80,6 +83,8 @@ def _due(connection: sa.Connection, channel: Channel, now: float) -> _Due | None
     name = channel.community
     if not channel.addresses or now < channel.due_at <= now + MAX_RETRY_S:
         return None
+    found = [each for each in surges.open_ones(connection, name) if not each.is_announced]
+    until = max((each.found_at for each in found), default=0)
     if not 0 <= now - channel.urgent_at < QUIET_S:
         urgent = notifications.unannounced(connection, name)
         if urgent and abs(now - urgent[0].created_at) >= GATHER_S:
@@ -87,8 +92,10 @@ def _due(connection: sa.Connection, channel: Channel, now: float) -> _Due | None
             quoted = decisions.listed(
                 connection, ids[: messages.QUOTED] if channel.with_text else []
             )
-            message = messages.urgent(channel, len(ids), [row.text for row in quoted])
-            return _Due(message, "urgent_at", ids)
+            message = messages.urgent(channel, len(ids), [row.text for row in quoted], found)
+            return _Due(message, "urgent_at", ids, until)
+    if not all(each.is_urgent for each in found) and not 0 <= now - channel.surge_at < QUIET_S:
+        return _Due(messages.surge(channel, found), "surge_at", surges_until=until)
     if channel.wait_minutes and not 0 <= now - channel.waiting_at < REMIND_S:
         since = queue.flagged_since(connection, name)
         if since and now - since > 60 * channel.wait_minutes:

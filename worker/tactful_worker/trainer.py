@@ -17,6 +17,7 @@ from tactful.settings import Settings
 from tactful.store.queries import ledger, rebuilds
 from tactful.store.queries.ledger import Backlog
 from tactful.store.snapshots import Snapshots
+from tactful.store.transactions.surge_watch import SurgeWatch
 from tactful_worker import housekeeping
 from tactful_worker.guard import WithholdingMonitor
 from tactful_worker.learning.learner import Learner
@@ -32,7 +33,7 @@ log = logging.getLogger(__name__)
 POLL_S = 0.5
 GRACE_S = 1.0  # how long overdue rows are left to the worker that got their notice
 REST_S = 5.0  # how long a community that failed is left alone
-AUDIT_S, SCHEDULE_S = 2.0, 30.0
+SURGES_S, AUDIT_S, SCHEDULE_S = 1.0, 2.0, 30.0
 
 
 class Trainer:
@@ -67,6 +68,7 @@ class Trainer:
         every(AUDIT_S, "housekeeping", partial(housekeeping.sweep, database))
         every(AUDIT_S, "prune", Pruner(database, settings, self._stop).work)
         every(AUDIT_S, "guard", WithholdingMonitor(database, snapshots.catalogue).sweep)
+        every(SURGES_S, "surges", SurgeWatch(database).sweep)
         every(AUDIT_S, "warnings", housekeeping.WarningReporter(database, metrics).report)
         every(AUDIT_S, "notify", Notifier(database, scheduler).sweep)
         tunable = on_encoder(snapshots.policy)

@@ -6,36 +6,28 @@ A subcommand that has no flags for settings takes them from the environment.
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic_core import to_json
 from rich.console import Console
-from typer import Argument, Context, Option, Typer
+from typer import Context, Option, Typer
 
 from tactful import cli
 from tactful.errors import TactfulError
 from tactful.process.messages import messages
 from tactful.settings import Settings, listed
+from tactful_replay.bench import cost_commands, quality_commands
+from tactful_replay.bench.options import (
+    Count,
+    Folder,
+    Seeds,
+)
 from tactful_replay.command import Keep
 
 if TYPE_CHECKING:
     from tactful.labelled import Labelled
 
 bench = Typer()
-
-Folder = Annotated[
-    Path | None, Option("--data-dir", help="Folder of TASK.csv. Unset: download the tasks.")
-]
-File = Annotated[Path, Argument(help="A labelled file.")]
-Files = Annotated[list[Path], Argument(help="Labelled files.")]
-TaskFolder = Annotated[Path, Argument(help="Folder of TASK.csv for all four tasks.")]
-DatabaseUrl = Annotated[str, Argument(help="The URL of an empty PostgreSQL database.")]
-RedisUrl = Annotated[str, Argument(help="The URL of a Redis that nothing else uses.")]
-Seed = Annotated[int, Argument(min=0)]
-Size = Annotated[int, Argument(min=1)]
-Seeds = Annotated[int, Option(min=1, max=10_000, help="Runs to average.")]
-Count = Annotated[int, Option(min=1)]
-Part = Literal["all", "seen", "unseen"]
 
 
 def _load(tasks: str, folder: Path | None) -> "dict[str, Labelled]":
@@ -173,221 +165,5 @@ def sites(
         messages.print(f"wrote {out / 'sites.json'} and {out / 'sites.png'}")
 
 
-@bench.command()
-def backends(file: File) -> None:
-    """Compare the encoder's back ends. This needs the extra `peers`."""
-    from tactful_replay.bench.speed.backends import run
-
-    run(file)
-
-
-@bench.command()
-def no_labels(files: Files) -> None:
-    """Measure the prior alone. The first file is HateCheck, and every file gets an AUC."""
-    from tactful_replay.bench.quality.no_labels import run
-
-    run(files)
-
-
-@bench.command()
-def day_one(
-    folder: Annotated[Path, Argument(help="The folder with sites/, checks/ and corpus/.")],
-    part: Annotated[Part, Option(help="Of each set's rows.")] = "all",
-    by_language: Annotated[bool, Option(help="Measure the sets in other languages.")] = False,
-) -> None:
-    """Measure what a new community withholds, and the quality of each score."""
-    from tactful_replay.bench.quality.checks import Checks
-    from tactful_replay.bench.quality.day_one import run
-
-    run(Checks(folder, part), by_language)
-
-
-@bench.command()
-@cli.with_settings("prior", *cli.MACHINE_FLAGS)
-def real(
-    settings: Settings,
-    folder: Annotated[Path, Argument(help="The folder with sites/, checks/ and tasks/.")],
-    part: Annotated[Part, Option(help="Of each set's rows.")] = "unseen",
-    rows: Annotated[int, Option(min=8, help="The most to take of each set.")] = 800,
-    peers: Annotated[bool, Option(help="They need the extras `peers` and `server`.")] = True,
-) -> None:
-    """Rank real comments with no labels, beside 0.2.0, Detoxify and alt-profanity-check."""
-    from tactful_replay.bench.quality.checks import Checks
-    from tactful_replay.bench.real.tables import run
-
-    run(settings, Checks(folder, part), rows, peers)
-
-
-@bench.command()
-def subreddits(file: File, labels: Count = 200, first_seed: Seed = 0, seeds: Seeds = 3) -> None:
-    """Measure each community's accuracy after a few labels. The file has a column `community`."""
-    from tactful_replay.bench.quality.subreddits import run
-
-    run(file, labels, range(first_seed, first_seed + seeds))
-
-
-@bench.command()
-def house_rules(
-    folder: Annotated[Path, Argument(help="The folder with sites/ and checks/.")],
-    part: Annotated[Part, Option(help="Of each set's rows.")] = "unseen",
-    first_seed: Annotated[int, Option(min=0)] = 0,
-    seeds: Seeds = 5,
-    peers: Annotated[bool, Option(help="They need the extra `peers`.")] = True,
-) -> None:
-    """Measure how few removals or examples teach a house rule, and what wrong labels cost."""
-    from tactful_replay.bench.house import rules, session, side_effects
-    from tactful_replay.bench.quality.checks import Checks
-
-    checks, numbers = Checks(folder, part), range(first_seed, first_seed + seeds)
-    session.run(rules.read(checks), numbers, peers)
-    side_effects.run(checks, numbers)
-
-
-@bench.command()
-def exploring(
-    folder: Annotated[Path, Argument(help="The folder with tasks/, sites/ and checks/.")],
-    seeds: Seeds = 20,
-    steps: Annotated[int, Option(min=1, help="Of each task.")] = 100,
-) -> None:
-    """Play the default policy against itself with no exploring, on the tasks and house rules."""
-    from tactful_replay.bench.exploring import run
-    from tactful_replay.bench.quality.checks import Checks
-
-    run(Checks(folder, "unseen"), steps, range(seeds))
-
-
-@bench.command()
-def rule_examples(
-    file: File, sites: Files, first_seed: Annotated[int, Option(min=0)] = 0, seeds: Seeds = 10
-) -> None:
-    """Measure a rule from eight of a file's toxic comments, among the good ones of each site."""
-    from tactful_replay.bench.quality.rule_examples import run
-
-    run(file, sites, range(first_seed, first_seed + seeds))
-
-
-@bench.command()
-def rules(file: File) -> None:
-    """Measure the time that 200 rules with 20,000 words add to a file's comments."""
-    from tactful import labelled
-    from tactful_replay.bench.speed.rules import run
-
-    run(labelled.read(file).texts)
-
-
-@bench.command()
-def costly(file: File, tries: Count = 300, size: Count = 60_000, seed: Seed = 0) -> None:
-    """Search for texts that cost more than prose of their size. The file gives the prose."""
-    from tactful import labelled
-    from tactful_replay.bench.speed.costly import run
-
-    run(labelled.read(file).texts, tries, size, seed)
-
-
-@bench.command()
-def spam_labels(folder: Path, first_seed: Seed = 0, seeds: Seeds = 5) -> None:
-    """Measure what spam labels alone do to a new community, and whether their rule lasts.
-
-    The folder holds code.csv, game.csv, news.csv and spam.csv.
-    """
-    from tactful_replay.bench.quality.spam_labels import run
-
-    run(folder, range(first_seed, first_seed + seeds))
-
-
-@bench.command()
-def scarce(folder: TaskFolder, first_seed: Seed = 0, seeds: Seeds = 20) -> None:
-    """Measure regret with labels on 10% of the comments, 10 steps late and 5% of them wrong."""
-    from tactful_replay.bench.quality.scarce import run
-
-    run(folder, range(first_seed, first_seed + seeds))
-
-
-@bench.command()
-def learning(folder: TaskFolder, seeds: Seeds = 20) -> None:
-    """Measure calibration after 1,000 labels, and regret after a change of rules."""
-    from tactful_replay.bench.quality.learning import run
-
-    run(folder, range(seeds))
-
-
-@bench.command()
-def evasion(files: Files, comments: Count = 300, steps: Count = 100) -> None:
-    """Measure how many unseen toxic comments are still caught in disguise or among kind ones."""
-    from tactful_replay.bench.quality.evasion import run
-
-    run(files, comments, steps)
-
-
-@bench.command()
-def tuning(file: File, seeds: Annotated[list[int], Argument(min=0)], steps: Count = 400) -> None:
-    """Compare a live service's regret with the head alone and with encoder tuning."""
-    from tactful_replay.bench.quality.tuning import run
-
-    run(file, seeds, steps)
-
-
-@bench.command()
-def updates(file: File) -> None:
-    """Time a batch of 32 for each policy that fine-tunes."""
-    from tactful_replay.bench.papers.updates import run
-
-    run(file)
-
-
-@bench.command()
-def generating(file: File, out: Path, seed: Seed, steps: Size, policies: list[str]) -> None:
-    """Draw the learning curves of generating policies, beside their untrained prior.
-
-    A step has 32 comments. The runs and generating.png go to the folder `out`, and a run that is
-    there already is not repeated.
-    """
-    from tactful_replay.bench.papers.generating import run
-
-    run(file, out, seed, steps, policies)
-
-
-@bench.command()
-def growth(file: File, decisions: Size, database: DatabaseUrl = "", redis: RedisUrl = "") -> None:
-    """Measure start-up, /decide, an update, the queue page and a rebuild on a large store.
-
-    The store holds a real replay of up to 4,096 comments, copied back over 30 days. Without
-    URLs it is a temporary SQLite file, and the replica trains.
-    """
-    from tactful_replay.bench.scale.growth import run
-
-    run(file, decisions, database, redis)
-
-
-@bench.command()
-def console(file: File, database: DatabaseUrl = "", decisions: Count = 1_000_000) -> None:
-    """Time each page of the console on a large store, which is made as `growth` makes it."""
-    from tactful_replay.bench.scale.console import run
-
-    run(file, database, decisions)
-
-
-@bench.command("import")
-def import_history(file: File, rows: Count = 100_000) -> None:
-    """Time `tactful import` of a long history, beside the encoder alone."""
-    from tactful_replay.bench.scale.importing import run
-
-    run(file, rows)
-
-
-@bench.command()
-def sizing(
-    file: File, database: DatabaseUrl = "", redis: RedisUrl = "", decisions: Count = 1_000_000
-) -> None:
-    """Measure what a replica, a worker and a database on this machine cost, the encoder aside."""
-    from tactful_replay.bench.scale.sizing import run
-
-    run(file, database, redis, decisions)
-
-
-@bench.command()
-def soak(file: File, minutes: Size, database: DatabaseUrl, redis: RedisUrl) -> None:
-    """Report memory, snapshots and the Redis stream after each minute of steady load."""
-    from tactful_replay.bench.scale.soak import run
-
-    run(file, minutes, database, redis)
+bench.add_typer(quality_commands.bench)
+bench.add_typer(cost_commands.bench)

@@ -44,7 +44,7 @@ class LoggedDecisions:
         since = max(time.time() - days * DAY_S, np.nextafter(stored.pruned_until, np.inf).item())
         kept, audits = [], []
         for row in decisions.in_order(database, community, since):
-            if row.origin == "decide" and row.ruled_by is None:
+            if row.origin == "decide" and row.ruled_by is None and row.is_about_words:
                 numbers = row.risk, row.propensity, row.verdict
                 kept.append((row.id, row.action == "publish", row.meant == "publish", *numbers))
                 if row.audit_order is not None and row.meant:

@@ -38,7 +38,7 @@ def write_csv(found: Iterable[Record], out: TextIO) -> int:
     writer.writerow([*columns, *scores.NAMES])
     count = 0
     for record in found:
-        values = record.model_dump(mode="json")
+        values = record.model_dump(mode="json") | {"images": " ".join(record.images or ())}
         cells = [*map(values.get, columns), *map((record.scores or {}).get, scores.NAMES)]
         writer.writerow(_disarmed(c) if isinstance(c, str) else c for c in cells)
         count += 1

@@ -10,6 +10,8 @@ from typing import NamedTuple
 from tactful.bandit.scores import category
 from tactful.cleaning import parse
 from tactful.moderation import quoting
+from tactful.moderation.records import Part
+from tactful.moderation.rules.features import as_searched
 from tactful.moderation.state import StoredDecision
 from tactful.moderation.statements import LOOKS_LIKE
 from tactful.store.queries import decisions
@@ -30,6 +32,11 @@ _BLANK = r"[\s\u200b-\u200f\u2060\u2800\u3164\ufeff]"
 _BLANKS = re.compile(rf"{_BLANK}{{4,}}")
 _MAX_GAPS = 200
 _WORD = re.compile(r"\S+")
+_PARTS: dict[Part | None, str] = {
+    "title": "Its title",
+    "author_name": "The author's name",
+    "author_url": "The author's website",
+}
 
 
 class Piece(NamedTuple):
@@ -96,7 +103,8 @@ def whole(replica: Replica, community: str, found: Sequence[StoredDecision]) -> 
                 entries = book.entries(None, each.text)[:ENTRIES]
             elif book and each.ruled_by:
                 marks = book.marks(each.ruled_by, each.text)
-                entries = book.entries(each.ruled_by, parse(each.text).own_text)[:ENTRIES]
+                found_in = (book.entries(each.ruled_by, text) for text in _searched(each))
+                entries = sorted(set().union(*found_in))[:ENTRIES]
             card = replace(
                 _card(each, marks),
                 parent=Record.of(parent) if parent else None,
@@ -112,10 +120,18 @@ def whole(replica: Replica, community: str, found: Sequence[StoredDecision]) -> 
     return cards
 
 
+def _searched(decision: StoredDecision) -> set[str]:
+    """Return the forms of the part that a rule's lists have matched."""
+    if decision.part is None:
+        return {parse(decision.text).own_text}
+    return as_searched(decision.part, decision.as_sent.other_parts.get(decision.part, ""))
+
+
 def _is_doubted(decision: StoredDecision) -> bool:
     """Return whether a person has removed it, or the model's best guess was to withhold it."""
     is_risky = decision.rewards.best_guess(decision.risk) == "withhold"
-    return decision.is_removed or (decision.decided_by == "model" and is_risky)
+    is_doubted = decision.is_removed or (decision.decided_by == "model" and is_risky)
+    return is_doubted and decision.is_about_words
 
 
 def _is_gone(decision: StoredDecision, precedent: StoredDecision | None) -> bool:
@@ -145,6 +161,7 @@ def _by_text(copies: Sequence[StoredDecision]) -> list[list[Record]]:
 
 def _card(decision: StoredDecision, marks: Sequence[tuple[int, int]]) -> Card:
     is_suspect = decision.meant == "withhold" or decision.urgent or decision.explored
+    by_model = decision.decided_by == "model" and decision.part is None
     return Card(
         Record.of(decision),
         state=_state(decision),
@@ -152,7 +169,7 @@ def _card(decision: StoredDecision, marks: Sequence[tuple[int, int]]) -> Card:
         is_reviewed=decision.is_labelled and decision.meant is not None,
         why=_why(decision),
         pieces=list(_with_quotations(decision.text, marks)),
-        by_model=decision.decided_by == "model" and not decision.reason and is_suspect,
+        by_model=by_model and not decision.reason and is_suspect,
     )
 
 
@@ -169,7 +186,8 @@ def _state(decision: StoredDecision) -> str:
 
 def _why(decision: StoredDecision) -> str:
     """Say in plain words why Tactful decided as it did."""
-    looks_like = f"It looks like {LOOKS_LIKE[category(decision.scores)]}"
+    part = _PARTS.get(decision.part, "It")
+    looks_like = f"{part} looks like {LOOKS_LIKE[category(decision.scores)]}"
     if decision.meant is None:
         return "The site decided on it, and sent its label."
     if decision.ground == "edit" or decision.recalled:
@@ -180,11 +198,14 @@ def _why(decision: StoredDecision) -> str:
             "found, so the quotation may be forged."
         )
     if decision.ruled_by:
-        return f"It comes under the rule \u201c{decision.ruled_by}\u201d."
+        return f"{part} comes under the rule \u201c{decision.ruled_by}\u201d."
     if decision.precedent:
         done = "removed" if decision.meant == "withhold" else "approved"
         doubt = " This one is by another author, and looks harmless." * decision.asks_for_review
-        return f"A person {done} the same text, or nearly the same.{doubt}"
+        what = "the same text as its title" if decision.part == "title" else "the same text"
+        return f"A person {done} {what}, or nearly the same.{doubt}"
+    if decision.meant == "withhold" and not decision.is_about_words:
+        return f"{looks_like}. An OK lets that pass from now on. No verdict teaches about the text."
     if decision.asks_for_review:
         return f"{looks_like}, but Tactful is not sure."
     if decision.meant == "withhold":

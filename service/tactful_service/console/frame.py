@@ -11,7 +11,7 @@ from tactful.store.queries.decisions import reaches
 from tactful.store.transactions import reversals
 from tactful_service.auth.keyring import csrf_token
 from tactful_service.console.rendering import PageRoute, render
-from tactful_service.operations import moderation
+from tactful_service.operations import moderation, rules
 from tactful_service.routes.common import MODERATE, ThisCaller, ThisReplica
 from tactful_service.schemas.site import CommunityName
 
@@ -42,7 +42,9 @@ class _Frame:
                 :IN_THE_SWITCH
             ],
             "stored": self.stored(),
-            "warnings": here,
+            "warnings": [each for each in here if not each.is_a_surge],
+            "surges": [each for each in here if each.is_a_surge],
+            "lockdown": rules.lockdown_end(replica, self.community),
             "alerts_elsewhere": elsewhere,
             "key_names": replica.keyring.names(),
             "unsent": replica.read(reversals.count_unsent, self.community),

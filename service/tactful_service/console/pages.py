@@ -1,5 +1,6 @@
 """Pages that show a community as a whole: its rules, figures, history and settings."""
 
+import time
 from datetime import datetime
 from typing import Annotated
 
@@ -10,7 +11,7 @@ from fastapi.staticfiles import StaticFiles
 from tactful.bandit import scores
 from tactful.errors import NotFound
 from tactful.moderation.rules import definitions
-from tactful.moderation.rules.starters import STARTERS
+from tactful.moderation.rules.starters import RECOMMENDED, STARTERS
 from tactful.store.queries import decisions
 from tactful.store.transactions import notifications, platforms, uploads
 from tactful.store.transactions import rules as stored_rules
@@ -56,10 +57,22 @@ def start(frame: Frame, request: Request) -> Response:
         has_site_key=any(
             "decide" in k.scopes and decisions.reaches(k.communities, name) for k in live
         ),
+        offered=_offered(frame),
         has_comments=replica.read(decisions.has_any, name),
         evidence=evidence.of(replica.read(stats.recent, name, 30).total),
         address=addresses.root_url(request, replica.settings.public_url).rstrip("/"),
     )
+
+
+def _offered(frame: Frame) -> dict[str, str]:
+    """Return the starters to offer ticked, in words, until the community's rules are first set."""
+    changes = frame.replica.read(stored_rules.history, frame.community)
+    if changes or not frame.caller.may("rules"):
+        return {}
+    return {
+        label: " ".join(rule_wording.sentence(definitions.stored(rule).when) for rule in listed)
+        for label, listed in RECOMMENDED.items()
+    }
 
 
 @pages.get("/communities")
@@ -99,12 +112,15 @@ def rules(
         current=current,
         listed=list(zip(listed, sentences, hits, strict=True)),
         changes=replica.read(stored_rules.history, name)[:CHANGES_SHOWN],
-        starters={k: v for k, v in STARTERS.items() if not names >= {r["name"] for r in v}},
+        starters=[k for k, v in STARTERS.items() if not names >= {r["name"] for r in v}],
+        offered=_offered(frame),
+        now=time.time(),
         example=example,
         groups=house_rules.unnamed_groups(replica, name, examples),
         may_change=frame.caller.may("rules"),
         actions=rule_wording.ACTIONS,
         has=rule_wording.HAS,
+        places=rule_wording.PARTS,
         score_names=scores.NAMES,
     )
 

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 from fastapi import Query, Response
 
 from tactful.moderation.rules import domains
-from tactful.store.queries import decisions
+from tactful.moderation.surges import Kind
+from tactful.store.queries import decisions, surges
 from tactful.store.transactions import appeals, leases
 from tactful.store.views import groups
 from tactful.store.views import queue as waiting
@@ -14,12 +15,12 @@ from tactful.store.views.queue import View
 from tactful_service.console import cards
 from tactful_service.console.frame import Frame, router
 from tactful_service.console.rendering import render
-from tactful_service.operations import house_rules, moderation
+from tactful_service.operations import house_rules, moderation, rules
 from tactful_service.routes.common import Asked
 from tactful_service.schemas.records import CaseOut, Statement
 from tactful_service.schemas.site import Name
 
-DOMAINS_SHOWN, COPIES_SHOWN = 6, 50
+DOMAINS_SHOWN, COPIES_SHOWN, SURGE_SHOWN = 6, 50, 200
 
 pages = router()
 Ids = Annotated[list[Name] | None, Query(max_length=200)]
@@ -69,7 +70,8 @@ def decision(frame: Frame, id: Annotated[Name, Query()]) -> Response:
     current = replica.read(decisions.current, shown)
     frame.community = shown.community
     bans = [("author", shown.author)] if shown.author else []
-    bans += [("domain", domain) for domain in domains.to_ban(shown.text)[:DOMAINS_SHOWN]]
+    written = "\n".join([shown.text, *shown.as_sent.other_parts.values()])
+    bans += [("domain", domain) for domain in domains.to_ban(written)[:DOMAINS_SHOWN]]
     colleagues = replica.keyring.moderator(frame.caller).colleagues
     is_own = id in replica.read(appeals.open_against, frame.caller.key.id)
     return frame.render(
@@ -95,7 +97,8 @@ def author(
         record = groups.record_of(connection, community, name)
         group = decisions.revisions(connection, groups.unlabelled_of(connection, community, name))
     found = {"cards": cards.brief(listed), "before": older, "record": record, "group": group}
-    return frame.render("author", author=name, acts=frame.acts(), **found)
+    bans = rules.bans_on(frame.replica, community, name)
+    return frame.render("author", author=name, bans=bans, acts=frame.acts(), **found)
 
 
 @pages.get("/copies")
@@ -108,6 +111,18 @@ def copies(frame: Frame, id: Annotated[Name, Query()]) -> Response:
     frame.community = original.community
     return frame.render(
         "copies", cards=cards.brief(listed), group=group, found=len(found), acts=frame.acts()
+    )
+
+
+@pages.get("/surge")
+def surge(frame: Frame, kind: Kind = "raid") -> Response:
+    """Show the comments of a raid or a dogpile, for one verdict."""
+    with frame.replica.database.read() as connection:
+        ids = surges.waiting(connection, frame.community, kind)
+        group = decisions.revisions(connection, ids)
+        listed = decisions.listed(connection, ids[:SURGE_SHOWN])
+    return frame.render(
+        "surge", kind=kind, cards=cards.brief(listed), group=group, acts=frame.acts()
     )
 
 

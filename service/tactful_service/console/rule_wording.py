@@ -17,6 +17,12 @@ HAS = {
     "phone": "a phone number",
     "email": "an email address",
 }
+PARTS = {
+    "text": "the text",
+    "title": "the title",
+    "author_name": "the author's name",
+    "author_url": "the author's website",
+}
 _SHOWN = 5
 
 
@@ -42,6 +48,14 @@ def _conditions(when: When) -> Iterator[str]:
         yield f"it matches {_quoted(when.patterns)}"
     if when.domains:
         yield f"it links to {_any_of(when.domains)}"
+    if when.parts:
+        yield f"that is in {_any_of([PARTS[part] for part in when.parts])}"
+    if when.mentions_over is not None:
+        yield f"it mentions more than {_counted(when.mentions_over, 'name')}, or everyone"
+    if when.languages:
+        yield f"its language is {_any_of(when.languages)}"
+    if when.not_languages:
+        yield f"its language is clearly not {_any_of(when.not_languages)}"
     if when.has:
         yield f"it has {_any_of([HAS[kind] for kind in when.has])}"
     if limits := when.scores_over:
@@ -59,6 +73,27 @@ def _conditions(when: When) -> Iterator[str]:
         yield f"its author has at least {_counted(when.approved_at_least, 'published comment')}"
     if when.account_days_under is not None:
         yield f"the account is under {_counted(when.account_days_under, 'day')} old"
+    yield from _counts(when)
+
+
+def _counts(when: When) -> Iterator[str]:
+    posts, copies, removed = when.posts_over, when.copies_over, when.removed_at_least
+    if posts:
+        sent = _counted(posts.count, "comment")
+        yield f"its author has sent more than {sent} in {_time(posts.seconds)}"
+    if copies:
+        times = _counted(copies.count, "time")
+        yield f"nearly the same text has come more than {times} in {_time(copies.seconds)}"
+    if removed:
+        within = _counted(removed.days, "day")
+        yield f"people have removed at least {removed.count} of its author's comments in {within}"
+
+
+def _time(seconds: float) -> str:
+    for unit, length in {"day": 86400, "hour": 3600, "minute": 60}.items():
+        if seconds % length == 0:
+            return _counted(seconds / length, unit)
+    return _counted(seconds, "second")
 
 
 def sentence(when: When) -> str:

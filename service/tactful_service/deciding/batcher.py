@@ -240,6 +240,7 @@ def _pieces(job: _Request) -> Iterator[_Piece]:
     start = cost = 0
     for end, comment in enumerate(job.comments, 1):
         cost += 1 + len(comment.text.encode()) // BYTES_PER_UNIT
+        cost += sum(1 + len(part) // BYTES_PER_UNIT for part in comment.other_parts.values())
         if cost >= PIECE or end == len(job.comments):
             yield _Piece(job, job.comments[start:end], cost)
             start, cost = end, 0

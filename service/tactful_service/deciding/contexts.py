@@ -65,6 +65,7 @@ class Contexts:
     def _stored(self, policy: Policy, comments: Sequence[Comment]) -> dict[Comment, Array]:
         """Return the stored features of each comment whose first decision will be its answer."""
         named = [c for c in comments if c.origin == "decide" and c.external_id and not c.shared]
+        named = [c for c in named if not c.title]  # Its stored features may be the title's.
         if not named or linear_head(policy.prior()) is None:
             return {}
         with self._database.read() as connection:

@@ -15,7 +15,7 @@ from tactful.moderation.records import Comment, Decision, NewDecision
 from tactful.store.db.database import BrokenReference, Database
 from tactful.store.queries import communities, precedents
 from tactful.store.snapshots import Model
-from tactful.store.transactions import recording
+from tactful.store.transactions import counting, recording
 from tactful.store.views.quoted import StoredSources
 from tactful_service.deciding.contexts import Contexts, Key
 from tactful_service.deciding.languages import Languages
@@ -98,11 +98,21 @@ class Decider:
             rules = self._rulebooks.for_batch(name, comments[name])
             sources = StoredSources(self._database, name)
             pipeline = Pipeline(
-                model.community, policy, model.snapshot, self._secret, index, sources, rules
+                model.community,
+                policy,
+                model.snapshot,
+                self._secret,
+                index,
+                sources,
+                rules,
+                read_cached=functools.partial(self._read_cached, policy, name),
             )
             read = [next(contexts) for _ in comments[name]]
             decided[name] = iter(pipeline.decide(comments[name], read))
         return decided
+
+    def _read_cached(self, policy: Policy, community: str, texts: Sequence[str]) -> list[Array]:
+        return self._contexts.of(policy, [Comment(text, community) for text in texts], {})
 
     @contextmanager
     def _open_precedents(self, community: str, wanted: Sequence[Likeness]) -> Iterator[Index]:
@@ -123,7 +133,14 @@ class Decider:
                 if answer.id == new.decision.id and answer.meant:
                     self._metrics.decisions.labels(answer.action).inc()
                     self._metrics.explored.labels(answer.action).inc(answer.explored)
-        return [[answers.get(n.decision.id, n.decision) for n in request] for request in requests]
+        return [[answers.get(n.decision.id) or self._tried(n) for n in each] for each in requests]
+
+    def _tried(self, trial: NewDecision) -> Decision:
+        """Answer a trial as its counts stand, and add to none of them."""
+        if not trial.counting.rules:
+            return trial.decision
+        with self._database.read() as connection:
+            return counting.Counter(connection).settle(trial).decision
 
     def _record(self, stored: Sequence[NewDecision]) -> list[Decision]:
         try:

@@ -106,6 +106,13 @@ class Rulebooks:
     def book(self, community: str) -> Rulebook | None:
         return self._entry(community).book
 
+    def current(self, community: str) -> Rulebook | None:
+        """Return the rules with any change that another replica has only just made."""
+        with self._database.read() as connection:
+            version, _ = rules.last_changes(connection, [community]).get(community, (0, 0))
+        entry = self._entry(community)
+        return (entry if entry.version == version else self.load(community)).book
+
     def _entry(self, community: str) -> _Entry:
         with self._lock:
             entry = self._entries.get(community)

@@ -59,7 +59,7 @@ def run(replica: Replica, community: str, listed: Sequence[Rule]) -> RulesCheck:
 
 
 def _stops(rule: Rule) -> bool:
-    return rule.enabled and rule.then in ("withhold", "review")
+    return rule.enabled and rule.stops
 
 
 def _entries(rule: Rule) -> Iterator[tuple[str, str]]:

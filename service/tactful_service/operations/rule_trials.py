@@ -5,18 +5,22 @@ import math
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tactful.cleaning import remembering
-from tactful.moderation.records import Comment
+from tactful.moderation.counts import first_that_holds
+from tactful.moderation.pipeline import own_words
 from tactful.moderation.rules.definitions import Rule
 from tactful.moderation.rules.readings import ScoredText
 from tactful.moderation.rules.rulebook import Finding, Rulebook
 from tactful.moderation.state import StoredDecision
 from tactful.store.db.database import AnyRow
 from tactful.store.queries import authors, decisions
+from tactful.store.views.past_counts import PastCounts
 from tactful_service.deciding.rule_examples import COLUMNS, ExampleLearner
+from tactful_service.operations.rules import folds_case
 from tactful_service.replica import Replica
 from tactful_service.schemas.records import Record
 from tactful_service.schemas.rules import RulesTrial, RuleTrial
@@ -63,26 +67,26 @@ def _findings(
 ) -> Iterator[tuple[StoredDecision, Finding]]:
     """Apply the rules with each author's count as it was then, by today's verdicts."""
     later: Counter[str | None] = Counter()
+    folds = replica.read(folds_case, community)
+    by_name = {rule.name: rule for rule in book.rules}
     for part in decisions.newest_first(replica.database, community, _CHUNK):
         names = {each.author for each in part if each.author and book.counts_approvals}
         counts = replica.read(authors.counts, community, names)
         reader = _Reader(replica, learner, [each.id for each in part])
+        past = PastCounts(replica.database, part)
         for decision in part:
             later[decision.author] += decision.counts_for_author
             if not decision.text:
                 continue
-            comment = Comment(
-                decision.text,
-                community,
-                author=decision.author,
-                origin="trial",
-                author_role=decision.author_role or "member",
-                author_since=decision.author_since,
-            )
+            comment = replace(decision.as_sent, origin="trial", folds_case=folds)
             approved = max(0, counts[decision.author or ""] - later[decision.author])
             read = functools.cache(functools.partial(reader.read, decision.id))
             with remembering():
-                finding = book.apply(comment, approved, decision.created_at, read)
+                own = replace(comment, text=own_words(comment.text) or comment.text)
+                finding = book.apply(own, approved, decision.created_at, read)
+            counted = first_that_holds(finding.unless, past.of(decision))
+            if counted:
+                finding = replace(finding, rule=by_name[counted.name])
             yield decision, finding
 
 

@@ -1,14 +1,16 @@
 """The routes that a site calls, and the probes."""
 
+import asyncio
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
-from tactful.moderation import state
+from tactful.moderation import state, statements
 from tactful.store import warnings
-from tactful.store.queries import decisions
+from tactful.store.queries import communities, decisions
 from tactful.store.transactions import appeals, reports
 from tactful.store.transactions import reversals as feed
 from tactful.store.transactions.reversals import Reversal
@@ -70,6 +72,22 @@ async def decide_batch(
     replica.keyring.limits.charge(caller.key, len(body.comments) - 1)
     made = await replica.decide(caller, [each.comment(caller, community) for each in body.comments])
     return site.DecisionsOut(decisions=[site.DecisionOut.of(each) for each in made])
+
+
+@api.post("/preview", dependencies=needs("decide"))
+async def preview(
+    body: site.CommentIn, replica: ThisReplica, caller: ThisCaller, community: NamedCommunity
+) -> site.PreviewOut:
+    """Say what would become of a comment, to warn its author. Nothing is stored or counted."""
+    comment = replace(body.comment(caller, community), origin="trial")
+    [decision] = await replica.decide(caller, [comment])
+    stored = await asyncio.to_thread(replica.read, communities.find, [comment.community])
+    if stored and stored[0].controls.shadow:
+        decision = decision.fixed("publish", decision.ground)
+    explanation = statements.before_posting(decision)
+    return site.PreviewOut(
+        action=decision.action, category=decision.category, explanation=explanation
+    )
 
 
 @api.post("/feedback", status_code=202, dependencies=needs("feedback"))

@@ -9,8 +9,9 @@ from pydantic import BaseModel, Field
 
 from tactful.bandit.rewards import Action
 from tactful.moderation.records import DecidedBy
+from tactful.moderation.surges import Kind as SurgeKind
 from tactful.store import warnings
-from tactful.store.queries import decisions, floods, guard, site_warnings
+from tactful.store.queries import decisions, floods, guard, site_warnings, surges
 from tactful.store.views import stats as figures
 from tactful.store.views.stats import Stats
 from tactful_service.deciding import explaining
@@ -136,8 +137,18 @@ def alerts(replica: ThisReplica, community: Community) -> AlertsOut:
 @api.get("/warnings", dependencies=MODERATE)
 def open_warnings(replica: ThisReplica, community: Community) -> WarningsOut:
     """List all that is open: the alerts, and the faults in the site's calls and deliveries."""
-    found = replica.read(warnings.open_ones, community)
-    return WarningsOut(warnings=[WarningOut(**vars(each)) for each in found])
+    listed = []
+    with replica.database.read() as connection:
+        for each in warnings.open_ones(connection, community):
+            ids = surges.waiting(connection, community, each.kind) if each.is_a_surge else []
+            listed.append(WarningOut(kind=each.kind, message=each.message, decision_ids=ids))
+    return WarningsOut(warnings=listed)
+
+
+@api.delete("/warnings", status_code=204, dependencies=MODERATE)
+def dismiss_surge(replica: ThisReplica, community: Community, kind: SurgeKind) -> None:
+    """Dismiss the warning of a raid or a dogpile. Its comments stay as they are."""
+    replica.write(surges.dismiss, community, kind)
 
 
 @api.delete("/alerts", status_code=204, dependencies=ADMIN)
@@ -147,3 +158,4 @@ def dismiss(replica: ThisReplica, community: Community) -> None:
         guard.dismiss(connection, community)
         floods.dismiss(connection, community)
         site_warnings.dismiss(connection, community)
+        surges.dismiss(connection, community)

@@ -28,13 +28,16 @@ from tactful_service.schemas.rules import (
     BanIn,
     Change,
     HitsOut,
+    LiftIn,
     ListIn,
+    LockdownIn,
     RuleChanges,
     RulesCheck,
     RulesFileIn,
     RulesIn,
     RulesOut,
     RulesTrial,
+    StartersIn,
 )
 
 
@@ -113,9 +116,30 @@ def read_file(body: RulesFileIn, community: Community) -> ReadRules:
 
 @api.post("/rules/bans", dependencies=CHANGE)
 def ban(body: BanIn, replica: ThisReplica, community: Community, caller: ThisCaller) -> RulesOut:
-    """Add an author to the rule "Banned authors", or a domain to "Banned domains"."""
-    condition, item = ("authors", body.author) if body.author else ("domains", body.domain or "")
-    return RulesOut.of(operations.ban(replica, community, condition, item, caller))
+    """Add an author to "Banned authors", or a domain to "Banned domains". With an end, mute."""
+    return RulesOut.of(operations.ban(replica, community, body, caller))
+
+
+@api.post("/rules/bans/lift", dependencies=CHANGE)
+def lift(body: LiftIn, replica: ThisReplica, community: Community, caller: ThisCaller) -> RulesOut:
+    """Take an author out of every ban and mute."""
+    return RulesOut.of(operations.lift(replica, community, body.author, caller))
+
+
+@api.post("/rules/lockdown", dependencies=CHANGE)
+def lock_down(
+    body: LockdownIn, replica: ThisReplica, community: Community, caller: ThisCaller
+) -> RulesOut:
+    """Hold for review, for a while, the comments of members with under three published ones."""
+    return RulesOut.of(operations.lock_down(replica, community, body.minutes, caller))
+
+
+@api.post("/rules/starters", dependencies=CHANGE)
+def add_starters(
+    body: StartersIn, replica: ThisReplica, community: Community, caller: ThisCaller
+) -> RulesOut:
+    """Add ready-made rules. Those that are there already stay as they are."""
+    return RulesOut.of(operations.add_starters(replica, community, body.starters, caller))
 
 
 @api.get("/rules/versions", dependencies=READ)

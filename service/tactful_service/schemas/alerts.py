@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field
 
 from tactful.store.queries import floods, guard
+from tactful.store.warnings import KINDS
 
 
 class AlertOut(BaseModel):
@@ -40,10 +41,9 @@ class AlertOut(BaseModel):
 
 
 class WarningOut(BaseModel):
-    kind: str = Field(
-        description="label_flood, shift, withholding, language, platform, delivery or disk."
-    )
+    kind: str = Field(description=f"One of: {', '.join(KINDS)}.")
     message: str
+    decision_ids: list[str] = Field([], description="A raid's or dogpile's, without a label.")
 
 
 class WarningsOut(BaseModel):

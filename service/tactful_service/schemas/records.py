@@ -15,7 +15,7 @@ from tactful.policies import GENERATING
 from tactful.store.db.rows import Row
 from tactful.store.queries.history import History
 from tactful.store.transactions.appeals import Appeal
-from tactful_service.schemas.site import CategoryOut, Label, RuleOut, ScoresOut, Urgent
+from tactful_service.schemas.site import CategoryOut, Label, PartOut, RuleOut, ScoresOut, Urgent
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,12 @@ class Record(BaseModel):
     parent_text: str | None = Field(None, description="As the site sent it.")
     thread: str | None = None
     url: str | None = None
+    title: str | None = None
+    author_name: str | None = None
+    author_url: str | None = None
+    images: list[str] | None = None
+    part: PartOut = None
+    answers_urgent: bool = Field(False, description="It is a reply to an urgent comment.")
     appeal: AppealStatus | None = None
     review: bool = Field(False, description="It is withheld until a moderator decides.")
 

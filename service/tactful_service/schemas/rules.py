@@ -6,7 +6,8 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 from pydantic_core import PydanticCustomError
 
-from tactful.moderation.rules.definitions import Domain, RuleList
+from tactful.errors import Invalid
+from tactful.moderation.rules.definitions import Author, Domain, RuleList, Time, moment
 from tactful.moderation.rules.lists import ListKind
 from tactful.store.transactions.rules import RulesVersion
 from tactful_service.schemas.records import Record
@@ -28,7 +29,7 @@ class RulesIn(RuleList):
 class Change(BaseModel):
     version: int = Field(description="0: the community has never had rules.")
     changed_at: datetime | None
-    changed_by: str | None = Field(description="The id of a key, or `erasure`.")
+    changed_by: str | None = Field(description="The id of a key, `erasure` or `expiry`.")
     summary: str
 
     @classmethod
@@ -72,14 +73,39 @@ class RulesTrial(BaseModel):
 
 
 class BanIn(Body):
-    author: Name | None = None
+    author: Author | None = None
     domain: Domain | None = None
+    until: Time | None = Field(None, description="When it ends, in RFC 3339. Unset: never.")
+    hours: float | None = Field(None, gt=0, le=10**5, description="In place of `until`.")
+
+    def ends_at(self, now: float) -> float | None:
+        if self.hours:
+            return round(now + 3600 * self.hours)
+        if self.until and moment(self.until) <= now:
+            raise Invalid("until: is in the past")
+        return moment(self.until) if self.until else None
 
     @model_validator(mode="after")
     def _one_of_the_two(self) -> Self:
         if (self.author is None) == (self.domain is None):
             raise PydanticCustomError("one_of", "takes either an author or a domain")
+        if self.until and self.hours:
+            raise PydanticCustomError("one_of", "takes either `until` or `hours`")
         return self
+
+
+class LiftIn(Body):
+    author: Author
+
+
+class LockdownIn(Body):
+    minutes: float = Field(60, ge=0, le=7 * 24 * 60, description="From now. 0 ends it.")
+
+
+class StartersIn(Body):
+    starters: list[Name] = Field(
+        min_length=1, max_length=100, description="As the Rules page calls them."
+    )
 
 
 class BroadEntry(BaseModel):

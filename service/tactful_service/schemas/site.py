@@ -10,35 +10,41 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ValidationError,
     WithJsonSchema,
     model_validator,
 )
-from pydantic_core import PydanticCustomError
+from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from tactful.bandit.rewards import Action
 from tactful.bandit.scores import Category
 from tactful.errors import Invalid
-from tactful.moderation.records import Comment, DecidedBy, Decision, Role
+from tactful.moderation.records import NO_TEXT, Comment, DecidedBy, Decision, Part, Role
 from tactful.settings import MAX_TEXT_BYTES
 from tactful.store.transactions.intake import Feedback, Status
 from tactful_service.auth.callers import Caller
 
-MAX_BATCH = 256
+MAX_BATCH, MAX_IMAGES = 256, 10
 TOO_LARGE = "too_large"
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _WEB_ADDRESS = re.compile(r"(?i:https?)://[^\s/\x00-\x1f][^\x00-\x1f\x7f-\x9f]*")
+_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z+-]*:(?!\d)")
 _LAST_TIME = 1e10  # pydantic would read a later one as milliseconds.
 
 
-def _text(text: str) -> str:
+def _text_or_blank(text: str) -> str:
     if (size := len(text.encode())) > MAX_TEXT_BYTES:
         raise PydanticCustomError(
             TOO_LARGE, "is {size} bytes of UTF-8, and the limit is 64 KiB", {"size": size}
         )
     if "\x00" in text:
         raise PydanticCustomError("nul", "contains a NUL character")
-    if not text.strip():
+    return text
+
+
+def _text(text: str) -> str:
+    if not _text_or_blank(text).strip():
         raise PydanticCustomError("blank", "is empty or blank")
     return text
 
@@ -59,6 +65,12 @@ def _address(url: str) -> str:
     if not is_web_address(url):
         raise PydanticCustomError("url", "is not an address that begins with http:// or https://")
     return url
+
+
+def _website(typed: str) -> str:
+    """Take a website as people type it into a form, which is often without `https://`."""
+    url = typed.strip()
+    return _address(url if _SCHEME.match(url) else f"http://{url}")
 
 
 def _unless_blank(value: Any) -> Any:
@@ -83,6 +95,8 @@ _OR_BLANK = BeforeValidator(_unless_blank)
 OptionalText = Annotated[Text | None, _OR_BLANK]
 _Title = Annotated[str, Field(max_length=1000), AfterValidator(_text)]
 Address = Annotated[str, Field(max_length=4096), AfterValidator(_address)]
+_SignedName = Annotated[str, Field(max_length=256), AfterValidator(_text)]
+_Website = Annotated[str, Field(max_length=4096), AfterValidator(_website)]
 Label = Literal["ok", "toxic"]
 Reward = Annotated[float, Field(ge=-1e6, le=1e6, allow_inf_nan=False)]
 ScoresOut = Annotated[
@@ -98,6 +112,7 @@ Urgent = Annotated[
 Teach = Annotated[
     bool, Field(description="False: it acts on this comment, teaches nothing and is no precedent.")
 ]
+PartOut = Annotated[Part | None, Field(description="The part that decided. Null: the text.")]
 RuleOut = Annotated[str | None, Field(description="The name of the rule that decided.")]
 
 
@@ -115,7 +130,9 @@ def community_of(caller: Caller, in_body: str | None, in_query: str | None) -> s
 class CommentIn(Body):
     model_config = ConfigDict(json_schema_extra={"examples": [{"text": "Thanks, that helped!"}]})
 
-    text: Text
+    text: Annotated[str, AfterValidator(_text_or_blank)] = Field(
+        description="Up to 64 KiB of UTF-8. It may be blank if it has another part to judge."
+    )
     id: OwnKey = Field(None, description="Yours. The same id and text is the same decision.")
     community: CommunityName | None = Field(None, description="Unset: the key's, or `default`.")
     author: OwnKey = None
@@ -127,15 +144,48 @@ class CommentIn(Body):
     parent_text: OptionalText = None
     thread: Annotated[_Title | None, _OR_BLANK] = Field(None, description="The page's title.")
     url: Annotated[Address | None, _OR_BLANK] = Field(None, description="The comment's address.")
+    title: Annotated[_Title | None, _OR_BLANK] = Field(
+        None, description="The title that this author gave a new topic."
+    )
+    author_name: Annotated[_SignedName | None, _OR_BLANK] = Field(
+        None, description="The name that readers see."
+    )
+    author_url: Annotated[_Website | None, _OR_BLANK] = Field(
+        None, description="The author's website."
+    )
+    images: Annotated[list[Address], Field(max_length=MAX_IMAGES)] | None = Field(
+        None, description="Their addresses. Tactful never fetches them."
+    )
+
+    @model_validator(mode="after")
+    def _has_a_part(self) -> Self:
+        if self.text.strip() or self.title or self.author_name or self.author_url or self.images:
+            return self
+        blank = PydanticCustomError("blank", "is empty or blank")
+        details: InitErrorDetails = {"type": blank, "loc": ("text",), "input": self.text}
+        raise ValidationError.from_exception_data("CommentIn", [details])
 
     def comment(self, caller: Caller, in_query: str | None = None) -> Comment:
         community = community_of(caller, self.community, in_query)
         since = None
         if made := self.author_since:
             since = min(max(0, made.replace(tzinfo=made.tzinfo or UTC).timestamp()), _LAST_TIME)
-        role = self.author_role or "member"
-        context = self.parent_id, self.parent_text, self.thread, self.url
-        return Comment(self.text, community, self.id, self.author, "decide", role, since, *context)
+        return Comment(
+            self.text if self.text.strip() else NO_TEXT,
+            community,
+            self.id,
+            self.author,
+            author_role=self.author_role or "member",
+            author_since=since,
+            parent_id=self.parent_id,
+            parent_text=self.parent_text,
+            thread=self.thread,
+            url=self.url,
+            title=self.title,
+            author_name=self.author_name,
+            author_url=self.author_url,
+            images=tuple(self.images or ()),
+        )
 
 
 class CommentsIn(Body):
@@ -159,6 +209,7 @@ class DecisionOut(BaseModel):
     category: CategoryOut = None
     urgent: Urgent = False
     rule: RuleOut = None
+    part: PartOut = None
 
     @classmethod
     def of(cls, decision: Decision) -> Self:
@@ -171,6 +222,12 @@ class DecisionOut(BaseModel):
             "category": decision.category,
         }
         return cls(**vars(decision) | shown)
+
+
+class PreviewOut(BaseModel):
+    action: Action
+    category: CategoryOut
+    explanation: str = Field(description="It is written for the comment's author.")
 
 
 class DecisionsOut(BaseModel):

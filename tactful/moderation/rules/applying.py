@@ -1,7 +1,6 @@
 """Give a rulebook what it needs of the model and the store, for one batch."""
 
 import functools
-import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -40,7 +39,7 @@ class Rules:
     model: Callable[[], TextModel]
     approvals: Approvals
 
-    def apply(self, comment: Comment, policy: Policy, context: Array) -> Finding:
+    def apply(self, comment: Comment, policy: Policy, context: Array, now: float) -> Finding:
         """Apply the rules to a new comment, of which `policy` has made `context`."""
 
         @functools.cache
@@ -50,4 +49,4 @@ class Rules:
                 return model.of_context(text, context)
             return model.read([text])[0]
 
-        return self.book.apply(comment, self.approvals.before(comment), time.time(), read)
+        return self.book.apply(comment, self.approvals.before(comment), now, read)

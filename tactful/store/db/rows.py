@@ -22,10 +22,10 @@ _is_risky = _decided.c.risk * (_decided.c.published_ok - _decided.c.published_to
     _decided.c.published_ok - _decided.c.withheld
 )
 _corrects_the_model = ~feedback.c.toxic & (_decided.c.meant == "withhold") & _is_risky
-IS_ABOUT_A_RULE = sa.exists().where(
-    _decided.c.id == feedback.c.decision_id,
-    _decided.c.ruled_by.is_not(None),
-    _corrects_the_model.is_not(True),
+_by_a_rule = _decided.c.ruled_by.is_not(None) & _corrects_the_model.is_not(True)
+# Nor does a label on a name, a website or an image say anything of the text.
+IS_NOT_ABOUT_THE_TEXT = sa.exists().where(
+    _decided.c.id == feedback.c.decision_id, _by_a_rule | (_decided.c.part != "title")
 )
 STANDS = sa.and_(
     feedback.c.toxic.is_not(None),
@@ -33,7 +33,7 @@ STANDS = sa.and_(
     ~sa.exists().where(
         _later.c.decision_id == feedback.c.decision_id, _later.c.revision > feedback.c.revision
     ),
-    ~IS_ABOUT_A_RULE,
+    ~IS_NOT_ABOUT_THE_TEXT,
 )
 KEEPS_TEXTS = sa.and_(communities.c.retention_days.is_(None), communities.c.expired_until == 0)
 

@@ -29,9 +29,13 @@ IS_HELD_COPY = (
     "AND reports <= reports_seen AND coalesce(appeal, '') != 'open'"
 )
 COUNTS_FOR_AUTHOR = (
-    f"author IS NOT NULL AND NOT superseded AND {JUDGED} = 'publish' AND verdict IS NOT TRUE"
+    f"author IS NOT NULL AND NOT superseded AND NOT brief AND {JUDGED} = 'publish' "
+    "AND verdict IS NOT TRUE"
 )
-SETS_PRECEDENT = f"{IS_LABELLED} AND teaches AND ruled_by IS NULL AND text != ''"
+IS_ABOUT_WORDS = "coalesce(part, 'title') = 'title'"
+SETS_PRECEDENT = (
+    f"{IS_LABELLED} AND teaches AND ruled_by IS NULL AND {IS_ABOUT_WORDS} AND text != ''"
+)
 
 # These select rows for one query each.
 WITHHELD_IN_QUEUE = f"{JUDGED} = 'withhold' AND verdict IS NULL AND {IS_IN_QUEUE}"
@@ -39,6 +43,8 @@ AUDIT_IN_QUEUE = f"audit_order IS NOT NULL AND {IS_IN_QUEUE}"
 UNANNOUNCED = f"urgent AND NOT announced AND {IS_IN_QUEUE}"
 HAS_TEXT = "text != ''"
 UNINDEXED = "likeness IS NULL AND standing = 'label' AND text != ''"
+STRIKES = "standing = 'label' AND verdict AND author IS NOT NULL AND origin != 'import'"
+JUDGES_A_NAME = "standing = 'label' AND part IN ('author_name', 'author_url')"
 OVERRULES_PRECEDENT = "precedent IS NOT NULL AND NOT verdict"
 
 

@@ -19,7 +19,10 @@ metadata = sa.MetaData(
 # These name the senders of feedback that have no stored key.
 LOCAL, ADMIN, IMPORT, SILENCE = "local", "admin", "import", "silence"
 # These columns of a decision are stored only for as long as its text.
-WITH_TEXT = ("read_as", "parent_id", "parent_text", "thread", "url")
+WITH_TEXT = (
+    *("read_as", "parent_id", "parent_text", "thread", "url"),
+    *("title", "author_name", "author_url", "images"),
+)
 
 
 def _rewards() -> list[sa.Column[float]]:
@@ -128,7 +131,14 @@ decisions = sa.Table(
     sa.Column("ignored_by", sa.Text),  # the name of the first rule that left words out
     sa.Column("author_role", sa.Text),
     sa.Column("author_since", sa.Double),
+    sa.Column("part", sa.Text),  # the part that decided, if that was not the text
+    _not_null("answers_urgent", sa.Boolean, False),
+    _not_null("brief", sa.Boolean, False),  # too short to count for its author
     # These go with the text.
+    sa.Column("title", sa.Text),
+    sa.Column("author_name", sa.Text),
+    sa.Column("author_url", sa.Text),
+    sa.Column("images", sa.JSON(none_as_null=True)),
     sa.Column("read_as", sa.Text),  # the text without quotations and ignored words
     sa.Column("parent_id", sa.Text),
     sa.Column("parent_text", sa.Text),
@@ -146,6 +156,7 @@ decisions = sa.Table(
     _not_null("announced", sa.Boolean, False),  # people have been notified that it is urgent
     sa.Column("standing", sa.Text),  # the kind of its last feedback
     sa.Column("verdict", sa.Boolean),  # toxic, by a label or a reward
+    sa.Column("judged_at", sa.Double),  # when the feedback that stands was given
     sa.Column("shown", sa.Text),  # what the site last heard or said, if anything since the action
     _not_null("superseded", sa.Boolean, False),  # the site has posted other text under its id since
     sa.Column("posted_at", sa.Double),  # of the comment's first text, if this one is an edit
@@ -177,6 +188,37 @@ decisions = sa.Table(
     _partial("ix_decisions_held_copies", states.IS_HELD_COPY, "precedent", "id"),
     _partial("ix_decisions_overruling", states.OVERRULES_PRECEDENT, "precedent"),
     _partial("ix_decisions_drawn", "draw_key IS NOT NULL", "community", "created_at"),
+    _partial("ix_decisions_strikes", states.STRIKES, "community", "author", "judged_at"),
+    _partial("ix_decisions_names", states.JUDGES_A_NAME, "community", "author_name"),
+    _partial("ix_decisions_websites", states.JUDGES_A_NAME, "community", "author_url"),
+)
+
+# While a rule counts copies, each new text is filed here under a few keys of its sketch.
+recent_texts = sa.Table(
+    "recent_texts",
+    metadata,
+    _not_null("key", sa.BigInteger, key=True),  # it also names the community
+    _not_null("created_at", sa.Double, key=True),
+    _not_null("post", sa.Text, key=True),  # the same for all texts of one comment
+    _not_null("decision_id", sa.Text),
+    _not_null("community", sa.Text),
+    _not_null("until", sa.Double),
+    _not_null("sketch", sa.LargeBinary),
+    sa.Index("ix_recent_texts_until", "until"),
+    sa.Index("ix_recent_texts_decision", "decision_id"),
+)
+
+# These comments were found to belong to a raid or a dogpile.
+surge_comments = sa.Table(
+    "surge_comments",
+    metadata,
+    _not_null("decision_id", sa.Text, key=True),
+    _not_null("kind", sa.Text, key=True),
+    _not_null("community", sa.Text),
+    _not_null("found_at", sa.Double),
+    _not_null("announced", sa.Boolean, False),
+    _not_null("dismissed", sa.Boolean, False),
+    sa.Index("ix_surge_comments_community", "community", "kind"),
 )
 
 # These authors sent a decision's id and text again, after its first author.
@@ -207,6 +249,8 @@ rule_versions = sa.Table(
     _not_null("summary", sa.Text),
     _not_null("rules", sa.JSON),
     sa.Column("erased_authors", sa.JSON(none_as_null=True)),  # whom its rules still name
+    sa.Column("ends_at", sa.Double),  # of its first mute or lockdown; only the newest has one
+    _partial("ix_rule_versions_ending", "ends_at IS NOT NULL", "ends_at"),
 )
 
 # An example of a rule outlasts the text that it was copied from. This lets an erasure find it.
@@ -448,6 +492,7 @@ notifications = sa.Table(
     sa.Column("console_url", sa.Text),
     _not_null("urgent_at", sa.Double),
     _not_null("waiting_at", sa.Double),
+    _not_null("surge_at", sa.Double, 0),
     _not_null("due_at", sa.Double),
     _not_null("failures", sa.Integer),
     sa.Column("error", sa.Text),

@@ -9,7 +9,7 @@ from tactful.bandit.policy import Outcome, Term
 from tactful.bandit.stand_ins import Label
 from tactful.store.db import traces
 from tactful.store.db.database import AnyRow, update_by_id
-from tactful.store.db.rows import IS_ABOUT_A_RULE, label_of, rewards_of, term_columns
+from tactful.store.db.rows import IS_NOT_ABOUT_THE_TEXT, label_of, rewards_of, term_columns
 from tactful.store.db.tables import IMPORT, SILENCE, communities, decisions, feedback, undoes
 
 # While learning is switched off, only undos are taken, with the rows that they undo.
@@ -137,7 +137,7 @@ def _entries(
     forgotten = (feedback.c.batch <= until.scalar_subquery()).label("forgotten")
     query = (
         sa.select(feedback, *of_decision, given.c.background.label("brings"), forgotten)
-        .add_columns(IS_ABOUT_A_RULE.label("is_about_a_rule"))
+        .add_columns(IS_NOT_ABOUT_THE_TEXT.label("is_not_about_the_text"))
         .join_from(feedback, decisions)
         .join(given, given.c.id == sa.func.coalesce(feedback.c.restores, feedback.c.id))
         .where(*where)
@@ -150,7 +150,7 @@ def _entry_of(row: AnyRow) -> LedgerEntry:
     trace, fingerprint = traces.of_row(row)
     imported = row.key == IMPORT
     outcome = Outcome(trace, row.action, rewards_of(row), row.toxic, imported, row.brings or 0.0)
-    teaches = row.teaches and not row.is_about_a_rule
+    teaches = row.teaches and not row.is_not_about_the_text
     is_known = row.toxic is not None
     is_unasked = row.key not in (IMPORT, SILENCE) and (row.reports > 0 or not row.reviewed)
     return LedgerEntry(

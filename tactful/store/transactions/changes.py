@@ -159,6 +159,7 @@ def _noted_on_decision(row: Row) -> Row:
         "decision": row["decision_id"],
         "standing": None if row["kind"] == "retraction" else row["kind"],
         "verdict": verdict,
+        "judged_at": row["created_at"],
         "teaches": row["teaches"],
         "new": verdict is None,
         "open": row["kind"] != "label",

@@ -27,7 +27,7 @@ class _Words:
                 rows = connection.execute(query.where(decisions.c.id.in_(chunk))).all()
                 self._hashes |= example_sources.hashes_from(connection, chunk)
             texts += [row.text for row in rows if row.text]
-            self._hashes.update(row.text_hash for row in rows)
+            self._hashes.update(row.text_hash[: recording.HASH_BYTES] for row in rows)
             self.all_have_ids &= all(_is_own_id(row.external_id) for row in rows)
         self._originals = Originals(texts)
 

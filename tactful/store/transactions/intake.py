@@ -272,6 +272,7 @@ def _row(item: Feedback, decision: StoredDecision, sender: Sender) -> Row:
         "act": sender.act,
         "surprising": toxic is not None
         and decision.ruled_by is None
+        and decision.is_about_words
         and (item.teach or toxic != decision.verdict)
         and abs(toxic - decision.risk) > 1 - SURPRISING,
     }

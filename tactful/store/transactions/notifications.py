@@ -25,6 +25,7 @@ class Channel:
     console_url: str | None = None
     urgent_at: float = 0  # when the last message of each kind was sent
     waiting_at: float = 0
+    surge_at: float = 0
     due_at: float = 0  # Before this, a message that failed is not tried again.
     failures: int = 0
     error: str | None = None

@@ -36,6 +36,8 @@ _DEPENDENT = (
     tables.appeals,
     tables.leases,
     tables.example_sources,
+    tables.recent_texts,
+    tables.surge_comments,
 )
 # Through Perspective's API a text has one decision, however many people have written it.
 _SHARED = decisions.c.origin.in_(["score", "suggestion"])

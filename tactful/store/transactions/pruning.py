@@ -46,7 +46,10 @@ NEEDED = sa.case(
     (_hides_another_text | _is_an_example, sa.true()),
     else_=sa.false(),
 )
-_DEPENDENT = tables.reports, tables.appeals, tables.leases, tables.reversals, tables.other_authors
+_DEPENDENT = (
+    *(tables.reports, tables.appeals, tables.leases, tables.reversals, tables.other_authors),
+    *(tables.recent_texts, tables.surge_comments),
+)
 
 
 def prune(database: Database, community: str, before: float) -> Iterator[int]:

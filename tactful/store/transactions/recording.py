@@ -1,6 +1,7 @@
 """Store new decisions. A repeated comment gets its first decision, and an edit follows its past."""
 
 import hashlib
+import json
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +11,8 @@ import sqlalchemy as sa
 
 from tactful.bandit import gists
 from tactful.bandit.policy import Array
+from tactful.bandit.scores import category
+from tactful.bandit.worth import DAY_S
 from tactful.moderation.records import Comment, Decision, NewDecision
 from tactful.moderation.state import StoredDecision
 from tactful.store.db import traces
@@ -19,11 +22,13 @@ from tactful.store.db.tables import other_authors, reversals
 from tactful.store.queries import authors, decisions, edits, tallies, transparency
 from tactful.store.queries.edits import CommentId
 from tactful.store.queries.transparency import Event
-from tactful.store.transactions import draws
+from tactful.store.transactions import counting, draws
 
 # A text of a comment is identified by its community, the site's id and its hash.
 _Identity = tuple[str, str | None, bytes]
 
+HASH_BYTES = 32  # A stored hash begins with that of the text alone.
+QUEUED_WITH_S = 7 * DAY_S  # For this long, the replies to an urgent comment are queued with it.
 SHARED_ID = "text:"  # Such an id names a text, which several people may have posted.
 _IDENTITY = table.c["community", "external_id", "text_hash"]
 # SQLite would scan the table for one list of tuples, so there is a list for each column.
@@ -37,6 +42,7 @@ _SAME_OR_CURRENT = sa.select(table.c.id, *_IDENTITY).where(
 )
 _IDS = sa.select(table.c.id, *_IDENTITY).where(*_UNDER_IDS, _SAME_TEXT)
 _TRACES = sa.select(table.c.trace, table.c.fingerprint, *_IDENTITY).where(*_UNDER_IDS, _SAME_TEXT)
+_URGENT = decisions.ALL.where(*_UNDER_IDS, table.c.urgent, ~table.c.superseded)
 _INSERT = table.insert()
 
 
@@ -52,7 +58,8 @@ def id_of_text(text: str) -> str:
 def record(connection: sa.Connection, rows: Sequence[NewDecision]) -> list[Decision]:
     """Store the decisions, and return the answer to each."""
     comments = [new.comment for new in rows]
-    edits.lock_comment_ids(connection, {*map(_comment_id, comments), *draws.lock_names(rows)})
+    locked = {*map(_comment_id, comments), *draws.lock_names(rows), *counting.lock_names(rows)}
+    edits.lock_comment_ids(connection, locked)
     batch = _DecisionBatch(connection, comments)
     answers = [batch.take(new) for new in draws.for_first_copies(connection, rows)]
     batch.store()
@@ -79,6 +86,8 @@ class _DecisionBatch:
         self._other_authors: list[dict[str, str]] = []
         self._reposted: list[str] = []
         self._events: list[Event] = []
+        self._counter = counting.Counter(connection)
+        self._urgent = _urgent_parents(connection, comments)
 
     def take(self, new: NewDecision) -> Decision:
         comment = new.comment
@@ -92,18 +101,27 @@ class _DecisionBatch:
             author = {"author": comment.author, "community": comment.community}
             self._other_authors.append({"decision_id": first.id} | author)
         if comment.origin == "score" or comment.shared:
+            new = self._counter.settle(new, None if comment.shared else first.created_at)
+            if comment.shared:  # Its platform never retries, so this is a further copy.
+                self._counter.add(new, first.id, is_a_post=False)
             return _shared_answer(new, first)
         if comment.is_editable and first.superseded:
-            first = self._repost(new, first, previous)
+            first = self._repost(self._counter.settle(new, _posted_at(first)), first, previous)
         answer = _repeated_answer(first, shadow=new.decision.shadow)
         if comment.is_editable and answer.action != first.sent:
             self._now[first.id] = replace(first, shown=answer.action)
         return answer
 
     def _add(self, new: NewDecision, previous: StoredDecision | None) -> Decision:
+        new = self._counter.settle(new, _posted_at(previous) if previous else None)
+        self._counter.add(new, new.decision.id, is_a_post=previous is None)
         if previous and previous.holds_its_edits:
             new = new.held_as_edit()
         comment, answer = new.comment, new.decision
+        if (comment.community, comment.parent_id) in self._urgent:
+            new = replace(new, answers_urgent=True)
+        if answer.urgent and comment.external_id is not None:
+            self._urgent.add(_comment_id(comment))
         self._new[answer.id] = new
         self._now[answer.id] = added = StoredDecision.of(new)
         if comment.external_id is not None:
@@ -131,7 +149,7 @@ class _DecisionBatch:
 
     def _make_current(self, decision: StoredDecision, previous: StoredDecision | None) -> None:
         if previous:
-            decision = replace(decision, posted_at=previous.posted_at or previous.created_at)
+            decision = replace(decision, posted_at=_posted_at(previous))
             previous, decision = edits.hand_over(self._connection, previous, decision)
             self._now[previous.id] = replace(previous, superseded=True)
         self._now[decision.id] = decision
@@ -143,6 +161,7 @@ class _DecisionBatch:
             connection.execute(_INSERT, [_row(new, self._now[id]) for id, new in self._new.items()])
         changed = (self._now[id] for id, before in self._before.items() if self._now[id] != before)
         decisions.save(connection, changed)
+        self._counter.store()
         if self._other_authors:
             connection.execute(insert_new(connection, other_authors), self._other_authors)
         authors.follow(connection, self._before.values(), self._now.values())
@@ -152,6 +171,27 @@ class _DecisionBatch:
             connection.execute(
                 reversals.delete().where(reversals.c.decision_id.in_(self._reposted))
             )
+
+
+def _posted_at(decision: StoredDecision) -> float:
+    return decision.posted_at or decision.created_at
+
+
+def _urgent_parents(connection: sa.Connection, comments: Sequence[Comment]) -> set[CommentId]:
+    """Return those of the comments' parents that are urgent.
+
+    An OK ends that for a threat. Somebody in distress is published, and still needs looking after.
+    """
+    replies = [comment for comment in comments if comment.parent_id]
+    if not replies:
+        return set()
+    names, ids = [c.community for c in replies], [c.parent_id for c in replies]
+    return {
+        (parent.community, parent.external_id)
+        for parent in decisions.fetch(connection, _URGENT, communities=names, ids=ids)
+        if parent.created_at > time.time() - QUEUED_WITH_S
+        and (not parent.is_approved or category(parent.scores) == "self_harm")
+    }
 
 
 def _repeated_answer(first: StoredDecision, shadow: bool) -> Decision:
@@ -184,10 +224,19 @@ def _row(new: NewDecision, state: StoredDecision) -> dict[str, Any]:
         "text_hash": _identity(new.comment)[2],
         "trace": traces.pack(new.trace if new.keeps_text else gists.expired(new.trace)),
         "fingerprint": new.fingerprint,
-        "likeness": new.likeness.to_bytes() if new.likeness and new.keeps_text else None,
+        "likeness": _likeness(new),
         "read_as": new.read_as if new.keeps_text else None,
         "draw_key": new.draw_key,
     }
+
+
+def _likeness(new: NewDecision) -> bytes | None:
+    """Return what to store. With None, a label has it computed from the text."""
+    if not new.keeps_text:
+        return None
+    if new.likeness:
+        return new.likeness.to_bytes()
+    return b"" if new.decision.part == "title" else None
 
 
 def _comment_id(comment: Comment) -> CommentId:
@@ -195,7 +244,12 @@ def _comment_id(comment: Comment) -> CommentId:
 
 
 def _identity(comment: Comment) -> _Identity:
-    hashed = b"" if comment.external_id is None else text_hash(comment.text)
+    """Return what tells one version of a comment from another. Any changed part is an edit."""
+    if comment.external_id is None:
+        return comment.community, None, b""
+    hashed = text_hash(comment.text)
+    if comment.other_parts:
+        hashed += text_hash(json.dumps(comment.other_parts))
     return comment.community, comment.external_id, hashed
 
 

@@ -3,19 +3,20 @@
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Any
 
 import sqlalchemy as sa
 
 from tactful.errors import Conflict, NotFound
+from tactful.moderation.rules import sanctions
+from tactful.moderation.rules.sanctions import Written
+from tactful.store.db.database import Database
 from tactful.store.db.tables import rule_versions as table
 from tactful.store.queries import communities, example_sources, keys, rule_hits
 
 KEPT = 100
 ERASURE = "erasure"  # It stands in place of a key, where an erasure has taken an example away.
+EXPIRY = "expiry"  # And this, where a mute or a lockdown has ended.
 _EXAMPLES = ("like", "unlike")
-
-Written = list[dict[str, Any]]  # rules as `Rule.written` returns them
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class RulesVersion:
 
 
 _ABOUT = table.c["version", "created_at", "key", "summary"]
+_HAS_AN_END = sa.text("ends_at IS NOT NULL")
 
 
 def get(connection: sa.Connection, community: str, version: int | None = None) -> RulesVersion:
@@ -78,6 +80,8 @@ def save(
         return last
     if replaces not in (None, last.version):
         who = f"{keys.describe(connection, last.key)} has changed" if last.key else "nobody has set"
+        if last.key == EXPIRY:
+            who = "the end of a mute or a lockdown has changed"
         raise Conflict(
             f"Meanwhile, {who} the rules, which are now at version {last.version}. "
             "Your change was not stored."
@@ -101,8 +105,27 @@ def save(
     example_sources.inherit(connection, _examples(last.rules), _examples(rules))
     for old_name, new_name in _renamed(last.rules, rules).items():
         rule_hits.rename(connection, community, old_name, new_name)
-    connection.execute(table.insert(), vars(new) | {"community": community})
+    connection.execute(table.update().where(ours, _HAS_AN_END).values(ends_at=None))
+    row = vars(new) | {"community": community, "ends_at": sanctions.first_end(rules)}
+    connection.execute(table.insert(), row)
     return new
+
+
+def expire(database: Database) -> int:
+    """Delete the mutes and lockdowns that are over, and return in how many communities."""
+    now = time.time()
+    due = sa.select(table.c.community).where(_HAS_AN_END, table.c.ends_at <= now)
+    with database.read() as connection:
+        names = connection.scalars(due).all()
+    for name in names:
+        with database.write() as connection:
+            communities.hold(connection, name)
+            left = sanctions.without_ended(get(connection, name).rules, now)
+            if communities.find(connection, [name]):
+                save(connection, name, left, EXPIRY)
+    if names:
+        database.scrub()  # An erased author's name may have gone with the mute.
+    return len(names)
 
 
 def _renamed(before: Written, after: Written) -> dict[str, str]:

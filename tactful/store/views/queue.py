@@ -20,7 +20,7 @@ _WAITING = table.c.waiting == sa.true(), ~table.c.superseded
 _FLAGGED = states.where(states.IS_FLAGGED)
 _CONDITIONS: dict[View, Sequence[sa.ColumnElement[bool] | sa.TextClause]] = {
     "all": _WAITING,
-    "urgent": (_FLAGGED, table.c.urgent),
+    "urgent": (_FLAGGED, table.c.priority >= worth.URGENT),
     "held": (_FLAGGED, states.where(states.IS_HELD)),
     "reported": (_FLAGGED, table.c.reports > table.c.reports_seen),
     "appealed": (_FLAGGED, table.c.appeal == "open"),

@@ -1,11 +1,11 @@
-"""Find the comments that a new one may be quoting."""
+"""Find the comments that a new one may be quoting, and the labels on its author's name."""
 
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from tactful.moderation import quoting
-from tactful.moderation.records import Comment
+from tactful.moderation.records import Comment, Part
 from tactful.moderation.state import StoredDecision
 from tactful.store.db import states
 from tactful.store.db.database import Database
@@ -46,6 +46,17 @@ class StoredSources:
         newest = query.order_by(table.c.created_at.desc()).limit(quoting.CANDIDATES)
         with self.database.read() as connection:
             return list(connection.scalars(newest))
+
+    def is_approved(self, part: Part, name: str) -> bool:
+        query = sa.select(table.c.verdict).where(
+            table.c.community == self.community,
+            table.c[part] == name,
+            table.c.part == part,
+            table.c.teaches,
+            states.where(states.JUDGES_A_NAME),
+        )
+        with self.database.read() as connection:
+            return connection.scalar(query.order_by(table.c.judged_at.desc()).limit(1)) is False
 
 
 def _own_with_text(connection: sa.Connection, comment: Comment) -> StoredDecision | None:

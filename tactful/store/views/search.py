@@ -86,6 +86,13 @@ def search(
     return decisions.listed(connection, found), more
 
 
+def _searched() -> sa.ColumnElement[str]:
+    words: sa.ColumnElement[str] = table.c.text
+    for part in table.c["title", "author_name", "author_url"]:
+        words += sa.func.coalesce("\n" + part, "")
+    return words
+
+
 def _filters(asked: Search) -> list[sa.ColumnElement[bool]]:
     filters: list[sa.ColumnElement[bool]] = []
     if asked.action:
@@ -137,7 +144,7 @@ def _scan(
     )
     has_id = sa.or_(table.c.id == name, table.c.external_id == name, is_other_author)
     about = (
-        (table.c.text, table.c.author, has_id) if name else (sa.literal(""), sa.null(), sa.true())
+        (_searched(), table.c.author, has_id) if name else (sa.literal(""), sa.null(), sa.true())
     )
     query = sa.select(table.c.id, table.c.created_at, sa.and_(sa.true(), *filters), *about)
     query = query.where(*within).order_by(table.c.created_at.desc())

@@ -15,7 +15,7 @@ function value(field, earlier) {
   }
   if (field.type === "checkbox") return field.checked;
   if (field.value === "") return null;
-  return field.type === "number" ? Number(field.value) : field.value;
+  return field.type === "number" || "number" in field.dataset ? Number(field.value) : field.value;
 }
 
 const changed = (field) =>

@@ -3,13 +3,16 @@ import { call, make } from "./api.js";
 import { asText, listOf } from "./rule-check.js";
 
 const PASTED = ["words", "domains"]; // The service splits these.
-const LISTS = [...PASTED, "pattern", "authors", "like", "unlike"];
-const TICKED = ["has", "roles"];
-const NUMBERS = ["approved_under", "approved_at_least", "account_days_under"];
+const CODES = ["languages", "not_languages"];
+const LISTS = [...PASTED, ...CODES, "pattern", "authors", "like", "unlike"];
+const TICKED = ["has", "roles", "parts"];
+const NUMBERS = ["approved_under", "approved_at_least", "account_days_under", "mentions_over"];
+const COUNTS = { posts_over: ["count", "seconds"], copies_over: ["count", "seconds"], removed_at_least: ["count", "days"] };
+const inUtc = (time) => new Date(/(Z|[+-]\d\d:?\d\d)$/i.test(time) || !/\d[T ]\d/i.test(time) ? time : `${time}Z`);
 const asLines = (items) => [items ?? []].flat().map((item) => item.replace(/\s*[\r\n]\s*/g, " ")).join("\n");
 const all = (form, selector) => [...form.querySelectorAll(selector)];
 
-export function fill(form, { name = "", when = {}, then = "review", urgent = false }) {
+export function fill(form, { name = "", when = {}, then = "review", urgent = false, until }) {
   const fields = form.elements;
   fields.name.value = name;
   fields.then.value = then;
@@ -17,6 +20,8 @@ export function fill(form, { name = "", when = {}, then = "review", urgent = fal
   for (const key of LISTS) fields[key].value = asLines(when[key]);
   for (const shown of all(form, "[data-understood]")) shown.replaceChildren();
   for (const key of NUMBERS) fields[key].value = when[key] ?? "";
+  for (const [key, names] of Object.entries(COUNTS)) for (const name of names) fields[`${key}.${name}`].value = when[key]?.[name] ?? "";
+  fields.until.value = until ? inUtc(until).toJSON()?.slice(0, 19) : "";
   for (const key of TICKED) for (const box of fields[key]) box.checked = when[key]?.includes(box.value);
   for (const field of all(form, "[data-score]")) {
     const limit = when.scores_over?.[field.dataset.score];
@@ -29,7 +34,7 @@ export function fill(form, { name = "", when = {}, then = "review", urgent = fal
 
 // A line that is one of the `earlier` entries stays exactly as it was.
 async function entriesOf(field, earlier) {
-  const lines = field.value.split("\n").filter((line) => line.trim());
+  const lines = field.value.split(CODES.includes(field.name) ? /[\s,;]+/ : "\n").filter((line) => line.trim());
   if (!PASTED.includes(field.name)) return { entries: [...new Set(lines.map((line) => (field.name === "pattern" ? line : line.trim())))], left_out: [] };
   const old = new Set(earlier);
   const text = lines.filter((line) => !old.has(line)).join("\n");
@@ -65,17 +70,25 @@ export async function read(form, before = {}, leftOut = []) {
     if (ticked.length) when[key] = ticked;
   }
   for (const key of NUMBERS) if (fields[key].value) when[key] = Number(fields[key].value);
+  for (const [key, names] of Object.entries(COUNTS)) {
+    const typed = names.map((name) => [name, fields[`${key}.${name}`].value]);
+    if (typed.every(([, value]) => !value)) continue;
+    const [empty] = typed.find(([, value]) => !value) ?? [];
+    if (empty) throw new Error(`rules.0.when.${key}.${empty}: is needed too`);
+    when[key] = Object.fromEntries(typed.map(([name, value]) => [name, Number(value)]));
+  }
   const scores = all(form, "[data-score]").filter((field) => field.value);
   if (scores.length) when.scores_over = Object.fromEntries(scores.map((f) => [f.dataset.score, f.value / 100]));
   if (!Object.keys(when).length) throw new Error("Fill in at least one condition.");
   const rule = { name: fields.name.value.trim(), when, then: fields.then.value, urgent: fields.urgent.checked };
+  if (fields.until.value) rule.until = inUtc(fields.until.value).toJSON().replace(".000", "");
   return { ...rule, enabled: before.enabled ?? true };
 }
 
 // The service names a fault by its path in the JSON. This names it by the field's label.
 export function inWords(form, message) {
   const label = (key) => form.elements[key]?.closest?.("label")?.firstChild.textContent.trim() ?? key;
-  return message.replace(/(?:body|rules\.\d+(?:\.when)?(?:\.(\w+)(?:\.list|\.text)?(?:\.(\d+))?)?): /g, (_, key, item) =>
+  return message.replace(/(?:body|rules\.\d+(?:\.when)?(?:\.(\w+(?:\.(?:count|seconds|days))?)(?:\.list|\.text)?(?:\.(\d+))?)?): /g, (_, key, item) =>
     key ? `${label(key)}${item ? `, number ${Number(item) + 1}` : ""}: ` : "",
   );
 }

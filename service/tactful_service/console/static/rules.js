@@ -16,6 +16,10 @@ const canonical = (rule) => JSON.stringify(rule, (_, v) => (v?.constructor === O
 
 async function save(rules, done, replaces = Number(page.version)) {
   await call("PUT", "rules", { rules, replaces });
+  await reload(done);
+}
+
+async function reload(done) {
   sessionStorage.done = done;
   location.assign(`rules?${community}`);
   await new Promise(() => {});
@@ -53,10 +57,9 @@ const actions = {
   delete: (place) =>
     confirm(`Delete the rule “${shown[place].name}” from ${where}${shown[place].when.like ? `, and its ${shown[place].when.like.length} examples for good` : ""}?`) &&
     save(shown.toSpliced(place, 1), "Deleted."),
-  start(_, button) {
-    const added = JSON.parse(button.dataset.rules).filter((rule) => !shown.some(({ name }) => name === rule.name));
-    // Trust works only above the rules that it is an exception to.
-    return save(added[0].then === "publish" ? [...added, ...shown] : [...shown, ...added], "Added.");
+  async start(_, button) {
+    await call("POST", "rules/starters", { starters: [button.textContent] });
+    await reload("Added.");
   },
   async restore(_, { dataset: { version } }) {
     if (!confirm(`Replace the ${shown.length} rules of ${where} by version ${version}? Examples that it lacks are deleted for good.`)) return;
@@ -84,7 +87,7 @@ async function attempt(work, inEditor = false) {
   } catch (error) {
     if (inEditor && error.status !== 401) {
       Object.assign(refusal, { textContent: inWords(editor, error.message), hidden: false });
-      const faulty = /rules\.\d+(?:\.when)?\.(\w+)/.exec(error.message)?.[1];
+      const faulty = /rules\.\d+(?:\.when)?\.(\w+(?:\.(?:count|seconds|days))?)/.exec(error.message)?.[1];
       if (editor.elements[faulty]?.closest) markField(editor.elements[faulty], refusal);
     } else refuse(error);
   }

@@ -10,5 +10,8 @@ document.getElementById("sign-in").addEventListener("submit", (event) => {
     .catch((error) => fail(/missing or wrong/.test(error.message) ? new Error("That key is wrong, or revoked.") : error));
 });
 
+// Until now the browser itself would have sent the form, to no route.
+Object.assign(document.getElementById("key"), { disabled: false }).focus();
+
 const waits = (name) => name.startsWith("acts ") && JSON.parse(sessionStorage[name]).batches.some((batch) => batch.unsent.length);
 if (Object.keys(sessionStorage).some(waits)) fail(new Error("Some verdicts are not saved yet. They are sent once the same key signs in here."));

@@ -1,0 +1,1 @@
+"""Benchmarks of what Tactful sees across comments: floods, raids, dogpiles and names."""
