@@ -19,7 +19,7 @@ from tactful.bandit.rewards import Action, Rewards
 
 # Each source has a `Habit` of its own. A verdict on a reported comment counts as the site's, since
 # readers chose the comment and the queue did not.
-Source = Literal["site", "queue", "import"]
+Source = Literal["site", "queue", "import", "adviser"]
 
 LabelId = TypeVar("LabelId")
 DecisionId = TypeVar("DecisionId")

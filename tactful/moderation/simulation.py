@@ -64,6 +64,9 @@ class Simulation:
     def decisions(self) -> list[Decision]:
         return [new.decision for new in self._decided]
 
+    def trace(self, position: int) -> Array:
+        return self._decided[position].trace
+
     @remembering()
     def decide(self, texts: Sequence[str], contexts: Sequence[Array]) -> list[Decision]:
         """Decide on comments, given what `policy.read` has made of them."""
@@ -114,7 +117,7 @@ class Simulation:
                 self.community.watched_at = self._now
             if toxic is None:
                 continue
-            if source != "reward":
+            if source not in ("reward", "adviser"):
                 self._precedents.file(new, toxic)
             habit: Source = "site" if source == "reward" else source
             labels[position] = Label(toxic, new.decision.risk, not is_published, habit)

@@ -18,7 +18,10 @@ Kind = Literal["raid", "dogpile"]
 RAID_S, DOGPILE_S = 600, 3600
 NEWCOMERS, HOSTILE_NEWCOMERS = 9, 5  # the fewest new authors in a raid
 COPIES, COPIES_BY_REGULARS = 6, 10
+# With nothing else against them, newcomers are a raid only if they come this close together.
+NEWCOMERS_S = 180
 ATTACKERS = 4  # the fewest authors in a dogpile
+HOSTILE_SHARE = 0.3  # of those who reply, since any popular thread has a few hostile ones
 UNLIKELY = 1e-5
 REGULAR_POSTS = 30  # After this many comments by returning authors, or a day, the pace is known.
 WAVE_S = 1800  # A wave of honest newcomers builds up, so the pace of this time counts as usual too.
@@ -32,7 +35,8 @@ class Post:
     is_first: bool  # Its author had posted nothing before.
     is_risky: bool  # by the model
     likeness: Likeness | None = None
-    attacks: str | None = None  # the member to whom it is a hostile reply
+    answers: str | None = None  # the member to whom it is addressed
+    is_hostile: bool = False
     is_open: bool = True  # Nobody has labelled or dismissed it.
 
 
@@ -51,7 +55,11 @@ def raid(recent: Sequence[Post], earlier: Sequence[Post] | None) -> set[str]:
 
     # Until the regulars are known, every author is new.
     if earlier is None or pace.is_known:
-        found += pace.burst(_firsts(by_newcomers), NEWCOMERS, lambda post: post.is_first)
+        newest = max(post.at for post in recent)
+        at_once = [
+            post for post in by_newcomers if post.is_first and post.at > newest - NEWCOMERS_S
+        ]
+        found += pace.burst(at_once, NEWCOMERS, lambda post: post.is_first)
     hostile = _firsts(post for post in by_newcomers if post.is_risky)
     if 2 * len(hostile) > len(new_authors):
         found += pace.burst(hostile, HOSTILE_NEWCOMERS, lambda p: p.is_first and p.is_risky)
@@ -69,10 +77,14 @@ def dogpile(recent: Sequence[Post]) -> set[str]:
     """Return the hostile replies that many authors have made to one member."""
     by_member = defaultdict(list)
     for post in recent:
-        if post.is_open and post.attacks and post.attacks != post.author:
-            by_member[post.attacks].append(post)
-    piles = (posts for posts in by_member.values() if len(_firsts(posts)) >= ATTACKERS)
-    return {post.id for posts in piles for post in posts}
+        if post.answers and post.answers != post.author:
+            by_member[post.answers].append(post)
+    found: set[str] = set()
+    for replies in by_member.values():
+        hostile = [post for post in replies if post.is_open and post.is_hostile]
+        if len(_firsts(hostile)) >= max(ATTACKERS, HOSTILE_SHARE * len(_firsts(replies))):
+            found.update(post.id for post in hostile)
+    return found
 
 
 def _firsts(posts: Iterable[Post]) -> list[Post]:

@@ -205,7 +205,7 @@ def _why(decision: StoredDecision) -> str:
         what = "the same text as its title" if decision.part == "title" else "the same text"
         return f"A person {done} {what}, or nearly the same.{doubt}"
     if decision.meant == "withhold" and not decision.is_about_words:
-        return f"{looks_like}. An OK lets that pass from now on. No verdict teaches about the text."
+        return f"{looks_like}. An OK lets it pass from now on. Neither verdict teaches the model."
     if decision.asks_for_review:
         return f"{looks_like}, but Tactful is not sure."
     if decision.meant == "withhold":

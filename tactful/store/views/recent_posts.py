@@ -9,14 +9,13 @@ from tactful.cleaning import parse
 from tactful.moderation.likeness import Likeness
 from tactful.moderation.rules.features import mentioned
 from tactful.moderation.surges import Post
-from tactful.store.db.database import AnyRow
 from tactful.store.db.rows import rewards_of
 from tactful.store.db.tables import decisions as table
 from tactful.store.db.tables import surge_comments
 from tactful.store.queries import decisions
 
 NEWEST = 500  # So many comments are read at most, of the recent ones and of those before them.
-HOSTILE = 0.4  # the least score of an attack
+DOUBTED, HOSTILE = 0.15, 0.3  # the least risk of a hostile comment, and its least score of attack
 
 _COLUMNS = (
     *("id", "created_at", "posted_at", "author", "origin", "external_id", "standing", "verdict"),
@@ -37,18 +36,18 @@ def between(connection: sa.Connection, community: str, since: float, until: floa
     found = connection.execute(query.order_by(table.c.created_at.desc()).limit(NEWEST))
     rows = [row for row in found if row.origin in ("decide", "score") and not row.superseded]
     began = _first_times(connection, community, {row.author for row in rows if row.author})
-    risky = [row for row in rows if rewards_of(row).best_guess(row.risk) == "withhold"]
-    attacked = _attacked(connection, community, risky)
-    risky_ids = {row.id for row in risky}
+    hostile = _hostile(connection, [row.id for row in rows if row.risk >= DOUBTED])
+    parents = _authors(connection, community, {row.parent_id for row in rows if row.parent_id})
     return [
         Post(
             row.id,
             row.created_at,
             row.author,
             is_first=began.get(row.author) == row.created_at,
-            is_risky=row.id in risky_ids or bool(row.verdict),
+            is_risky=rewards_of(row).best_guess(row.risk) == "withhold" or bool(row.verdict),
             likeness=Likeness.from_bytes(row.likeness) if row.likeness else None,
-            attacks=attacked.get(row.id),
+            answers=parents[row.parent_id] if row.parent_id else hostile.get(row.id),
+            is_hostile=row.id in hostile,
             is_open=row.standing != "label" and not row.dismissed,
         )
         for row in rows
@@ -64,26 +63,20 @@ def _first_times(connection: sa.Connection, community: str, authors: set[str]) -
     return {name: connection.scalar(first, {"author": name}) or 0 for name in authors}
 
 
-def _attacked(connection: sa.Connection, community: str, risky: Sequence[AnyRow]) -> dict[str, str]:
-    """Return whom each hostile comment is aimed at: its parent's author, or the first mentioned."""
-    if not risky:
-        return {}
-    read = decisions.columns(connection, [r.id for r in risky], "id", "scores", "text", "parent_id")
-    hostile = [r for r in read if not r.scores or max(map(r.scores.get, _ATTACKS)) >= HOSTILE]
-    authors = _authors(connection, community, {row.parent_id for row in hostile if row.parent_id})
+def _hostile(connection: sa.Connection, ids: Sequence[str]) -> dict[str, str | None]:
+    """Return the hostile ones among some comments, each with the first name that it mentions."""
     found = {}
-    for row in hostile:
-        if row.parent_id:
-            found[row.id] = authors.get(row.parent_id) or f"\0{row.parent_id}"
-        elif "@" in row.text:
-            names = mentioned(parse(parse(row.text[:2000]).own_text))
-            if names:
-                found[row.id] = names[0].removeprefix("@")
+    for row in decisions.columns(connection, ids, "id", "scores", "text") if ids else ():
+        if not row.scores or max(map(row.scores.get, _ATTACKS)) >= HOSTILE:
+            names = mentioned(parse(parse(row.text[:2000]).own_text)) if "@" in row.text else []
+            found[row.id] = names[0].removeprefix("@") if names else None
     return found
 
 
 def _authors(connection: sa.Connection, community: str, ids: Collection[str]) -> dict[str, str]:
+    """Return the author of each of these comments. Where that is not known, the id stands in."""
     query = sa.select(*table.c["external_id", "author"]).where(
         table.c.community == community, table.c.external_id.in_(ids)
     )
-    return {row.external_id: row.author for row in connection.execute(query)} if ids else {}
+    known = {row.external_id: row.author for row in connection.execute(query)} if ids else {}
+    return {id: known.get(id) or f"\0{id}" for id in ids}
