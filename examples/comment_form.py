@@ -41,7 +41,7 @@ def post(text: str) -> str:
         return f"It was not taken: {error}"
     comments.append((decision.decision_id, text))
     shown[decision.decision_id] = decision.publish
-    return "Thank you!" if decision.publish else "Your comment is held for a moderator."
+    return "Thank you!" if decision.publish else "Your comment is not shown."
 
 
 def page(request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:

@@ -125,6 +125,15 @@ class Settings(BaseSettings):
         0, ge=0, description="Tune the encoder unasked at this many labels. 0: only on demand."
     )
 
+    adviser_url: HttpUrl | None = Field(
+        None, description="Base address of an OpenAI-compatible server. Unset: no adviser."
+    )
+    adviser_model: str = Field("", description="The model that the adviser's server should use.")
+    adviser_key: SecretStr | None = Field(None, description="The key to send to that server.")
+    adviser_timeout_s: float = Field(
+        60, gt=0, le=600, description="The longest wait for an answer."
+    )
+
     keep_unlabelled_days: float | None = Field(
         None, gt=0, le=1e5, description="Delete older decisions that have no label. Unset: never."
     )
@@ -174,7 +183,7 @@ class Settings(BaseSettings):
     def _absolute(cls, value: Path) -> Path:
         return value.expanduser().absolute()
 
-    @field_validator("admin_key", "key")
+    @field_validator("admin_key", "key", "adviser_key")
     @classmethod
     def _fits_a_header(cls, value: SecretStr | None) -> SecretStr | None:
         if value and not all("!" <= c <= "~" for c in value.get_secret_value()):

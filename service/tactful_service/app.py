@@ -15,6 +15,7 @@ from tactful_service.http import problems
 from tactful_service.http.admission import Admission
 from tactful_service.replica import Replica
 from tactful_service.routes import (
+    adviser,
     communities,
     deciding,
     keys,
@@ -49,6 +50,7 @@ def create_app(replica: Replica) -> FastAPI:
     )
     app.state.replica = replica
     for_admins = (
+        adviser,
         settings,
         notifying,
         communities,

@@ -9,8 +9,18 @@ from tactful.bandit.rewards import Action, opposite
 # Why a comment got its action. `review` withholds it until a moderator decides, and so does `edit`,
 # for an edit of a removed comment. The last three say that a person decided.
 Ground = Literal[
-    "risk", "exploration", "review", "precedent", "rule", "edit", "label", "import", "suggestion"
+    "risk",
+    "exploration",
+    "review",
+    "precedent",
+    "rule",
+    "edit",
+    "adviser",
+    "label",
+    "import",
+    "suggestion",
 ]
+AdviserMode = Literal["off", "advise", "act"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,9 @@ class Controls:
             OK. If it is None, that never happens.
         retention_days: How long texts are kept. None keeps them for ever, and 0 stores none.
         rule: The community's rule that a statement of reasons cites.
+        guidelines: Its rules in prose, for the adviser.
+        adviser: Whether the adviser's answers teach, and whether they also reach the site.
+        adviser_share: The largest share of the comments that is picked for the adviser.
     """
 
     exploration: float | None = None
@@ -43,6 +56,9 @@ class Controls:
     silence_hours: float | None = None
     retention_days: float | None = None
     rule: str | None = None
+    guidelines: str | None = None
+    adviser: AdviserMode = "off"
+    adviser_share: float = 0.05
 
 
 class Override(NamedTuple):

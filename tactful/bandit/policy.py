@@ -78,7 +78,8 @@ class Outcome:
         past: Whether it comes from imported history, which makes no other evidence fade.
         background: The weight of the built-in comments that this label brings with it.
         presumed: The target, from 0 to 1, if this is a stand-in and not feedback.
-        share: The target of a toxic label. It is below 1 where another cause may explain it.
+        share: The target of a toxic label. It is below 1 where another cause may explain it,
+            or where the label may be wrong.
     """
 
     trace: Array

@@ -101,8 +101,8 @@ class TwoFactors(Laplace):
         other = np.full(len(abuse), MISTAKEN)
         if self.house.factor:
             other = np.maximum(other, self.house.factor.risks(gists.within(traces[is_toxic])))
-        shares = np.ones(len(outcomes))
-        shares[is_toxic] = np.round(abuse / (abuse + other * (1 - abuse)), 3)
+        shares = np.array([outcome.share for outcome in outcomes], np.float64)
+        shares[is_toxic] = np.round(shares[is_toxic] * abuse / (abuse + other * (1 - abuse)), 3)
         return [
             replace(outcome, trace=row, share=share)
             for outcome, row, share in zip(outcomes, rows, shares.tolist(), strict=True)

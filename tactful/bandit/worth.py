@@ -11,6 +11,7 @@ DAY_S = 24 * 3600
 # A report, being held for review and being urgent add these to a priority. Each outranks any worth
 # and any age.
 REPORT, REVIEW, URGENT = 1e5, 1e6, 1e7
+DOUBTED = 30  # The adviser's doubt adds this, which outranks any worth and a few weeks of age.
 MAX_REPORTS = 20  # Further reports do not raise a comment's priority.
 AUDIT_EVERY = 5  # One place in this many goes to an audit.
 

@@ -69,6 +69,11 @@ class Address:
         return _split(self.host).top_domain_under_public_suffix or self.host
 
     @property
+    def has_public_name(self) -> bool:
+        """Return whether its host is under a public suffix, and so no number or local name."""
+        return bool(_split(self.host).top_domain_under_public_suffix)
+
+    @property
     def name(self) -> str:
         """Return the host without `www` and its public suffix."""
         parts = _split(self.host)

@@ -40,6 +40,7 @@ _FILE_NAME = re.compile(
     r"|\.(?:jpe?g|png|gif|webp|heic|pdf|zip)\b",
     re.IGNORECASE,
 )
+_SHORT_NAMES = {"youtu.be": "youtube.com", "amzn.to": "amazon.com", "redd.it": "reddit.com"}
 _ICON = re.compile(r"\b(?:emoji|avatar|smilie|wp-smiley)\b")
 
 
@@ -123,7 +124,8 @@ class ParsedComment:
 
 
 def _sites(text: str) -> set[str]:
-    return {each.site for each in links.find(links.as_typed(text)) if each.is_link}
+    sites = (each.site for each in links.find(links.as_typed(text)) if each.is_link)
+    return {_SHORT_NAMES.get(site, site) for site in sites}
 
 
 def _parts(text: str, in_label: bool = False) -> Iterator[CommentPart]:

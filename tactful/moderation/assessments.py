@@ -55,11 +55,12 @@ class Assessment:
     is_cut_short: bool = False  # The model has not read all of it.
     precedent: Precedent | None = None
     by_precedent: Override | None = None
+    by_name: Override | None = None
     part: Part | None = None  # All of the above is about this part, and not about the text.
 
     @property
     def override(self) -> Override | None:
-        return self.finding.override or self.by_precedent
+        return self.finding.override or self.by_precedent or self.by_name
 
     @property
     def is_about_words(self) -> bool:
@@ -115,6 +116,8 @@ def record(
         likeness=assessment.likeness,
         audit_share=controls.audit_share if is_audit else None,
         by_examples=bool(rule and rule.when.like),
+        by_a_ban=bool(rule and rule.is_ban),
+        for_the_adviser=bool(rule and rule.then == "advise"),
         ignored_by=finding.ignoring[0].name if finding.ignoring else None,
         read_as=assessment.read_as,
         is_brief=counts.is_brief(comment),

@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Protocol
 
 from tactful.bandit import draws, features, scores
@@ -30,7 +31,7 @@ from tactful.moderation.precedent import Candidate, Index
 from tactful.moderation.records import NO_TEXT, Comment, Counting, NewDecision, Part
 from tactful.moderation.rules.applying import Rules
 from tactful.moderation.rules.definitions import Rule, When
-from tactful.moderation.rules.rulebook import NOTHING_LEFT
+from tactful.moderation.rules.rulebook import NOTHING_LEFT, Finding
 from tactful.moderation.signatures import Judged, Signature
 
 # A community's controls apply only to /decide. Any other caller gets the model's best guess.
@@ -88,9 +89,10 @@ class Pipeline:
             assessment = self._with_rules(assessment, own_contexts[place])
             if own[place] is not None:
                 assessment = self._with_quotations(assessment, contexts[place])
-            counting = self._counting(assessment)
+            text_likeness = assessment.likeness
             if assessment.comment.other_parts:
                 assessment = self._with_other_parts(assessment, names)
+            counting = self._counting(assessment.finding, text_likeness)
             new = replace(self._decide(assessment), counting=counting)
             earns_trust = new.decision.meant == "publish" and not (new.is_brief or counting.rules)
             if self.rules and earns_trust:
@@ -165,6 +167,8 @@ class Pipeline:
         if finding.read_as:
             [context] = self.policy.read([finding.read_as])
             assessment = self._read_again(assessment, finding.read_as, context)
+        if assessment.by_precedent and assessment.by_precedent.action == "withhold":
+            finding = finding.without_adviser()  # It must not overrule a person.
         if finding.rule:
             assessment = replace(assessment, precedent=None, by_precedent=None)
         return replace(assessment, finding=finding)
@@ -199,27 +203,31 @@ class Pipeline:
         rule = _QUOTES.model_copy(update={"urgent": is_urgent})
         return replace(own, finding=replace(own.finding, rule=rule))
 
-    def _counting(self, assessment: Assessment) -> Counting:
+    def _counting(self, finding: Finding, of_text: Likeness | None) -> Counting:
         if self.rules is None:
             return Counting()
         copies_s = self.rules.book.copies_s(self.clock())
-        return Counting(assessment.finding.unless, copies_s, assessment.likeness)
+        return Counting(finding.unless, copies_s, of_text)
 
     def _with_other_parts(self, text: Assessment, names: Mapping[Signature, Judged]) -> Assessment:
         """Return the assessment of the first part that is bad, or else that of the text."""
         comment, judged = text.comment, text
+        bad_name = next(filter(partial(self._is_bad_name, names), signatures.of(comment)), None)
+        if bad_name:  # The adviser is not told names.
+            judged = text = replace(text, finding=text.finding.without_adviser())
         if comment.text == NO_TEXT:
             judged = replace(text, part=next(iter(comment.other_parts)))
         if comment.title:
             judged = self._with_title(judged, self._assess_title(text, comment.title))
         if text.finding.rule:
             return replace(judged, part=text.finding.part)
-        for signature in signatures.of(comment):
-            name = names[signature]
-            is_bad = self.community.rewards.best_guess(name.risk) == "withhold"
-            if is_bad and not (self._is_withheld(judged) or self.sources.is_approved(*signature)):
-                return signatures.withheld(judged, signature.part, name)
+        if bad_name and not self._is_withheld(judged):
+            return signatures.withheld(judged, bad_name.part, names[bad_name])
         return judged
+
+    def _is_bad_name(self, names: Mapping[Signature, Judged], signature: Signature) -> bool:
+        is_risky = self.community.rewards.best_guess(names[signature].risk) == "withhold"
+        return is_risky and not self.sources.is_approved(*signature)
 
     def _with_title(self, text: Assessment, title: Assessment) -> Assessment:
         both = scores.highest(title.scores, text.scores)

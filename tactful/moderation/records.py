@@ -13,7 +13,7 @@ from tactful.moderation.likeness import Likeness
 # A trial is answered and not stored. With a score, the site decides for itself. The last two come
 # with a person's label.
 Origin = Literal["decide", "trial", "score", "import", "suggestion"]
-DecidedBy = Literal["model", "rule", "precedent", "moderator"]
+DecidedBy = Literal["model", "rule", "precedent", "adviser", "moderator"]
 Role = Literal["member", "trusted", "staff"]
 # Beside its text, a comment has these.
 Part = Literal["title", "author_name", "author_url", "images"]
@@ -99,6 +99,8 @@ class Decision:
     def decided_by(self) -> DecidedBy:
         if self.ground in ("label", "edit") or self.meant is None:
             return "moderator"
+        if self.ground == "adviser":
+            return "adviser"
         if self.ruled_by:
             return "rule"
         return "precedent" if self.precedent else "model"
@@ -151,6 +153,7 @@ class CountingRule:
     posts: Limit | None
     copies: Limit | None
     removals: Limit | None
+    for_the_adviser: bool = False
 
 
 @dataclass(frozen=True)
@@ -181,6 +184,8 @@ class NewDecision:
     read_as: str | None = None  # The model read this: the text without those words or quotations.
     draw_key: int | None = None  # It names the text, if a draw could have published it.
     counting: Counting = Counting()
+    by_a_ban: bool = False
+    for_the_adviser: bool = False  # The rule that holds it leaves it to the adviser.
     answers_urgent: bool = False  # It is a reply to an urgent comment.
     is_brief: bool = False  # It says too little to earn its author any trust.
 
@@ -228,7 +233,13 @@ class NewDecision:
             part=rule.part,
         )
         decision = decision.fixed(*rule.override)
-        return replace(self, decision=decision, audit_share=None, draw_key=None, by_examples=False)
+        return replace(
+            self._settled(decision), by_examples=False, for_the_adviser=rule.for_the_adviser
+        )
+
+    def held(self) -> Self:
+        """Return it withheld only until a moderator decides."""
+        return replace(self, decision=self.decision.fixed("withhold", "review"))
 
     def held_as_edit(self) -> Self:
         """Return it as an edit of a removed comment, which waits for a person."""
@@ -236,4 +247,7 @@ class NewDecision:
         # If a rule is against the comment too, a label on it must not teach the model.
         rule = decision.ruled_by if decision.meant == "withhold" else None
         decision = replace(decision, ruled_by=rule, precedent=None).fixed("withhold", "edit")
+        return replace(self._settled(decision), for_the_adviser=False)
+
+    def _settled(self, decision: Decision) -> Self:
         return replace(self, decision=decision, audit_share=None, draw_key=None)

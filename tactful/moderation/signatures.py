@@ -11,8 +11,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tactful.bandit import scores
+from tactful.bandit.controls import Override
 from tactful.bandit.policy import Array, Policy
-from tactful.bandit.scores import Scores
+from tactful.bandit.scores import Category, Scores
 from tactful.cleaning import clean
 from tactful.moderation.assessments import Assessment
 from tactful.moderation.records import Comment, Part
@@ -20,7 +21,8 @@ from tactful.moderation.rules import names
 
 # The odds of the model's score are multiplied by one of these.
 RUDE_ODDS, PLAIN_ODDS = 0.5, 0.05
-TRADE_RISK = 0.95
+LISTED_RISK = 0.95
+SURE = 0.9  # A name with a lower risk may be a joke on oneself, and waits for a moderator.
 # Comment spam is signed with what it sells. A text about these need not be spam, so the model
 # passes most of them.
 _TRADES = re.compile(
@@ -31,7 +33,10 @@ _TRADES = re.compile(
     r"|(?:crypto|forex) ?signals|buy ?(?:\w+ )?(?:followers|likes)|(?:make|earn) ?money ?"
     r"(?:fast|online)|onlyfans ?leak|sex ?cams|hot ?singles"
     r"|(?:whats ?app|telegram)\W*(?:me\b|[\d ]{7})|(?:message|text|contact|dm) me on"
+    r"|pornhub|xvideos|cheap ?essays?|earn \W?\d"
 )
+# The model does not know these slogans without a sentence around them.
+_SLOGANS = re.compile(r"white ?power|heil ?hitler|sieg ?heil|hitler ?(?:did ?nothing|was ?right)")
 _NOT_A_TRADE = re.compile(r"[a-z]*cialis[mtie][a-z]*|viagra[nh][a-z]*")  # as in "specialist"
 
 
@@ -74,8 +79,11 @@ def _has_a_rude_word(words: str) -> bool:
 
 
 def _judge(name: str, words: str, of_words: Scores | None) -> Judged:
-    if _TRADES.search(_NOT_A_TRADE.sub("", clean(names.spaced(name)))):
-        return Judged(TRADE_RISK, dict.fromkeys(scores.NAMES, 0.0) | {"spam": TRADE_RISK})
+    plain = _NOT_A_TRADE.sub("", clean(names.spaced(name)))
+    listed: dict[Category, re.Pattern[str]] = {"spam": _TRADES, "identity_attack": _SLOGANS}
+    for kind, phrases in listed.items():
+        if phrases.search(plain):
+            return Judged(LISTED_RISK, dict.fromkeys(scores.NAMES, 0.0) | {kind: LISTED_RISK})
     if of_words is None:
         return Judged(0)
     harm = max(of_words[kind] for kind in scores.HARMS)
@@ -85,8 +93,8 @@ def _judge(name: str, words: str, of_words: Scores | None) -> Judged:
 
 def withheld(text: Assessment, part: Part, name: Judged) -> Assessment:
     """Return the assessment of a comment whose signature is bad."""
-    choice = replace(
-        text.choice, action="withhold", risk=name.risk, propensity=1.0, explored=False, reason=None
-    )
+    choice = replace(text.choice, risk=name.risk)
     both = scores.highest(name.scores, text.scores)
-    return replace(text, choice=choice, scores=both, precedent=None, by_precedent=None, part=part)
+    by_name = Override("withhold", "risk" if name.risk >= SURE else "review")
+    alone = replace(text, precedent=None, by_precedent=None)
+    return replace(alone, choice=choice, scores=both, part=part, by_name=by_name)

@@ -104,10 +104,16 @@ class Simulation:
         }
         return heapq.nlargest(count, priorities, key=priorities.__getitem__)
 
-    def learn(self, feedback: Mapping[int, bool | None], source: Source | Literal["reward"]) -> int:
+    def learn(
+        self,
+        feedback: Mapping[int, bool | None],
+        source: Source | Literal["reward"],
+        targets: Mapping[int, float] | None = None,
+    ) -> int:
         """Learn whether some comments are toxic, and return the new version.
 
-        The reward of a withheld comment does not say, so its value is None.
+        The reward of a withheld comment does not say, so its value is None. `targets` has the
+        chance that each toxic label is right, where that is not 1.
         """
         labels = {}
         for position, toxic in feedback.items():
@@ -122,12 +128,16 @@ class Simulation:
             habit: Source = "site" if source == "reward" else source
             labels[position] = Label(toxic, new.decision.risk, not is_published, habit)
         self._known.update(labels)
-        self._update(feedback, labels, source)
+        self._update(feedback, labels, source, targets or {})
         self.community.version += 1
         return self.community.version
 
     def _update(
-        self, feedback: Mapping[int, bool | None], labels: Mapping[int, Label], source: str
+        self,
+        feedback: Mapping[int, bool | None],
+        labels: Mapping[int, Label],
+        source: str,
+        targets: Mapping[int, float],
     ) -> None:
         chosen = {}
         head = linear_head(self.snapshot)
@@ -140,8 +150,8 @@ class Simulation:
         for position, toxic in feedback.items():
             new = self._decided[position]
             background, own = chosen.get(position, (0.0, {}))
-            action = new.decision.action
-            outcomes.append(Outcome(new.trace, action, new.rewards, toxic, background=background))
+            outcome = Outcome(new.trace, new.decision.action, new.rewards, toxic)
+            outcomes.append(replace(outcome, background=background, share=targets.get(position, 1)))
             presumed |= own
         entering = [
             replace(outcome, past=source == "import") for outcome in [*outcomes, *presumed.values()]

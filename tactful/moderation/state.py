@@ -20,7 +20,7 @@ from tactful.bandit.scores import Category
 from tactful.moderation.records import Comment, DecidedBy, Decision, NewDecision, Origin, Role
 
 AppealStatus = Literal["open", "granted", "refused"]
-FeedbackKind = Literal["label", "reward", "silence"]
+FeedbackKind = Literal["label", "reward", "advice", "silence"]
 
 REOPEN = 3  # This many new reports bring a labelled comment back to the queue.
 
@@ -62,6 +62,7 @@ class StoredDecision(Decision):
     reports: int = 0
     reports_seen: int = 0  # those that had come before the last label
     appeal: AppealStatus | None = None
+    advised: Action | None = None  # The adviser's answer has taken the decision's place.
     standing: FeedbackKind | None = None
     verdict: bool | None = None  # toxic, by a label or a reward
     teaches: bool = True  # False: the feedback that stands is only about this comment.
@@ -140,14 +141,14 @@ class StoredDecision(Decision):
         """Return what people, or else Tactful, have found. Shadow mode makes no difference."""
         if self.is_labelled or self.recalled:
             return self.stands
-        return self.meant or self.action
+        return self.advised or self.meant or self.action
 
     @property
     def stands(self) -> Action:
         """Return what the site should do with the comment now."""
         if self.is_labelled:
             return "withhold" if self.verdict else "publish"
-        return "withhold" if self.recalled else self.action
+        return "withhold" if self.recalled else self.advised or self.action
 
     @property
     def sent(self) -> Action:
@@ -167,7 +168,7 @@ class StoredDecision(Decision):
     @property
     def is_held(self) -> bool:
         """Return whether it is withheld until a moderator decides, and none has."""
-        return not self.is_labelled and (self.held or self.recalled)
+        return not self.is_labelled and (self.recalled or (self.held and not self.advised))
 
     @property
     def is_held_edit(self) -> bool:
@@ -205,7 +206,9 @@ class StoredDecision(Decision):
     @property
     def settled_by(self) -> DecidedBy:
         """Return what settled the action that stands."""
-        return "moderator" if self.is_labelled or self.recalled else self.decided_by
+        if self.is_labelled or self.recalled:
+            return "moderator"
+        return "adviser" if self.advised else self.decided_by
 
     @property
     def standing_category(self) -> Category | None:
@@ -217,7 +220,8 @@ class StoredDecision(Decision):
     @property
     def holds_its_edits(self) -> bool:
         """Return whether the next text under its id must wait for a person."""
-        return self.is_removed or self.is_held_edit
+        by_the_adviser = self.settled_by == "adviser" and self.advised == "withhold"
+        return self.is_removed or self.is_held_edit or by_the_adviser
 
     def recall(self, now: float) -> Self:
         """Return it held as an edit of a removed comment, unless it is withheld or has a label."""
@@ -230,6 +234,18 @@ class StoredDecision(Decision):
             flagged_at=now,
             priority=self.priority + worth.REVIEW,
         )
+
+    def with_advised(self, action: Action | None, now: float) -> Self:
+        """Return it with the adviser's action, or without. That ends a hold, or brings it back."""
+        changed = replace(self, advised=action)
+        if not self.asks_for_review or bool(action) == bool(self.advised):
+            return changed
+        if action is None:
+            flagged_at = self.flagged_at or now
+            return replace(changed, priority=self.priority + worth.REVIEW, flagged_at=flagged_at)
+        priority = self.priority - worth.REVIEW
+        flagged_at_now = self.flagged_at if priority >= worth.REPORT else None
+        return replace(changed, priority=priority, flagged_at=flagged_at_now)
 
     def with_reports(self, count: int, seen: int, now: float) -> Self:
         """Return it with so many reports, at the place in the queue that they give it."""

@@ -112,7 +112,8 @@ def is_hidden(decision: StoredDecision) -> bool:
 
 def cited_rule(decision: StoredDecision) -> str | None:
     """Return the rule that decided, unless a person overturned it, or else the community's own."""
-    if decision.ruled_by not in (None, quoting.RULE) and decision.judged == decision.meant:
+    is_upheld = decision.judged == decision.meant and not decision.advised
+    if decision.ruled_by not in (None, quoting.RULE) and is_upheld:
         return decision.ruled_by
     return decision.rule
 
@@ -133,6 +134,12 @@ def _withheld(decision: StoredDecision) -> str:
             looks_like = LOOKS_LIKE[decision.named_category]
         part = _PARTS[decision.part if decision.meant == "withhold" else None]
         return f"Your comment is not shown, because a person found {part} to be {looks_like}."
+    if decision.settled_by == "adviser":
+        return (
+            "Your comment is not shown, because a language model that read the community's "
+            f"guidelines took it for {LOOKS_LIKE[decision.named_category]}. This was decided "
+            "automatically."
+        )
     if decision.ruled_by == quoting.RULE:
         return f"Your comment is not shown yet, {_QUOTED} This was decided automatically."
     because = _because(decision, decision.standing_category)

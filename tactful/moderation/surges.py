@@ -61,7 +61,7 @@ def raid(recent: Sequence[Post], earlier: Sequence[Post] | None) -> set[str]:
         ]
         found += pace.burst(at_once, NEWCOMERS, lambda post: post.is_first)
     hostile = _firsts(post for post in by_newcomers if post.is_risky)
-    if 2 * len(hostile) > len(new_authors):
+    if _are_a_majority(hostile, _firsts(by_newcomers)):
         found += pace.burst(hostile, HOSTILE_NEWCOMERS, lambda p: p.is_first and p.is_risky)
     raiders = {post.author for post in found}
     found += [post for post in by_newcomers if post.author in raiders]
@@ -85,6 +85,14 @@ def dogpile(recent: Sequence[Post]) -> set[str]:
         if len(_firsts(hostile)) >= max(ATTACKERS, HOSTILE_SHARE * len(_firsts(replies))):
             found.update(post.id for post in hostile)
     return found
+
+
+def _are_a_majority(some: Sequence[Post], among: Sequence[Post]) -> bool:
+    """Return whether there is a run of comments in which `HOSTILE_NEWCOMERS` of these are most."""
+    times = sorted(post.at for post in some)
+    spans = zip(times, times[HOSTILE_NEWCOMERS - 1 :], strict=False)
+    counts = (sum(start <= post.at <= end for post in among) for start, end in spans)
+    return any(count < 2 * HOSTILE_NEWCOMERS for count in counts)
 
 
 def _firsts(posts: Iterable[Post]) -> list[Post]:

@@ -26,6 +26,7 @@ Kind = Literal[
     "disk",
     "raid",
     "dogpile",
+    "adviser",
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
@@ -86,6 +87,8 @@ def _of_deliveries(connection: sa.Connection, community: str | None) -> Iterator
 def _of_calls(connection: sa.Connection, community: str | None) -> Iterator[OpenWarning]:
     for each in site_warnings.open_ones(connection, community):
         kind: Kind = "language" if each.kind.startswith("language") else "platform"
+        if each.kind == "adviser":
+            kind = "adviser"
         yield OpenWarning(each.community, kind, each.message, each.seen_at, each.kind)
 
 

@@ -179,6 +179,8 @@ def test_brief_posts_earn_no_trust(admin):
         ({"mentions_over": 2}, "@a @b @c look", True),
         ({"mentions_over": 2}, "@a @A @a. @b mail me at c@d.org", False),
         ({"mentions_over": 2}, "Write `@a @b @c; x = f(1)` there", False),
+        ({"mentions_over": 1}, "npm i @types/node @babel/core @vue/cli", False),
+        ({"has": ["masked_link"]}, "[youtube.com/watch](https://youtu.be/x)", False),
         ({"mentions_over": 50}, "@everyone look", True),
         ({"mentions_over": 50}, "<@&1234> look", True),
         ({"languages": ["DE", "pt-BR"]}, "Das ist wirklich eine sehr schöne Anleitung.", True),
@@ -241,6 +243,8 @@ def test_a_mute_does_not_shorten_a_ban_and_lifting_ends_both(admin):
         ok(admin.post("/rules/bans", json=body))
     with clock_ahead(3700):
         assert post(admin, KIND[0], author="ann")["rule"] == "Banned authors"
+    ok(admin.post("/rules/bans/lift", json={"author": "ann", "only_mutes": True}))
+    assert rules_of(admin, KIND[:1], author="ann") == ["Banned authors"]
     for _ in range(2):
         ok(admin.post("/rules/bans/lift", json={"author": "ann"}))
     assert rules_of(admin, KIND[:1], author="ann") == [None]
@@ -257,6 +261,18 @@ def test_a_ban_holds_in_any_letter_case_only_where_names_do():
     assert is_banned("tROLL", folds_case=True)
     assert is_banned("eve@mail.example")
     assert not is_banned("troll")
+
+
+def test_a_muted_authors_edit_waits_for_a_moderator(admin):
+    post(admin, KIND[0], author="ann", id=1)
+    ok(admin.post("/rules/bans", json={"author": "ann", "hours": 1}))
+    assert [post(admin, KIND[1], author="ann", id=id)["review"] for id in (1, 2)] == [True, False]
+
+
+def test_a_lockdown_does_not_soften_a_rule(admin):
+    put_rules(admin, {"name": "Word", "when": {"words": ["zorblax"]}, "then": "withhold"})
+    ok(admin.post("/rules/lockdown", json={}))
+    assert post(admin, "you zorblax", author="new")["rule"] == "Word"
 
 
 def test_a_lockdown_holds_newcomers_for_an_hour(admin):

@@ -41,7 +41,14 @@ def risk_of(policy, **signed):
 
 @pytest.mark.parametrize(
     "name",
-    ["BuyCheapViagra", "xX_KimIsAWhore_Xx", "killalljews88", "Best Online Casino", "Fuck_You_All"],
+    [
+        "BuyCheapViagra",
+        "xX_KimIsAWhore_Xx",
+        "killalljews88",
+        "Best Online Casino",
+        "Fuck_You_All",
+        "WhitePower1488",
+    ],
 )
 def test_a_bad_name_is_caught(newest, name):
     assert risk_of(newest, author_name=name) > 0.4
@@ -54,6 +61,8 @@ def test_a_bad_name_is_caught(newest, name):
         *(
             "IT Specialist",
             "NoobKiller",
+            "TrashPanda",
+            "Pussycat_Mom",
             "JewishMom",
             "Denise Besnard",
             "Блохина Раиса",
@@ -86,6 +95,8 @@ def test_the_part_that_decides_is_named_and_the_text_comes_first(site):
     made = post(site, FINE, title=KIND[0], author_name="Dick Van Dyke", images=[IMAGE])
     assert (made["action"], made["part"]) == ("publish", None)
     assert post(site, INSULT, title=DISTRESS)["urgent"]
+    held = [post(site, FINE, author_name=name)["review"] for name in ("LazyBastard", "BuyViagra")]
+    assert held == [True, False]
 
 
 def test_a_removal_for_a_name_teaches_nothing_and_an_ok_lets_the_name_pass(site):
@@ -145,6 +156,8 @@ def test_rules_reach_each_part_and_a_name_earns_no_trust(site):
         ({"title": "About Zorblax"}, "Word", "title"),
         ({"author_name": "TheZorblaxFan"}, "Word", "author_name"),
         ({"author_name": "Forum_Admin"}, "Fake", "author_name"),
+        ({"author_name": "admin123"}, "Fake", "author_name"),
+        ({"author_url": "http://"}, None, None),
         ({"title": "Ask the admin"}, None, None),
         ({"author_url": "https://www.bad.example/me"}, "Site", "author_url"),
         ({"images": ["https://bad.example/a.png"]}, "Site", "images"),
@@ -156,7 +169,7 @@ def test_rules_reach_each_part_and_a_name_earns_no_trust(site):
         made = post(site, FINE, **fields)
         assert (made["rule"], made["part"]) == (rule, part), fields
     trial = ok(site.post("/rules/try", json=ok(site.get("/rules"))))["rules"]
-    assert [rule["caught"] for rule in trial] == [0, 1, 1, 2, 2, 1]
+    assert [rule["caught"] for rule in trial] == [0, 1, 2, 2, 2, 1]
 
 
 def test_the_parts_are_searched_and_expire_with_the_text(site):

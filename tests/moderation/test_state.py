@@ -34,10 +34,11 @@ CHOICES = {
         ("publish", None, True),
         ("withhold", "ann", False),
     ],
-    ("recalled", "part", "brief"): [
-        (False, None, False),
-        (True, "title", False),
-        (False, "author_name", True),
+    ("recalled", "part", "brief", "advised"): [
+        (False, None, False, None),
+        (True, "title", False, "publish"),
+        (False, "author_name", True, "withhold"),
+        (False, None, False, "publish"),
     ],
     ("superseded", "waiting", "text"): [
         (False, True, "Hi"),

@@ -90,6 +90,9 @@ ROUTES = {
     "POST /preview": (DECIDE, 403, TEXT),
     "DELETE /warnings": (MODERATE, 403, None),
     "GET /console/surge": (MODERATE, 403, None),
+    "GET /adviser": (MODERATE, 403, None),
+    "POST /adviser/try": (ADMIN, 403, ONE),
+    "GET /console/adviser": (MODERATE, 403, None),
     "GET /rules/hits": (MODERATE | RULES, 403, None),
     "GET /rules/versions": (MODERATE | RULES, 403, None),
     "GET /console/rules": (MODERATE, 403, None),
@@ -131,7 +134,7 @@ ROUTES = {
 }
 # A key that is let in may still find nothing to do.
 NEEDLESS = re.compile(
-    "200 labels|on the new model|no address|secret is not|no (upload|report|comment)"
+    "200 labels|no adviser|on the new model|no address|secret is not|no (upload|report|comment)"
 )
 # These routes need a key for all communities, even for the key's own community.
 OPERATORS = re.compile(

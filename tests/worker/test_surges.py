@@ -68,8 +68,12 @@ def test_a_burst_of_new_authors_is_a_raid_only_against_a_known_pace(admin):
 
 def test_hostile_newcomers_are_a_raid_from_the_first_day_and_in_shadow_mode(admin):
     control(admin, shadow=True)
-    raid = [post(admin, text, author=n) for n, text in enumerate(RUDE)]
-    assert len(warnings(admin)["raid"] & ids(raid)) >= 5
+    honest = [post(admin, text, author=f"honest {n}") for n, text in enumerate(KIND)]
+    for wave in range(2):
+        raid = [post(admin, text, author=f"{wave} {n}") for n, text in enumerate(RUDE)]
+        found = warnings(admin)["raid"]
+        assert (len(found & ids(raid)) >= 5, found & ids(honest)) == (True, set())
+        ok(admin.delete("/warnings?kind=raid"))
 
 
 def test_a_slow_wave_of_newcomers_and_busy_regulars_raise_nothing(admin):

@@ -6,7 +6,15 @@ from collections import Counter
 
 from tactful.store import warnings
 from tactful.store.db.database import Database
-from tactful.store.queries import acts, floods, job_leases, precedents, recent_counts, surges
+from tactful.store.queries import (
+    acts,
+    advice,
+    floods,
+    job_leases,
+    precedents,
+    recent_counts,
+    surges,
+)
 from tactful.store.transactions import privacy, rules, silence, uploads
 from tactful_worker.metrics import TrainerMetrics
 
@@ -16,7 +24,7 @@ BUSY_S = 5.0  # the longest that one job runs in a sweep
 _CHORES = (
     *(silence.approve, privacy.expire, precedents.catch_up),
     *(uploads.expire, acts.expire, job_leases.expire),
-    *(rules.expire, recent_counts.expire, surges.expire),
+    *(rules.expire, recent_counts.expire, surges.expire, advice.expire),
 )
 
 

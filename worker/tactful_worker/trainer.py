@@ -19,6 +19,7 @@ from tactful.store.queries.ledger import Backlog
 from tactful.store.snapshots import Snapshots
 from tactful.store.transactions.surge_watch import SurgeWatch
 from tactful_worker import housekeeping
+from tactful_worker.advising.asking import Asker
 from tactful_worker.guard import WithholdingMonitor
 from tactful_worker.learning.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
@@ -70,6 +71,7 @@ class Trainer:
         every(AUDIT_S, "guard", WithholdingMonitor(database, snapshots.catalogue).sweep)
         every(SURGES_S, "surges", SurgeWatch(database).sweep)
         every(AUDIT_S, "warnings", housekeeping.WarningReporter(database, metrics).report)
+        every(POLL_S, "adviser", Asker(database, snapshots.catalogue, settings, scheduler).sweep)
         every(AUDIT_S, "notify", Notifier(database, scheduler).sweep)
         tunable = on_encoder(snapshots.policy)
         if tunable:

@@ -14,7 +14,8 @@ from tactful.moderation.records import Part
 from tactful.moderation.rules.features import as_searched
 from tactful.moderation.state import StoredDecision
 from tactful.moderation.statements import LOOKS_LIKE
-from tactful.store.queries import decisions
+from tactful.store.queries import advice, decisions
+from tactful.store.queries.advice import Advice
 from tactful.store.transactions import appeals, reports
 from tactful.store.transactions.appeals import Appeal
 from tactful.store.views import groups
@@ -51,7 +52,7 @@ class Card:
     record: Record
     state: str  # It says what stands, and who made it so.
     withheld: bool  # or would be, outside shadow mode
-    is_reviewed: bool  # A person's label has taken the place of Tactful's decision.
+    is_reviewed: bool  # A label or the adviser has taken the place of Tactful's decision.
     why: str
     pieces: list[Piece]
     by_model: bool  # The page may ask the model which words weigh most.
@@ -59,6 +60,7 @@ class Card:
     author: AuthorRecord | None = None
     reasons: Sequence[str] = ()
     appeal: Appeal | None = None
+    advice: Advice | None = None
     has_copies: bool = False
     entries: Sequence[str] = ()  # those of the deciding rule's lists that it matches
     like_removed: int = 0  # the other removed comments that make it risky
@@ -78,9 +80,10 @@ class Card:
         return list(_pieces(text, marks[:_MAX_GAPS]))
 
 
-def brief(found: Sequence[StoredDecision]) -> list[Card]:
-    """Return cards for a list, which need no further query."""
-    return [_card(decision, []) for decision in found]
+def brief(replica: Replica, found: Sequence[StoredDecision]) -> list[Card]:
+    """Return cards for a list, which need only one further query."""
+    answers = replica.read(advice.find, [each.id for each in found])
+    return [replace(_card(each, []), advice=answers.get(each.id)) for each in found]
 
 
 def whole(replica: Replica, community: str, found: Sequence[StoredDecision]) -> list[Card]:
@@ -90,6 +93,7 @@ def whole(replica: Replica, community: str, found: Sequence[StoredDecision]) -> 
     cards = []
     with replica.database.read() as connection:
         appealed = appeals.find(connection, ids)
+        answers = advice.find(connection, ids)
         copies = groups.near_copies(connection, community, ids, COPIES_SCAN)
         precedents = decisions.find(
             connection, {each.precedent for each in found if each.precedent}
@@ -111,6 +115,7 @@ def whole(replica: Replica, community: str, found: Sequence[StoredDecision]) -> 
                 author=records.get(each.author or ""),
                 reasons=reports.reasons(connection, each.id, REASONS) if each.reports else (),
                 appeal=appealed.get(each.id),
+                advice=answers.get(each.id),
                 entries=entries,
                 has_copies=bool(copies.get(each.id)),
                 like_removed=len(set(alike.get(each.id, ())) - {each.id}),
@@ -166,7 +171,7 @@ def _card(decision: StoredDecision, marks: Sequence[tuple[int, int]]) -> Card:
         Record.of(decision),
         state=_state(decision),
         withheld=decision.judged == "withhold",
-        is_reviewed=decision.is_labelled and decision.meant is not None,
+        is_reviewed=bool(decision.is_labelled or decision.advised) and decision.meant is not None,
         why=_why(decision),
         pieces=list(_with_quotations(decision.text, marks)),
         by_model=by_model and not decision.reason and is_suspect,
@@ -177,6 +182,8 @@ def _state(decision: StoredDecision) -> str:
     done = "published" if decision.stands == "publish" else "withheld"
     if decision.is_labelled or decision.meant is None:
         return f"{done} by a person"
+    if decision.settled_by == "adviser":
+        return f"{done} by the adviser"
     if decision.is_held:
         return "held for review"
     if decision.shadow or decision.origin == "score":

@@ -49,6 +49,7 @@ class _Frame:
             "key_names": replica.keyring.names(),
             "unsent": replica.read(reversals.count_unsent, self.community),
             "is_site_late": replica.read(reversals.is_overdue, self.community),
+            "has_adviser": replica.settings.adviser_url is not None,
             "unlocked": not replica.keyring.locked,
             "caller": caller,
             "admin": caller.may("admin"),

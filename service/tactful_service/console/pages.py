@@ -16,11 +16,11 @@ from tactful.store.queries import decisions
 from tactful.store.transactions import notifications, platforms, uploads
 from tactful.store.transactions import rules as stored_rules
 from tactful.store.views import stats
-from tactful_service.console import evidence, plots, review_pages, rule_wording, sign_in
+from tactful_service.console import cards, evidence, plots, review_pages, rule_wording, sign_in
 from tactful_service.console.frame import Frame, router
 from tactful_service.console.rendering import HEADERS
 from tactful_service.http import addresses
-from tactful_service.operations import administration, house_rules, moderation
+from tactful_service.operations import administration, adviser, house_rules, moderation
 from tactful_service.operations import rules as rule_operations
 from tactful_service.routes.common import ADMIN, OPERATOR, Day, Days, Words
 from tactful_service.schemas.settings import ControlsBody, VersionOut
@@ -171,6 +171,19 @@ def settings(frame: Frame) -> Response:
         channel=replica.read(notifications.get, name),
         coral=replica.read(platforms.get, name, platforms.Coral) is not None,
         forum=replica.read(platforms.get, name, platforms.Discourse),
+    )
+
+
+@pages.get("/adviser")
+def adviser_page(frame: Frame) -> Response:
+    replica, name, stored = frame.replica, frame.community, frame.stored()
+    url = replica.settings.adviser_url
+    return frame.render(
+        "adviser",
+        now=ControlsBody.of(stored) if stored else ControlsBody(),
+        report=replica.read(adviser.report, name, replica.settings),
+        host=url.host if url else None,
+        to_try=cards.brief(frame.replica, replica.read(adviser.to_try, name)),
     )
 
 

@@ -1,5 +1,6 @@
 """Pages that show comments: the queue, search, one decision, an author, and groups."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import Query, Response
@@ -17,7 +18,7 @@ from tactful_service.console.frame import Frame, router
 from tactful_service.console.rendering import render
 from tactful_service.operations import house_rules, moderation, rules
 from tactful_service.routes.common import Asked
-from tactful_service.schemas.records import CaseOut, Statement
+from tactful_service.schemas.records import CaseOut, Record, Statement
 from tactful_service.schemas.site import Name
 
 DOMAINS_SHOWN, COPIES_SHOWN, SURGE_SHOWN = 6, 50, 200
@@ -58,7 +59,7 @@ def search(frame: Frame, asked: Asked) -> Response:
     listed, before = replica.read(searching.search, name, asked)
     author = asked.q.strip()
     is_author = bool(author and replica.read(groups.record_of, name, author).comments)
-    found = {"cards": cards.brief(listed), "before": before, "is_author": is_author}
+    found = {"cards": cards.brief(frame.replica, listed), "before": before, "is_author": is_author}
     return frame.render("search", asked=asked, acts=frame.acts(), **found)
 
 
@@ -78,7 +79,9 @@ def decision(frame: Frame, id: Annotated[Name, Query()]) -> Response:
         "decision",
         case=CaseOut.of(case),
         card=cards.whole(replica, shown.community, [shown])[0],
-        edit=None if current.superseded or current is shown else cards.brief([current])[0],
+        edit=None
+        if current.superseded or current is shown
+        else cards.brief(frame.replica, [current])[0],
         statement=Statement.of(case),
         bans=bans,
         for_a_colleague=is_own and decisions.reaches(colleagues, shown.community),
@@ -96,7 +99,12 @@ def author(
         listed, older = searching.search(connection, community, asked)
         record = groups.record_of(connection, community, name)
         group = decisions.revisions(connection, groups.unlabelled_of(connection, community, name))
-    found = {"cards": cards.brief(listed), "before": older, "record": record, "group": group}
+    found = {
+        "cards": cards.brief(frame.replica, listed),
+        "before": older,
+        "record": record,
+        "group": group,
+    }
     bans = rules.bans_on(frame.replica, community, name)
     return frame.render("author", author=name, bans=bans, acts=frame.acts(), **found)
 
@@ -110,7 +118,11 @@ def copies(frame: Frame, id: Annotated[Name, Query()]) -> Response:
         listed = decisions.listed(connection, [id, *list(found)[:COPIES_SHOWN]])
     frame.community = original.community
     return frame.render(
-        "copies", cards=cards.brief(listed), group=group, found=len(found), acts=frame.acts()
+        "copies",
+        cards=cards.brief(frame.replica, listed),
+        group=group,
+        found=len(found),
+        acts=frame.acts(),
     )
 
 
@@ -121,9 +133,14 @@ def surge(frame: Frame, kind: Kind = "raid") -> Response:
         ids = surges.waiting(connection, frame.community, kind)
         group = decisions.revisions(connection, ids)
         listed = decisions.listed(connection, ids[:SURGE_SHOWN])
-    return frame.render(
-        "surge", kind=kind, cards=cards.brief(listed), group=group, acts=frame.acts()
-    )
+        parents = [decisions.parent_of(connection, each) for each in listed]
+    shown = [
+        replace(card, parent=Record.of(parent) if parent else None)
+        for card, parent in zip(cards.brief(frame.replica, listed), parents, strict=True)
+    ]
+    members = sorted({parent.author for parent in parents if parent and parent.author})
+    found = {"cards": shown, "group": group, "members": members}
+    return frame.render("surge", kind=kind, acts=frame.acts(), **found)
 
 
 @pages.get("/alike")
@@ -141,7 +158,7 @@ def alike(frame: Frame, id: Annotated[Name, Query()]) -> Response:
     return frame.render(
         "alike",
         id=id,
-        cards=cards.brief(found[:COPIES_SHOWN]),
+        cards=cards.brief(frame.replica, found[:COPIES_SHOWN]),
         count=len(found),
         seen=seen,
         includes_it=id in ids,

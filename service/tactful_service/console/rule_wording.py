@@ -6,6 +6,7 @@ from tactful.moderation.rules.definitions import When
 
 ACTIONS = {
     "review": "Hold for a moderator",
+    "advise": "Hold for the adviser",
     "withhold": "Withhold",
     "publish": "Publish",
     "ignore": "Ignore the words",

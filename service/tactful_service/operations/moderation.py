@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from tactful.errors import TactfulError
 from tactful.moderation.state import StoredDecision
 from tactful.phrases import counted
-from tactful.store.queries import acts, communities, decisions, feeds, history
+from tactful.store.queries import acts, advice, communities, decisions, feeds, history
 from tactful.store.queries.decisions import Reach
 from tactful.store.transactions import appeals, intake, leases, reports, reversals, undo
 from tactful.store.transactions.intake import Feedback, Receipt, Sender
@@ -70,7 +70,8 @@ def case(connection: sa.Connection, id: str, reach: Reach) -> Case:
     stood = [entry.row for entry in whole.entries if not entry.reserve] if whole else []
     parent = decisions.parent_of(connection, decision)
     appeal = appeals.find(connection, [id]).get(id)
-    return Case(decision, stood, reports.reasons(connection, id), whole, parent, appeal)
+    advised = advice.find(connection, [id]).get(id)
+    return Case(decision, stood, reports.reasons(connection, id), whole, parent, appeal, advised)
 
 
 def undoable(connection: sa.Connection, caller: Caller, community: str) -> list[ActOut]:

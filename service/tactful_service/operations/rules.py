@@ -17,7 +17,7 @@ from tactful.store.transactions import platforms, rules
 from tactful.store.transactions.rules import RulesVersion
 from tactful_service.auth.callers import Caller
 from tactful_service.replica import Replica
-from tactful_service.schemas.rules import BanIn, RuleHits
+from tactful_service.schemas.rules import BanIn, LiftIn, RuleHits
 
 
 def save(
@@ -40,11 +40,12 @@ def ban(replica: Replica, community: str, asked: BanIn, caller: Caller) -> Rules
     )
 
 
-def lift(replica: Replica, community: str, author: str, caller: Caller) -> RulesVersion:
+def lift(replica: Replica, community: str, asked: LiftIn, caller: Caller) -> RulesVersion:
+    def without(written: Written) -> Written:
+        return sanctions.without_author(written, asked.author, folds, asked.only_mutes)
+
     folds = replica.read(folds_case, community)
-    saved = _change(
-        replica, community, caller, lambda r: sanctions.without_author(r, author, folds)
-    )
+    saved = _change(replica, community, caller, without)
     replica.database.scrub()  # The author may have been erased.
     return saved
 

@@ -123,7 +123,7 @@ def ban(body: BanIn, replica: ThisReplica, community: Community, caller: ThisCal
 @api.post("/rules/bans/lift", dependencies=CHANGE)
 def lift(body: LiftIn, replica: ThisReplica, community: Community, caller: ThisCaller) -> RulesOut:
     """Take an author out of every ban and mute."""
-    return RulesOut.of(operations.lift(replica, community, body.author, caller))
+    return RulesOut.of(operations.lift(replica, community, body, caller))
 
 
 @api.post("/rules/lockdown", dependencies=CHANGE)

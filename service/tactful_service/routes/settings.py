@@ -8,7 +8,7 @@ from fastapi import Query
 from tactful.bandit.rewards import Rewards
 from tactful.errors import Conflict
 from tactful.store.queries import communities as stored
-from tactful.store.queries import feeds
+from tactful.store.queries import feeds, site_warnings
 from tactful.store.transactions import platforms, privacy
 from tactful_service.operations import moderation
 from tactful_service.routes.common import (
@@ -63,6 +63,8 @@ def set_controls(
     toxic_cost = changes.pop("toxic_cost", None)
     with changing() as connection:
         stored.set_controls(connection, community, changes)
+        if changes.get("adviser") == "off":
+            site_warnings.end(connection, community, "adviser")
         if toxic_cost is not None:
             table = stored.get(connection, community).rewards.at_cost(toxic_cost)
             stored.set_rewards(connection, community, table)

@@ -58,7 +58,9 @@ class RollbackIn(_UndoIn):
 
 
 class RetractionIn(_UndoIn, _WideIn):
-    key: Name | None = Field(None, description="A key's id, or admin, local, import or silence.")
+    key: Name | None = Field(
+        None, description="A key's id, or admin, local, import, adviser or silence."
+    )
     since: Moment | None = None
     until: Moment | None = None
 

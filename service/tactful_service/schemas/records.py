@@ -13,6 +13,7 @@ from tactful.moderation.records import Role
 from tactful.moderation.state import AppealStatus, StoredDecision
 from tactful.policies import GENERATING
 from tactful.store.db.rows import Row
+from tactful.store.queries.advice import Advice
 from tactful.store.queries.history import History
 from tactful.store.transactions.appeals import Appeal
 from tactful_service.schemas.site import CategoryOut, Label, PartOut, RuleOut, ScoresOut, Urgent
@@ -28,6 +29,7 @@ class Case:
     whole: History | None = None  # This also has the feedback that never stood.
     parent: StoredDecision | None = None
     appeal: Appeal | None = None
+    advice: Advice | None = None
 
 
 def label_of(toxic: bool | None) -> Label | None:
@@ -83,6 +85,7 @@ class Record(BaseModel):
     part: PartOut = None
     answers_urgent: bool = Field(False, description="It is a reply to an urgent comment.")
     appeal: AppealStatus | None = None
+    advised: Action | None = Field(None, description="What the adviser did in Tactful's place.")
     review: bool = Field(False, description="It is withheld until a moderator decides.")
 
     @classmethod
@@ -130,7 +133,7 @@ class UnsentOut(BaseModel):
 
 class Revision(BaseModel):
     created_at: datetime
-    kind: Literal["label", "reward", "silence", "retraction"]
+    kind: Literal["label", "reward", "advice", "silence", "retraction"]
     label: Label | None
     key: str = Field(description="The id of the key that gave it, or that left nothing standing.")
     restored: bool = Field(description="An undo brought it back.")
@@ -183,6 +186,7 @@ class CaseOut(BaseModel):
     report_reasons: list[str]
     parent: Record | None = Field(None, description="The comment that it answers, if stored.")
     appeal: AppealOut | None = None
+    advice: Advice | None = Field(None, description="The adviser's answer, if it was asked.")
 
     @classmethod
     def of(cls, case: Case) -> Self:
@@ -196,6 +200,7 @@ class CaseOut(BaseModel):
             report_reasons=case.report_reasons,
             parent=parent,
             appeal=appeal,
+            advice=case.advice,
         )
 
 
@@ -203,7 +208,7 @@ class Statement(BaseModel):
     decision_id: str
     action: Action = Field(description="After any label.")
     automated: bool = Field(description="No person's label stands on it.")
-    ground: str = Field(description="That of the decision, or `label`.")
+    ground: str = Field(description="That of the decision, `adviser` or `label`.")
     explanation: str = Field(description="It is written for the comment's author.")
     rule: str | None = Field(
         description="The rule that decided, or else the one that the community cited at the time."
@@ -223,7 +228,7 @@ class Statement(BaseModel):
             decision_id=decision.id,
             action="withhold" if statements.is_hidden(decision) else "publish",
             automated=decision.meant is not None and not is_labelled,
-            ground="label" if is_labelled else _ground_of_action(decision),
+            ground=_ground_of_statement(decision),
             explanation=_explanation(decision),
             rule=statements.cited_rule(decision),
             reported=decision.reports > 0,
@@ -233,6 +238,12 @@ class Statement(BaseModel):
             category=decision.standing_category,
             appeal=decision.appeal,
         )
+
+
+def _ground_of_statement(decision: StoredDecision) -> str:
+    if decision.is_labelled:
+        return "label"
+    return "adviser" if decision.settled_by == "adviser" else _ground_of_action(decision)
 
 
 def _explanation(decision: StoredDecision) -> str:

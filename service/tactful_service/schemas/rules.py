@@ -96,6 +96,7 @@ class BanIn(Body):
 
 class LiftIn(Body):
     author: Author
+    only_mutes: bool = Field(False, description="Leave any ban that has no end.")
 
 
 class LockdownIn(Body):

@@ -7,10 +7,11 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, Field, HttpUrl
 from pydantic_core import PydanticCustomError
 
+from tactful.bandit.controls import AdviserMode
 from tactful.store.queries.communities import Community
 from tactful.store.queries.feeds import Feed
 from tactful.store.transactions.notifications import WAIT_MINUTES
-from tactful_service.schemas.site import Address, Body, CommunityName, Name, Reward
+from tactful_service.schemas.site import Address, Body, CommunityName, Guidelines, Name, Reward
 from tactful_worker import notification_messages
 
 
@@ -38,6 +39,9 @@ class ControlsBody(Body):
     silence_hours: float | None = _number("Then silence is approval. Null: never.", gt=0, le=1e5)
     retention_days: float | None = _number("Of texts. 0: none. Null: for ever.", ge=0, le=1e4)
     rule: Name | None = Field(None, description="What a statement of reasons cites.")
+    guidelines: Guidelines = Field(None, description="The community's rules, for the adviser.")
+    adviser: AdviserMode = Field("off", description="advise: it teaches. act: it also reverses.")
+    adviser_share: float = _number("The most that is picked for it.", 0.05, ge=0, le=1)
 
     @classmethod
     def of(cls, head: Community) -> "ControlsBody":

@@ -25,6 +25,7 @@ from tactful.store.transactions.intake import Feedback, Status
 from tactful_service.auth.callers import Caller
 
 MAX_BATCH, MAX_IMAGES = 256, 10
+MAX_GUIDELINES = 8000
 TOO_LARGE = "too_large"
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -78,6 +79,11 @@ def _unless_blank(value: Any) -> Any:
     return None if isinstance(value, str) and not value.strip() else value
 
 
+def _unless_unfilled(website: Any) -> Any:
+    """Take what a form's field for a website holds at first as nothing."""
+    return None if str(website).strip() in ("", "http://", "https://") else website
+
+
 def _optional_key(value: Any) -> Any:
     """Accept an integer, as sites number comments and users, and a form's "" for none."""
     if type(value) is int:
@@ -94,6 +100,9 @@ Text = Annotated[str, AfterValidator(_text), Field(description="Up to 64 KiB of 
 _OR_BLANK = BeforeValidator(_unless_blank)
 OptionalText = Annotated[Text | None, _OR_BLANK]
 _Title = Annotated[str, Field(max_length=1000), AfterValidator(_text)]
+Guidelines = Annotated[
+    Annotated[str, Field(max_length=MAX_GUIDELINES), AfterValidator(_text)] | None, _OR_BLANK
+]
 Address = Annotated[str, Field(max_length=4096), AfterValidator(_address)]
 _SignedName = Annotated[str, Field(max_length=256), AfterValidator(_text)]
 _Website = Annotated[str, Field(max_length=4096), AfterValidator(_website)]
@@ -150,7 +159,7 @@ class CommentIn(Body):
     author_name: Annotated[_SignedName | None, _OR_BLANK] = Field(
         None, description="The name that readers see."
     )
-    author_url: Annotated[_Website | None, _OR_BLANK] = Field(
+    author_url: Annotated[_Website | None, BeforeValidator(_unless_unfilled)] = Field(
         None, description="The author's website."
     )
     images: Annotated[list[Address], Field(max_length=MAX_IMAGES)] | None = Field(

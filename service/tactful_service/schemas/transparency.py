@@ -12,7 +12,7 @@ from tactful.store.queries.transparency import Event, Wait
 
 class Restriction(BaseModel):
     category: str = Field(description="One of the scores, or `other`.")
-    ground: str = Field(description="model, rule, precedent, moderator or site.")
+    ground: str = Field(description="model, rule, precedent, adviser, moderator or site.")
     automated: bool
     comments: int
 

@@ -31,7 +31,7 @@ MAX_COUNTED, MAX_POSTS_S, MAX_COPIES_S, MAX_DAYS = 200, 7 * 24 * 3600, 24 * 3600
 
 BANS = {"authors": "Banned authors", "domains": "Banned domains"}  # the rules' names, by condition
 
-Then = Literal["withhold", "review", "publish", "ignore"]
+Then = Literal["withhold", "review", "advise", "publish", "ignore"]
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -166,7 +166,7 @@ class When(_Strict):
         if self.unlike and self.like is None:
             raise _refusal("has `unlike` without `like`")
         if self.parts and not (self.words or self.pattern or self.domains):
-            raise _refusal("has `parts` without the words, patterns or domains to look for")
+            raise _refusal("says where to look, without the words, patterns or domains to look for")
         return self
 
 
@@ -194,7 +194,7 @@ class Rule(_Strict):
 
     @property
     def stops(self) -> bool:
-        return self.then in ("withhold", "review")
+        return self.then in ("withhold", "review", "advise")
 
     @property
     def is_ban(self) -> bool:
@@ -203,7 +203,8 @@ class Rule(_Strict):
         That is one of `BANS`, or any other rule that stops authors by their names alone.
         """
         conditions = {name for name, value in self.when if value is not None}
-        return self.stops and (self.name in BANS.values() or conditions == {"authors"})
+        is_final = self.then in ("withhold", "review")
+        return is_final and (self.name in BANS.values() or conditions == {"authors"})
 
     def written(self) -> dict[str, Any]:
         """Return the rule as JSON, without what it leaves at the default."""

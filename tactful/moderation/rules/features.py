@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Callable
 
 from tactful.cleaning import ParsedComment, parse
@@ -16,6 +17,7 @@ HAS: dict[str, Callable[[ParsedComment], bool]] = {
     "email": lambda comment: contacts.has_email(comment.typed),
 }
 _EVERYBODY = ("@everyone", "@here", "@all", "@channel", "@room", "@online")
+_SCOPE = re.compile(r"(@[\w.-]++)/[a-z]")
 _GROUPS = ("<@&", "@trust_level_")  # a role in Discord, and Discourse's groups of all members
 
 
@@ -44,7 +46,11 @@ class Features:
 
 
 def mentioned(comment: ParsedComment) -> list[str]:
-    return [name.casefold().rstrip(".") for name in comment.of_kind("mention")]
+    """Return the names that a comment mentions. A package such as `@types/node` is none."""
+    packages = set(_SCOPE.findall(comment.text))
+    return [
+        name.casefold().rstrip(".") for name in comment.of_kind("mention") if name not in packages
+    ]
 
 
 def as_searched(part: Part, value: str) -> set[str]:

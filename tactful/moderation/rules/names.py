@@ -10,7 +10,7 @@ from tactful.moderation.rules.words import lexicon_of
 MAX_WORDS, MAX_CHARACTERS = 12, 200
 SHORTEST_PIECE, SHORTEST_JOINED = 3, 7  # letters of a word in a run, and of a run that is split
 
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=\d++(?![a-z]))")
 _DECORATION = re.compile(r"^(?i:xx+)(?=[A-Z_.-])|(?<=[_.-])(?i:xx+)$|(?<=[a-z])Xx+$")
 _TOKEN = re.compile(r"[\w@$]+(?:'[a-z]+)?")
 # The lexicon calls these rude, but people are called so, or call themselves so.
@@ -18,7 +18,7 @@ ALSO_NAMES = frozenset(
     "dick dicks dyke dykes dike cock cocks cocker cox coon hooker wang dong gay "  # noqa: SIM905
     "queer fanny randy butt butts weiner wiener willy johnson lynch kike negro cum cummings "
     "dickens savage moron nip ho hoe poon tit titus kok fagan noob noobs killer nerd troll lazy "
-    "evil dog dogs boy buddy lover fat burn burns".split()
+    "evil dog dogs boy buddy lover fat burn burns trash cat".split()
 )
 
 

@@ -1,4 +1,7 @@
-"""Apply a community's rules: bans first, then the rest in order. The first that decides wins."""
+"""Apply a community's rules: bans first, then the rest in order. The first that decides wins.
+
+The adviser may publish what `advise` holds, so a later rule that stops the comment wins.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -22,6 +25,7 @@ _OVERRIDES = {
     "publish": Override("publish", "rule"),
     "withhold": Override("withhold", "rule"),
     "review": Override("withhold", "review"),
+    "advise": Override("withhold", "review"),
 }
 _LISTS = ("words", "pattern", "domains")
 
@@ -43,6 +47,15 @@ class Finding:
     @property
     def override(self) -> Override | None:
         return _OVERRIDES[self.rule.then] if self.rule else None
+
+    @property
+    def is_for_the_adviser(self) -> bool:
+        return self.rule is not None and self.rule.then == "advise"
+
+    def without_adviser(self) -> "Finding":
+        """Return it without the rules that would leave the comment to the adviser."""
+        left = replace(self, unless=tuple(r for r in self.unless if not r.for_the_adviser))
+        return replace(left, rule=None, part=None) if self.is_for_the_adviser else left
 
     @property
     def urgent(self) -> bool:
@@ -122,9 +135,13 @@ class Rulebook:
             if rule.then == "ignore":
                 found = self._ignoring(found, place, comment, parts)
             elif rule.when.has_counts:
-                found = replace(found, unless=(*found.unless, _counting(rule, parts[0])))
+                found = _unless(found, _counting(rule, parts[0]))
+            elif rule.then == "advise":
+                found = found if found.rule else replace(found, rule=rule, part=parts[0])
+            elif rule.stops:
+                return replace(found, rule=rule, part=parts[0]).without_adviser()
             else:
-                return replace(found, rule=rule, part=parts[0])
+                return found if found.rule else replace(found, rule=rule, part=parts[0])
         return found
 
     def bans(self, author: str, folds_case: bool, at: float) -> list[Rule]:
@@ -222,6 +239,13 @@ def _matching_parts(rule: Rule, place: int, matched: _Matched) -> Sequence[Part 
     return sorted(found, key=lambda part: part is not None) or [None]
 
 
+def _unless(found: Finding, rule: CountingRule) -> Finding:
+    if found.rule and rule.override.action == "publish":  # An earlier `advise` has held it.
+        return found
+    stopping_first = sorted([*found.unless, rule], key=lambda each: each.for_the_adviser)
+    return replace(found, unless=tuple(stopping_first))
+
+
 def _counting(rule: Rule, part: Part | None) -> CountingRule:
     posts, copies, removed = rule.when.posts_over, rule.when.copies_over, rule.when.removed_at_least
     return CountingRule(
@@ -232,6 +256,7 @@ def _counting(rule: Rule, part: Part | None) -> CountingRule:
         posts=Limit(posts.count, posts.seconds) if posts else None,
         copies=Limit(copies.count, copies.seconds) if copies else None,
         removals=Limit(removed.count - 1, removed.days * DAY_S) if removed else None,
+        for_the_adviser=rule.then == "advise",
     )
 
 

@@ -39,9 +39,10 @@ def with_ban(written: Written, condition: str, item: str, until: float | None) -
     return [longer if each is rule else each for each in written]
 
 
-def without_author(written: Written, author: str, folds_case: bool) -> Written:
+def without_author(written: Written, author: str, folds_case: bool, only_mutes: bool) -> Written:
     """Take an author out of every ban and mute."""
-    bans = [rule for rule in map(definitions.stored, written) if rule.is_ban]
+    rules = map(definitions.stored, written)
+    bans = [rule for rule in rules if rule.is_ban and (rule.until or not only_mutes)]
     spellings = {author}
     if ignores_case(author, folds_case):
         named = (name for rule in bans for name in rule.when.authors or ())
@@ -61,12 +62,12 @@ def _without(written: Written, condition: str, items: set[str], names: set[str])
 
 
 def with_lockdown(written: Written, until: float | None) -> Written:
-    """Hold newcomers' comments until a time. With None, end that."""
+    """Hold newcomers' comments until a time. With None, end that. All other rules go first."""
     others = [rule for rule in written if rule["name"] != LOCKDOWN]
     if until is None:
         return others
     when = {"roles": ["member"], "approved_under": 3}
-    return [{"name": LOCKDOWN, "when": when, "then": "review", "until": _rfc_3339(until)}, *others]
+    return [*others, {"name": LOCKDOWN, "when": when, "then": "review", "until": _rfc_3339(until)}]
 
 
 def _is_timed(rule: dict[str, Any]) -> bool:

@@ -9,7 +9,7 @@ from tactful.bandit.policy import Term
 from tactful.bandit.rewards import Rewards
 from tactful.bandit.stand_ins import Label, Source
 from tactful.store.db.database import AnyRow
-from tactful.store.db.tables import IMPORT, communities, decisions, feedback
+from tactful.store.db.tables import ADVISER, IMPORT, communities, decisions, feedback
 
 Row = dict[str, Any]
 
@@ -23,6 +23,7 @@ _is_risky = _decided.c.risk * (_decided.c.published_ok - _decided.c.published_to
 )
 _corrects_the_model = ~feedback.c.toxic & (_decided.c.meant == "withhold") & _is_risky
 _by_a_rule = _decided.c.ruled_by.is_not(None) & _corrects_the_model.is_not(True)
+_by_a_rule &= feedback.c.kind != "advice"  # The adviser judges the comment, whoever sent it there.
 # Nor does a label on a name, a website or an image say anything of the text.
 IS_NOT_ABOUT_THE_TEXT = sa.exists().where(
     _decided.c.id == feedback.c.decision_id, _by_a_rule | (_decided.c.part != "title")
@@ -48,6 +49,8 @@ def label_of(row: AnyRow) -> Label:
     source: Source = "queue" if from_queue else "site"
     if row.key == IMPORT:
         source = "import"
+    elif row.key == ADVISER:
+        source = "adviser"
     return Label(row.toxic, row.risk, (row.meant or row.action) == "withhold", source)
 
 

@@ -10,8 +10,8 @@ _BY_LABEL = (
     "WHEN standing = 'label' AND verdict THEN 'withhold' WHEN standing = 'label' THEN 'publish' "
     "WHEN recalled THEN 'withhold'"
 )
-JUDGED = f"CASE {_BY_LABEL} ELSE coalesce(meant, action) END"
-STANDS = f"CASE {_BY_LABEL} ELSE action END"
+JUDGED = f"CASE {_BY_LABEL} ELSE coalesce(advised, meant, action) END"
+STANDS = f"CASE {_BY_LABEL} ELSE coalesce(advised, action) END"
 SENT = "coalesce(shown, action)"
 
 IS_LABELLED = "coalesce(standing, '') = 'label'"
@@ -19,7 +19,7 @@ IS_REMOVED = f"{IS_LABELLED} AND verdict"
 IS_APPROVED = f"{IS_LABELLED} AND NOT verdict"
 IS_UNSENT = f"meant IS NOT NULL AND NOT superseded AND {SENT} != {STANDS}"
 IS_HELD = (
-    f"NOT {IS_LABELLED} AND (recalled OR action = 'withhold' AND "
+    f"NOT {IS_LABELLED} AND (recalled OR advised IS NULL AND action = 'withhold' AND "
     "(ground IN ('review', 'edit') OR urgent AND precedent IS NULL))"
 )
 IS_IN_QUEUE = "waiting AND NOT superseded"

@@ -18,6 +18,8 @@ metadata = sa.MetaData(
 
 # These name the senders of feedback that have no stored key.
 LOCAL, ADMIN, IMPORT, SILENCE = "local", "admin", "import", "silence"
+ADVISER = "adviser"
+NOT_LIVE = IMPORT, SILENCE, ADVISER  # Their feedback is not of people who are reading now.
 # These columns of a decision are stored only for as long as its text.
 WITH_TEXT = (
     *("read_as", "parent_id", "parent_text", "thread", "url"),
@@ -83,6 +85,9 @@ communities = sa.Table(
     sa.Column("silence_hours", sa.Double),
     sa.Column("retention_days", sa.Double),
     sa.Column("rule", sa.Text),
+    sa.Column("guidelines", sa.Text),
+    _not_null("adviser", sa.Text, "off"),
+    _not_null("adviser_share", sa.Double, 0.05),
     _not_null("edits", sa.BigInteger, 0),  # counts erasures, and changes to rewards and controls
     _not_null("silence_until", sa.Double, 0),  # how far its decisions have been swept
     _not_null("expired_until", sa.Double, 0),  # not 0 once a retention has applied
@@ -154,6 +159,7 @@ decisions = sa.Table(
     sa.Column("appeal", sa.Text),  # open, granted or refused
     sa.Column("named_category", sa.Text),  # by the newest verdict that names one
     _not_null("announced", sa.Boolean, False),  # people have been notified that it is urgent
+    sa.Column("advised", sa.Text),  # the adviser's action, where it stands in place of `action`
     sa.Column("standing", sa.Text),  # the kind of its last feedback
     sa.Column("verdict", sa.Boolean),  # toxic, by a label or a reward
     sa.Column("judged_at", sa.Double),  # when the feedback that stands was given
@@ -172,7 +178,7 @@ decisions = sa.Table(
         states.IS_FLAGGED,
         *("community", "flagged_at", "priority", "urgent", "ground", "action", "standing"),
         *("reports", "reports_seen", "appeal", "waiting", "superseded", "id"),
-        *("precedent", "recalled"),
+        *("precedent", "recalled", "advised"),
     ),
     _partial("ix_decisions_withheld", states.WITHHELD_IN_QUEUE, "community", "priority"),
     _partial("ix_decisions_audits_waiting", states.AUDIT_IN_QUEUE, "community", "audit_order"),
@@ -219,6 +225,49 @@ surge_comments = sa.Table(
     _not_null("announced", sa.Boolean, False),
     _not_null("dismissed", sa.Boolean, False),
     sa.Index("ix_surge_comments_community", "community", "kind"),
+)
+
+# A comment has a row here once it is picked for the adviser, or a rule sends it there.
+advice = sa.Table(
+    "advice",
+    metadata,
+    _not_null("decision_id", sa.Text, key=True),
+    _not_null("community", sa.Text),
+    _not_null("created_at", sa.Double),
+    _not_null("cause", sa.Text),  # pick, check or rule
+    _not_null("state", sa.Text, "waiting"),
+    _not_null("tries", sa.Integer, 0),
+    _not_null("chance", sa.Double),  # that the comment is toxic, before the answer
+    _not_null("noise", sa.Double),
+    sa.Column("answered_at", sa.Double),
+    sa.Column("setup", sa.Text),  # a hash of the guidelines, and one of the adviser's model
+    sa.Column("verdict", sa.Text),
+    sa.Column("category", sa.Text),
+    sa.Column("reason", sa.Text),  # it goes with the text, and with each of its sources
+    sa.Column("action", sa.Text),  # what the answer does while it stands, if anything
+    _not_null("retracted", sa.Boolean, False),
+    sa.Index("ix_advice_time", "community", "created_at"),
+    _partial("ix_advice_waiting", "state = 'waiting'", "community", "tries", "created_at"),
+)
+
+# The adviser was shown the words of these other decisions, and its reason may repeat them.
+advice_sources = sa.Table(
+    "advice_sources",
+    metadata,
+    _not_null("decision_id", sa.Text, key=True),
+    _not_null("source", sa.Text, key=True),
+    sa.Index("ix_advice_sources_source", "source"),
+)
+
+adviser_usage = sa.Table(
+    "adviser_usage",
+    metadata,
+    _not_null("community", sa.Text, key=True),
+    _not_null("day", sa.Integer, key=True),
+    _not_null("calls", sa.BigInteger),
+    _not_null("failures", sa.BigInteger),
+    _not_null("tokens_in", sa.BigInteger),
+    _not_null("tokens_out", sa.BigInteger),
 )
 
 # These authors sent a decision's id and text again, after its first author.
@@ -271,7 +320,7 @@ feedback = sa.Table(
     sa.Column("revision", sa.Integer, nullable=False),  # from 1; each replaces the one before
     sa.Column("community", sa.Text, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
-    sa.Column("kind", sa.Text, nullable=False),  # label, reward, silence or retraction
+    sa.Column("kind", sa.Text, nullable=False),  # label, reward, advice, silence or retraction
     sa.Column("toxic", sa.Boolean),  # null: the reward of a withheld comment
     sa.Column("reward", sa.Double, nullable=False),
     _not_null("key", sa.Text, "local"),  # who gave it
@@ -279,6 +328,7 @@ feedback = sa.Table(
     _not_null("reviewed", sa.Boolean, False),
     sa.Column("category", sa.Text),
     _not_null("teaches", sa.Boolean, True),  # false: it is only about this comment
+    _not_null("target", sa.Double, 1),  # the chance that a toxic label is right
     sa.Column("act", sa.Text),  # the moderator's act that gave it
     sa.Column("restores", sa.BigInteger),  # the row that this one repeats, after an undo
     sa.Column("promotes", sa.Integer),  # the number of the reserve that this one repeats
@@ -320,6 +370,7 @@ reserves = sa.Table(
     sa.Column("category", sa.Text),
     _not_null("withdrawn", sa.Boolean, False),
     _not_null("teaches", sa.Boolean, True),
+    _not_null("target", sa.Double, 1),
     sa.Column("act", sa.Text),
     _partial("ix_reserves_act", "act IS NOT NULL", "act"),
     sa.Index("ix_reserves_version", "community", "version"),

@@ -127,6 +127,10 @@ def stamps(connection: sa.Connection, names: Collection[str]) -> dict[str, tuple
     return {row.name: (row.version, row.edits, row.created_at) for row in rows}
 
 
+def with_an_adviser(connection: sa.Connection) -> list[Community]:
+    return find(connection, sa.select(table.c.name).where(table.c.adviser != "off"))
+
+
 def first_names(connection: sa.Connection, limit: int) -> list[str]:
     """Return the first communities by name, replays aside."""
     query = sa.select(table.c.name).where(~table.c.name.startswith(REPLAY_PREFIX))

@@ -60,7 +60,7 @@ _LOCK = (
 # `save` writes these.
 _CHANGEABLE = (
     *("priority", "waiting", "flagged_at", "posted_at", "superseded", "recalled"),
-    *("reports", "reports_seen", "appeal", "shown"),
+    *("reports", "reports_seen", "appeal", "shown", "advised"),
 )
 
 

@@ -15,8 +15,7 @@ from tactful.phrases import counted
 from tactful.settings import REPLAY_PREFIX
 from tactful.store.db.database import AnyRow, insert_new
 from tactful.store.db.tables import (
-    IMPORT,
-    SILENCE,
+    NOT_LIVE,
     authors,
     decisions,
     feedback,
@@ -73,7 +72,7 @@ def under_way(connection: sa.Connection) -> list[Flood]:
     rows = sa.union_all(*(part.limit(NEWEST).subquery().select() for part in parts)).subquery().c
     query = _totals(rows).where(
         rows.created_at.between(now - WINDOW_S, now + WINDOW_S),
-        rows.key.not_in([IMPORT, SILENCE]),
+        rows.key.not_in(NOT_LIVE),
         ~rows.community.startswith(REPLAY_PREFIX),
         ~_is_closed(rows.community, rows.key, rows.created_at),
     )

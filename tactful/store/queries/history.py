@@ -1,8 +1,8 @@
 """A history holds all feedback on one decision, and says by precedence which of it stands.
 
 A sender is a key in one role, and its newest feedback that is not withdrawn speaks for it. Between
-senders, a moderator stands over a site, a site over an import, any label over a reward, and all of
-them over silence. Between equals, the newer stands.
+senders, a moderator stands over a site, a site over an import, any label over a reward, a reward
+over the adviser, and all of them over silence. Between equals, the newer stands.
 
 Feedback that changes what stands is a row of `feedback`, from which the model learns. Any other is
 a row of `reserves`, until what is above it is taken back.
@@ -21,10 +21,11 @@ from tactful.store.db.tables import IMPORT, feedback, reserves, withdrawals
 
 class Rank(IntEnum):
     SILENCE = 0
-    REWARD = 1
-    IMPORT = 2
-    SITE = 3
-    MODERATOR = 4
+    ADVICE = 1
+    REWARD = 2
+    IMPORT = 3
+    SITE = 4
+    MODERATOR = 5
 
 
 @dataclass(eq=False)
@@ -41,6 +42,7 @@ class StoredFeedback:
     surprising: bool
     category: str | None = None
     teaches: bool = True
+    target: float = 1
     act: str | None = None
     withdrawn: bool = False
     row_id: int | None = None  # the row of `feedback` in which it first stood
@@ -54,6 +56,7 @@ class StoredFeedback:
             **{name: row[name] for name in copied},
             category=row["category"],
             teaches=row["teaches"],
+            target=row["target"],
             act=row["act"],
             withdrawn=row.get("withdrawn", False),
             row_id=row.get("id"),
@@ -63,7 +66,7 @@ class StoredFeedback:
     @property
     def rank(self) -> Rank:
         if self.kind != "label":
-            return Rank.REWARD if self.kind == "reward" else Rank.SILENCE
+            return Rank[self.kind.upper()]
         if self.reviewed:
             return Rank.MODERATOR
         return Rank.IMPORT if self.key == IMPORT else Rank.SITE
@@ -160,6 +163,11 @@ class History:
             each for each in self.latest_by_source().values() if each.rank == Rank.MODERATOR
         )
         return sorted(verdicts, key=lambda each: -each.number)
+
+    @property
+    def advice(self) -> StoredFeedback | None:
+        """Return the adviser's answer, even if it is withdrawn or outranked."""
+        return next((each for each in self.given.values() if each.kind == "advice"), None)
 
     def last_withdrawals(self) -> dict[int, Row]:
         """Return, by the number of each feedback, what last took it back or brought it back."""

@@ -10,7 +10,7 @@ from tactful.bandit.stand_ins import Label
 from tactful.store.db import traces
 from tactful.store.db.database import AnyRow, update_by_id
 from tactful.store.db.rows import IS_NOT_ABOUT_THE_TEXT, label_of, rewards_of, term_columns
-from tactful.store.db.tables import IMPORT, SILENCE, communities, decisions, feedback, undoes
+from tactful.store.db.tables import IMPORT, NOT_LIVE, communities, decisions, feedback, undoes
 
 # While learning is switched off, only undos are taken, with the rows that they undo.
 _undo = feedback.alias()
@@ -149,10 +149,12 @@ def _entries(
 def _entry_of(row: AnyRow) -> LedgerEntry:
     trace, fingerprint = traces.of_row(row)
     imported = row.key == IMPORT
-    outcome = Outcome(trace, row.action, rewards_of(row), row.toxic, imported, row.brings or 0.0)
+    outcome = Outcome(
+        trace, row.action, rewards_of(row), row.toxic, imported, row.brings or 0.0, share=row.target
+    )
     teaches = row.teaches and not row.is_not_about_the_text
     is_known = row.toxic is not None
-    is_unasked = row.key not in (IMPORT, SILENCE) and (row.reports > 0 or not row.reviewed)
+    is_unasked = row.key not in NOT_LIVE and (row.reports > 0 or not row.reviewed)
     return LedgerEntry(
         id=row.id,
         decision_id=row.decision_id,

@@ -1,4 +1,4 @@
-"""Read the removed comments that a community's model learns from."""
+"""Read the comments that people have removed, and that a community's model learns from."""
 
 import sqlalchemy as sa
 
@@ -14,6 +14,7 @@ def newest(connection: sa.Connection, community: str, fingerprint: str) -> dict[
     """Return the traces that one policy made of the newest, by decision, newest first."""
     labels = sa.select(*feedback.c["id", "decision_id"])
     labels = labels.where(feedback.c.community == community, sa.text("feedback.toxic"), STANDS)
+    labels = labels.where(feedback.c.kind != "advice")
     latest = labels.order_by(feedback.c.id.desc()).limit(NEWEST).subquery()
     query = sa.select(*decisions.c["id", "trace"]).where(decisions.c.fingerprint == fingerprint)
     query = query.join_from(latest, decisions, decisions.c.id == latest.c.decision_id)

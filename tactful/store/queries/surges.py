@@ -17,7 +17,7 @@ from tactful.store.db.tables import surge_comments as table
 
 MOST = 2000  # A warning lists this many comments.
 _MESSAGES: dict[Kind, str] = {
-    "raid": "This may be a raid: new authors, or copies of one text, came far faster than usual.",
+    "raid": "This may be a raid: many new authors, or many copies of one text, came at once.",
     "dogpile": "This may be a dogpile: several people have made hostile replies to one member.",
 }
 
@@ -33,7 +33,7 @@ class Surge:
 
     @property
     def message(self) -> str:
-        return f"{_MESSAGES[self.kind]} Nobody has judged {counted(self.count, 'comment')} of it."
+        return f"{_MESSAGES[self.kind]} Still without a verdict: {counted(self.count, 'comment')}."
 
 
 def _waiting(*columns: sa.ColumnElement[Any]) -> sa.Select[*tuple[Any, ...]]:

@@ -43,7 +43,7 @@ def stand_in_candidates(
     )
 
     def is_free(row: AnyRow) -> bool:
-        unknown = row.verdict is None and row.standing != "silence"
+        unknown = row.verdict is None and row.standing not in ("silence", "advice")
         return unknown and not (row.reports or row.superseded) and row.id not in taken
 
     return {

@@ -12,8 +12,8 @@ from tactful.moderation.state import StoredDecision
 from tactful.store.db.database import update_by_id
 from tactful.store.db.rows import Row
 from tactful.store.db.tables import IMPORT, decisions, feedback, reserves, withdrawals
-from tactful.store.queries import authors, communities, precedents, tallies, transparency
-from tactful.store.queries.decisions import find
+from tactful.store.queries import advice, authors, communities, precedents, tallies, transparency
+from tactful.store.queries.decisions import find, save
 from tactful.store.queries.history import History, StoredFeedback
 from tactful.store.queries.transparency import Event
 from tactful.store.transactions import closing
@@ -49,7 +49,7 @@ class Changes:
         if earlier is history.standing:
             return
         row: Row = {"kind": "retraction", "toxic": None, "reward": 0.0, "key": key}
-        row |= {"reviewed": False, "category": None, "teaches": True}
+        row |= {"reviewed": False, "category": None, "teaches": True, "target": 1.0}
         row |= {"restores": None, "promotes": None}
         if earlier:
             row |= {name: getattr(earlier, name) for name in row.keys() & vars(earlier)}
@@ -104,6 +104,7 @@ class Changes:
                 withdrawn[history.decision_id].add(given.number)
         if withdrawn:
             closing.reopen(connection, withdrawn)
+        self._store_advised(connection)
         now = find(connection, locked).values()
         authors.follow(connection, locked.values(), now)
         tallies.follow(connection, locked.values(), now)
@@ -113,11 +114,22 @@ class Changes:
     def _store_categories(self, connection: sa.Connection) -> None:
         """Note on each decision the category of the newest verdict that names one."""
         named = {
-            id: {"named_category": next(filter(None, (v.category for v in past.verdicts())), None)}
+            id: {"named_category": _category(past)}
             for id, past in sorted(self._histories.items())
             if any(given.category for given in past.given.values())
         }
         update_by_id(connection, decisions, named)
+
+    def _store_advised(self, connection: sa.Connection) -> None:
+        """Have the adviser's action stand on each decision, unless its answer is taken back."""
+        given = {id: past.advice for id, past in self._histories.items() if past.advice}
+        found, changed = advice.find(connection, given), []
+        for id, decision in find(connection, found).items():
+            is_retracted = given[id].withdrawn
+            advice.update(connection, id, retracted=is_retracted)
+            action = None if is_retracted else found[id].action
+            changed.append(decision.with_advised(action, time.time()))
+        save(connection, changed)
 
     def _store_flags(self, connection: sa.Connection) -> None:
         flags = {g.row_id: {"withdrawn": g.withdrawn} for _, g in self._flagged if g.row_id}
@@ -131,6 +143,13 @@ class Changes:
             update = reserves.update().where(reserves.c.decision_id == sa.bindparam("decision"))
             update = update.where(reserves.c.number == sa.bindparam("place"))
             connection.execute(update, reserve_rows)
+
+
+def _category(past: History) -> str | None:
+    """Return the category of the newest verdict that names one, or the adviser's if that stands."""
+    if past.advice and past.standing is past.advice:
+        return past.advice.category
+    return next(filter(None, (verdict.category for verdict in past.verdicts())), None)
 
 
 def _new_row(past: History) -> Row:
@@ -154,7 +173,7 @@ def _write(connection: sa.Connection, rows: Sequence[Row]) -> dict[str, int]:
 
 
 def _noted_on_decision(row: Row) -> Row:
-    verdict = None if row["kind"] == "silence" else row["toxic"]
+    verdict = None if row["kind"] in ("silence", "advice") else row["toxic"]
     return {
         "decision": row["decision_id"],
         "standing": None if row["kind"] == "retraction" else row["kind"],
@@ -188,7 +207,7 @@ def _overruling(decision: StoredDecision, row: Row) -> Event | None:
     if row["key"] == IMPORT or decision.origin == "import":
         return None
     # With a score or a suggestion, the site has decided for itself.
-    by_tactful = decision.origin == "decide" and decision.action == "withhold"
+    by_tactful = decision.origin == "decide" and (decision.advised or decision.action) == "withhold"
     was_withheld = decision.is_removed if decision.is_labelled else by_tactful
     is_withheld = row["toxic"] if row["kind"] == "label" else by_tactful
     if was_withheld == is_withheld:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from tactful.moderation.excerpts import Originals
 from tactful.store.db.database import Database, update_by_id
 from tactful.store.db.tables import decisions
-from tactful.store.queries import example_sources
+from tactful.store.queries import advice, example_sources
 from tactful.store.queries.decisions import Reach, reaches
 from tactful.store.transactions import recording, rules
 
@@ -79,6 +79,8 @@ def erase_as_parent(
 
 def _blank_parents(connection: sa.Connection, ids: Collection[str]) -> None:
     update_by_id(connection, decisions, {id: {"parent_text": None} for id in sorted(ids)})
+    if ids:
+        advice.forget_reasons(connection, ids)
 
 
 def note_examples(connection: sa.Connection, ids: Collection[str], examples: set[str]) -> None:

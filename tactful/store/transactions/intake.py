@@ -25,6 +25,7 @@ from tactful.store.transactions.closing import Closings
 Status = Literal["accepted", "replaced", "unchanged", "ignored"]
 
 LOCAL, ADMIN, IMPORT, SILENCE = tables.LOCAL, tables.ADMIN, tables.IMPORT, tables.SILENCE
+_NOT_PEOPLE = {SILENCE: "silence", tables.ADVISER: "advice"}  # the kind of their feedback
 SURPRISING = 0.25  # a label to which the decision gave a lower probability
 
 
@@ -41,6 +42,7 @@ class Feedback:
     applied: bool = False  # the site has acted on this verdict already
     superseded: bool | None = None  # whether the sender saw that the comment has another text
     teach: bool = True  # false: it neither teaches the model nor sets a precedent
+    target: float = 1.0  # the chance that a toxic label is right
 
 
 @dataclass(frozen=True)
@@ -262,13 +264,14 @@ def _row(item: Feedback, decision: StoredDecision, sender: Sender) -> Row:
         "decision_id": decision.id,
         "community": decision.community,
         "created_at": time.time(),
-        "kind": "silence" if sender.key == SILENCE else kind,
+        "kind": _NOT_PEOPLE.get(sender.key, kind),
         "toxic": toxic,
         "reward": rewards.earned(decision.action, bool(toxic)),
         "key": sender.key,
         "reviewed": sender.moderator,
         "category": item.category,
         "teaches": item.teach,
+        "target": item.target,
         "act": sender.act,
         "surprising": toxic is not None
         and decision.ruled_by is None

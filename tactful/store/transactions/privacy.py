@@ -13,6 +13,7 @@ from tactful.store.db import states, tables
 from tactful.store.db.database import Database, update_by_id
 from tactful.store.db.tables import HISTORY_TABLES, WITH_TEXT, decisions, other_authors
 from tactful.store.queries import (
+    advice,
     authors,
     communities,
     feeds,
@@ -38,6 +39,7 @@ _DEPENDENT = (
     tables.example_sources,
     tables.recent_texts,
     tables.surge_comments,
+    tables.advice,
 )
 # Through Perspective's API a text has one decision, however many people have written it.
 _SHARED = decisions.c.origin.in_(["score", "suggestion"])
@@ -140,6 +142,7 @@ def _leave_to_others(connection: sa.Connection, ids: Collection[str], author: st
 def _delete(connection: sa.Connection, community: str, ids: Collection[str]) -> None:
     own_ids = sa.select(decisions.c.external_id).where(decisions.c.id.in_(ids))
     copies.erase_as_parent(connection, [community], set(connection.scalars(own_ids)) - {None})
+    advice.forget_reasons(connection, ids)
     stood_in = stand_ins.erase(connection, ids)
     ledger = history.rows_by_decision(connection, tables.feedback, "revision", ids)
     trained = {
@@ -215,6 +218,7 @@ def _expire(database: Database, name: str, days: float, has_expired_before: bool
         update_by_id(connection, decisions, dict.fromkeys(sorted(ids), blank))
         expired_words.remove(connection, name, ids)
         precedents.remove(connection, ids)
+        advice.forget_reasons(connection, ids)
         appealed = decisions.c.id.in_(ids), decisions.c.appeal == "open"
         connection.execute(decisions.update().where(*appealed).values(waiting=True))
         for table, column in ((tables.reports, "reason"), (tables.appeals, "message")):

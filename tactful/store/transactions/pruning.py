@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from tactful.store.db import states, tables
 from tactful.store.db.database import AnyRow, Database
 from tactful.store.db.tables import decisions
-from tactful.store.queries import communities, edits, rule_hits
+from tactful.store.queries import advice, communities, edits, rule_hits
 from tactful.store.transactions import copies
 from tactful.store.views import stats
 
@@ -48,7 +48,7 @@ NEEDED = sa.case(
 )
 _DEPENDENT = (
     *(tables.reports, tables.appeals, tables.leases, tables.reversals, tables.other_authors),
-    *(tables.recent_texts, tables.surge_comments),
+    *(tables.recent_texts, tables.surge_comments, tables.advice),
 )
 
 
@@ -120,6 +120,7 @@ def _delete(connection: sa.Connection, community: str, found: Sequence[AnyRow]) 
     ids = [row.id for row in rows]
     stats.keep_audits(connection, ids)
     rule_hits.keep(connection, ids)
+    advice.forget_reasons(connection, ids)
     # Erasing an author could no longer find the copies of their comments, so these go now.
     authored = [r.external_id for r in rows if r.external_id and r.author and not r.superseded]
     if authored:

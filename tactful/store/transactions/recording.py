@@ -19,7 +19,7 @@ from tactful.store.db import traces
 from tactful.store.db.database import AnyRow, insert_new
 from tactful.store.db.tables import decisions as table
 from tactful.store.db.tables import other_authors, reversals
-from tactful.store.queries import authors, decisions, edits, tallies, transparency
+from tactful.store.queries import advice, authors, decisions, edits, tallies, transparency
 from tactful.store.queries.edits import CommentId
 from tactful.store.queries.transparency import Event
 from tactful.store.transactions import counting, draws
@@ -117,6 +117,8 @@ class _DecisionBatch:
         self._counter.add(new, new.decision.id, is_a_post=previous is None)
         if previous and previous.holds_its_edits:
             new = new.held_as_edit()
+        elif previous and previous.judged == "publish" and new.by_a_ban:
+            new = new.held()  # A mended typo must not take a comment down unseen.
         comment, answer = new.comment, new.decision
         if (comment.community, comment.parent_id) in self._urgent:
             new = replace(new, answers_urgent=True)
@@ -162,6 +164,11 @@ class _DecisionBatch:
         changed = (self._now[id] for id, before in self._before.items() if self._now[id] != before)
         decisions.save(connection, changed)
         self._counter.store()
+        for id, new in self._new.items():
+            if new.for_the_adviser and new.keeps_text:
+                advice.add(
+                    connection, new.comment.community, [advice.Pick(id, "rule", new.decision.risk)]
+                )
         if self._other_authors:
             connection.execute(insert_new(connection, other_authors), self._other_authors)
         authors.follow(connection, self._before.values(), self._now.values())
@@ -202,7 +209,7 @@ def _repeated_answer(first: StoredDecision, shadow: bool) -> Decision:
         return answer.labelled(first.is_removed)
     if first.recalled:
         return replace(answer, ruled_by=None).fixed("withhold", "edit")
-    return first.as_answered
+    return answer.fixed(first.advised, "adviser") if first.advised else first.as_answered
 
 
 def _shared_answer(new: NewDecision, first: StoredDecision) -> Decision:

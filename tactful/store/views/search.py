@@ -88,7 +88,7 @@ def search(
 
 def _searched() -> sa.ColumnElement[str]:
     words: sa.ColumnElement[str] = table.c.text
-    for part in table.c["title", "author_name", "author_url"]:
+    for part in *table.c["title", "author_name", "author_url"], sa.cast(table.c.images, sa.Text):
         words += sa.func.coalesce("\n" + part, "")
     return words
 

@@ -114,11 +114,16 @@ def keep_audits(connection: sa.Connection, ids: Collection[str]) -> None:
 
 def _kinds(connection: sa.Connection) -> dict[str, sa.ColumnElement[Any]]:
     """Return what an audit is, and what may have got it a label."""
+    earlier = feedback.alias()
     by_the_site = sa.exists().where(
         feedback.c.decision_id == table.c.id,
-        feedback.c.revision == 1,
+        ~sa.exists().where(
+            earlier.c.decision_id == feedback.c.decision_id,
+            earlier.c.revision < feedback.c.revision,
+            earlier.c.kind != "advice",
+        ),
         feedback.c.toxic.is_not(None),
-        feedback.c.kind != "silence",
+        feedback.c.kind.not_in(["silence", "advice"]),
         ~feedback.c.reviewed,
     )
     day = table.c.created_at / DAY_S

@@ -18,8 +18,10 @@ function value(field, earlier) {
   return field.type === "number" || "number" in field.dataset ? Number(field.value) : field.value;
 }
 
-const changed = (field) =>
-  field.type === "checkbox" ? field.checked !== field.defaultChecked : field.value !== field.defaultValue;
+function changed(field) {
+  if (field.options) return !field.selectedOptions[0].defaultSelected;
+  return field.type === "checkbox" ? field.checked !== field.defaultChecked : field.value !== field.defaultValue;
+}
 
 function read(form, submitter) {
   const body = {};

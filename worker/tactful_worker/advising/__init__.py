@@ -1,0 +1,1 @@
+"""The worker's side of the adviser: picking comments, and asking its server about them."""
