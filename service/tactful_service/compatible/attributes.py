@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+import numpy as np
+
 from tactful.bandit.scores import Category, Scores
 from tactful.settings import Settings, listed
 
@@ -14,6 +16,19 @@ _BY_SCORE: dict[str, Category] = {
     "SPAM": "spam",
 }
 _SEVERE = "SEVERE_TOXICITY"
+# Perspective's callers block above 0.7 or above 0.8, so no score lies between these.
+_HIGHEST_PUBLISHED, _LOWEST_WITHHELD = 0.69, 0.81
+_SQUEEZED_FROM = 0.6  # where a community publishes risks that a caller would block
+
+
+def toxicity_of(risk: float, threshold: float) -> float:
+    """Return a score in the order of the risks, by which a caller blocks what Tactful withholds."""
+    if risk >= threshold:
+        return float(np.interp(risk, [threshold, 1], [_LOWEST_WITHHELD, 1]))
+    if risk > _SQUEEZED_FROM and threshold > _HIGHEST_PUBLISHED:
+        ends = [_SQUEEZED_FROM, threshold]
+        return float(np.interp(risk, ends, [_SQUEEZED_FROM, _HIGHEST_PUBLISHED]))
+    return risk
 
 
 def _plain(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Serve Perspective's API. TOXICITY is the risk, and a suggestion is a label."""
+"""Serve Perspective's API. TOXICITY follows the risk, and a suggestion is a label."""
 
 import asyncio
 from collections.abc import Collection, Iterable
@@ -8,12 +8,13 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from tactful.errors import Invalid, NotFound
+from tactful.moderation.pipeline import CommunitySettings
 from tactful.moderation.records import Comment, Decision, Origin
 from tactful.store.transactions.intake import Feedback
 from tactful.store.transactions.recording import id_of_text
 from tactful_service import envelopes
 from tactful_service.compatible import discovery, spans
-from tactful_service.compatible.attributes import Attributes
+from tactful_service.compatible.attributes import Attributes, toxicity_of
 from tactful_service.compatible.messages import (
     AnalyzeCommentRequest,
     AnalyzeCommentResponse,
@@ -74,10 +75,10 @@ async def analyze(
         trials = [replace(comment, text=p, origin="trial") for *_, p in parts if p != text]
         replica.keyring.limits.charge(caller.key, len(trials))
         whole, *rest = await replica.decide(caller, [comment, *trials])
-        shadow = any(each.controls.shadow for each in replica.models.communities([community]))
+        settings = (await asyncio.to_thread(replica.models.get_or_prior, community)).community
         for name in names:
             overall, *of_parts = (
-                attributes.value(name, _score(each, shadow), each.scores)
+                attributes.value(name, _score(each, settings), each.scores)
                 for each in [whole, *(rest or [whole])]
             )
             scored = [
@@ -127,10 +128,11 @@ async def suggest(
     )
 
 
-def _score(decision: Decision, shadow: bool) -> float:
-    """Return the risk, or 0 or 1 if a label or a rule decides: callers see only the score."""
-    if decision.decided_by == "model" or (shadow and decision.decided_by == "rule"):
-        return decision.risk
+def _score(decision: Decision, settings: CommunitySettings) -> float:
+    """Return the toxicity, or 0 or 1 if a label or a rule decides: callers see only the score."""
+    is_shadowed = settings.controls.shadow and decision.decided_by == "rule"
+    if decision.decided_by == "model" or is_shadowed:
+        return toxicity_of(decision.risk, settings.rewards.threshold)
     return float(decision.action == "withhold")
 
 
