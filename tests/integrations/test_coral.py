@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.integrations.platforms import Coral
+from tests.integrations.coral import Coral
 from tests.support import KIND, RUDE, SPAM, control, new_key, ok, settled
 
 

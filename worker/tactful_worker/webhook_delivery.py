@@ -17,7 +17,8 @@ from tactful.store.queries.job_leases import JobLease, LeaseLost
 from tactful.store.transactions import platforms, reversals
 from tactful.store.transactions.reversals import Reversal
 from tactful_worker import webhook_request
-from tactful_worker.discourse_flags import Forum
+from tactful_worker.discourse_api import Forum
+from tactful_worker.discourse_flags import Flags
 from tactful_worker.metrics import TrainerMetrics
 from tactful_worker.webhook_request import Failure
 
@@ -68,7 +69,7 @@ class WebhookSender:
                         feeds.advance(connection, feed, delivered=max(feed.last, feed.delivered))
                     return
                 if forum:
-                    failure = await Forum(http, self._database, forum).apply(reversal)
+                    failure = await Flags(Forum(http, forum), self._database).apply(reversal)
                 else:
                     secret = feed.secret or ""
                     failure = await webhook_request.post(http, first.url, secret, reversal)

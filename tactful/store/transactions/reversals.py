@@ -98,12 +98,22 @@ def _passes_shadow(decision: StoredDecision, appeals: Collection[str]) -> bool:
     return decision.stands == "publish" and not decision.shadow
 
 
-def withhold_once(connection: sa.Connection, id: str) -> None:
-    """Tell a site that has shown a comment already to withhold it, unless it has been told."""
+def send_once(connection: sa.Connection, id: str, again: bool = False) -> None:
+    """Tell a site that has shown a comment already what stands on it, unless it has been told.
+
+    `again` says that the site has shown it anew, so that only a reversal which still waits counts.
+    In shadow mode, what a site has shown anew stays.
+    """
     decision = decisions.find(connection, [id], lock=True).get(id)
-    is_told = connection.scalar(sa.select(sa.exists().where(table.c.decision_id == id)))
-    if decision and not is_told and decision.stands == "withhold":
-        _add(connection, decision, "withhold", previous="publish")
+    if decision is None:
+        return
+    earlier = sa.exists().where(table.c.decision_id == id)
+    if again:
+        earlier = earlier.where(_WAITS)
+    if connection.scalar(sa.select(earlier)):
+        return
+    if not (again and _in_shadow_mode(connection, [decision.community])):
+        _add(connection, decision, decision.stands, previous="publish")
 
 
 def _add(
