@@ -10,7 +10,14 @@ from fastapi.middleware.cors import CORSMiddleware
 
 from tactful.settings import listed
 from tactful_service import console
-from tactful_service.compatible import batches, coral, discourse, openai, perspective
+from tactful_service.compatible import (
+    batches,
+    coral,
+    discourse,
+    discourse_catch_up,
+    openai,
+    perspective,
+)
 from tactful_service.http import problems
 from tactful_service.http.admission import Admission
 from tactful_service.replica import Replica
@@ -37,7 +44,8 @@ def create_app(replica: Replica) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         replica.start()
-        yield
+        async with discourse_catch_up.running(app, replica):
+            yield
         await asyncio.to_thread(replica.stop)
 
     app = FastAPI(

@@ -14,7 +14,7 @@ ANALYZE = "/v1alpha1/comments:analyze"
 SCORE = {"comment": {"text": RUDE[0]}, "requestedAttributes": {"TOXICITY": {}, "INSULT": {}}}
 RULE = {"name": "Links", "when": {"has": ["link"]}, "then": "withhold"}
 SUGGESTED = {"TOXICITY": {"summaryScore": {"value": 1}}}
-FORUM = {"url": "http://127.0.0.1:1", "secret": "s", "api_key": "k"}
+FORUM = {"url": "http://127.0.0.1:1", "secret": "s" * 12, "api_key": "k"}
 CREATING = {
     "POST /decide": {"text": KIND[0]},
     "POST /decide/batch": {"comments": [{"text": KIND[0]}]},

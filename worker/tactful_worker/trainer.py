@@ -18,6 +18,7 @@ from tactful.store.queries import ledger, rebuilds
 from tactful.store.queries.ledger import Backlog
 from tactful.store.snapshots import Snapshots
 from tactful_worker import housekeeping
+from tactful_worker.discourse_joining import ForumTests
 from tactful_worker.guard import WithholdingMonitor
 from tactful_worker.learning.learner import Learner
 from tactful_worker.metrics import ProcessMetrics, TrainerMetrics
@@ -63,6 +64,7 @@ class Trainer:
         scheduler.listen("train", self._await_notices)
         every(POLL_S, "rebuild", self.rebuild)
         every(POLL_S, "webhooks", WebhookSender(database, metrics, scheduler).deliver)
+        every(POLL_S, "forums", ForumTests(database, scheduler).start)
         every(POLL_S, "uploads", UploadRunner(database, settings, self._stop).work)
         every(AUDIT_S, "housekeeping", partial(housekeeping.sweep, database))
         every(AUDIT_S, "prune", Pruner(database, settings, self._stop).work)
