@@ -184,7 +184,7 @@ class Pipeline:
         # Two accounts must not get a withheld text, or a banned link, published between them.
         is_banned_link = bool(whole.finding.rule and whole.finding.rule.when.domains)
         is_a_reply = bool(parse(comment.text).own_text) and not is_banned_link
-        parents = self.sources.parents(comment, even_withheld=is_a_reply)
+        parents = [*self.sources.parents(comment, even_withheld=is_a_reply), *comment.quoted]
         doubtful = quoting.without_true_quotations(comment, parents, self.sources.published)
         if doubtful in ("", parse(comment.text).own_text):
             return own

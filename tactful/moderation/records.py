@@ -44,6 +44,7 @@ class Comment:
     author_url: str | None = None
     images: tuple[str, ...] = ()
     folds_case: bool = False  # On its platform, `author` is the same person in any letter case.
+    quoted: tuple[str, ...] = ()  # the shown comments that its quotations name; never stored
 
     @property
     def other_parts(self) -> dict[Part, str]:
