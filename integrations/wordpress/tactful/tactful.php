@@ -2,10 +2,11 @@
 /**
  * Plugin Name: Tactful
  * Description: Has your own Tactful service check each comment, and teaches it what you approve and remove.
- * Version: 1.0.0
+ * Version: 1.1.0
  * Requires at least: 6.1
  * Requires PHP: 8.0
  * License: Apache-2.0
+ * Update URI: false
  */
 
 namespace Tactful;
@@ -21,10 +22,13 @@ const WHY       = '_tactful_why';
 
 const CATCH_UP = 'tactful_catch_up';
 
+require __DIR__ . '/includes/sites.php';
 require __DIR__ . '/includes/api.php';
 require __DIR__ . '/includes/deciding.php';
 require __DIR__ . '/includes/verdicts.php';
 require __DIR__ . '/includes/reversals.php';
+require __DIR__ . '/includes/akismet.php';
+require __DIR__ . '/includes/warning.php';
 require __DIR__ . '/includes/privacy.php';
 require __DIR__ . '/includes/settings.php';
 
@@ -51,4 +55,4 @@ add_filter(
 	)
 );
 add_action( 'init', fn() => wp_next_scheduled( CATCH_UP ) || wp_schedule_event( time(), 'tactful_minute', CATCH_UP ) );
-register_deactivation_hook( __FILE__, fn() => wp_clear_scheduled_hook( CATCH_UP ) );
+register_deactivation_hook( __FILE__, fn( $on_network ) => on_sites( (bool) $on_network, fn() => wp_clear_scheduled_hook( CATCH_UP ) ) );

@@ -1,11 +1,20 @@
 <?php
-/** Deleting the plugin deletes its key, its settings and its notes on comments. */
+/** Deleting the plugin deletes its key, its settings and its notes on comments, on every site. */
+
+namespace Tactful;
 
 defined( 'WP_UNINSTALL_PLUGIN' ) || exit;
 
-foreach ( array( 'tactful', 'tactful_error', 'tactful_after', 'tactful_erasures' ) as $tactful_name ) {
-	delete_option( $tactful_name );
-}
-foreach ( array( 'decision', 'own', 'undecided', 'unsent', 'why' ) as $tactful_name ) {
-	delete_metadata( 'comment', 0, "_tactful_$tactful_name", '', true );
-}
+require_once __DIR__ . '/includes/sites.php';
+
+on_sites(
+	true,
+	function () {
+		foreach ( array( 'tactful', 'tactful_error', 'tactful_after', 'tactful_erasures', 'tactful_deleted' ) as $name ) {
+			delete_option( $name );
+		}
+		foreach ( array( 'decision', 'own', 'undecided', 'unsent', 'why' ) as $name ) {
+			delete_metadata( 'comment', 0, "_tactful_$name", '', true );
+		}
+	}
+);

@@ -21,6 +21,7 @@ function setting( string $name ): string {
 		'key'       => '',
 		'when_down' => 'hold',
 		'approves'  => '',
+		'warns'     => '',
 	);
 	return (string) ( get_option( 'tactful', array() )[ $name ] ?? $defaults[ $name ] );
 }
@@ -60,4 +61,16 @@ function call( string $path, ?array $body = null ): array {
 		update_option( 'tactful_error', compact( 'cause', 'status' ) );
 	}
 	throw $failure;
+}
+
+/** Makes a call, and returns null if trying it again cannot help. Any other failure is thrown. */
+function unless_final( callable $call ): mixed {
+	try {
+		return $call();
+	} catch ( Failure $failure ) {
+		if ( $failure->is_final() ) {
+			return null;
+		}
+		throw $failure;
+	}
 }

@@ -23,26 +23,40 @@ function text_of( string $content ): string {
 	return strlen( $text ) > MAX_BYTES ? mb_substr( $text, 0, MAX_BYTES / 4 ) : $text;
 }
 
+/** Returns what Tactful judges of a comment. WordPress stores a name and a website as HTML. */
+function parts_of( array $comment ): array {
+	$name    = wp_specialchars_decode( $comment['comment_author'] ?? '', ENT_QUOTES );
+	$website = wp_specialchars_decode( $comment['comment_author_url'] ?? '', ENT_QUOTES );
+	return array(
+		'text'        => text_of( $comment['comment_content'] ),
+		'author_name' => mb_substr( text_of( $name ), 0, 256 ),
+		'author_url'  => preg_match( '~^https?://[^\s/\p{Cc}]\P{Cc}*\z~iu', $website ) ? $website : null,
+	);
+}
+
+/** Returns a comment as /decide and /preview take it, but for its id and its address. */
+function describe( array $comment ): array {
+	$user   = get_userdata( (int) ( $comment['user_id'] ?? 0 ) );
+	$parent = empty( $comment['comment_parent'] ) ? null : get_comment( $comment['comment_parent'] );
+	$title  = get_post_field( 'post_title', $comment['comment_post_ID'], 'raw' );
+	return parts_of( $comment ) + array(
+		'author'       => author_of( $comment['comment_author_email'], $comment['comment_author'] ),
+		'author_role'  => $user && user_can( $user, 'publish_posts' ) ? 'staff' : 'member',
+		'author_since' => $user ? str_replace( ' ', 'T', $user->user_registered ) . 'Z' : null,
+		'parent_id'    => $parent ? id_in_tactful( (int) $parent->comment_ID ) : null,
+		'parent_text'  => $parent ? text_of( $parent->comment_content ) : null,
+		'thread'       => mb_substr( $title, 0, 1000 ),
+	);
+}
+
 /** Sends a comment, notes the decision on it, and returns that. */
 function decide( array $comment ): array {
 	$id       = (int) $comment['comment_ID'];
-	$user     = get_userdata( (int) $comment['user_id'] );
-	$parent   = $comment['comment_parent'] ? get_comment( $comment['comment_parent'] ) : null;
-	$title    = get_post_field( 'post_title', $comment['comment_post_ID'], 'raw' );
-	$decision = call(
-		'/decide',
-		array(
-			'id'           => $id,
-			'text'         => text_of( $comment['comment_content'] ),
-			'author'       => author_of( $comment['comment_author_email'], $comment['comment_author'] ),
-			'author_role'  => $user && user_can( $user, 'publish_posts' ) ? 'staff' : 'member',
-			'author_since' => $user ? str_replace( ' ', 'T', $user->user_registered ) . 'Z' : null,
-			'parent_id'    => $parent ? (int) $parent->comment_ID : null,
-			'parent_text'  => $parent ? text_of( $parent->comment_content ) : null,
-			'thread'       => mb_substr( $title, 0, 1000 ),
-			'url'          => get_permalink( (int) $comment['comment_post_ID'] ) . "#comment-$id",
-		)
+	$place    = array(
+		'id'  => id_in_tactful( $id ),
+		'url' => get_permalink( (int) $comment['comment_post_ID'] ) . "#comment-$id",
 	);
+	$decision = call( '/decide', $place + describe( $comment ) );
 	update_comment_meta( $id, DECISION, $decision['decision_id'] );
 	delete_comment_meta( $id, UNDECIDED );
 	$why = $decision['rule'] ?? str_replace( '_', ' ', $decision['category'] ?? 'against your rules' );
@@ -82,9 +96,14 @@ function own_status( ?string $next = null ): ?string {
 	return $last;
 }
 
+/** Returns whether a new comment is Tactful's to decide, given the status that it has so far. */
+function awaits_tactful( $approved, array $comment ): bool {
+	return in_array( $approved, array( 0, 1, '0', '1' ), true ) && is_checked( $comment );
+}
+
 /** Holds a new comment until it is stored, since it has no id before that. */
 function hold_until_stored( $approved, array $comment ) {
-	if ( ! in_array( $approved, array( 0, 1, '0', '1' ), true ) || ! is_checked( $comment ) ) {
+	if ( ! awaits_tactful( $approved, $comment ) ) {
 		own_status();
 		return $approved;
 	}
@@ -93,27 +112,27 @@ function hold_until_stored( $approved, array $comment ) {
 }
 
 function decide_on_new( $id, \WP_Comment $comment ): void {
-	global $wpdb;
 	$own = own_status();
 	if ( null === $own || '0' !== $comment->comment_approved ) {
 		return;
 	}
 	update_comment_meta( $id, OWN, $own );
 	$status = status_for( $comment->to_array(), passed_status( $id ) );
-	// Nobody has seen it yet. The usual function would send its emails twice.
-	$wpdb->update( $wpdb->comments, array( 'comment_approved' => $status ), array( 'comment_ID' => $id ) );
-	clean_comment_cache( $id );
-	wp_update_comment_count( $comment->comment_post_ID );
+	// WordPress is about to send a new comment's emails, so approving it must not send them too.
+	$no_email = fn() => false;
+	add_filter( 'notify_post_author', $no_email, PHP_INT_MAX );
+	set_status_quietly( $id, $status );
+	remove_filter( 'notify_post_author', $no_email, PHP_INT_MAX );
 }
 
-/** Decides on a new text. It can hold a published comment, but never publishes a held one. */
+/** Decides on a new text, name or website. It can hold a published comment, but never publishes a held one. */
 function decide_on_edit( $data, array $before ) {
 	if ( is_wp_error( $data ) || ! is_checked( $before ) ) {
 		return $data;
 	}
 	$id     = (int) $before['comment_ID'];
 	$stored = get_comment( $id );
-	if ( text_of( $data['comment_content'] ) === text_of( $stored->comment_content ) ) {
+	if ( parts_of( $data ) === parts_of( $stored->to_array() ) ) {
 		return $data;
 	}
 	send_verdict_before_edit( $stored );

@@ -9,13 +9,7 @@ defined( 'ABSPATH' ) || exit;
 function send_erasures(): int {
 	$erased = 0;
 	foreach ( get_option( 'tactful_erasures', array() ) as $author ) {
-		try {
-			$erased += call( '/erasures', compact( 'author' ) )['decisions'];
-		} catch ( Failure $failure ) {
-			if ( ! $failure->is_final() ) {
-				throw $failure;
-			}
-		}
+		$erased += unless_final( fn() => call( '/erasures', array( 'author' => $author ) ) )['decisions'] ?? 0;
 		update_option( 'tactful_erasures', array_diff( get_option( 'tactful_erasures', array() ), array( $author ) ), false );
 	}
 	return $erased;

@@ -11,7 +11,7 @@ function apply_reversals(): void {
 		update_option( 'tactful_after', 0 ); // The feed has begun again, as after a restore.
 	}
 	foreach ( $page['reversals'] as $reversal ) {
-		apply_reversal( (int) $reversal['id'], $reversal['decision_id'] );
+		apply_reversal( number_in( $reversal['id'] ), $reversal['decision_id'] );
 		update_option( 'tactful_after', $reversal['number'] );
 	}
 }
@@ -23,17 +23,14 @@ function apply_reversal( int $id, string $decision_id ): void {
 	if ( ! $is_ours || 'post-trashed' === $comment->comment_approved || get_comment_meta( $id, UNSENT, true ) ) {
 		return;
 	}
-	try {
-		$stands = call( '/decisions/' . rawurlencode( $decision_id ) . '/statement' );
-	} catch ( Failure $failure ) {
-		if ( $failure->is_final() ) {
-			return; // It has been erased.
-		}
-		throw $failure;
+	$stands = unless_final( fn() => call( '/decisions/' . rawurlencode( $decision_id ) . '/statement' ) );
+	if ( ! $stands ) {
+		return; // It has been erased.
 	}
 	if ( 'publish' === $stands['action'] ) {
 		set_status_quietly( $id, $stands['automated'] && '0' === get_comment_meta( $id, OWN, true ) ? '0' : '1' );
 	} elseif ( $stands['automated'] ) {
+		update_comment_meta( $id, WHY, wp_slash( get_comment_meta( $id, WHY, true ) ?: 'against your rules' ) );
 		set_status_quietly( $id, '0' );
 	} elseif ( ! in_array( $comment->comment_approved, array( 'spam', 'trash' ), true ) ) {
 		set_status_quietly( $id, 'spam' === $stands['category'] ? 'spam' : 'trash' );

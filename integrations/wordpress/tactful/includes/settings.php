@@ -17,6 +17,7 @@ function cleaned_settings( $given ): array {
 		'key'       => $key ?: setting( 'key' ),
 		'when_down' => 'publish' === ( $given['when_down'] ?? '' ) ? 'publish' : 'hold',
 		'approves'  => empty( $given['approves'] ) ? '' : '1',
+		'warns'     => empty( $given['warns'] ) ? '' : '1',
 	);
 }
 
@@ -53,6 +54,9 @@ function show_settings(): void {
 				<tr><th>Approving</th>
 					<td><label><input type="checkbox" name="tactful[approves]" value="1" <?php checked( setting( 'approves' ) ); ?>> Publish what Tactful passes, even if the discussion settings would hold it</label>
 						<p class="description">By default WordPress holds each person's first comment.</p></td></tr>
+				<tr><th>Before posting</th>
+					<td><label><input type="checkbox" name="tactful[warns]" value="1" <?php checked( setting( 'warns' ) ); ?>> Warn an author whose comment would be held</label>
+						<p class="description">They see why, and can edit it or post it anyway.</p></td></tr>
 			</table>
 			<?php submit_button(); ?>
 		</form>
