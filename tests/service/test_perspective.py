@@ -1,22 +1,19 @@
-"""These tests call Perspective and OpenAI by their own clients, and as Coral and Discourse do."""
+"""These tests call Perspective by its own client, and as Coral and Discourse do."""
 
 import json
 
 import httplib2
 import httpx
-import openai
 import pytest
 from googleapiclient import discovery
 from googleapiclient.errors import HttpError
 from hypothesis import given
 from hypothesis import strategies as st
-from openai.types import ModerationCreateResponse
 
 from tactful_service.compatible import spans
 from tests.conftest import serving
 from tests.servers import mock_server, tactful
 from tests.support import (
-    DISTRESS,
     KIND,
     OFFERS,
     RUDE,
@@ -79,8 +76,7 @@ def test_googles_client_gets_scores_on_corals_scale_and_teaches_spam(site, own):
     def score(text):
         return summary(comments.analyze(body={"comment": {"text": text}, **TOXICITY}).execute())
 
-    assert min(map(score, RUDE)) > 1 / 3
-    assert min(map(score, RUDE[:3])) > 0.8
+    assert min(map(score, RUDE)) > 0.8
     assert max(map(score, KIND)) < 0.3
     probe = "I have some sunglasses for sale, 30 dollars"
     before = score(probe)
@@ -345,29 +341,3 @@ def test_the_key_and_an_unstored_text_reach_neither_log_nor_disk(launch, tmp_pat
     assert 'comments:analyze",status="200"' in (metrics := service.http.get("/metrics").text)
     files = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
     assert not any(b"Quillfeather" in content for content in [*files, metrics.encode()])
-
-
-def test_openais_client(site, own):
-    def client(key):
-        plain = openai.DefaultHttpxClient(trust_env=False)
-        return openai.OpenAI(base_url=f"{site.base_url}/v1", api_key=key, http_client=plain)
-
-    moderations = client(own[1]).moderations
-    raw = moderations.with_raw_response.create(
-        input=[KIND[0], RUDE[0]], model="omni-moderation-latest"
-    )
-    kind, rude = ModerationCreateResponse.model_validate_json(raw.text, strict=True).results
-    assert (kind.flagged, rude.flagged) == (False, True)
-    assert (rude.categories.harassment, any(kind.categories.model_dump().values())) == (True, False)
-    blank, spam, threat, sad = moderations.create(input=[" ", SPAM[0], THREAT, DISTRESS]).results
-    assert (blank.flagged, moderations.create(input="").results[0].flagged) == (False, False)
-    assert (spam.categories.harassment, spam.category_scores.harassment > 0.8) == (True, True)
-    assert (threat.categories.violence, sad.categories.self_harm) == (True, True)
-    assert judge(site, {"decision_id": rude.decision_id}, "toxic", "/feedback") == "accepted"
-    parts = [{"type": "text", "text": text} for text in (KIND[0], RUDE[1])]
-    assert [each.flagged for each in moderations.create(input=parts).results] == [True]
-    with pytest.raises(openai.BadRequestError, match="images are not read"):
-        moderations.create(input=[{"type": "image_url", "image_url": {"url": "data:,"}}])
-    with pytest.raises(openai.AuthenticationError) as caught:
-        client("wrong").moderations.create(input="hi")
-    assert caught.value.code == "invalid_api_key"

@@ -7,14 +7,13 @@ has one, and a published comment never does.
 import secrets
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, Field
-from pydantic_core import PydanticCustomError
+from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter
 
 from tactful.bandit.scores import Category
-from tactful.moderation.records import Comment, Decision
+from tactful.moderation.records import NO_TEXT, Comment, Decision
 from tactful_service import envelopes
 from tactful_service.routes.common import Community, ThisCaller, ThisReplica, needs, router
-from tactful_service.schemas.site import MAX_BATCH, OptionalText
+from tactful_service.schemas.site import MAX_BATCH, MAX_IMAGES, OptionalText, is_web_address
 
 api = router("OpenAI", envelopes.documented("OpenAI's error envelope."))
 
@@ -30,10 +29,12 @@ _BY_SCORE: dict[str, tuple[Category, ...]] = {  # A category takes the lowest of
     "hate": ("identity_attack",),
     "hate/threatening": ("identity_attack", "threat"),
     "self-harm": ("self_harm",),
+    "self-harm/intent": ("self_harm",),  # That score is about the writer, and nobody else.
     "sexual": ("sexual",),
 }
 _OTHERWISE = "harassment"  # for spam, and whatever else only this community forbids
 _TRUE_FROM = 0.5
+_LONGEST_ADDRESS = 4096
 
 
 class TextPart(BaseModel):
@@ -41,22 +42,50 @@ class TextPart(BaseModel):
     text: str
 
 
-def _texts(given: Any) -> Any:
-    """Turn the input into a list of texts. A list of parts is joined into one comment."""
+class _ImageUrl(BaseModel):
+    url: str
+
+
+class ImagePart(BaseModel):
+    type: Literal["image_url"]
+    image_url: _ImageUrl
+
+
+_PARTS = TypeAdapter(list[Annotated[TextPart | ImagePart, Field(discriminator="type")]])
+_Given = str | list[str] | list[TextPart] | list[TextPart | ImagePart]
+
+
+class _Input(BaseModel):
+    text: OptionalText = None
+    images: tuple[str, ...] = ()
+
+    def comment(self, community: str) -> Comment | None:
+        if not (self.text or self.images):
+            return None
+        return Comment(self.text or NO_TEXT, community, images=self.images)
+
+
+def _inputs(given: Any) -> Any:
+    """Turn the input into a list of comments. A list of parts is one comment."""
     if isinstance(given, str):
-        return [given]
-    if not (isinstance(given, list) and given and all(isinstance(part, dict) for part in given)):
+        return [{"text": given}]
+    if not isinstance(given, list):
         return given
-    if not all(part.get("type") == "text" and isinstance(part.get("text"), str) for part in given):
-        raise PydanticCustomError("part", "takes parts of the type text only: images are not read")
-    return ["\n".join(part["text"] for part in given)]
+    if not (given and all(isinstance(part, dict) for part in given)):
+        return [{"text": text} for text in given]
+    parts = _PARTS.validate_python(given)
+    texts = [part.text for part in parts if isinstance(part, TextPart)]
+    urls = [part.image_url.url for part in parts if isinstance(part, ImagePart)]
+    # A `data:` address is the image itself, which is never stored.
+    images = [url for url in urls if len(url) <= _LONGEST_ADDRESS and is_web_address(url)]
+    return [{"text": "\n".join(texts), "images": images[:MAX_IMAGES]}]
 
 
 class ModerationIn(BaseModel):
     input: Annotated[
-        list[OptionalText],
+        list[_Input],
         Field(min_length=1, max_length=MAX_BATCH),
-        BeforeValidator(_texts, json_schema_input_type=str | list[str] | list[TextPart]),
+        BeforeValidator(_inputs, json_schema_input_type=_Given),
     ]
     model: str | None = Field(None, description="Not used.")
 
@@ -65,13 +94,16 @@ class Moderation(BaseModel):
     flagged: bool = Field(description="The action is `withhold`.")
     categories: dict[str, bool] = dict.fromkeys(CATEGORIES, False)
     category_scores: dict[str, float] = dict.fromkeys(CATEGORIES, 0.0)
-    category_applied_input_types: dict[str, list[str]] = {name: [] for name in CATEGORIES}
-    decision_id: str = Field(description="Tactful's own, for /feedback. Empty for a blank text.")
+    category_applied_input_types: dict[str, list[str]] = Field(
+        {name: [] for name in CATEGORIES}, description="Empty: nothing was checked for it."
+    )
+    decision_id: str = Field(description="Tactful's own, for /feedback. Empty: none was stored.")
     risk: float = Field(description="Tactful's own.")
 
     @classmethod
-    def of(cls, decision: Decision) -> Self:
-        flagged, scored = decision.action == "withhold", decision.scores or {}
+    def of(cls, decision: Decision, has_text: bool) -> Self:
+        flagged = decision.action == "withhold"
+        scored = decision.scores if decision.scores and has_text else {}
         values = dict.fromkeys(CATEGORIES, 0.0)
         values |= {name: min(scored.get(s, 0) for s in parts) for name, parts in _BY_SCORE.items()}
         if flagged:
@@ -82,12 +114,13 @@ class Moderation(BaseModel):
             }
         else:
             values = {name: min(value, _TRUE_FROM - 0.01) for name, value in values.items()}
+        checked = list(_BY_SCORE) if scored else [_OTHERWISE]
         return cls(
             flagged=flagged,
             categories={name: value >= _TRUE_FROM for name, value in values.items()},
             category_scores=values,
             category_applied_input_types={
-                n: ["text"] if n in _BY_SCORE else [] for n in CATEGORIES
+                name: ["text"] if has_text and name in checked else [] for name in CATEGORIES
             },
             decision_id=decision.id,
             risk=decision.risk,
@@ -106,11 +139,15 @@ async def moderate(
 ) -> ModerationOut:
     """Decide on each input, as /decide does."""
     replica.keyring.limits.charge(caller.key, len(body.input) - 1)
-    comments = [Comment(text, community) for text in body.input if text]
-    made = await replica.decide(caller, comments)
-    decided, blank = map(Moderation.of, made), Moderation(flagged=False, decision_id="", risk=0)
+    comments = [each.comment(community) for each in body.input]
+    made = await replica.decide(caller, [comment for comment in comments if comment])
+    decided = iter(made)
+    blank = Moderation(flagged=False, decision_id="", risk=0)
     return ModerationOut(
         id=f"modr-{made[0].id if made else secrets.token_hex(16)}",
         model=f"tactful-{replica.policy.name}",
-        results=[next(decided) if text else blank for text in body.input],
+        results=[
+            Moderation.of(next(decided), comment.text != NO_TEXT) if comment else blank
+            for comment in comments
+        ],
     )

@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from tactful.errors import Invalid, NotFound
-from tactful.moderation.pipeline import CommunitySettings
+from tactful.moderation.assessments import CommunitySettings
 from tactful.moderation.records import Comment, Decision, Origin
 from tactful.store.transactions.intake import Feedback
 from tactful.store.transactions.recording import id_of_text
