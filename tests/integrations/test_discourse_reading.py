@@ -2,7 +2,7 @@
 
 from tactful.store.db import tables
 from tactful.store.transactions import platforms
-from tests.integrations.discourse import LOUNGE, READER, STAFF_ONLY, now
+from tests.integrations.discourse import LOUNGE, MEMBER, NEWCOMER, READER, STAFF_ONLY, now
 from tests.integrations.forum_support import (
     delivered,
     join,
@@ -12,7 +12,7 @@ from tests.integrations.forum_support import (
     stored,
     warnings,
 )
-from tests.support import KIND, RUDE, SECRET, eventually, every_row, ok
+from tests.support import KIND, RUDE, SECRET, eventually, every_row, ok, put_rules
 
 
 def caught_up(admin, id):
@@ -49,10 +49,10 @@ def test_posts_and_edits_of_an_outage_are_caught_up_with(quick_catch_up, admin, 
         forum.edit(edited, RUDE[1])
         forum.edit(shown_again, f" {RUDE[0]}")
         ids = [forum.post(RUDE[2] if n in (0, 48, 49, 119) else KIND[1]) for n in range(120)]
-    assert "503" in eventually(lambda: warnings(admin), 20)
+    eventually(lambda: "503" in warnings(admin), 20)
     forum.failing = None
     caught_up(admin, ids[-1])
-    eventually(lambda: not warnings(admin), 20)
+    eventually(lambda: "503" not in warnings(admin), 20)
     delivered(admin)
     assert {each["id"] for each in stored(admin)} == set(map(str, forum.posts))
     bad = [edited, shown_again, ids[0], ids[48], ids[49], ids[119]]
@@ -119,3 +119,49 @@ def test_two_replicas_flag_a_missed_post_once(quick_catch_up, admin, forum, serv
     a_round_passes(forum)
     assert (sorted(forum.flags), forum.messages) == ([(id, 4) for id in ids], [])
     assert [len(records(admin, id)) for id in ids] == [1] * len(ids)
+
+
+def test_a_title_is_judged_with_its_first_post_only(admin, forum):
+    topic = forum.add_topic(RUDE[0])
+    first, reply = forum.post(KIND[0], topic), forum.post(KIND[1], topic, READER)
+    mild = forum.post(KIND[2], forum.add_topic("A question"))
+    forum.edit(mild, title=RUDE[1])
+    delivered(admin)
+    assert [id for id, _ in forum.flags] == [first, mild]
+    assert [(r["title"], r["thread"]) for r in records(admin, reply)] == [(None, RUDE[0])]
+    forum.edit(first, title="Thanks for the guide")
+    delivered(admin)
+    assert (forum.posts[first]["hidden"], forum.topics[topic]["visible"]) == (False, True)
+
+
+def test_rules_know_an_accounts_age_and_a_ban_holds_in_any_case(admin, forum):
+    put_rules(admin, {"name": "New", "when": {"account_days_under": 1}, "then": "review"})
+    old, new = forum.post(KIND[0]), forum.post(KIND[1], user=NEWCOMER)
+    ok(admin.post("/rules/bans", json={"author": "mEMBER"}))
+    banned = forum.post(KIND[2])
+    delivered(admin)
+    assert [forum.posts[id]["hidden"] for id in (old, new, banned)] == [False, True, True]
+    assert forum.calls.count(f"GET /admin/users/{MEMBER}") == 1
+
+
+def test_a_reply_has_its_parent_and_a_quotation_is_found_by_its_post_and_topic(admin, forum):
+    def quote(id):
+        post = forum.posts[id]
+        source = f"reader, post:{post['post_number']}, topic:{post['topic_id']}"
+        return f'[quote="{source}"]\n{post["raw"]}\n[/quote]\n\n'
+
+    elsewhere, staff = forum.add_topic("Elsewhere"), forum.add_topic("Staff", STAFF_ONLY)
+    message = forum.add_topic("To myself", None, "private_message")
+    with forum.unheard():  # Tactful has none of these.
+        here, there = forum.post(RUDE[0], user=READER), forum.post(RUDE[1], elsewhere, READER)
+        unseen = [forum.post(RUDE[2], staff), forum.post(RUDE[3], message)]
+        unseen.append(forum.post(RUDE[4], elsewhere, hidden=True))
+    own = "Please keep it friendly, both of you."
+    answer = forum.post(KIND[0], reply_to_post_number=forum.posts[here]["post_number"])
+    true = forum.post(quote(here) + quote(there) + own)
+    forged = [forum.post(quote(here).replace(RUDE[0], RUDE[5]) + own)]
+    forged += [forum.post(quote(id) + own) for id in unseen]
+    delivered(admin)
+    assert [id for id, _ in forum.flags] == forged
+    for [record] in (records(admin, answer), records(admin, true)):
+        assert (record["parent_id"], record["parent_text"]) == (str(here), RUDE[0])

@@ -13,6 +13,7 @@ from tactful.settings import MAX_TEXT_BYTES
 from tactful.store.queries import decisions
 from tactful_service.replica import Replica
 from tactful_worker.discourse_api import Forum, Post, Reviewable, Topic, User, is_person
+from tactful_worker.discourse_flags import is_distress
 
 TRUSTED = 3  # the trust level of a regular member
 MAX_QUOTED = 3  # Discourse allows its API 60 calls a minute, and the flags need some.
@@ -113,6 +114,9 @@ class Reader:
             parent_text=_text(parent.raw) if parent else None,
             thread=_title(topic.title),
             url=self.forum.link(post.id),
+            title=_title(topic.title) if post.post_number == 1 else None,
+            folds_case=True,
+            quoted=tuple([_text(each.raw) for each in quoted if await self._is_shown(each)]),
         )
 
     async def rejected_comment(self, queued: Reviewable) -> Comment | None:
@@ -131,7 +135,8 @@ class Reader:
             f"queued:{queued.id}",
             _name(author.username) if author else None,
             origin="suggestion",
-            thread=_title(draft.title),
+            title=_title(draft.title),
+            folds_case=True,
         )
 
     async def _by_number(self, topic_id: int, number: int) -> Post | None:
@@ -154,6 +159,12 @@ class Reader:
             if source and source.id != post.id and await self._is_readable(source, post):
                 found.append(source)
         return found
+
+    async def _is_shown(self, post: Post) -> bool:
+        """Return False for a post that is hidden, or about to be. A quotation must not show it."""
+        texts = await self.texts(post.id)
+        is_withheld = bool(texts) and texts[0].judged == "withhold" and not is_distress(texts[0])
+        return not (post.hidden or is_withheld)
 
     async def _is_readable(self, source: Post, quoting: Post) -> bool:
         if source.topic_id == quoting.topic_id:
