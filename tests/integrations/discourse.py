@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import re
 import threading
 from datetime import UTC, datetime, timedelta
@@ -44,6 +45,7 @@ class Discourse(ThreadingHTTPServer):
         self.flags, self.messages = [], []  # all that the API's user has raised, and written
         self.claimed = set()  # topics
         self.failing = None  # a status with which to answer every call
+        self.allowance = math.inf  # the calls that its rate limit still allows
         self.hooks_arrive = True
         self.list_from = 0.0  # the score under which the review list leaves a flag out
         self.undo_window = timedelta(minutes=10)
@@ -319,6 +321,9 @@ class _Api(BaseHTTPRequestHandler):
         keys = [forum.API_KEY, *[forum.READ_ONLY_KEY] * (self.command == "GET")]
         if forum.failing or self.headers["Api-Key"] not in keys:
             raise Refusal(forum.failing or 403)
+        forum.allowance -= 1
+        if forum.allowance < 0:
+            raise Refusal(429)
         for pattern, action in _ROUTES.items():
             if found := re.fullmatch(pattern, call):
                 given = dict(parse_qsl(url.query) + parse_qsl(form))

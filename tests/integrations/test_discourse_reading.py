@@ -60,6 +60,24 @@ def test_posts_and_edits_of_an_outage_are_caught_up_with(quick_catch_up, admin, 
     assert forum.messages == []
 
 
+def test_catching_up_gets_on_under_the_forums_rate_limit(quick_catch_up, admin, forum):
+    forum.allowance = 0
+    with forum.unheard():
+        first = forum.post(KIND[0])
+        number = forum.posts[first]["post_number"]
+        for n in range(110):  # A reply takes a call of its own.
+            forum.post(KIND[1], reply_to_post_number=None if n % 5 else number)
+
+    def is_done_after_another_minute():
+        if forum.allowance < 0:
+            forum.allowance = 6
+        reached = progress(admin)
+        return reached.checked_up_to == max(forum.posts) and not reached.waiting
+
+    eventually(is_done_after_another_minute)
+    assert {each["id"] for each in stored(admin)} == set(map(str, forum.posts))
+
+
 def test_a_post_waits_while_the_forum_cannot_say_whether_it_is_private(
     quick_catch_up, admin, forum
 ):

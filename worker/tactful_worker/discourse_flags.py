@@ -137,7 +137,10 @@ class Flags:
 
     async def _agree(self, decision: StoredDecision, post: Post) -> bool:
         """Hide a post by agreeing with its pending flags. That takes a person's verdict."""
-        return decision.is_removed and await self._review(decision, post, "agree_and_hide")
+        if not (decision.is_removed and await self._review(decision, post, "agree_and_hide")):
+            return False
+        # It hides nothing if the review's flags have all been removed.
+        return (await self._forum.get(f"posts/{post.id}", Post)).hidden
 
     async def _show(self, decision: StoredDecision, post: Post) -> None:
         if not await self._review(decision, post, "disagree") and post.hidden:
