@@ -29,7 +29,7 @@ RECENT = 512  # Stand-ins are taken from this many of the newest decisions.
 REMOVED = 32  # A comment that is presumed OK must be unlike this many of the newest toxic ones.
 
 PER_TOXIC = 45  # comments presumed OK, for a toxic label from a source that gives no other kind
-PER_ADVICE = 20  # the same for the adviser, which is asked only about suspect comments
+PER_ADVICE = 12  # the same for the adviser, which is asked only about suspect comments
 PER_OK = 4  # comments held at their risk, for an OK label on a comment with a risk of 1
 BACKGROUND_SHARE = 0.1  # At least this share of those presumed OK comes from the background.
 OK_PER_TOXIC = 50  # A source with more OK labels than this for each toxic one is one-sided.

@@ -89,7 +89,8 @@ class Pipeline:
             assessment = self._with_rules(assessment, own_contexts[place])
             if own[place] is not None:
                 assessment = self._with_quotations(assessment, contexts[place])
-            text_likeness = assessment.likeness
+            # Late comments come all at once, so their copies say nothing.
+            text_likeness = None if assessment.comment.posted_at else assessment.likeness
             if assessment.comment.other_parts:
                 assessment = self._with_other_parts(assessment, names)
             counting = self._counting(assessment.finding, text_likeness)

@@ -19,6 +19,7 @@ Role = Literal["member", "trusted", "staff"]
 Part = Literal["title", "author_name", "author_url", "images"]
 WORDED = None, "title"  # The model learns from labels on these parts. None is the text.
 
+LATE_S = 60
 NO_TEXT = " "  # the text of a comment that has only other parts; an empty one would mean expired
 
 
@@ -44,6 +45,7 @@ class Comment:
     author_url: str | None = None
     images: tuple[str, ...] = ()
     folds_case: bool = False  # On its platform, `author` is the same person in any letter case.
+    posted_at: float | None = None  # It is set if the comment comes late, as after an outage.
     quoted: tuple[str, ...] = ()  # the shown comments that its quotations name; never stored
 
     @property
@@ -61,6 +63,11 @@ class Comment:
     def is_editable(self) -> bool:
         """Return whether its id names one post, so that another text under that id is an edit."""
         return self.origin == "decide" and self.external_id is not None and not self.shared
+
+
+def if_late(posted_at: float, now: float) -> float | None:
+    """Return when a comment was posted, if that was long enough ago to matter."""
+    return posted_at if 0 < posted_at < now - LATE_S else None
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ class StoredDecision(Decision):
     priority: float
     waiting: bool
     flagged_at: float | None
-    posted_at: float | None = None  # of the comment's first text, if this one is an edit
+    posted_at: float | None = None  # of the comment's first text, if this one is an edit or late
     superseded: bool = False  # The site has posted other text under its id since.
     recalled: bool = False  # It was published, and now waits as an edit of a removed comment.
     reports: int = 0
@@ -105,6 +105,7 @@ class StoredDecision(Decision):
             priority=new.priority,
             waiting=new.waiting,
             flagged_at=new.created_at if is_flagged else None,
+            posted_at=comment.posted_at,
             recalled=is_recalled,
         )
 

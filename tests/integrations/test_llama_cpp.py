@@ -13,7 +13,7 @@ from tests.servers import free_port
 from tests.support import KIND, ROOT, RUDE, case, control, eventually, ok, post, put_rules
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-PROGRAM = shutil.which("llama-server", path=f"{ROOT}/.servers/llama/bin:{os.environ['PATH']}")
+PROGRAM = shutil.which("llama-server", path=f"{ROOT}/.llama/bin:{os.environ['PATH']}")
 
 pytestmark = pytest.mark.skipif(not PROGRAM, reason="needs llama.cpp; tests/get-servers gets it")
 
@@ -24,7 +24,10 @@ def convert(file):
     from huggingface_hub import snapshot_download
     from safetensors.torch import load_file
 
-    folder = snapshot_download(MODEL, allow_patterns=["*.json", "model.safetensors"])
+    try:
+        folder = snapshot_download(MODEL, allow_patterns=["*.json", "model.safetensors"])
+    except OSError:
+        pytest.skip(f"{MODEL} cannot be downloaded")
     config = json.loads(Path(folder, "config.json").read_text())
     tokenizer = json.loads(Path(folder, "tokenizer.json").read_text())
     writer, layers = gguf.GGUFWriter(file, "llama"), config["num_hidden_layers"]
@@ -88,11 +91,11 @@ def llama(tmp_path):
 
 def test_a_real_server_answers_in_the_form_that_is_asked_for(llama, serve):
     """The model is far too small to be right, so only the form is checked."""
-    http = serve(adviser_url=llama, adviser_model="smollm", adviser_timeout_s=300)
+    http = serve(adviser_url=llama, adviser_model="smollm", adviser_timeout_s=120)
     put_rules(http, {"name": "Pictures", "when": {"has": ["image"]}, "then": "advise"})
     made = [post(http, RUDE[0]), post(http, KIND[0], images=["https://img.example/a.png"])]
     control(http, adviser="act", adviser_share=1, guidelines="Be civil.")
-    eventually(lambda: [w for w in ok(http.get("/adviser"))["weeks"] if w["calls"] >= 2], 400)
+    eventually(lambda: [w for w in ok(http.get("/adviser"))["weeks"] if w["calls"] >= 2], 240)
     answers = [case(http, each)["advice"] for each in made]
     assert [each["state"] for each in answers] == ["answered"] * 2
     assert answers[1]["action"] != "publish"  # It has not seen the image.

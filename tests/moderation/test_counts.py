@@ -13,6 +13,7 @@ from tactful.moderation.rules.definitions import RuleList
 from tactful.moderation.rules.rulebook import Rulebook
 from tactful.moderation.rules.words import lexicon_of
 from tactful.store.queries import recent_counts
+from tactful.store.transactions import surge_watch
 from tactful_worker import housekeeping
 from tests.support import (
     KIND,
@@ -295,3 +296,12 @@ def test_every_starter_is_added_once_and_an_exception_goes_first(http):
     names = [rule["name"] for rule in first["rules"]]
     assert names.index("Swearing is allowed") < names.index("No swearing")
     assert http.post("/rules/starters", json={"starters": ["Nope"]}).status_code == 422
+
+
+def test_comments_that_come_late_are_no_flood_and_no_raid(admin):
+    put_rules(admin, FLOOD, COPIES)
+    late = [{"text": SLOGAN, "author": "ann", "posted_at": soon(hours=-n)} for n in range(1, 9)]
+    assert [each["rule"] for each in batch(admin, late)] == [None] * 8
+    assert surge_watch.look(admin.replica.database, "default", time.time()) == {}
+    found = rules_of(admin, [SLOGAN] * 3, author="ann", posted_at=soon(seconds=-1))
+    assert found == [None, None, "Copy"]

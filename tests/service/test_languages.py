@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tactful.moderation.rules.languages import guess
 from tactful.store.queries import communities, site_warnings
 from tactful_service.deciding import languages
 from tactful_service.deciding.languages import ADVICE, Languages
@@ -15,11 +16,6 @@ from tests.support import DATA, needs_data
 
 ENGLISH = "i think the referee got that one wrong"
 PORTUGUESE = "eu acho que o juiz errou naquele lance"
-
-
-@pytest.fixture(scope="module")
-def detector():
-    return Languages(ServiceMetrics())
 
 
 @pytest.mark.parametrize(
@@ -40,27 +36,27 @@ def detector():
         ("", "und"),
     ],
 )
-def test_a_text_gets_its_language_under_any_policy(detector, text, code):
-    assert detector.guess(text) == code
+def test_a_text_gets_its_language_under_any_policy(text, code):
+    assert guess(text) == code
 
 
 @pytest.mark.parametrize("text", ["hi", "you idiot", "gg ez", "lol noob", "dont believe the hype"])
-def test_short_english_is_no_other_language(detector, text):
-    assert detector.guess(text) in ("en", "und")
+def test_short_english_is_no_other_language(text):
+    assert guess(text) in ("en", "und")
 
 
-def test_the_lexicon_knows_english_that_is_too_short_for_the_detector(detector):
-    assert [detector.guess(text) for text in ("hi", "you idiot")] == ["en", "en"]
-    assert detector.guess("ты идиот") != "en"
+def test_the_lexicon_knows_english_that_is_too_short_for_the_detector():
+    assert [guess(text) for text in ("hi", "you idiot")] == ["en", "en"]
+    assert guess("ты идиот") != "en"
 
 
 @given(st.text(st.characters(exclude_categories=())))
-def test_any_string_gets_a_code(detector, text):
-    assert detector.guess(text).isalpha()
+def test_any_string_gets_a_code(text):
+    assert guess(text).isalpha()
 
 
-def test_only_the_start_of_a_text_is_read(detector):
-    assert detector.guess("Заткнись, тупой урод. " * 25 + f"{ENGLISH}. " * 500) == "ru"
+def test_only_the_start_of_a_text_is_read():
+    assert guess("Заткнись, тупой урод. " * 25 + f"{ENGLISH}. " * 500) == "ru"
 
 
 def short_rows(name):
@@ -70,15 +66,15 @@ def short_rows(name):
 
 @needs_data
 @pytest.mark.parametrize("name", ["sites/game.csv", "sites/news.csv", "tasks/offensive.csv"])
-def test_real_english_is_rarely_another_language(detector, name):
-    codes = [detector.guess(row["text"]) for row in short_rows(name)]
+def test_real_english_is_rarely_another_language(name):
+    codes = [guess(row["text"]) for row in short_rows(name)]
     assert sum(code not in ("en", "und") for code in codes) < 0.01 * len(codes)
 
 
 @needs_data
-def test_real_comments_in_ten_languages_are_mostly_named_and_rarely_english(detector):
+def test_real_comments_in_ten_languages_are_mostly_named_and_rarely_english():
     rows = short_rows("checks/multilingual_hatecheck.csv.gz")
-    pairs = [(detector.guess(row["text"]), row["lang"]) for row in rows]
+    pairs = [(guess(row["text"]), row["lang"]) for row in rows]
     assert sum(guess == code for guess, code in pairs) > 0.8 * len(pairs)
     assert sum(guess == "en" for guess, _ in pairs) < 0.01 * len(pairs)
 

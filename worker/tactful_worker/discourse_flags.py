@@ -53,7 +53,7 @@ class _Site(BaseModel):
 
 def is_distress(decision: StoredDecision) -> bool:
     """Return whether a post's writer may need help, and no person or rule has decided on it."""
-    is_automatic = decision.settled_by in ("model", "precedent")
+    is_automatic = decision.settled_by in ("model", "precedent", "adviser")
     return is_automatic and scores.category(decision.scores) == "self_harm"
 
 

@@ -175,6 +175,21 @@ def authors(
 
 
 @bench.command()
+def adviser(
+    folder: Annotated[Path, Argument(help="The folder with sites/ and checks/.")],
+    part: Annotated[Part, Option(help="Of the house rules' rows.")] = "unseen",
+    first_seed: Annotated[int, Option(min=0)] = 0,
+    seeds: Seeds = 5,
+    steps: Annotated[int, Option(min=2, help="Each has 32 comments.")] = 100,
+) -> None:
+    """Play the sites and the house rules with a simulated adviser, and no other label."""
+    from tactful_replay.bench.adviser.session import run
+    from tactful_replay.bench.quality.checks import Checks
+
+    run(Checks(folder, part), range(first_seed, first_seed + seeds), steps)
+
+
+@bench.command()
 def names(files: Annotated[list[Path], Argument(help="Each has one name on each line.")]) -> None:
     """Measure the share of some names, or websites, that a new community withholds."""
     from tactful_replay.bench.authors.names import run

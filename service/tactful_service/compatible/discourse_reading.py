@@ -2,12 +2,13 @@
 
 import asyncio
 import re
+import time
 from dataclasses import dataclass, field
 
 from cachetools import TTLCache
 from pydantic import BaseModel
 
-from tactful.moderation.records import Comment, Role
+from tactful.moderation.records import Comment, Role, if_late
 from tactful.moderation.state import StoredDecision
 from tactful.settings import MAX_TEXT_BYTES
 from tactful.store.queries import decisions
@@ -116,6 +117,7 @@ class Reader:
             url=self.forum.link(post.id),
             title=_title(topic.title) if post.post_number == 1 else None,
             folds_case=True,
+            posted_at=if_late(post.created_at.timestamp(), time.time()),
             quoted=tuple([_text(each.raw) for each in quoted if await self._is_shown(each)]),
         )
 

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Request, Response
 from tactful.errors import Invalid, NotFound
 from tactful.moderation.assessments import CommunitySettings
 from tactful.moderation.records import Comment, Decision, Origin
+from tactful.moderation.rules.languages import guess
 from tactful.store.transactions.intake import Feedback
 from tactful.store.transactions.recording import id_of_text
 from tactful_service import envelopes
@@ -89,7 +90,7 @@ async def analyze(
             summary = Score(value=overall) if overall >= threshold else None
             if (shown := [span for span in scored if span.score.value >= threshold]) or summary:
                 scores[name] = AttributeScores(summary_score=summary, span_scores=shown or None)
-    detected = [replica.languages.guess(text)]
+    detected = [guess(text)]
     return AnalyzeCommentResponse(
         attribute_scores=scores or None,
         languages=body.languages or detected,
@@ -123,7 +124,7 @@ async def suggest(
     await asyncio.to_thread(moderation.take_feedback, replica, items, caller.sender())
     return SuggestCommentScoreResponse(
         client_token=body.client_token,
-        detected_languages=[replica.languages.guess(text)],
+        detected_languages=[guess(text)],
         requested_languages=body.languages or None,
     )
 

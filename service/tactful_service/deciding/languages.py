@@ -42,8 +42,6 @@ class _Traffic:
 class Languages:
     """One instance serves all of a replica's threads and communities."""
 
-    guess = staticmethod(guess)
-
     def __init__(self, metrics: ServiceMetrics) -> None:
         self._english = lexicon_of("english")
         self._metrics = metrics

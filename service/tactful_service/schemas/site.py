@@ -1,6 +1,7 @@
 """Models that describe what a site sends and receives, and the fields that all routes share."""
 
 import re
+import time
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -19,7 +20,7 @@ from pydantic_core import InitErrorDetails, PydanticCustomError
 from tactful.bandit.rewards import Action
 from tactful.bandit.scores import Category
 from tactful.errors import Invalid
-from tactful.moderation.records import NO_TEXT, Comment, DecidedBy, Decision, Part, Role
+from tactful.moderation.records import NO_TEXT, Comment, DecidedBy, Decision, Part, Role, if_late
 from tactful.settings import MAX_TEXT_BYTES
 from tactful.store.transactions.intake import Feedback, Status
 from tactful_service.auth.callers import Caller
@@ -99,6 +100,7 @@ OwnKey = Annotated[
 Text = Annotated[str, AfterValidator(_text), Field(description="Up to 64 KiB of UTF-8.")]
 _OR_BLANK = BeforeValidator(_unless_blank)
 OptionalText = Annotated[Text | None, _OR_BLANK]
+_Moment = Annotated[Annotated[datetime, Field(strict=False)] | None, _OR_BLANK]
 _Title = Annotated[str, Field(max_length=1000), AfterValidator(_text)]
 Guidelines = Annotated[
     Annotated[str, Field(max_length=MAX_GUIDELINES), AfterValidator(_text)] | None, _OR_BLANK
@@ -130,6 +132,10 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
+def _seconds(moment: datetime) -> float:
+    return min(max(0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()), _LAST_TIME)
+
+
 def community_of(caller: Caller, in_body: str | None, in_query: str | None) -> str:
     if in_query and in_body not in (None, in_query):
         raise Invalid(f"the body names the community {in_body!r}, and the query {in_query!r}")
@@ -146,9 +152,10 @@ class CommentIn(Body):
     community: CommunityName | None = Field(None, description="Unset: the key's, or `default`.")
     author: OwnKey = None
     author_role: Annotated[Role | None, _OR_BLANK] = Field(None, description="Unset: `member`.")
-    author_since: Annotated[Annotated[datetime, Field(strict=False)] | None, _OR_BLANK] = Field(
+    author_since: _Moment = Field(
         None, description="When the account was made. Without a zone, it is in UTC."
     )
+    posted_at: _Moment = Field(None, description="When it was posted, if you send it late.")
     parent_id: OwnKey = Field(None, description="Your id of the comment that this one answers.")
     parent_text: OptionalText = None
     thread: Annotated[_Title | None, _OR_BLANK] = Field(None, description="The page's title.")
@@ -176,16 +183,14 @@ class CommentIn(Body):
 
     def comment(self, caller: Caller, in_query: str | None = None) -> Comment:
         community = community_of(caller, self.community, in_query)
-        since = None
-        if made := self.author_since:
-            since = min(max(0, made.replace(tzinfo=made.tzinfo or UTC).timestamp()), _LAST_TIME)
         return Comment(
             self.text if self.text.strip() else NO_TEXT,
             community,
             self.id,
             self.author,
             author_role=self.author_role or "member",
-            author_since=since,
+            author_since=_seconds(self.author_since) if self.author_since else None,
+            posted_at=if_late(_seconds(self.posted_at), time.time()) if self.posted_at else None,
             parent_id=self.parent_id,
             parent_text=self.parent_text,
             thread=self.thread,

@@ -165,7 +165,9 @@ decisions = sa.Table(
     sa.Column("judged_at", sa.Double),  # when the feedback that stands was given
     sa.Column("shown", sa.Text),  # what the site last heard or said, if anything since the action
     _not_null("superseded", sa.Boolean, False),  # the site has posted other text under its id since
-    sa.Column("posted_at", sa.Double),  # of the comment's first text, if this one is an edit
+    sa.Column(
+        "posted_at", sa.Double
+    ),  # of the comment's first text, if this one is an edit or late
     _not_null("recalled", sa.Boolean, False),  # published, and then held as an edit
     _not_null("teaches", sa.Boolean, True),  # that of the feedback that stands
     sa.UniqueConstraint("community", "external_id", "text_hash"),

@@ -113,8 +113,9 @@ class _DecisionBatch:
         return answer
 
     def _add(self, new: NewDecision, previous: StoredDecision | None) -> Decision:
-        new = self._counter.settle(new, _posted_at(previous) if previous else None)
-        self._counter.add(new, new.decision.id, is_a_post=previous is None)
+        posted_at = _posted_at(previous) if previous else new.comment.posted_at
+        new = self._counter.settle(new, posted_at)
+        self._counter.add(new, new.decision.id, is_a_post=posted_at is None)
         if previous and previous.holds_its_edits:
             new = new.held_as_edit()
         elif previous and previous.judged == "publish" and new.by_a_ban:

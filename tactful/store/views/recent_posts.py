@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from tactful.bandit import scores
 from tactful.cleaning import parse
 from tactful.moderation.likeness import Likeness
+from tactful.moderation.records import LATE_S
 from tactful.moderation.rules.features import mentioned
 from tactful.moderation.surges import Post
 from tactful.store.db.rows import rewards_of
@@ -35,6 +36,8 @@ def between(connection: sa.Connection, community: str, since: float, until: floa
     )
     found = connection.execute(query.order_by(table.c.created_at.desc()).limit(NEWEST))
     rows = [row for row in found if row.origin in ("decide", "score") and not row.superseded]
+    # An edit of an old comment, or one that came late, is no part of a burst.
+    rows = [row for row in rows if row.created_at - (row.posted_at or row.created_at) < LATE_S]
     began = _first_times(connection, community, {row.author for row in rows if row.author})
     hostile = _hostile(connection, [row.id for row in rows if row.risk >= DOUBTED])
     parents = _authors(connection, community, {row.parent_id for row in rows if row.parent_id})

@@ -43,6 +43,7 @@ function describe( array $comment ): array {
 		'author'       => author_of( $comment['comment_author_email'], $comment['comment_author'] ),
 		'author_role'  => $user && user_can( $user, 'publish_posts' ) ? 'staff' : 'member',
 		'author_since' => $user ? str_replace( ' ', 'T', $user->user_registered ) . 'Z' : null,
+		'posted_at'    => empty( $comment['comment_date_gmt'] ) ? null : gmdate( 'c', max( 0, (int) strtotime( "$comment[comment_date_gmt] UTC" ) ) ),
 		'parent_id'    => $parent ? id_in_tactful( (int) $parent->comment_ID ) : null,
 		'parent_text'  => $parent ? text_of( $parent->comment_content ) : null,
 		'thread'       => mb_substr( $title, 0, 1000 ),

@@ -24,6 +24,16 @@ class HouseRule:
     good: Sequence[str]
     look_alikes: Sequence[str] = ()  # They keep the rule, and are never posted.
 
+    @property
+    def guideline(self) -> str | None:
+        """Return the rule as an admin would write it. A subreddit's removals have no one rule."""
+        if self.kind == "single words" and self.name != "Spoiler:":
+            return f"Do not mention {self.name}"
+        if self.kind == "subjects":
+            return f"No talk of {self.name}"
+        wordings = {"legal advice": "No legal advice", "advertising": f"No {self.name}"}
+        return (wordings | {"single words": "No spoilers"}).get(self.kind)
+
 
 def read(checks: Checks) -> list[HouseRule]:
     @functools.cache
