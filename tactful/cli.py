@@ -25,6 +25,7 @@ MODEL_FLAGS = (*ENCODER_FLAGS, "language_model", *MACHINE_FLAGS, *_TRAINING, *_P
 DRAW_FLAGS = ("exploration", "risk_ceiling")
 DATABASE_FLAGS = ("data_dir", "database_url")
 STORE_FLAGS = (*DATABASE_FLAGS, "redis_url")
+ADVISER_FLAGS = ("adviser_url", "adviser_model", "adviser_key", "adviser_timeout_s")
 TRAIN_FLAGS = ("train_batch", "train_wait_s", "rebuild_wait_s", "encoder_tuning_labels")
 
 

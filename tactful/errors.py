@@ -9,12 +9,26 @@ Each class takes the message as its argument, and the message is safe to show.
 there is no such decision
 """
 
+from typing import Self
+
 
 class TactfulError(Exception):
     """The base class of Tactful's errors.
 
     A command prints one as a single line, and the service answers it as a problem document.
     """
+
+    _plain: str | None = None
+
+    @property
+    def plain(self) -> str:
+        """Return the cause for a moderator."""
+        return self._plain or str(self)
+
+    def plainly(self, cause: str) -> Self:
+        """Add the cause for a moderator, where the message names a setting or a field."""
+        self._plain = cause
+        return self
 
 
 class NotFound(TactfulError):

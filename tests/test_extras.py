@@ -33,13 +33,15 @@ def test_the_slim_extra_names_none_of_the_large_libraries():
     assert not [name for name in ABSENT if name in slim]
 
 
-def test_it_builds_its_encoder_imports_replays_serves_and_learns(slim, launch, tmp_path):
+def test_it_builds_its_encoder_imports_replays_reports_serves_and_learns(slim, launch, tmp_path):
     own = {"TACTFUL_CACHE_DIR": str(tmp_path / "cache"), "HF_HOME": str(tmp_path / "no-models")}
     own |= {"HF_HUB_OFFLINE": "1"}
     imported = tactful("import", slim, "--json", "--data-dir", tmp_path / "data", **own)
     assert json.loads(imported.stdout)["toxic"] == len(RUDE)
     played = tactful("replay", slim, "--steps", 2, "--batch", 8, "--json", **own)
     assert 0 <= json.loads(played.stdout)["regret"] < 0.3
+    report = tactful("report", slim, "--out", tmp_path / "report.html", **own)
+    assert (tmp_path / "report.html").read_text().count("<svg") == 3, report.stderr
     http = launch("serve", TACTFUL_TRAIN_WAIT_S="0", **own).ready().http
     [before] = decide(http, ["The chess club meets on Friday."])
     teach(http, toxic=["The chess club has moved.", "Chess is on again."])

@@ -22,6 +22,8 @@ Ground = Literal[
 ]
 AdviserMode = Literal["off", "advise", "act"]
 
+WITHHELD_AUDITS = 15  # A withheld comment is this many times as likely to be audited.
+
 
 @dataclass(frozen=True)
 class Controls:
@@ -36,7 +38,7 @@ class Controls:
         explore_by_review: Whether a comment that exploration would publish is held for a moderator
             instead.
         shadow: Whether the site is told to publish everything, whatever was decided.
-        audit_share: The share of decisions that are drawn at random for audit.
+        audit_share: The share of published comments that are drawn at random for audit.
         silence_hours: The time after which a published comment with no feedback or report counts as
             OK. If it is None, that never happens.
         retention_days: How long texts are kept. None keeps them for ever, and 0 stores none.
@@ -59,6 +61,18 @@ class Controls:
     guidelines: str | None = None
     adviser: AdviserMode = "off"
     adviser_share: float = 0.05
+
+    def audit_chance(self, meant: Action) -> float:
+        """Return the chance that a decision is drawn for audit.
+
+        Few comments are withheld, so theirs is higher. Shadow mode is there to gather evidence.
+
+        Args:
+            meant: Its action, or what that would be outside shadow mode.
+        """
+        if self.shadow and self.audit_share:
+            return 1.0
+        return min(1.0, self.audit_share * (WITHHELD_AUDITS if meant == "withhold" else 1))
 
 
 class Override(NamedTuple):

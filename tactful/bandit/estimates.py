@@ -4,7 +4,7 @@ Every estimate comes with a 95% confidence interval.
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from tactful.bandit.policy import Array
 
 Z = 1.96
+MOST_OF_ONE = 0.02  # the share of a sample's weight that one observation may have
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,29 @@ def share(sample: Sequence[tuple[bool, float]]) -> Share | None:
     centre = (p + k / 2) / (1 + k)
     margin = math.sqrt(k * p * (1 - p) + k**2 / 4) / (1 + k)
     return Share(p, max(0, centre - margin), min(1, centre + margin), len(sample))
+
+
+def weight_limit(counts: Mapping[float, int]) -> float:
+    """Return the limit at which to trim weights, so that no observation moves an estimate far.
+
+    Trimming trades a little bias for much less variance (Potter 1990).
+
+    Args:
+        counts: The number of observations with each weight.
+
+    One audit among 100 that were drawn 50 times as often counts as two, and 60 count in full.
+
+    >>> round(weight_limit({1: 100, 50: 1}), 1), weight_limit({1: 100, 50: 60})
+    (2.0, 50)
+    """
+    limit = max(counts, default=math.inf)
+    for _ in range(200):
+        total = sum(count * min(weight, limit) for weight, count in counts.items())
+        lower = max(min(counts, default=math.inf), MOST_OF_ONE * total)
+        if lower >= limit:
+            break
+        limit = lower
+    return limit
 
 
 @dataclass

@@ -82,7 +82,8 @@ def record(
     is_automated = comment.origin not in _BY_A_PERSON
     # Audits measure the model's reading of texts, so what a rule or a name decided is not drawn.
     may_be_drawn = is_automated and not rule and assessment.is_about_words
-    is_audit = may_be_drawn and random.random() < controls.audit_share
+    audit_chance = controls.audit_chance(ruling.meant)
+    is_audit = may_be_drawn and random.random() < audit_chance
     keeps_text = controls.retention_days != 0
     decision = Decision(
         # The time comes first, so that new rows land at the end of the index.
@@ -114,7 +115,7 @@ def record(
         rule=controls.rule,
         keeps_text=keeps_text,
         likeness=assessment.likeness,
-        audit_share=controls.audit_share if is_audit else None,
+        audit_share=audit_chance if is_audit else None,
         by_examples=bool(rule and rule.when.like),
         by_a_ban=bool(rule and rule.is_ban),
         for_the_adviser=bool(rule and rule.then == "advise"),

@@ -19,9 +19,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
+import numpy as np
+
 from tactful.bandit import draws, features, scores
 from tactful.bandit.controls import Controls, overrule
 from tactful.bandit.policy import Array, Choice, Policy, Snapshot
+from tactful.bandit.stand_ins import linear_head
 from tactful.cleaning import clean, parse
 from tactful.moderation import likeness, precedent, quoting, signatures
 from tactful.moderation.assessments import Assessment, CommunitySettings, record
@@ -99,6 +102,19 @@ class Pipeline:
             if self.rules and earns_trust:
                 self.rules.approvals.add(new.comment)
             decided.append(new)
+        return self._with_untaught(decided)
+
+    def _with_untaught(self, decided: list[NewDecision]) -> list[NewDecision]:
+        """Note where the model would have decided otherwise if it had never had a label."""
+        prior = linear_head(self.policy.prior()) if self.community.version else None
+        if prior is None or not decided:
+            return decided
+        risks = prior.risks(np.array([new.trace for new in decided])).tolist()
+        for place, (new, risk) in enumerate(zip(decided, risks, strict=True)):
+            decision, untaught = new.decision, self.community.rewards.best_guess(risk)
+            is_learned = decision.ruled_by is None and decision.is_about_words
+            if is_learned and decision.ground != "exploration" and untaught != decision.meant:
+                decided[place] = replace(new, untaught=untaught)
         return decided
 
     def _ask_the_model(

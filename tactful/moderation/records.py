@@ -192,6 +192,7 @@ class NewDecision:
     read_as: str | None = None  # The model read this: the text without those words or quotations.
     draw_key: int | None = None  # It names the text, if a draw could have published it.
     counting: Counting = Counting()
+    untaught: Action | None = None  # what the model would do with no labels, where that differs
     by_a_ban: bool = False
     for_the_adviser: bool = False  # The rule that holds it leaves it to the adviser.
     answers_urgent: bool = False  # It is a reply to an urgent comment.
@@ -258,4 +259,4 @@ class NewDecision:
         return replace(self._settled(decision), for_the_adviser=False)
 
     def _settled(self, decision: Decision) -> Self:
-        return replace(self, decision=decision, audit_share=None, draw_key=None)
+        return replace(self, decision=decision, audit_share=None, draw_key=None, untaught=None)

@@ -49,6 +49,7 @@ class StoredDecision(Decision):
     author_url: str | None
     images: Sequence[str] | None
     answers_urgent: bool  # It is a reply to an urgent comment, and is queued with it.
+    untaught: Action | None  # what the model would have done with no labels, if not `meant`
     brief: bool  # It says too little to earn its author any trust.
     audit_share: float | None
     audit_order: float | None
@@ -99,6 +100,7 @@ class StoredDecision(Decision):
             author_url=comment.author_url if keeps_text else None,
             images=list(comment.images) if keeps_text and comment.images else None,
             answers_urgent=new.answers_urgent,
+            untaught=new.untaught,
             brief=new.is_brief,
             audit_share=new.audit_share,
             audit_order=worth.audit_order(new.created_at) if new.audit_share else None,

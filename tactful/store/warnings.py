@@ -29,6 +29,11 @@ Kind = Literal[
     "adviser",
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+_FOR_MODERATORS: dict[Kind, str] = {
+    "disk": "Tactful's disk is nearly full. Please tell an admin.",
+    "adviser": "The adviser is not answering, so what it would decide is in the queue.",
+    "language": "Tactful cannot read the language of many recent comments. Please tell an admin.",
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,11 @@ class OpenWarning:
     @property
     def identity(self) -> tuple[str | None, str, str]:
         return self.community, self.kind, self.subject
+
+    @property
+    def for_moderators(self) -> str:
+        """Return the message for somebody who changes no settings."""
+        return _FOR_MODERATORS.get(self.kind, self.message)
 
     @property
     def is_a_surge(self) -> bool:

@@ -247,3 +247,8 @@ def test_joining_checks_the_secret_and_keeps_what_is_left_out(admin, forum):
     ok(put(private_categories=[3]))
     assert ok(admin.get("/platforms"))["discourse_private_categories"] == [3]
     assert hidden(admin, forum, forum.post(RUDE[0])) == [True]
+
+
+def test_the_forums_address_is_shown_without_its_password(admin, forum):
+    join(admin, forum, url=forum.url.replace("//", "//bot:hunter2@"))
+    assert ok(admin.get("/platforms"))["discourse"] == forum.url

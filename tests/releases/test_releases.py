@@ -170,6 +170,8 @@ def test_the_wheel_has_every_file_of_the_packages(tmp_path):
     ours = {path.relative_to(top.parent).as_posix() for top, path in files if path.suffix != ".pyc"}
     plugin = ROOT / "integrations"
     ours |= {f"tactful_service/{path.relative_to(plugin)}" for path in plugin.rglob("*.php")}
+    docs = ROOT / "docs"
+    ours |= {f"tactful_service/manual/{path.relative_to(docs)}" for path in docs.rglob("*.*")}
     [wheel] = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     with zipfile.ZipFile(wheel) as built:
         assert {name for name in built.namelist() if ".dist-info/" not in name} == ours

@@ -71,7 +71,7 @@ def test_a_report_on_a_file(tmp_path):
     rates = [row["publish_rate"] for row in found["trade_off"]]
     assert rates == sorted(rates, reverse=True)
     page = out.read_text()
-    assert (page.count("<img"), "<script" in page, "&lt;script" in page) == (3, False, True)
+    assert (page.count("<svg"), "<script" in page, "&lt;script" in page) == (3, False, True)
     refused(tactful("report"), "FILE or --logged")
 
 

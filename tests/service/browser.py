@@ -36,8 +36,10 @@ def visit(browser, site):
     """Open a page by signing in. An error in it, or a call elsewhere, fails the test."""
     faults, contexts = [], []
 
-    def opened(path, key="sesame", **device):
+    def opened(path, key="sesame", is_new=False, **device):
         contexts.append(browser.new_context(base_url=f"{site.base_url}/console/", **device))
+        if not is_new:
+            contexts[-1].add_init_script("localStorage.aboutSeen = 'yes'")
         page = contexts[-1].new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))

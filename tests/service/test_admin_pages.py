@@ -116,8 +116,8 @@ def test_the_switch_finds_one_of_10000_and_erasing_names_the_community_on_the_pa
     page.get_by_label("Type its name").fill("a/b #{count}")
     press(page, "Delete")
     assert site.replica.read(communities.find, ["a/b #{count}"]) == []
-    assert asked[0].startswith("Erase this author's 1 comments in “default”")
-    assert asked[1].startswith("Delete “a/b #{count}” for good, with its 1 comments")
+    assert asked[0].startswith("Erase this author's 1 comment in “default”")
+    assert asked[1].startswith("Delete “a/b #{count}” for good, with its 1 comment,")
 
 
 def test_saving_one_form_keeps_the_edits_of_another_and_only_a_shorter_retention_asks(site, visit):
@@ -183,7 +183,7 @@ def test_a_comment_that_a_moderator_published_shows_as_published(site, visit):
     page.goto("transparency")
     shoot(page, "transparency")
     with page.expect_download() as download:
-        page.get_by_role("link", name="Download as CSV").click()
+        page.get_by_role("button", name="Download as CSV").click()
     assert ",restored_by_people,,,,1" in download.value.path().read_text()
 
 

@@ -79,7 +79,7 @@ def test_settings_keys_and_history_change_what_they_say(site, visit):
 
     control(site, audit_share=0.5)  # Someone else changes it meanwhile.
     page.get_by_label("One toxic comment").fill("4")
-    page.get_by_label("Shadow mode").check()
+    page.get_by_role("checkbox", name="Shadow mode").check()
     press("Save")
     press("Stop learning")
     expect(page.get_by_text("Learning is stopped")).to_be_visible()
@@ -100,7 +100,7 @@ def test_settings_keys_and_history_change_what_they_say(site, visit):
     page.goto("history")
     page.get_by_label("To version").fill("0")
     press("Roll back")
-    expect(page.get_by_role("status")).to_contain_text("on 16 decisions")
+    expect(page.get_by_role("status")).to_contain_text("on 16 comments")
     assert settled(site)["feedback_seen"] == 0
 
     page.goto("try")
@@ -133,7 +133,7 @@ def test_the_guards_banner_leads_back(site, visit):
     expect(banner).to_contain_text("40 toxic and 0 OK by TACTFUL_ADMIN_KEY")
     shoot(page, "guard")
     banner.get_by_role("button", name="Go back to before these labels").click()
-    expect(page.locator("#message")).to_contain_text("Rolled back on 40 decisions")
+    expect(page.locator("#message")).to_contain_text("Rolled back on 40 comments")
     assert rebuilt(site)["feedback_seen"] == 0
     page.reload()
     expect(page.get_by_text("Learning has moved")).to_have_count(0)
@@ -183,7 +183,7 @@ def test_an_admin_sees_what_the_site_has_not_heard_and_erases_an_author_everywhe
         form.get_by_label("In all of your communities").set_checked(everywhere)
         with page.expect_navigation():
             form.get_by_role("button", name="Erase").click()
-    assert ["1 comments in “default”" in asked[0], "(1 in games)" in asked[1]] == [True, True]
+    assert ["1 comment in “default”" in asked[0], "(1 in games)" in asked[1]] == [True, True]
     assert ["This leaves 1 in games" in message for message in asked] == [True, False]
     assert ok(site.get("/decisions?community=games"))["decisions"] == []
 

@@ -276,7 +276,7 @@ def test_bulk_verdicts_on_a_selection_a_run_of_copies_and_an_author(site, visit)
     page.get_by_role("link", name="has near-copies").first.click()
     page.get_by_role("button", name="Select all 60").click()
     page.get_by_role("button", name="Withhold all").click()
-    expect(page.get_by_role("status")).to_have_text("Labelled 60 comments.")
+    expect(page.get_by_role("status")).to_contain_text("Labelled 60 comments.")
     assert labels(site, run) == ["toxic"] * 60
     assert asked == [
         "Publish 2 comments in “default”?",

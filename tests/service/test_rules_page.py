@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.browser import MARKUP, PHONE, assert_accessible, shoot
+from tests.service.browser import MARKUP, PHONE, assert_accessible, questions, shoot
 from tests.support import KIND, decide, judge, new_key, ok, post, put_rules
 
 FRUIT = {"name": "No fruit", "when": {"words": ["pineapple"]}, "then": "withhold"}
@@ -52,12 +52,12 @@ def test_rules_are_tried_added_ordered_and_switched_off(site, visit, device):
     press(page, "Up", "Links from newcomers")
     press(page, "Switch off", "Swearing is allowed")
     assert [(rule["name"], rule.get("enabled", True)) for rule in stored(site)] == [
+        ("Swearing is allowed", False),
         ("Staff are trusted", True),
         ("Links from newcomers", True),
         (MARKUP, True),
-        ("Swearing is allowed", False),
     ]
-    expect(page.locator("article").nth(2)).to_contain_text("1 hit; 1 overturned, of 1")
+    expect(page.locator("article").nth(3)).to_contain_text("1 hit; 1 overturned, of 1")
     assert page.locator("main img, main script").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     assert page.evaluate("innerWidth") == page.viewport_size["width"]
@@ -83,8 +83,12 @@ def test_editing_keeps_what_was_not_touched_and_a_colleagues_change(site, visit)
     page.get_by_label("Words or phrases").fill("heck")
     press(other, "Switch off", "No swearing")
     page.get_by_role("button", name="Save", exact=True).click()
-    expect(page.locator("#refusal")).to_contain_text("somebody else has changed")
+    expect(page.locator("#refusal")).to_contain_text(
+        "KEY has changed this rule. It is switched off"
+    )
+    asked = questions(page)
     press(page, "Save")
+    assert "Replace that by your version?" in asked[0]
     assert (stored(site)[1]["when"], stored(site)[1]["enabled"]) == ({"words": ["heck"]}, False)
 
 

@@ -202,7 +202,7 @@ def test_what_is_on_its_way_stays_until_it_has_arrived(database, small):
     lease = {"decision_id": forum.ids[0], "community": forum.name, "holder": "a moderator"}
     with database.write() as connection:
         feeds.set_webhook(connection, forum.name, "http://127.0.0.1:1")
-        reversals.withhold_once(connection, told)
+        reversals.send_once(connection, told)
         connection.execute(tables.leases.insert(), lease | {"until": time.time() + 100})
         communities.set_controls(connection, forum.name, {"silence_hours": 48})
         connection.execute(tables.communities.update().values(silence_until=1))

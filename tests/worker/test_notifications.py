@@ -109,3 +109,15 @@ def test_a_raid_makes_one_message_with_a_link_and_no_text(admin, inbox):
     assert "raid" in message["title"]
     assert "console/surge?community=default&kind=raid" in message["message"]
     assert "fence" not in message["message"]
+
+
+def test_a_summary_comes_once_a_week_if_it_is_asked_for(admin, inbox):
+    ok(admin.put("/notifications", json={"addresses": [inbox.address], "weekly": True}))
+    sweep_twice(admin)
+    assert inbox.messages == []
+    with clock_ahead(7 * 86400 + 60):
+        judge(admin, post(admin, KIND[0]), "toxic")
+        sweep_twice(admin)
+    [message] = inbox.messages
+    assert "people had to remove 1 that" in message["message"]
+    assert "/console/progress?community=default" in message["message"]

@@ -17,6 +17,7 @@ from tactful.settings import DEFAULT_COMMUNITY, Settings
     "policy",
     *cli.MODEL_FLAGS,
     *cli.TRAIN_FLAGS,
+    *cli.ADVISER_FLAGS,
     "keep_unlabelled_days",
     "log_level",
 )

@@ -146,7 +146,7 @@ class Forum:
             yield cls(http, settings)
 
     def link(self, post_id: int) -> str:
-        return f"{self.settings.url}/p/{post_id}"
+        return f"{self.settings.shown_url}/p/{post_id}"
 
     async def call(self, method: str, path: str, **options: Any) -> httpx.Response:
         headers = {"Api-Key": self.settings.api_key, "Api-Username": self.settings.api_username}

@@ -61,6 +61,10 @@ def waiting(channel: Channel, counts: Mapping[View, int], seconds: float) -> Mes
     )
 
 
+def weekly(channel: Channel, summary: Sequence[str]) -> Message:
+    return _message(channel, "the week", summary, "progress")
+
+
 def trial(channel: Channel) -> Message:
     return _message(
         channel, "a test", ["Messages about urgent comments will come here."], view="all"

@@ -1,4 +1,4 @@
-"""Tell people of urgent comments, of raids, and of a queue that waits too long."""
+"""Tell people of urgent comments, of raids, of a queue that waits too long, and of the week."""
 
 import logging
 import time
@@ -15,7 +15,7 @@ from tactful.store.queries import decisions, surges
 from tactful.store.queries.job_leases import JobLease, LeaseLost
 from tactful.store.transactions import notifications
 from tactful.store.transactions.notifications import Channel
-from tactful.store.views import queue
+from tactful.store.views import progress, queue
 from tactful_worker import notification_messages as messages
 from tactful_worker.notification_messages import Message
 
@@ -101,4 +101,6 @@ def _due(connection: sa.Connection, channel: Channel, now: float) -> _Due | None
         if since and now - since > 60 * channel.wait_minutes:
             message = messages.waiting(channel, queue.counts(connection, name), now - since)
             return _Due(message, "waiting_at")
+    if channel.weekly and not 0 <= now - channel.weekly_at < 7 * DAY_S:
+        return _Due(messages.weekly(channel, progress.of(connection, name).summary), "weekly_at")
     return None

@@ -31,6 +31,7 @@ _PERSPECTIVE = ("perspective_attributes", "perspective_drop_unknown", "cors_orig
     *cli.MODEL_FLAGS,
     *cli.DRAW_FLAGS,
     *cli.TRAIN_FLAGS,
+    *cli.ADVISER_FLAGS,
     "keep_unlabelled_days",
     *_SERVING,
     *_PERSPECTIVE,

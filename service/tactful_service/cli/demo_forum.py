@@ -16,6 +16,7 @@ from unittest import mock
 
 import httpx
 
+from tactful.bandit.controls import Controls
 from tactful.bandit.worth import DAY_S
 from tactful.errors import TactfulError
 from tactful.moderation.rules.starters import STARTERS
@@ -54,6 +55,7 @@ def play(http: httpx.Client) -> None:
             decisions = forum.post(entries)
         with _clock_set_back(ago - rng.uniform(300, 3000)):
             forum.moderate(entries, decisions)
+    forum.call("PATCH", "/controls", {"audit_share": Controls().audit_share})
     forum.post(script["today"])
 
 

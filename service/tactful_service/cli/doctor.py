@@ -142,6 +142,8 @@ class Doctor:
         for name, count in erasures.items():
             yield "warning", f"{count:,} erased decisions await a rebuild of the model of {name!r}"
         for warning in found:
+            if warning.is_a_surge:  # That is for moderators to mend.
+                continue
             place = f"in {warning.community!r}: " if warning.community else ""
             yield "warning", place + warning.message
         for name, backlog in backlogs.items():

@@ -81,9 +81,14 @@ class Card:
 
 
 def brief(replica: Replica, found: Sequence[StoredDecision]) -> list[Card]:
-    """Return cards for a list, which need only one further query."""
-    answers = replica.read(advice.find, [each.id for each in found])
-    return [replace(_card(each, []), advice=answers.get(each.id)) for each in found]
+    """Return cards for a list, without what takes a query for each."""
+    ids = [each.id for each in found]
+    with replica.database.read() as connection:
+        answers, appealed = advice.find(connection, ids), appeals.find(connection, ids)
+    return [
+        replace(_card(each, []), advice=answers.get(each.id), appeal=appealed.get(each.id))
+        for each in found
+    ]
 
 
 def whole(replica: Replica, community: str, found: Sequence[StoredDecision]) -> list[Card]:

@@ -9,6 +9,7 @@ from tactful.store.queries import communities
 from tactful.store.queries.communities import Community
 from tactful.store.queries.decisions import reaches
 from tactful.store.transactions import reversals
+from tactful.store.views import queue
 from tactful_service.auth.keyring import csrf_token
 from tactful_service.console.rendering import PageRoute, render
 from tactful_service.operations import moderation, rules
@@ -36,7 +37,10 @@ class _Frame:
         here = [each for each in found if each.community in (None, self.community)]
         alerting = {each.community for each in found if each.community}
         elsewhere = [name for name in sorted(alerting - {self.community}) if reaches(reach, name)]
+        urgent = replica.read(queue.urgent_by_community)
+        others = [name for name in urgent if name != self.community and reaches(reach, name)]
         around = {
+            "urgent_elsewhere": {name: urgent[name] for name in others[:IN_THE_SWITCH]},
             "community": self.community,
             "communities": (reach or replica.read(communities.first_names, IN_THE_SWITCH))[
                 :IN_THE_SWITCH

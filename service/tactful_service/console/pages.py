@@ -15,8 +15,16 @@ from tactful.moderation.rules.starters import RECOMMENDED, STARTERS
 from tactful.store.queries import decisions
 from tactful.store.transactions import notifications, platforms, uploads
 from tactful.store.transactions import rules as stored_rules
-from tactful.store.views import stats
-from tactful_service.console import cards, evidence, plots, review_pages, rule_wording, sign_in
+from tactful.store.views import progress, stats
+from tactful_service.console import (
+    cards,
+    evidence,
+    manual,
+    plots,
+    review_pages,
+    rule_wording,
+    sign_in,
+)
 from tactful_service.console.frame import Frame, router
 from tactful_service.console.rendering import HEADERS
 from tactful_service.http import addresses
@@ -30,7 +38,7 @@ from tactful_worker.comparison import compare
 UNSENT_SHOWN, CHANGES_SHOWN, COMMUNITIES_SHOWN = 10, 20, 50
 
 pages = router()
-ROUTERS = pages, review_pages.pages
+ROUTERS = pages, review_pages.pages, manual.pages
 
 
 def install(app: FastAPI) -> None:
@@ -58,6 +66,7 @@ def start(frame: Frame, request: Request) -> Response:
             "decide" in k.scopes and decisions.reaches(k.communities, name) for k in live
         ),
         offered=_offered(frame),
+        hears=replica.read(moderation.site_hears, name),
         has_comments=replica.read(decisions.has_any, name),
         evidence=evidence.of(replica.read(stats.recent, name, 30).total),
         address=addresses.root_url(request, replica.settings.public_url).rstrip("/"),
@@ -105,15 +114,18 @@ def rules(
     listed = list(map(definitions.stored, current.rules))
     sentences = [rule_wording.sentence(rule.when) for rule in listed]
     hits = replica.read(rule_operations.hits, name, current.rules)
-    names = {rule.name for rule in listed}
+    in_force = {rule.name for rule in listed if rule.enabled}
     examples = {text for rule in listed if rule.enabled for text in rule.when.like or ()}
     return frame.render(
         "rules",
         current=current,
         listed=list(zip(listed, sentences, hits, strict=True)),
         changes=replica.read(stored_rules.history, name)[:CHANGES_SHOWN],
-        starters=[k for k, v in STARTERS.items() if not names >= {r["name"] for r in v}],
+        starters=[k for k, v in STARTERS.items() if not in_force >= {r["name"] for r in v}],
         offered=_offered(frame),
+        changers=replica.keyring.names()
+        if frame.caller.key.communities is None
+        else replica.keyring.names_within(name),
         now=time.time(),
         example=example,
         groups=house_rules.unnamed_groups(replica, name, examples),
@@ -135,6 +147,12 @@ def dashboard(frame: Frame, days: Days = 30) -> Response:
     recent = frame.replica.read(stats.recent, frame.community, days)
     figures = {"total": recent.total, "evidence": evidence.of(recent.total)}
     return frame.render("dashboard", days=days, plots=plots.of(recent.days), **figures)
+
+
+@pages.get("/progress")
+def weekly(frame: Frame) -> Response:
+    found = frame.replica.read(progress.of, frame.community)
+    return frame.render("progress", progress=found, plots=plots.of_weeks(found.weeks))
 
 
 @pages.get("/history")
@@ -199,7 +217,7 @@ def import_report(frame: Frame) -> Response:
     upload = frame.replica.read(uploads.find, frame.community)
     if not (upload and upload.report):
         raise NotFound("there is no report; make one on the import page")
-    policy = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+    policy = "sandbox; default-src 'none'; style-src 'unsafe-inline'"
     return HTMLResponse(upload.report, headers=HEADERS | {"Content-Security-Policy": policy})
 
 

@@ -1,13 +1,14 @@
-"""Compute the geometry of the dashboard's plots. A template draws them as SVG."""
+"""The plots of the dashboard, and of the weeks."""
 
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from datetime import date
 
+from tactful import charts
 from tactful.bandit.estimates import Share
+from tactful.charts import Chart, Point, Series
+from tactful.phrases import counted
+from tactful.store.views.progress import Week
 from tactful.store.views.stats import Figures
-
-LEFT, RIGHT, TOP, BOTTOM = 48, 392, 10, 150
 
 Measure = Callable[[Figures], float | Share | None]
 
@@ -27,65 +28,49 @@ _PLOTS: list[tuple[str, Measure, bool]] = [
 ]
 
 
-@dataclass(frozen=True)
-class Mark:
-    x: float
-    y: float
-    interval: tuple[float, float] | None
-    note: str
+def of(days: Sequence[Figures]) -> list[Chart]:
+    return [_daily(days, *each) for each in _PLOTS]
 
 
-@dataclass(frozen=True)
-class Plot:
-    title: str
-    bar_width: float | None
-    marks: list[Mark]
-    y_ticks: list[tuple[float, str]]
-    x_ticks: list[tuple[float, str]]
+def _daily(days: Sequence[Figures], title: str, measure: Measure, is_count: bool) -> Chart:
+    points = []
+    for place, day in enumerate(days):
+        value = measure(day)
+        if isinstance(value, Share):
+            audits = counted(value.audits, "audit")
+            note = (
+                f"{day.day}: {value.value:.0%} ({value.low:.0%} to {value.high:.0%}), from {audits}"
+            )
+            points.append(Point(place + 0.5, value.value, note, (value.low, value.high)))
+        elif value is not None:
+            shown = f"{value:,.0f}" if is_count else f"{value:.0%}"
+            points.append(Point(place + 0.5, value, f"{day.day}: {shown}"))
+    series = Series(points, bar_width=0.8 if is_count else None)
+    worded = charts.short if is_count else charts.percent
+    return charts.chart(title, [series], worded, _dates([d.day for d in days]), len(days))
 
 
-def of(days: Sequence[Figures]) -> list[Plot]:
-    return [_plot(days, *each) for each in _PLOTS]
+def _dates(days: Sequence[date]) -> charts.Ticks:
+    dated = range(len(days) - 1, -1, len(days) // -5)
+    return [(place + 0.5, f"{days[place].day} {days[place]:%b}") for place in dated]
 
 
-def _plot(days: Sequence[Figures], title: str, measure: Measure, is_count: bool) -> Plot:
-    number_format = ",.0f" if is_count else ".0%"
-    width = (RIGHT - LEFT) / len(days)
-    values = {i: value for i, day in enumerate(days) if (value := measure(day)) is not None}
-    highest = max((v.high if isinstance(v, Share) else v for v in values.values()), default=0)
-    step = _step(max(highest, 4 if is_count else 0.04))
-    steps = max(1, math.ceil(highest / step - 1e-9))
+def of_weeks(newest_first: Sequence[Week]) -> list[Chart]:
+    weeks = newest_first[::-1]
+    dates = _dates([week.since for week in weeks])
 
-    def x(i: int) -> float:
-        return round(LEFT + (i + 0.5) * width, 1)
+    def per_thousand(field: str) -> list[Point]:
+        rates = {
+            n: 1000 * getattr(w, field) / w.comments for n, w in enumerate(weeks) if w.comments
+        }
+        return [Point(n + 0.5, rate, f"{weeks[n].since}: {rate:.1f}") for n, rate in rates.items()]
 
-    def y(value: float) -> float:
-        return round(BOTTOM - (BOTTOM - TOP) * value / (step * steps), 1)
+    def plot(field: str, title: str) -> Chart:
+        untaught = Series(per_thousand(f"{field}_untaught"), "the most with no labels", True, True)
+        series = untaught, Series(per_thousand(field), "as it was", is_joined=True)
+        return charts.chart(title, series, charts.short, dates, len(weeks), "the week from")
 
-    def mark(i: int, v: float | Share) -> Mark:
-        if not isinstance(v, Share):
-            return Mark(x(i), y(v), None, f"{days[i].day}: {v:{number_format}}")
-        note = f"{v.value:.0%} ({v.low:.0%} to {v.high:.0%}), from {v.audits} audits"
-        return Mark(x(i), y(v.value), (y(v.low), y(v.high)), f"{days[i].day}: {note}")
-
-    levels = [n * step for n in range(steps + 1)]
-    dated = range(len(days) - 1, -1, -math.ceil(len(days) / 5))
-    return Plot(
-        title,
-        bar_width=round(0.8 * width, 1) if is_count else None,
-        marks=[mark(*each) for each in values.items()],
-        y_ticks=[(y(level), _short(level) if is_count else f"{level:.0%}") for level in levels],
-        x_ticks=[(x(i), f"{days[i].day.day} {days[i].day:%b}") for i in dated],
-    )
-
-
-def _step(highest: float) -> float:
-    """Return a round distance between ticks, such that at most five steps reach `highest`."""
-    power = 10.0 ** math.floor(math.log10(highest / 5))
-    return next(power * n for n in (1, 2, 5, 10) if 5 * power * n >= highest * (1 - 1e-9))
-
-
-def _short(count: float) -> str:
-    if count >= 1e6:
-        return f"{count / 1e6:g}M"
-    return f"{count / 1e3:g}k" if count >= 1e3 else f"{count:g}"
+    return [
+        plot("removed", "Bad comments that people had to remove, of 1,000"),
+        plot("restored", "Good comments that people had to publish, of 1,000"),
+    ]

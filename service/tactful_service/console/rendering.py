@@ -14,6 +14,7 @@ from markupsafe import Markup
 from tactful.bandit import scores
 from tactful.errors import Overloaded, TactfulError
 from tactful.phrases import counted, duration
+from tactful_service.console import glossary
 from tactful_service.http import plain_errors, problems
 from tactful_service.schemas.site import is_web_address
 
@@ -40,7 +41,9 @@ def _code(sentence: str) -> Markup:
 
 
 _templates = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__),
+    loader=jinja2.ChoiceLoader(
+        [jinja2.PackageLoader(__package__), jinja2.PackageLoader("tactful.charts", ".")]
+    ),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
@@ -49,7 +52,11 @@ _templates = jinja2.Environment(
 )
 _templates.filters |= {"when": _when, "percent": "{:.0%}".format, "count": "{:,}".format}
 _templates.filters |= {"code": _code, "counted": counted, "duration": duration}
-_templates.globals["categories"] = scores.NAMES
+_templates.globals |= {
+    "categories": scores.NAMES,
+    "glossary": glossary.WORDS,
+    "views": glossary.VIEWS,
+}
 _templates.tests["web_address"] = lambda url: is_web_address(url or "")
 
 
@@ -60,7 +67,7 @@ def render(name: str, status: int = 200, **values: Any) -> HTMLResponse:
 
 def refusal(error: TactfulError) -> HTMLResponse:
     """Return the page that says why another cannot be shown."""
-    cause, problem = str(error), problems.of(error)
+    cause, problem = error.plain, problems.of(error)
     if isinstance(error, Overloaded):
         cause += f". Try again in {duration(error.wait_s)}"
     page = render("refusal", problem.status_code, cause=cause)

@@ -52,6 +52,8 @@ def problem(
         return JSONResponse(envelope, foreign_status, headers)
     fields = plain_errors.of(error) if isinstance(error, RequestValidationError) else None
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=fields)
+    if isinstance(error, errors.TactfulError) and error.plain != detail:
+        body.plain = error.plain
     return JSONResponse(body.model_dump(exclude_none=True), status, headers, MEDIA_TYPE)
 
 

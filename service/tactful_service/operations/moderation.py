@@ -121,6 +121,12 @@ def poll(replica: Replica, community: str, after: int, limit: int) -> list[Rever
     return found
 
 
+def site_hears(connection: sa.Connection, community: str) -> bool:
+    """Return whether reversals are delivered to the site, or it has ever fetched one."""
+    feed = feeds.get(connection, community)
+    return bool(feed.url or feed.polled_after) or reversals.any_heard(connection, community)
+
+
 def last_number(connection: sa.Connection, community: str) -> int:
     return max(feeds.get(connection, community).last, feeds.floor(connection, community))
 
@@ -145,4 +151,4 @@ def send_unsent(replica: Replica, community: str) -> int:
                 return sent
             locked = decisions.find(connection, ids, lock=True).values()
             unsent = [each for each in locked if each.is_unsent]
-            sent += reversals.send(connection, unsent, in_shadow_too=True)
+            sent += len(reversals.send(connection, unsent, in_shadow_too=True))

@@ -3,9 +3,10 @@
 import functools
 import math
 import time
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from tactful.moderation.rules.definitions import Rule
 from tactful.moderation.rules.readings import ScoredText
 from tactful.moderation.rules.rulebook import Finding, Rulebook
 from tactful.moderation.state import StoredDecision
+from tactful.phrases import counted
 from tactful.store.db.database import AnyRow
 from tactful.store.queries import authors, decisions
 from tactful.store.views.past_counts import PastCounts
@@ -36,13 +38,15 @@ def run(replica: Replica, community: str, listed: Sequence[Rule], limit: int) ->
     learner = replica.rulebooks.models.of(community)
     book, _ = replica.rulebooks.compile(community, listed, learner)
     trials = {rule.name: RuleTrial(name=rule.name) for rule in listed}
-    approved_ids = set()
+    approved_ids, decided_by = set(), {}
     count, complete = 0, True
     for decision, finding in _findings(replica, community, book, learner):
         if count >= limit or time.monotonic() > deadline:
             complete = False
             break
         count += 1
+        if finding.rule:
+            decided_by[decision.id] = finding.rule.name
         at_first = decision.meant or decision.action
         changed = _action(replica, community, finding) not in (None, at_first)
         for rule in filter(None, (*finding.ignoring, finding.rule)):
@@ -54,12 +58,45 @@ def run(replica: Replica, community: str, listed: Sequence[Rule], limit: int) ->
             trial.removed += decision.is_removed
         if decision.is_approved:
             approved_ids.add(decision.id)
+    idle = [rule for rule in listed if not trials[rule.name].caught]
+    for name, why in _why_none(replica, community, idle, decided_by, count).items():
+        trials[name].why_none = why
     each = min(SHOWN, math.ceil(SHOWN_IN_ALL / max(1, len(trials))))
     for trial in trials.values():
         ids = sorted(trial.decision_ids, key=lambda id: id not in approved_ids)[:each]
         found = replica.read(decisions.find, ids) if ids else {}
         trial.decisions = [Record.of(found[id]) for id in ids if id in found]
     return RulesTrial(comments=count, complete=complete, rules=list(trials.values()))
+
+
+def _why_none(
+    replica: Replica,
+    community: str,
+    idle: Sequence[Rule],
+    decided_by: Mapping[str, str],
+    count: int,
+) -> dict[str, str]:
+    """Say which of the rules that caught nothing are off, and which come too late in the list."""
+    found = {rule.name: "It is switched off." for rule in idle if not rule.enabled}
+    found |= {rule.name: "It has ended." for rule in idle if rule.ends_at < time.time()}
+    deadline, learner = time.monotonic() + SECONDS / 2, replica.rulebooks.models.of(community)
+    while decided_by and (live := [rule for rule in idle if rule.name not in found]):
+        # One of these may come before another, so those that are not explained are tried again.
+        book, _ = replica.rulebooks.compile(community, live, learner)
+        earlier: dict[str, Counter[str]] = defaultdict(Counter)
+        for decision, finding in islice(_findings(replica, community, book, learner), count):
+            if time.monotonic() > deadline:
+                break
+            for rule in filter(None, (*finding.ignoring, finding.rule)):
+                if decision.id in decided_by:
+                    earlier[rule.name][decided_by[decision.id]] += 1
+        if not earlier:
+            break
+        for name, winners in earlier.items():
+            [(winner, _)] = winners.most_common(1)
+            matches = counted(winners.total(), "comment")
+            found[name] = f"It matches {matches}, but the rule \u201c{winner}\u201d comes first."
+    return found
 
 
 def _findings(

@@ -17,15 +17,15 @@ from tactful.store.transactions import platforms, rules
 from tactful.store.transactions.rules import RulesVersion
 from tactful_service.auth.callers import Caller
 from tactful_service.replica import Replica
-from tactful_service.schemas.rules import BanIn, LiftIn, RuleHits
+from tactful_service.schemas.rules import BanIn, LiftIn, RuleHits, RulesIn
 
 
-def save(
-    replica: Replica, community: str, listed: RuleList, caller: Caller, replaces: int | None
-) -> RulesVersion:
+def save(replica: Replica, community: str, listed: RulesIn, caller: Caller) -> RulesVersion:
     written = [rule.written() for rule in listed.rules]
     with replica.community_limit.changing(caller, community) as connection:
-        saved = rules.save(connection, community, written, caller.key.id, replaces)
+        saved = rules.save(
+            connection, community, written, caller.key.id, listed.replaces, listed.keep_examples
+        )
     replica.database.scrub()  # Examples may have been deleted.
     replica.rulebooks.load(community)
     return saved

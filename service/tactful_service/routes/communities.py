@@ -30,10 +30,10 @@ def create(
     body: CommunityBody, response: Response, replica: ThisReplica, caller: ThisCaller
 ) -> CommunityBody:
     """Create a community. One that exists is left as it is."""
-    name = caller.community(body.name)
+    name = caller.community(body.name.strip())
     if not replica.write(creators.create, [name], caller.key.id, replica.community_limit.most):
         response.status_code = 200
-    return body
+    return CommunityBody(name=name)
 
 
 @api.delete("/communities/{name:path}", dependencies=ADMIN)

@@ -12,6 +12,7 @@ from tactful.moderation.records import DecidedBy
 from tactful.moderation.surges import Kind as SurgeKind
 from tactful.store import warnings
 from tactful.store.queries import decisions, floods, guard, site_warnings, surges
+from tactful.store.views import progress
 from tactful.store.views import stats as figures
 from tactful.store.views.stats import Stats
 from tactful_service.deciding import explaining
@@ -101,6 +102,12 @@ async def trial(
 def stats(replica: ThisReplica, community: Community, days: Days = 30) -> Stats:
     """Return the volume by UTC day, and the error rates from audits with 95% intervals."""
     return replica.read(figures.recent, community, days)
+
+
+@api.get("/progress", dependencies=MODERATE)
+def weekly(replica: ThisReplica, community: Community) -> progress.Progress:
+    """Count by week what people had to remove and restore, beside the model with no labels."""
+    return replica.read(progress.of, community)
 
 
 @api.get("/transparency", dependencies=MODERATE)

@@ -1,5 +1,7 @@
 """Routes that set where a community's people are notified, and try it."""
 
+from dataclasses import replace
+
 from fastapi import Request
 
 from tactful.errors import Invalid
@@ -36,11 +38,16 @@ def set_channel(
 
 
 @api.post("/notifications/test", status_code=204, dependencies=OPERATOR)
-def try_channel(replica: ThisReplica, community: Community) -> None:
-    """Send a test message to each saved address."""
-    saved = replica.read(notifications.get, community)
-    if not saved.addresses:
-        raise Invalid("no address is saved yet")
-    failed = messages.send(saved.addresses, messages.trial(saved))
+def try_channel(
+    replica: ThisReplica, community: Community, body: NotificationsIn | None = None
+) -> None:
+    """Send a test message to each address in the body, or without one to each that is saved."""
+    tried = replica.read(notifications.get, community)
+    if body:
+        link = body.console_url or tried.console_url
+        tried = replace(tried, addresses=body.addresses or (), console_url=link)
+    if not tried.addresses:
+        raise Invalid("there is no address to send it to")
+    failed = messages.send(tried.addresses, messages.trial(tried))
     if failed:
         raise Invalid(messages.failure(failed))

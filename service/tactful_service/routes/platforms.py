@@ -58,7 +58,8 @@ class DiscourseIn(Body):
     def settings(self, saved: Discourse | None) -> Discourse:
         url = str(self.url).rstrip("/")
         secret, api_key = self.secret, self.api_key
-        if saved and saved.url == url:  # A saved key never goes to another address.
+        if saved and url in (saved.url, saved.shown_url):  # No saved key goes to another address.
+            url = saved.url
             secret, api_key = secret or saved.secret, api_key or saved.api_key
         if not (secret and api_key):
             raise Invalid("a new forum needs the webhook's secret and an API key")
@@ -79,7 +80,7 @@ def joined(replica: ThisReplica, community: Community) -> PlatformsOut:
         forum = platforms.get(connection, community, Discourse)
     return PlatformsOut(
         coral=coral is not None,
-        discourse=forum.url if forum else None,
+        discourse=forum.shown_url if forum else None,
         discourse_private_categories=list(forum.private_categories) if forum else [],
     )
 

@@ -97,7 +97,9 @@ def verdicts(
     receipts = moderation.take_feedback(replica, items, _acting(replica, caller, body.act), refused)
     return schemas.VerdictsOut(
         verdicts=list(map(schemas.VerdictOut.of, receipts)),
-        refused={id: str(error) for id, error in refused.items()},
+        refused={
+            id: error.plain if caller.session else str(error) for id, error in refused.items()
+        },
         edited={id: error.current_id for id, error in refused.items() if isinstance(error, Edited)},
     )
 

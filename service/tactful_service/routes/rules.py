@@ -78,7 +78,7 @@ def set_rules(
     body: Rules, replica: ThisReplica, community: Community, caller: ThisCaller
 ) -> RulesOut:
     """Replace a community's rules. The first that matches and decides wins."""
-    return RulesOut.of(operations.save(replica, community, body, caller, body.replaces))
+    return RulesOut.of(operations.save(replica, community, body, caller))
 
 
 @api.post("/rules/try", dependencies=MODERATE)
@@ -138,7 +138,7 @@ def lock_down(
 def add_starters(
     body: StartersIn, replica: ThisReplica, community: Community, caller: ThisCaller
 ) -> RulesOut:
-    """Add ready-made rules. Those that are there already stay as they are."""
+    """Add ready-made rules, or switch them on. One that says the opposite is switched off."""
     return RulesOut.of(operations.add_starters(replica, community, body.starters, caller))
 
 

@@ -22,6 +22,7 @@ _Values = Annotated[list[Name], Field(max_length=100)] | None
 
 class UploadIn(Body):
     name: Name
+    replace: bool = Field(True, description="False: a file that waits to be imported is a 409.")
 
 
 class TaskIn(Body):
@@ -53,7 +54,7 @@ class UploadOut(BaseModel):
 def begin(body: UploadIn, community: Community, changing: Changing) -> UploadOut:
     """Begin an upload, in place of the community's last one."""
     with changing() as connection:
-        upload = uploads.begin(connection, community, body.name)
+        upload = uploads.begin(connection, community, body.name, body.replace)
     return UploadOut(**vars(upload))
 
 
@@ -88,7 +89,7 @@ def current(replica: ThisReplica, community: Community) -> UploadOut:
 
 
 @api.delete("/uploads", status_code=204, dependencies=ADMIN)
-def discard(replica: ThisReplica, community: Community) -> None:
-    """Delete the upload, and stop its task. What has been imported stays."""
-    replica.write(uploads.discard, community)
+def discard(replica: ThisReplica, community: Community, upload: Name | None = None) -> None:
+    """Delete the upload, and stop its task. If its id is not `upload`, that is a 409."""
+    replica.write(uploads.discard, community, upload)
     replica.database.scrub()

@@ -1,15 +1,16 @@
 """Models that describe a key, as it is requested and as it is shown."""
 
 from datetime import datetime
+from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from tactful.store.queries.keys import Scope
 from tactful_service.schemas.site import Body, CommunityName, Name
 
 
 class KeyIn(Body):
-    name: Name
+    name: Annotated[Name, AfterValidator(str.strip)]
     scopes: list[Scope] = Field(min_length=1)
     communities: list[CommunityName] | None = Field(None, min_length=1, description="Null: all.")
     per_minute: int | None = Field(

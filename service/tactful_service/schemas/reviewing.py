@@ -63,6 +63,7 @@ class VerdictsIn(Body):
 
 class VerdictOut(ReceiptOut):
     revision: int = Field(description="This verdict's place in the decision's history.")
+    reversal: bool = Field(False, description="It has made one, so the site is being told.")
 
     @classmethod
     def of(cls, receipt: Receipt) -> Self:

@@ -20,6 +20,9 @@ class RulesIn(RuleList):
     replaces: int | None = Field(
         None, ge=0, description="The version that was read. If another has come since, it is a 409."
     )
+    keep_examples: bool = Field(
+        False, description="Earlier versions keep the examples that these rules lack."
+    )
     version: int | None = Field(None, description="Not used.")
     changed_at: str | None = Field(None, description="Not used.")
     changed_by: str | None = Field(None, description="Not used.")
@@ -62,6 +65,7 @@ class RuleTrial(BaseModel):
     changed: int = Field(0, description="Those that would have had the other action.")
     approved: int = Field(0, description="Those that a person has labelled OK.")
     removed: int = Field(0, description="Those that a person has labelled toxic.")
+    why_none: str | None = Field(None, description="Why it caught nothing, if it could have.")
     decision_ids: list[str] = Field(default_factory=list, description="All of them, newest first.")
     decisions: list[Record] = Field(default_factory=list, description="Some, the approved first.")
 

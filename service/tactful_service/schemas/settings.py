@@ -35,7 +35,7 @@ class ControlsBody(Body):
     learning: bool = Field(True, description="False: feedback is kept, and waits.")
     explore_by_review: bool = Field(False, description="Hold what a draw would publish.")
     shadow: bool = Field(False, description="Publish all, and log what would have been done.")
-    audit_share: float = _number("Of all decisions, drawn at random.", 0.02, ge=0, le=1)
+    audit_share: float = _number("Of the published; more of the withheld.", 0.02, ge=0, le=1)
     silence_hours: float | None = _number("Then silence is approval. Null: never.", gt=0, le=1e5)
     retention_days: float | None = _number("Of texts. 0: none. Null: for ever.", ge=0, le=1e4)
     rule: Name | None = Field(None, description="What a statement of reasons cites.")
@@ -79,6 +79,7 @@ class NotificationsIn(Body):
     wait_minutes: float | None = _number(
         "Notify once a flagged comment has waited so long. Null: never.", WAIT_MINUTES, gt=0, le=1e6
     )
+    weekly: bool = Field(False, description="Also send the summary of `/progress` each week.")
     console_url: Address | None = Field(None, description="For links. Unset: by this request.")
 
 
@@ -86,6 +87,7 @@ class NotificationsOut(BaseModel):
     addresses: list[str]
     with_text: bool
     wait_minutes: float | None
+    weekly: bool
     console_url: str | None
     error: str | None = Field(description="Of the last message.")
 

@@ -319,6 +319,7 @@ class Problem(BaseModel):
     title: str
     status: int
     detail: str
+    plain: str | None = Field(None, description="The cause for a moderator, if it differs.")
     # The schema of a problem is copied into each route's, where a reference would lead nowhere.
     errors: (
         list[Annotated[FieldProblem, WithJsonSchema(FieldProblem.model_json_schema())]] | None

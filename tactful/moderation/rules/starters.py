@@ -68,16 +68,27 @@ STARTERS: dict[str, Written] = {
         },
     ],
 }
+_OPPOSITES = {"Allow swearing": "No swearing", "No swearing": "Allow swearing"}
 
 
 def added(written: Written, labels: Sequence[str]) -> Written:
-    """Return some rules with those of these starters that they lack."""
+    """Return some rules with these starters switched on, and their opposites off."""
     for label in labels:
         if label not in STARTERS:
             raise Invalid(f"there is no starter {label!r}; there are: {', '.join(STARTERS)}")
+        written = _switched(written, STARTERS.get(_OPPOSITES.get(label, ""), []), on=False)
+        written = _switched(written, STARTERS[label], on=True)
         names = {rule["name"] for rule in written}
         new = [Rule.model_validate(r).written() for r in STARTERS[label] if r["name"] not in names]
         # An exception works only above the rules that it is an exception to.
         is_exception = STARTERS[label][0]["then"] in ("publish", "ignore")
         written = [*new, *written] if is_exception else [*written, *new]
     return written
+
+
+def _switched(written: Written, which: Written, on: bool) -> Written:
+    names = {rule["name"] for rule in which}
+    return [
+        Rule.model_validate(rule | {"enabled": on}).written() if rule["name"] in names else rule
+        for rule in written
+    ]

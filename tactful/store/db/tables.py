@@ -137,6 +137,7 @@ decisions = sa.Table(
     sa.Column("author_role", sa.Text),
     sa.Column("author_since", sa.Double),
     sa.Column("part", sa.Text),  # the part that decided, if that was not the text
+    sa.Column("untaught", sa.Text),  # what the model would have done with no labels, if not `meant`
     _not_null("answers_urgent", sa.Boolean, False),
     _not_null("brief", sa.Boolean, False),  # too short to count for its author
     # These go with the text.
@@ -300,6 +301,7 @@ rule_versions = sa.Table(
     _not_null("summary", sa.Text),
     _not_null("rules", sa.JSON),
     sa.Column("erased_authors", sa.JSON(none_as_null=True)),  # whom its rules still name
+    sa.Column("older_examples", sa.JSON(none_as_null=True)),  # those that only earlier ones have
     sa.Column("ends_at", sa.Double),  # of its first mute or lockdown; only the newest has one
     _partial("ix_rule_versions_ending", "ends_at IS NOT NULL", "ends_at"),
 )
@@ -473,6 +475,9 @@ tallies = sa.Table(
     # These count the day's decisions on which a label now stands that goes the other way.
     _not_null("removed", sa.BigInteger, 0),
     _not_null("restored", sa.BigInteger, 0),
+    # These count at most how many of each there would have been, had the model had no labels.
+    _not_null("removed_untaught", sa.BigInteger, 0),
+    _not_null("restored_untaught", sa.BigInteger, 0),
 )
 
 # These count events for the transparency report, in slots as the tallies do.
@@ -546,6 +551,8 @@ notifications = sa.Table(
     _not_null("urgent_at", sa.Double),
     _not_null("waiting_at", sa.Double),
     _not_null("surge_at", sa.Double, 0),
+    _not_null("weekly", sa.Boolean, False),
+    _not_null("weekly_at", sa.Double, 0),
     _not_null("due_at", sa.Double),
     _not_null("failures", sa.Integer),
     sa.Column("error", sa.Text),

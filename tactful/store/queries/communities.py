@@ -145,6 +145,9 @@ def create(connection: sa.Connection, name: str, key: str | None = None) -> None
     """Start a community from the prior, unless it exists. `key` is recorded as its creator."""
     if not name.strip() or len(name) > 128 or _CONTROL_CHARACTER.search(name):
         raise Invalid("a community's name has 1 to 128 characters, and no control character")
+    is_odd = name != name.strip() or not name.strip(".")  # A browser drops `..` from an address.
+    if is_odd and not find(connection, [name]):
+        raise Invalid("a community's name cannot begin or end with a space, or be only dots")
     now = time.time()
     row = {"name": name, "created_at": now, "trained_at": now, "version": 0, "feedback_seen": 0}
     row |= {"tunes_encoder": name == DEFAULT_COMMUNITY, "created_by": key}

@@ -20,6 +20,7 @@ from tactful.store.db.tables import decisions as table
 
 Reach = Collection[str] | None  # A caller may touch these communities, or all if it is None.
 
+_GONE = "that comment is not stored. It may have been erased, or deleted for its age"
 _MAY_BE_PRUNED = (
     "If it was old and had no label, TACTFUL_KEEP_UNLABELLED_DAYS may have deleted it: send the "
     "comment to /decide again, and use the new decision"
@@ -153,7 +154,7 @@ def lock_current(connection: sa.Connection, id: str, reach: Reach = None) -> Sto
 
 
 def missing(id: str) -> NotFound:
-    return NotFound(f"there is no decision {id!r}. {_MAY_BE_PRUNED}")
+    return NotFound(f"there is no decision {id!r}. {_MAY_BE_PRUNED}").plainly(_GONE)
 
 
 def texts(connection: sa.Connection, ids: Sequence[str]) -> list[str]:

@@ -49,7 +49,7 @@ def hand_over(
     if old.appeal == "open":
         connection.execute(appeals.delete().where(appeals.c.decision_id == current.id))
         update = appeals.update().where(appeals.c.decision_id == old.id)
-        connection.execute(update.values(decision_id=current.id))
+        connection.execute(update.values(decision_id=current.id, answer=None))
         current = current.appealed(since)
         old = replace(old, appeal=None, priority=old.priority - worth.REVIEW)
     return old, current

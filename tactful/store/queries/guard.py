@@ -107,6 +107,16 @@ def _end_and_reset(connection: sa.Connection, community: str, kind: Kind) -> Non
     end(connection, community, kind)
 
 
+def end_if_taken_back(connection: sa.Connection, community: str) -> None:
+    """End each alert whose chief sender has no label left of those that raised it."""
+    for alert in find(connection, table.c.community == community):
+        if alert.givers and alert.rollback_to is not None:
+            rising, chief = alert.after > (alert.before or 0), alert.givers[0].key
+            left = [each for each in _with_labels(connection, alert).givers if each.key == chief]
+            if not any(each.toxic if rising else each.ok for each in left):
+                _end_and_reset(connection, community, alert.kind)
+
+
 def guarded_from(connection: sa.Connection, community: str) -> int:
     query = sa.select(communities.c.guarded_from).where(communities.c.name == community)
     version: int = connection.execute(query).scalar_one()

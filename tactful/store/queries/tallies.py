@@ -25,6 +25,9 @@ class Day(NamedTuple):
     # These count the decisions on which a label now stands that goes the other way.
     removed: int = 0
     restored: int = 0
+    # These count at most how many of each there would have been, had the model had no labels.
+    removed_untaught: int = 0
+    restored_untaught: int = 0
 
 
 _ADD = sa.text(
@@ -38,6 +41,9 @@ _ADD = sa.text(
 def _tally(decision: StoredDecision) -> Day:
     published = decision.meant == "publish"
     ruled = decision.ruled_by is not None
+    # Where nobody has said otherwise, what Tactful did is taken to be right.
+    is_bad = decision.is_removed if decision.is_labelled else not published
+    would_publish = (decision.untaught or decision.meant) == "publish"
     return Day(
         decided=1,
         published=published,
@@ -45,6 +51,8 @@ def _tally(decision: StoredDecision) -> Day:
         ruled_published=ruled and published,
         removed=published and decision.is_removed,
         restored=not published and decision.is_approved,
+        removed_untaught=would_publish and is_bad,
+        restored_untaught=not would_publish and not is_bad,
     )
 
 

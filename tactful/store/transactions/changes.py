@@ -30,6 +30,8 @@ class Changes:
         self._withdrawals: list[Row] = []
         self._flagged: list[tuple[History, StoredFeedback]] = []
         self._histories: dict[str, History] = {}
+        # For each decision: what stood before an undo, and whether that brings other feedback back.
+        self._undone: dict[str, tuple[StoredFeedback | None, bool]] = {}
 
     def give(self, history: History, row: Row) -> None:
         """Add new feedback, to the ledger or to the reserves, by the order of precedence."""
@@ -54,6 +56,7 @@ class Changes:
         if earlier:
             row |= {name: getattr(earlier, name) for name in row.keys() & vars(earlier)}
             row |= {"restores": earlier.row_id} if earlier.row_id else {"promotes": earlier.number}
+        self._undone[history.decision_id] = history.standing, bool(earlier and earlier.withdrawn)
         self._stand(history, row | _new_row(history) | {"surprising": False, "act": None})
 
     def withdraw(
@@ -98,17 +101,23 @@ class Changes:
         self._store_flags(connection)
         last_ids = _write(connection, self._rows)
         self._store_categories(connection)
-        withdrawn = defaultdict(set)
+        withdrawn, brought_back = defaultdict(set), defaultdict(list)
         for history, given in self._flagged:
             if given.withdrawn:
                 withdrawn[history.decision_id].add(given.number)
+            else:
+                brought_back[history.decision_id].append(given)
         if withdrawn:
             closing.reopen(connection, withdrawn)
+        if brought_back:
+            closing.answer_again(connection, brought_back)
         self._store_advised(connection)
         now = find(connection, locked).values()
         authors.follow(connection, locked.values(), now)
         tallies.follow(connection, locked.values(), now)
-        _count_overrulings(connection, locked, self._rows)
+        last = {row["decision_id"]: row for row in self._rows}
+        events = (_overruling(locked[id], row, self._undone.get(id)) for id, row in last.items())
+        transparency.count(connection, filter(None, events))
         return last_ids
 
     def _store_categories(self, connection: sa.Connection) -> None:
@@ -194,17 +203,18 @@ def _set_precedents(connection: sa.Connection, rows: Sequence[Row]) -> None:
         precedents.reopen(connection, changed)
 
 
-def _count_overrulings(
-    connection: sa.Connection, before: Mapping[str, StoredDecision], rows: Sequence[Row]
-) -> None:
-    """Count where new rows of the ledger overturn the decisions, which are as they were before."""
-    last = {row["decision_id"]: row for row in rows}
-    events = (_overruling(before[id], row) for id, row in last.items())
-    transparency.count(connection, filter(None, events))
+def _overruling(
+    decision: StoredDecision, row: Row, undone: tuple[StoredFeedback | None, bool] | None
+) -> Event | None:
+    """Return how a new row of the ledger overturns a decision, which is as it was before.
 
-
-def _overruling(decision: StoredDecision, row: Row) -> Event | None:
-    if row["key"] == IMPORT or decision.origin == "import":
+    A label that a rollback brings back counts anew, since taking it back has counted too.
+    """
+    leaving, is_brought_back = undone or (None, False)
+    is_an_undo = row["kind"] == "retraction" or row["restores"] or row["promotes"]
+    takes_back = is_an_undo and not is_brought_back
+    whose = leaving.key if leaving and takes_back else row["key"]
+    if whose == IMPORT or decision.origin == "import":
         return None
     # With a score or a suggestion, the site has decided for itself.
     by_tactful = decision.origin == "decide" and (decision.advised or decision.action) == "withhold"
@@ -212,7 +222,7 @@ def _overruling(decision: StoredDecision, row: Row) -> Event | None:
     is_withheld = row["toxic"] if row["kind"] == "label" else by_tactful
     if was_withheld == is_withheld:
         return None
-    if row["kind"] == "retraction" or row["restores"] or row["promotes"]:
+    if takes_back:
         return Event(decision.community, "undone")
     ground = "moderator" if row["reviewed"] else "site"
     category = row["category"] or scores.category(decision.scores) or ""

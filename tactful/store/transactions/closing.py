@@ -13,6 +13,7 @@ from tactful.store.db.tables import decisions
 from tactful.store.queries import decisions as stored
 from tactful.store.queries import edits, transparency
 from tactful.store.queries.decisions import Reach, reaches
+from tactful.store.queries.history import StoredFeedback
 from tactful.store.queries.transparency import Event, Wait
 from tactful.store.transactions import appeals
 from tactful.store.transactions.reversals import AppealOutcome
@@ -105,11 +106,27 @@ def reopen(connection: sa.Connection, withdrawn: Mapping[str, set[int]]) -> None
         if row.answer in withdrawn[row.id]:
             changes |= {"waiting": True, "appeal": "open"}
             update = stored_appeals.update().where(stored_appeals.c.decision_id == row.id)
-            connection.execute(update.values(answered_at=None, answered_by=None, answer=None))
+            connection.execute(update.values(answered_at=None, answered_by=None))
         if changes:
             connection.execute(decisions.update().where(decisions.c.id == row.id).values(changes))
         if changes and row.superseded:
             _reopen_on_current_text(connection, row.id, unsee_reports="reports_seen" in changes)
+
+
+def answer_again(connection: sa.Connection, labels: Mapping[str, list[StoredFeedback]]) -> None:
+    """Close the appeals that were answered by these labels, which are now brought back."""
+    query = sa.select(*stored_appeals.c["decision_id", "answer"]).where(
+        stored_appeals.c.decision_id.in_(labels), stored_appeals.c.answered_at.is_(None)
+    )
+    for id, number in connection.execute(query).all():
+        label = next((each for each in labels[id] if each.number == number), None)
+        if label:
+            answered = {"answered_at": label.created_at, "answered_by": label.key}
+            update = stored_appeals.update().where(stored_appeals.c.decision_id == id)
+            connection.execute(update.values(answered))
+            closed = {"waiting": False, "closed_by": number, "reports_seen": decisions.c.reports}
+            closed["appeal"] = "refused" if label.toxic else "granted"
+            connection.execute(decisions.update().where(decisions.c.id == id).values(closed))
 
 
 def _reopen_on_current_text(connection: sa.Connection, id: str, unsee_reports: bool) -> None:

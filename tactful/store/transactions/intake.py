@@ -3,7 +3,7 @@
 import textwrap
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import sqlalchemy as sa
@@ -63,6 +63,7 @@ class Receipt:
     reward: float
     first: bool = False  # nothing stood on the decision before
     number: int = 0  # its place in the decision's history
+    reversal: bool = False  # it has made one
 
 
 class Edited(Conflict):
@@ -102,7 +103,10 @@ def append(
             if refused is None:
                 raise
             refused[item.decision_id] = error
-    return receipts, batch.store()
+    last_ids = batch.store()
+    return [
+        replace(each, reversal=each.decision_id in batch.reversed) for each in receipts
+    ], last_ids
 
 
 class _FeedbackBatch:
@@ -120,6 +124,7 @@ class _FeedbackBatch:
         self._applied: dict[str, bool] = {}  # whether the site has acted on each decision's label
         self._crossed: list[StoredDecision] = []  # removed, though they had been edited
         self._acted_in: set[str] = set()
+        self.reversed: set[str] = set()
 
     def take(self, item: Feedback) -> Receipt:
         decision = self._locked.get(item.decision_id)
@@ -159,7 +164,9 @@ class _FeedbackBatch:
         if item.revision is not None:
             _check_revision(self._connection, past, item.revision, new)
         if item.appealed is False and decision.appeal == "open":
-            raise Conflict("Meanwhile, this comment was appealed. Your verdict was not stored.")
+            raise Conflict(
+                "This comment has an appeal that you have not seen. Your verdict was not stored."
+            )
         is_checked = item.revision is not None or item.superseded is not None
         if is_checked and self._crosses_an_edit(item, decision) and not _repeated(past, new):
             raise Edited(decisions.current(self._connection, decision))
@@ -175,7 +182,7 @@ class _FeedbackBatch:
         if applied and answered:  # The site hears an appeal's outcome even if it has caused it.
             now = decisions.find(connection, now)
         to_tell = [each for id, each in now.items() if id in answered or not self._applied.get(id)]
-        reversals.send(connection, to_tell, answered)
+        self.reversed = reversals.send(connection, to_tell, answered)
         if sender.act:
             acts.record(connection, sender.person, sender.act, self._acted_in)
         return last_ids
@@ -223,10 +230,10 @@ def _check_revision(
         clash = _clash(past, past.entries[place - 1], place, new)
         if clash:
             key, what = clash
-            raise Conflict(
-                f"Meanwhile, {keys.describe(connection, key)} {what}. Your verdict was not stored. "
-                f"The decision is now at revision {past.revision}."
+            said = (
+                f"Meanwhile, {keys.describe(connection, key)} {what}. Your verdict was not stored."
             )
+            raise Conflict(f"{said} The decision is now at revision {past.revision}.").plainly(said)
 
 
 def _clash(

@@ -36,7 +36,7 @@ class Leased:
 def take(connection: sa.Connection, community: str, holder: str, wanted: Wanted) -> Leased:
     """Replace a holder's leases by those that it keeps, and the first that are free.
 
-    Urgent comments are added even where it keeps as many as its limit.
+    Urgent, reported and appealed comments are added even where it keeps as many as its limit.
     """
     communities.lock(connection, community)
     now = time.time()
@@ -48,11 +48,13 @@ def take(connection: sa.Connection, community: str, holder: str, wanted: Wanted)
     waiting = queue.among(connection, wanted.view, taken.union(wanted.keep), community)
     kept = [id for id in dict.fromkeys(wanted.keep) if id in waiting and id not in without]
     free = queue.first_ids(connection, community, wanted.limit, wanted.view, without, cards=True)
-    is_urgent = decisions.c.id.in_(free), decisions.c.priority >= worth.URGENT
-    urgent = set(connection.scalars(sa.select(decisions.c.id).where(*is_urgent)))
+    is_pressing = (decisions.c.priority >= worth.URGENT) | (decisions.c.appeal == "open")
+    is_pressing |= decisions.c.reports > decisions.c.reports_seen
+    query = sa.select(decisions.c.id).where(decisions.c.id.in_(free), is_pressing)
+    pressing = set(connection.scalars(query)) if kept else set()
     new = [id for id in free if id not in kept]
-    ids = [*(id for id in new if id in urgent), *kept]
-    ids += [id for id in new if id not in urgent][: max(0, wanted.limit - len(ids))]
+    ids = [*(id for id in new if id in pressing), *kept]
+    ids += [id for id in new if id not in pressing][: max(0, wanted.limit - len(ids))]
     if ids:
         lease = {"community": community, "holder": holder, "until": now + LEASE_S}
         connection.execute(table.insert(), [lease | {"decision_id": id} for id in ids])

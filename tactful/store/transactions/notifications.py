@@ -1,5 +1,6 @@
 """Store where each community's people are notified, and what they have been told."""
 
+import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -23,9 +24,11 @@ class Channel:
     with_text: bool = False
     wait_minutes: float | None = WAIT_MINUTES
     console_url: str | None = None
+    weekly: bool = False
     urgent_at: float = 0  # when the last message of each kind was sent
     waiting_at: float = 0
     surge_at: float = 0
+    weekly_at: float = 0
     due_at: float = 0  # Before this, a message that failed is not tried again.
     failures: int = 0
     error: str | None = None
@@ -47,6 +50,8 @@ def configured(connection: sa.Connection) -> list[Channel]:
 def configure(connection: sa.Connection, community: str, settings: Mapping[str, Any]) -> Channel:
     communities.create(connection, community)
     connection.execute(insert_new(connection, table), vars(Channel(community)))
+    if settings.get("weekly") and not get(connection, community).weekly:
+        update(connection, community, weekly_at=time.time())  # The first comes in a week.
     update(connection, community, due_at=0, failures=0, error=None, **settings)
     return get(connection, community)
 

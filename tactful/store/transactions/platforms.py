@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
+from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 
@@ -26,6 +27,12 @@ class Discourse:
     api_key: str
     api_username: str
     private_categories: Sequence[int] = ()  # those that Tactful reads all the same
+
+    @property
+    def shown_url(self) -> str:
+        """Return its address without any user and password."""
+        parts = urlsplit(self.url)
+        return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
 
 @dataclass(frozen=True)

@@ -58,8 +58,8 @@ def send(
     locked: Sequence[StoredDecision],
     appeals: Collection[str] = (),
     in_shadow_too: bool = False,
-) -> int:
-    """Tell the site what stands on these decisions, where that is news. Return the count.
+) -> set[str]:
+    """Tell the site what stands on these decisions, where that is news. Return those.
 
     `appeals` names the decisions whose appeal has just been answered. The site hears that even
     where the action stays.
@@ -75,7 +75,7 @@ def send(
     for each in sorted(news, key=lambda each: each.community):
         outcome = each.appeal if each.id in appeals else None
         _add(connection, each, each.stands, each.sent, outcome)
-    return len(news)
+    return {each.id for each in news}
 
 
 def _is_news(decision: StoredDecision) -> bool:
@@ -225,6 +225,12 @@ def after(connection: sa.Connection, community: str, number: int, limit: int) ->
         )
         for row in rows
     ]
+
+
+def any_heard(connection: sa.Connection, community: str) -> bool:
+    first = sa.select(table.c.state).where(table.c.community == community)
+    state: str | None = connection.scalar(first.order_by(table.c.number).limit(1))
+    return state == "heard"
 
 
 def first_waiting(connection: sa.Connection, community: str) -> int | None:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
@@ -29,6 +29,7 @@ class RulesVersion:
     summary: str = ""
     rules: Written = field(default_factory=list)
     erased_authors: list[str] | None = None  # Its rules name these people, who have been erased.
+    older_examples: list[str] | None = None  # Only earlier versions have these.
 
 
 _ABOUT = table.c["version", "created_at", "key", "summary"]
@@ -37,7 +38,7 @@ _HAS_AN_END = sa.text("ends_at IS NOT NULL")
 
 def get(connection: sa.Connection, community: str, version: int | None = None) -> RulesVersion:
     """Return a version of a community's rules, by default the newest."""
-    query = sa.select(*_ABOUT, table.c.rules, table.c.erased_authors)
+    query = sa.select(*_ABOUT, *table.c["rules", "erased_authors", "older_examples"])
     query = query.where(table.c.community == community)
     if version is not None:
         query = query.where(table.c.version == version)
@@ -66,12 +67,18 @@ def last_changes(connection: sa.Connection, names: Collection[str]) -> dict[str,
 
 
 def save(
-    connection: sa.Connection, community: str, rules: Written, key: str, replaces: int | None = None
+    connection: sa.Connection,
+    community: str,
+    rules: Written,
+    key: str,
+    replaces: int | None = None,
+    keep_examples: bool = False,
 ) -> RulesVersion:
     """Store the rules as the next version, unless they are the same as the last.
 
-    An example that the new version lacks is deleted from the older ones too. So is the name of an
-    erased author whose ban it lifts. A rule from examples takes its hits along to a new name.
+    An example that the new version lacks is deleted from the older ones too, unless `keep_examples`
+    is set. So is the name of an erased author whose ban it lifts. A rule from examples takes its
+    hits along to a new name.
     """
     communities.create(connection, community)
     communities.lock(connection, community)
@@ -79,13 +86,7 @@ def save(
     if rules == last.rules:
         return last
     if replaces not in (None, last.version):
-        who = f"{keys.describe(connection, last.key)} has changed" if last.key else "nobody has set"
-        if last.key == EXPIRY:
-            who = "the end of a mute or a lockdown has changed"
-        raise Conflict(
-            f"Meanwhile, {who} the rules, which are now at version {last.version}. "
-            "Your change was not stored."
-        )
+        raise _clash(connection, last)
     erased = set(last.erased_authors or ())
     named = _authors(rules)
     summary = _summary(last.rules, rules)
@@ -95,8 +96,12 @@ def save(
     ours = table.c.community == community
     connection.execute(table.delete().where(ours, table.c.version <= new.version - KEPT))
     gone = _examples(last.rules) - _examples(rules)
-    if gone:
+    if gone and not keep_examples:
         _rewrite_versions(connection, community, lambda earlier: _without(earlier, gone))
+    if (gone and keep_examples) or last.older_examples:
+        older = _examples_of_all_versions(connection, community) - _examples(rules)
+        connection.execute(table.update().where(ours).values(older_examples=None))
+        new = replace(new, older_examples=sorted(older) or None)
     lifted = erased - named
     if lifted:
         _forget_authors(connection, community, lifted)
@@ -109,6 +114,21 @@ def save(
     row = vars(new) | {"community": community, "ends_at": sanctions.first_end(rules)}
     connection.execute(table.insert(), row)
     return new
+
+
+def _clash(connection: sa.Connection, last: RulesVersion) -> Conflict:
+    what = "nobody has set the rules"
+    if last.key == EXPIRY:
+        what = "a mute or a lockdown has ended"
+    elif last.key:
+        what = f"{keys.describe(connection, last.key)} has changed the rules: {last.summary}"
+    said = f"Meanwhile, {what}. Your change was not stored."
+    return Conflict(f"{said} They are now at version {last.version}.").plainly(said)
+
+
+def _examples_of_all_versions(connection: sa.Connection, community: str) -> set[str]:
+    query = sa.select(table.c.rules).where(table.c.community == community, _mentions("like"))
+    return set().union(*map(_examples, connection.scalars(query)))
 
 
 def expire(database: Database) -> int:
@@ -194,11 +214,13 @@ def with_authors(connection: sa.Connection) -> list[str]:
 
 
 def examples(connection: sa.Connection) -> dict[str, set[str]]:
-    """Return the examples of the rules in force, by community."""
+    """Return the examples that any version of the rules has, by community."""
     newest = sa.select(table.c.community, sa.func.max(table.c.version)).group_by(table.c.community)
     is_newest = sa.tuple_(table.c.community, table.c.version).in_(newest)
-    query = sa.select(table.c.community, table.c.rules).where(is_newest, _mentions("like"))
-    return {name: _examples(rules) for name, rules in connection.execute(query)}
+    has_any = _mentions("like") | table.c.older_examples.is_not(None)
+    query = sa.select(*table.c["community", "rules", "older_examples"]).where(is_newest, has_any)
+    rows = connection.execute(query)
+    return {name: _examples(rules).union(older or ()) for name, rules, older in rows}
 
 
 def _mentions(condition: str) -> sa.ColumnElement[bool]:
@@ -209,6 +231,12 @@ def _mentions(condition: str) -> sa.ColumnElement[bool]:
 def erase_examples(connection: sa.Connection, community: str, gone: Collection[str]) -> None:
     communities.hold(connection, community)
     save(connection, community, _without(get(connection, community).rules, gone), ERASURE)
+    last = get(connection, community)
+    if not set(gone).isdisjoint(last.older_examples or ()):
+        _rewrite_versions(connection, community, lambda earlier: _without(earlier, gone))
+        left = [text for text in last.older_examples or () if text not in gone]
+        newest = table.c.community == community, table.c.version == last.version
+        connection.execute(table.update().where(*newest).values(older_examples=left or None))
 
 
 def _examples(rules: Written) -> set[str]:

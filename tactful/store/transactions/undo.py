@@ -12,7 +12,7 @@ from tactful.moderation.state import StoredDecision
 from tactful.store.db.database import Database
 from tactful.store.db.rows import Row
 from tactful.store.db.tables import HISTORY_TABLES, LOCAL, feedback, reserves, withdrawals
-from tactful.store.queries import acts, communities, decisions, floods, history, rebuilds
+from tactful.store.queries import acts, communities, decisions, floods, guard, history, rebuilds
 from tactful.store.queries.history import History, StoredFeedback
 from tactful.store.transactions import reversals
 from tactful.store.transactions.changes import Changes, How
@@ -209,7 +209,9 @@ def carry_out(
             changed += _chunk(connection, undo, ids, tell_site, None if dry_run else key)
     if not dry_run:
         with database.write() as connection:
+            communities.hold(connection, undo.community)
             floods.recount(connection, undo.community)
+            guard.end_if_taken_back(connection, undo.community)
     return changed
 
 

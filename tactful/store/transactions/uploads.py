@@ -49,12 +49,14 @@ class Upload:
 _COLUMNS = [table.c[each.name] for each in fields(Upload)]
 
 
-def begin(connection: sa.Connection, community: str, name: str) -> Upload:
+def begin(connection: sa.Connection, community: str, name: str, replace: bool = True) -> Upload:
     """Start a community's upload, in place of its earlier one."""
     communities.create(connection, community)
     communities.lock(connection, community)
     if (earlier := find(connection, community)) and earlier.state in ("queued", "running"):
         raise Conflict(f"the file {earlier.name!r} is still being read; wait, or discard it")
+    if earlier and earlier.state == "read" and not replace:
+        raise Conflict(f"meanwhile, somebody has uploaded {earlier.name!r}; import or discard it")
     discard(connection, community)
     upload = Upload(secrets.token_hex(16), community, name, time.time(), time.time())
     connection.execute(table.insert(), vars(upload))
@@ -131,7 +133,13 @@ def content(database: Database, id: str) -> Iterator[bytes]:
         yield data
 
 
-def discard(connection: sa.Connection, community: str) -> None:
+def discard(connection: sa.Connection, community: str, id: str | None = None) -> None:
+    """Delete a community's upload. With an id, it must be that one."""
+    if id:
+        communities.hold(connection, community)
+        found = find(connection, community)
+        if found and found.id != id:
+            raise Conflict(f"nothing was discarded: somebody has since uploaded {found.name!r}")
     for each in (parts, table):
         connection.execute(each.delete().filter_by(community=community))
 

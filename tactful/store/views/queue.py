@@ -94,6 +94,13 @@ def counts(connection: sa.Connection, community: str) -> dict[View, int]:
     return found
 
 
+def urgent_by_community(connection: sa.Connection) -> dict[str, int]:
+    """Count the urgent comments that wait, in each community that has any, the most first."""
+    query = sa.select(table.c.community, sa.func.count()).where(*_CONDITIONS["urgent"])
+    ranked = query.group_by(table.c.community).order_by(sa.func.count().desc())
+    return dict(connection.execute(ranked).all())
+
+
 def flagged_since(connection: sa.Connection, community: str) -> float | None:
     """Return since when the oldest urgent, held, reported or appealed comment has waited."""
     query = sa.select(table.c.flagged_at).where(table.c.community == community, _FLAGGED)

@@ -24,7 +24,13 @@ _AT_ONCE = 1000
 _PLAIN_FORMS = {"\u2018\u2019\u201a\u02bc": "'", "\u201c\u201d\u201e\u00ab\u00bb": '"'}
 _PLAIN_FORMS |= {"\u0131": "i", "\u00f8": "o", "\u0142": "l", "\u0111": "d"}
 _PLAIN = {form: plain for forms, plain in _PLAIN_FORMS.items() for form in forms}
-_ORNATE = regex.compile(rf"[\u0300-\u036f\p{{Cf}}{''.join(_PLAIN)}]")
+_PLAIN |= {"\u0629": "\u0647", "\u0649": "\u064a"}  # Arabic letters that are often typed for others
+# These are accents, and the vowel marks of Hebrew and Arabic.
+_MARKS = r"\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0640\u064b-\u065f\u0670"
+_ORNATE = regex.compile(rf"[{_MARKS}\p{{Cf}}{''.join(_PLAIN)}]")
+# Between the words of a phrase there may be spaces, emphasis, and the address of a link.
+_GAP = r"(?:\]\([^()\s]*+\)|[\s*_~`\[\]>#])++"
+SHORTEST_PART = 3  # of an author's name
 _TERM = re.compile(r'"([^"]+)"|([^\s"]+)')
 
 Conditions = Sequence[sa.ColumnElement[bool]]
@@ -48,11 +54,11 @@ class Search:
 
 
 def folded(text: str) -> str:
-    """Return a text as it is shown, without its letter case, accents and curly quotes."""
+    """Return a text as it is shown, without its case, accents, apostrophes and curly quotes."""
     if text.isascii():
-        return text.lower()
+        return text.lower().replace("'", "")
     decomposed = unicodedata.normalize("NFKD", as_shown(text)).casefold()
-    return str(_ORNATE.sub(lambda found: _PLAIN.get(found[0], ""), decomposed))
+    return str(_ORNATE.sub(lambda found: _PLAIN.get(found[0], ""), decomposed)).replace("'", "")
 
 
 def search(
@@ -70,6 +76,9 @@ def search(
     has_id, authors = table.c.id.in_(_with_id(community, name)), _letter_cases(name)
     if words_only:
         filters += [~has_id, sa.func.coalesce(table.c.author, "").not_in(authors)]
+    exact = _exactly(connection, community, asked) if name else []
+    filters.append(table.c.id.not_in(exact))
+    first = exact if before is None else []
     found, floor = _scan(connection, within, filters, asked)
     more = floor
     if name and floor is not None and not words_only:
@@ -83,7 +92,21 @@ def search(
             found, more = found + named, -floor
     if words_only and floor is not None:
         more = -floor
-    return decisions.listed(connection, found), more
+    return decisions.listed(connection, first + found), more
+
+
+def _exactly(connection: sa.Connection, community: str, asked: Search) -> list[str]:
+    """Return the decisions that have the words for their id, or for the site's. They come first."""
+    name = asked.q.strip()
+    ids = [name, *decisions.under_id(connection, community, name)[: asked.limit]]
+    conditions = [table.c.community == community, *_filters(asked)]
+    if asked.author is not None:
+        conditions.append(table.c.author == asked.author)
+    rows = connection.execute(
+        sa.select(table.c.id, sa.and_(*conditions)).where(table.c.id.in_(ids))
+    )
+    passing = {id for id, passes in rows if passes}
+    return [id for id in ids if id in passing]
 
 
 def _searched() -> sa.ColumnElement[str]:
@@ -136,9 +159,11 @@ def _scan(
     """
     name = asked.q.strip()
     plain_name = folded(name)
-    wanted = _TERM.findall(folded(without_tags(name)))
-    terms = [" ".join((phrase or word).split()) for phrase, word in wanted]
-    has_phrase = any(" " in term for term in terms)
+    wanted = _TERM.findall(folded(name))
+    terms = [word for phrase, alone in wanted for word in (phrase or alone).split()]
+    phrases = [
+        re.compile(_GAP.join(map(re.escape, phrase.split()))) for phrase, _ in wanted if phrase
+    ]
     is_other_author = sa.exists().where(
         other_authors.c.decision_id == table.c.id, other_authors.c.author == name
     )
@@ -160,9 +185,12 @@ def _scan(
             if not passes:
                 continue
             plain = folded(without_tags(text))
-            if has_phrase:
-                plain = " ".join(plain.split())
             by_words = bool(terms) and all(term in plain for term in terms)
-            if by_words or is_named or (author and folded(author) == plain_name):
+            by_words = by_words and all(phrase.search(plain) for phrase in phrases)
+            if by_words or is_named or (author and _is_in_name(plain_name, folded(author))):
                 found.append(id)
     return found, None
+
+
+def _is_in_name(typed: str, author: str) -> bool:
+    return typed == author or (len(typed) >= SHORTEST_PART and typed in author)

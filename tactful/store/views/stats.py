@@ -5,7 +5,7 @@ They are the model's: what a rule decided is counted, and is left out of the rat
 
 import math
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from tactful.bandit.estimates import Share, Stratum, stratified_share
+from tactful.bandit.estimates import Share, Stratum, stratified_share, weight_limit
 from tactful.bandit.worth import DAY_S, audit_order
 from tactful.store.db.database import AnyRow
 from tactful.store.db.tables import decisions as table
@@ -167,16 +167,22 @@ def _error_rate(groups: Sequence[AnyRow], action: str) -> tuple[Share | None, in
     """Estimate the share of an action that was wrong, and count its audits that wait."""
     strata: dict[tuple[bool, ...], Stratum] = defaultdict(Stratum)
     waiting = 0
-    for group in (each for each in groups if each.meant == action):
+    groups = [group for group in groups if group.meant == action]
+    labelled = Counter[float]()
+    for group in groups:
+        labelled[1 / group.share] += group.audits * (group.toxic is not None)
+    limit = weight_limit(+labelled)
+    for group in groups:
+        each = min(1 / group.share, limit)
         stratum = strata[bool(group.by_the_site), bool(group.flagged), bool(group.doubtful)]
         if group.toxic is None:
-            weight = group.audits / group.share
+            weight = group.audits * each
             stratum.waiting += weight
             stratum.expected += weight * (group.risk if action == "publish" else 1 - group.risk)
             waiting += group.audits if group.waiting else 0
         else:
             is_wrong = group.toxic == (action == "publish")
-            stratum.labelled += [(is_wrong, 1 / group.share)] * group.audits
+            stratum.labelled += [(is_wrong, each)] * group.audits
     return stratified_share(strata.values()), waiting
 
 
@@ -189,4 +195,4 @@ def _figures(day: int, counts: Day, audits: Sequence[AnyRow], seen: int) -> Figu
     rates = toxic, clean, wrong if all(rate for rate, _ in parts) else None
     start = datetime.fromtimestamp(day * DAY_S, UTC).date()
     waiting = published_waiting, withheld_waiting
-    return Figures(start, *counts[:2], *rates, seen, *counts[2:], *waiting)
+    return Figures(start, *counts[:2], *rates, seen, *counts[2:6], *waiting)

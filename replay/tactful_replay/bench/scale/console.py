@@ -11,7 +11,7 @@ PAGES = ["queue", "search", "search?q=zebra+crossing", "search?q=u17", "search?l
 PAGES += ["decision?id={id}", "try", "dashboard", "history", "settings", "keys"]
 PAGES += [f"queue?view={view}" for view in VIEWS[1:]]
 PAGES += ["search?reported=true", "author?name=u17", "copies?id={id}", "transparency", "start"]
-PAGES += ["communities"]
+PAGES += ["communities", "progress", "rules", "adviser", "surge", "manual", "search?q=%22of+the%22"]
 
 
 def run(file: Path, database_url: str, decisions: int) -> None:

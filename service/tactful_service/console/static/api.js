@@ -4,14 +4,20 @@ export const community = new URLSearchParams({ community: document.body.dataset.
 export const ANSWER_MS = 8000; // A quick call that takes longer has failed.
 
 export const make = (tag, values) => Object.assign(document.createElement(tag), values);
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const counted = (count, noun, plural = `${noun}s`) => `${count.toLocaleString("en")} ${count === 1 ? noun : plural}`;
 const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}${/[.?!]$/.test(text) ? "" : "."}`;
 
 function cause(answer, content) {
   if (content?.errors) return content.errors.map(({ field, message }) => `${field}: ${message}`).join(" ");
-  const text = content?.detail ?? `the service answered ${answer.status}`;
+  const text = content?.plain ?? content?.detail ?? `the service answered ${answer.status}`;
   const wait = answer.status === 429 ? ` Try again in ${counted(Number(answer.headers.get("Retry-After")), "second")}.` : "";
   return /^\S+: /.test(text) ? text : sentence(text) + wait;
+}
+
+// A key that was copied from a document may have curly quotes, which no header can carry.
+export function bearer(key) {
+  if (/^[!-~]+$/.test(key)) return { Authorization: `Bearer ${key}` };
+  throw new Error("That has a character that no key has, such as a curly quote or a space. Paste only the key.");
 }
 
 // `within` names another community than the page's. `options` are those of fetch.

@@ -9,7 +9,10 @@ const { view } = document.getElementById("queue").dataset;
 const EVERY_MS = "limited" in document.body.dataset ? 30000 : 5000;
 const IDLE_MS = 180000; // After this long without input, the comments go back to colleagues.
 const touched = new Map(); // It has the time of the last change to each comment in this tab.
-const skipped = [];
+const SKIPPED = `skipped ${document.body.dataset.key} ${community}`;
+const SKIP_MS = 1800000; // A skipped comment stays away for this long, also after Back or a reload.
+const skips = JSON.parse(sessionStorage.getItem(SKIPPED) ?? "[]").filter(({ at }) => at > Date.now() - SKIP_MS);
+const skipped = skips.map(({ id }) => id);
 let [movedAt, inputAt] = [-Infinity, performance.now()];
 let busy, again, failed, released;
 let wanted = [];
@@ -32,6 +35,8 @@ export function setHidden(card, hidden) {
 
 export function skip(card) {
   skipped.push(card.dataset.id);
+  skips.push({ id: card.dataset.id, at: Date.now() });
+  sessionStorage.setItem(SKIPPED, JSON.stringify(skips.slice(-100)));
   refresh();
 }
 
@@ -50,13 +55,23 @@ function isCurrent(card, fresh) {
   return stateOf(card) === stateOf(fresh) && Object.entries(copiesOf(card)).every(([id, revision]) => now[id] === revision);
 }
 
-// While only urgent cards are shown, another one waits its turn.
+const rank = (card) => (card.matches(".urgent") ? 2 : Number(card.matches("[data-raised]")));
+
+// Put a card before the first that matters less, and make it the next. Return whether there is one.
+function raise(card) {
+  const overtaken = cards().find((other) => rank(other) < rank(card));
+  if (!overtaken || (list.contains(card) && cards().indexOf(card) < cards().indexOf(overtaken))) return false;
+  overtaken.before(card);
+  card.dataset.first = "";
+  say(rank(card) === 2 ? "An urgent comment has come. It is at the top, and is your next." : "A comment was reported or appealed. It is your next.");
+  return true;
+}
+
 function add(card) {
-  const overtakes = card.matches(".urgent") && !cards().every((other) => other.matches(".urgent"));
-  const first = overtakes || wanted.includes(card.dataset.id);
-  if (first && cards().length) card.dataset.first = "";
-  list.insertBefore(card, first ? list.querySelector("article:not([data-first], [hidden])") : null);
-  if (card.matches(".urgent[data-first]")) say("An urgent comment has come. It is at the top, and is your next.");
+  if (wanted.includes(card.dataset.id)) {
+    if (cards().length) card.dataset.first = "";
+    list.insertBefore(card, list.querySelector("article:not([data-first], [hidden])"));
+  } else if (!raise(card)) list.append(card);
   markWords(card);
 }
 
@@ -64,9 +79,11 @@ function update(card, fresh) {
   if (!card.matches("[hidden], .taken") && isCurrent(card, fresh)) return;
   const hadFocus = card === current();
   for (const box of [".choose input", ".teach input"]) fresh.querySelector(box).checked = card.querySelector(box).checked;
-  fresh.querySelector("select").value = card.querySelector("select").value;
+  const { value } = card.querySelector("select");
   card.replaceWith(fresh);
   if (hadFocus) fresh.focus({ preventScroll: true });
+  else if (rank(fresh) > rank(card)) raise(fresh);
+  fresh.querySelector("select").value = value; // Moving a list into this page empties it.
   markWords(fresh);
 }
 
@@ -148,5 +165,6 @@ function wake() {
 
 for (const name of ["keydown", "pointerdown", "pointermove", "scroll", "visibilitychange"]) document.addEventListener(name, wake);
 setInterval(() => (document.hidden || performance.now() - inputAt > IDLE_MS ? rest().catch(() => {}) : refresh()), EVERY_MS);
-for (const id of unsentIds()) if (cardOf(id)) cardOf(id).hidden = true;
+for (const id of [...unsentIds(), ...skipped]) if (cardOf(id)) cardOf(id).hidden = true;
+if (skipped.some(cardOf)) refresh();
 cards().forEach(markWords);

@@ -38,11 +38,11 @@ function some(counts) {
   return each.slice(0, 10).join(", ") + (each.length > 10 ? " and more" : "");
 }
 
-// Fill in {count} and {community} from what a call, or its dry run, has answered.
+// Fill in {comments} and {community} from what a call, or its dry run, has answered.
 function filled(text, answer) {
   const places = answer?.communities ? `all of your communities (${some(answer.communities) || "none"})` : `“${where}”`;
-  const words = { "{count}": answer?.decisions?.toLocaleString("en"), "{community}": places };
-  return text.replace(/\{count\}|\{community\}/g, (name) => words[name]);
+  const words = { "{comments}": counted(answer?.decisions ?? 0, "comment"), "{community}": places };
+  return text.replace(/\{comments\}|\{community\}/g, (name) => words[name]);
 }
 
 async function agreesToRetention(days) {
@@ -54,8 +54,9 @@ const wrong = (field, message) => Object.assign(new Error(), { errors: [{ field,
 
 // Return whether the page is being left.
 async function send(form, submitter) {
-  const { ask, done, then } = form.dataset;
-  let [method, path] = form.dataset.call.split(" ");
+  const isAside = !!submitter?.dataset.call; // Such a button sends the form elsewhere, and the page stays.
+  const { ask, done, then, ifNone } = (isAside ? submitter : form).dataset;
+  let [method, path] = (isAside ? submitter : form).dataset.call.split(" ");
   let trial;
   const body = read(form, submitter);
   if ("deletes" in form.dataset) {
@@ -64,11 +65,13 @@ async function send(form, submitter) {
     trial = await call(method, `${path}?dry_run=true`);
   } else if ("dryRun" in form.dataset) trial = await call(method, path, { ...body, dry_run: true });
   const left = trial?.not_covered ? `\n\nThis leaves ${some(trial.not_covered)}.` : "";
+  if (ifNone && !trial.decisions && !trial.reports) throw new Error(filled(ifNone, trial) + left);
   if (ask && !confirm(filled(ask, trial) + left)) return false;
   if (typeof body.retention_days === "number" && !(await agreesToRetention(body.retention_days))) return false;
   if (form.querySelector("[data-communities]") && !(await readCommunities(body))) return false;
   const signal = path.startsWith("verdicts") ? AbortSignal.timeout(ANSWER_MS) : null;
   const answer = await call(method, path, method === "DELETE" ? undefined : body, { signal });
+  if (isAside) return say(done) && false;
   for (const box of form.querySelectorAll("[data-also]:checked")) await call(...box.dataset.also.split(" "));
   if ("makesKey" in form.dataset) await finishKey(answer);
   if ("signsOut" in form.dataset) [forgetGiven, forgetSecrets].forEach((forget) => forget());
@@ -83,7 +86,7 @@ async function send(form, submitter) {
 function showFaults(form, error) {
   const fields = (error.errors ?? []).map(({ field, message }) => [form.querySelector(`[name="${CSS.escape(field.split(".")[0])}"]`), message]);
   const shown = fields.filter(([field]) => field?.closest("label"));
-  if (!shown.length) return refuse(error);
+  if (!shown.length) return refuse(error.errors ? new Error(`Not saved. ${error.errors[0].message}`) : error);
   for (const [place, [field, message]] of [...shown.entries()].reverse()) {
     const note = make("small", { id: `fault-${place}`, className: "error", textContent: message });
     field.closest("label").after(note);

@@ -9,7 +9,7 @@ async function upload(file) {
   const [size, most] = [Number(form.dataset.partBytes), Number(form.dataset.maxParts)];
   const parts = Math.ceil(file.size / size);
   if (parts > most) throw new Error(`The file is over ${(most * size) >> 20} MiB. Gzip it, or use “tactful import” on the server.`);
-  const { id } = await call("POST", "uploads", { name: file.name });
+  const { id } = await call("POST", "uploads", { name: file.name, replace: false });
   for (let part = 0; part < parts; part++) {
     say(`Uploading: ${Math.round((100 * part) / parts)}%`);
     await call("PUT", `uploads/${id}/parts/${part}`, undefined, { body: file.slice(part * size, (part + 1) * size) });

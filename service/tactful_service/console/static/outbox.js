@@ -20,11 +20,21 @@ let [failures, changes] = [0, 0];
 export const unsentIds = () => state.batches.filter((batch) => !batch.undo).flatMap((batch) => batch.ids);
 export const undoingIds = () => state.batches.filter((batch) => batch.undo).flatMap((batch) => batch.ids);
 
-export function give(verdicts) {
+// Say what a stored act has done.
+export function effect({ stored, told, label, copies }) {
+  const done = label === "ok" ? "published" : "withheld";
+  const covered = copies && stored > 1 ? ` ${counted(stored - 1, "copy", "copies")} ${stored === 2 ? "was" : "were"} ${done} with it.` : "";
+  if (told) return `The site is being told to ${label === "ok" ? "publish" : "withhold"} ${stored === 1 ? "it" : counted(told, "comment")}.${covered}`;
+  if ("shadow" in document.body.dataset) return `In shadow mode the site is not told.${covered}`;
+  return `The site has ${stored === 1 ? "it" : "them"} ${done} already.${covered}`;
+}
+
+// With `copies`, the verdicts after the first are on its held copies.
+export function give(verdicts, copies = false) {
   const id = crypto.getRandomValues(new Uint32Array(3)).join("-");
   const ids = verdicts.map((verdict) => verdict.decision_id);
   const description = `${verdicts[0].label === "ok" ? "OK" : "toxic"}${ids.length > 1 && verdicts[0].teach === false ? " without learning," : ""} on ${counted(ids.length, "comment")}`;
-  state.batches.push({ id, community, description, ids, unsent: verdicts, stored: 0 });
+  state.batches.push({ id, community, description, ids, unsent: verdicts, stored: 0, label: verdicts[0].label, copies });
   send();
 }
 
@@ -67,6 +77,7 @@ async function storePart(batch) {
   const { verdicts, refused, edited } = await call("POST", "verdicts/batch", body, patiently());
   batch.unsent.splice(0, AT_ONCE);
   batch.stored += verdicts.length;
+  batch.told = (batch.told ?? 0) + verdicts.filter(({ reversal }) => reversal).length;
   const [first, ...more] = Object.keys(refused);
   if (first) state.refusals.push({ id: edited[first] ?? first, isEdited: first in edited, cause: refused[first], more: more.length });
   if (batch.unsent.length) return;
@@ -129,7 +140,7 @@ function trouble() {
     const { id, isEdited, cause, more } = refusal;
     const dismiss = () => state.refusals.splice(state.refusals.indexOf(refusal), 1) && save();
     const link = !id ? "" : make("a", { href: `decision?id=${encodeURIComponent(id)}`, textContent: isEdited ? "Open the new text" : "Open the comment" });
-    return notice(cause + (more ? ` ${counted(more, "other")} were left too.` : ""), link, make("button", { textContent: "Dismiss", onclick: dismiss }));
+    return notice(cause + (more ? ` The same goes for ${counted(more, "other comment")}.` : ""), link, make("button", { textContent: "Dismiss", onclick: dismiss }));
   });
   const count = state.batches.reduce((sum, batch) => sum + (batch.unsent.length || batch.ids.length), 0);
   if (!count || !(failure || slow)) return lines;

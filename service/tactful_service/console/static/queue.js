@@ -1,8 +1,8 @@
 // This module works the queue by keyboard or touch, and sees to it that nothing is labelled unread.
 import { say } from "./api.js";
 import { cardOf, cards, current, fetchBack, refresh, setHidden, sinceMoved, skip, touch } from "./cards.js";
-import { events, give, undo } from "./outbox.js";
-import { offerSelection, verdictsOn } from "./selection.js";
+import { effect, events, give, undo } from "./outbox.js";
+import { judgeSelection, offerSelection, verdictsOn } from "./selection.js";
 
 const TAP_MS = 600; // A tap this soon after the cards have moved was aimed at another card.
 const KEY_MS = 300; // Nobody has read a comment this soon after labelling the last.
@@ -24,7 +24,7 @@ function leave(gone) {
 }
 
 function judge(card, label) {
-  give(verdictsOn(card, label, card));
+  give(verdictsOn(card, label, card), true);
   leave([card]);
 }
 
@@ -59,7 +59,7 @@ function takeBack() {
 }
 
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
   const card = current();
   const key = event.key.toLowerCase();
   const move = (by) => show(card ? cards()[cards().indexOf(card) + by] : cards()[0]);
@@ -68,13 +68,15 @@ document.addEventListener("keydown", (event) => {
   const act = {
     j: () => move(1),
     k: () => move(-1),
-    o: () => card && judgeByKey(card, "ok"),
-    t: () => card && judgeByKey(card, "toxic"),
+    o: () => judgeSelection("ok") || (card && judgeByKey(card, "ok")),
+    t: () => judgeSelection("toxic") || (card && judgeByKey(card, "toxic")),
     s: () => card && pass(card),
     x: () => card?.querySelector(".choose input").click(),
     u: takeBack,
     enter: () => event.target === card && card.querySelector(".details").click(),
   }[key];
+  // In the list of categories, a letter would choose the first that begins with it.
+  if (act && key !== "enter" && event.target.matches("select")) event.preventDefault();
   act?.();
 });
 document.getElementById("cards").addEventListener("click", (event) => {
@@ -87,9 +89,9 @@ document.getElementById("cards").addEventListener("click", (event) => {
 document.getElementById("undo").addEventListener("click", ({ detail }) => detail < 2 && takeBack());
 offerSelection(leave);
 
-events.addEventListener("stored", ({ detail: { ids, stored, undo: undone } }) => {
-  touch(ids);
-  if (stored && !undone) say(stored === 1 ? "Saved." : `Saved ${stored} verdicts.`);
+events.addEventListener("stored", ({ detail: batch }) => {
+  touch(batch.ids);
+  if (batch.stored && !batch.undo) say(`${batch.stored === 1 ? "Saved." : `Saved ${batch.stored} verdicts.`} ${effect(batch)}`);
 });
 events.addEventListener("undone", ({ detail: { ids, description } }) => {
   touch(ids);
@@ -100,6 +102,11 @@ events.addEventListener("kept", ({ detail: { ids } }) => {
   for (const card of ids.map(cardOf).filter(Boolean)) setHidden(card, true);
 });
 events.addEventListener("drained", refresh);
+// The introduction is open until it has been closed once in this browser.
+const about = document.getElementById("about");
+about.open = !localStorage.aboutSeen;
+about.addEventListener("toggle", () => about.open || (localStorage.aboutSeen = "yes"));
 history.scrollRestoration = "manual";
 scrollTo(0, 0);
-show(cards()[0]);
+if (about.open) cards()[0]?.focus({ preventScroll: true });
+else show(cards()[0]);

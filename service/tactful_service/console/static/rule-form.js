@@ -85,10 +85,19 @@ export async function read(form, before = {}, leftOut = []) {
   return { ...rule, enabled: before.enabled ?? true };
 }
 
+const labelOf = (form, key) => form.elements[key]?.closest?.("label")?.firstChild.textContent.trim() || key.replaceAll("_", " ");
+
+// Say what one part of a rule is now.
+export function describeField(form, key, value) {
+  if (key === "enabled") return `It is switched ${value === false ? "off" : "on"}.`;
+  const option = form.elements[key]?.querySelector?.(`option[value="${CSS.escape(value)}"]`);
+  const said = option?.textContent ?? (value?.constructor === Object ? Object.entries(value).map((pair) => pair.join(" ")) : [value ?? "nothing"].flat()).join(", ");
+  return `“${labelOf(form, key)}” is now: ${said.length > 200 ? `${said.slice(0, 200)}…` : said}.`;
+}
+
 // The service names a fault by its path in the JSON. This names it by the field's label.
 export function inWords(form, message) {
-  const label = (key) => form.elements[key]?.closest?.("label")?.firstChild.textContent.trim() ?? key;
   return message.replace(/(?:body|rules\.\d+(?:\.when)?(?:\.(\w+(?:\.(?:count|seconds|days))?)(?:\.list|\.text)?(?:\.(\d+))?)?): /g, (_, key, item) =>
-    key ? `${label(key)}${item ? `, number ${Number(item) + 1}` : ""}: ` : "",
+    key ? `${labelOf(form, key)}${item ? `, number ${Number(item) + 1}` : ""}: ` : "",
   );
 }

@@ -20,7 +20,7 @@ export async function showTrial(rules, only) {
   for (const found of trial.rules.filter(({ name }) => !only || name === only)) {
     const more = `, and changed the action on ${found.changed}. A person had approved ${found.approved} of them`;
     const summary = make("p");
-    summary.append(make("b", { textContent: found.name }), ` would have caught ${found.caught}${found.caught ? more : ""}.`);
+    summary.append(make("b", { textContent: found.name }), ` would have caught ${found.caught}${found.caught ? more : ""}. ${found.why_none ?? ""}`.trimEnd());
     const list = make("ul");
     list.append(...found.decisions.map(comment));
     if (found.caught > found.decisions.length) list.append(make("li", { textContent: `and ${found.caught - found.decisions.length} more` }));

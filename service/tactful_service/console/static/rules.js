@@ -1,7 +1,8 @@
 // This module works the rules page. Each change is saved at once, as a new version.
-import { call, community, make, markField, refuse } from "./api.js";
+import * as draft from "./rule-draft.js";
+import { call, community, counted, make, markField, refuse } from "./api.js";
 import { asText, checkFirst, hideCheck, listOf } from "./rule-check.js";
-import { fill, inWords, read, showUnderstood } from "./rule-form.js";
+import { describeField, fill, inWords, read, showUnderstood } from "./rule-form.js";
 import { showTrial } from "./rule-trial.js";
 
 const page = document.getElementById("rules").dataset;
@@ -10,12 +11,14 @@ const shown = JSON.parse(page.rules);
 const editor = document.getElementById("editor");
 const refusal = document.getElementById("refusal");
 let editing; // the rule in the editor, unless that is a new one
+let clash; // the colleague's change that has been shown
 let busy = false; // It stays set while the page reloads, so a double click counts once.
 
 const canonical = (rule) => JSON.stringify(rule, (_, v) => (v?.constructor === Object ? Object.entries(v).sort() : v));
 
-async function save(rules, done, replaces = Number(page.version)) {
-  await call("PUT", "rules", { rules, replaces });
+// With `keep_examples`, the change can be taken back whole.
+async function save(rules, done, more = {}) {
+  await call("PUT", "rules", { rules, replaces: Number(page.version), ...more });
   await reload(done);
 }
 
@@ -25,15 +28,30 @@ async function reload(done) {
   await new Promise(() => {});
 }
 
+// Say who has changed a rule since this page was loaded, and in what.
+async function describeChange(before, now) {
+  const { versions } = await call("GET", "rules/versions");
+  const { changed_by: key } = versions.find(({ summary }) => summary.includes(`“${before.name}”`)) ?? versions[0];
+  const who = JSON.parse(page.keyNames)[key] ?? "somebody else";
+  if (!now) return `Meanwhile, ${who} has deleted or renamed this rule.`;
+  const [old, fresh] = [before, now].map(({ when, ...rest }) => ({ ...when, ...rest }));
+  const changed = Object.keys({ ...old, ...fresh }).filter((key) => canonical(old[key]) !== canonical(fresh[key]));
+  return `Meanwhile, ${who} has changed this rule. ${changed.map((key) => describeField(editor, key, fresh[key])).join(" ")}`;
+}
+
 // The editor's rule goes among the newest rules, so that a colleague's other changes are kept.
-async function withEdited(rule) {
+// It takes the place of their change to the same rule only if that is confirmed.
+async function withEdited(rule, isTrial = false) {
   const { rules, version } = await call("GET", "rules");
-  const place = editing ? rules.findIndex(({ name }) => name === editing.name) : rules.length;
-  if (editing && canonical(rules[place]) !== canonical(editing)) {
+  const place = editing ? rules.findIndex(({ name }) => name === editing.name) : -1;
+  if (editing && !isTrial && canonical(rules[place]) !== canonical(editing)) {
+    const change = await describeChange(editing, rules[place]);
+    const wasShown = clash === change;
+    clash = change;
+    if (!wasShown || !confirm(`${change}\n\nReplace that by your version?`)) throw new Error(`${change} Yours is not saved. Cancel keeps theirs.`);
     editing = rules[place];
-    throw new Error("Meanwhile, somebody else has changed or deleted this rule. Do it again to use yours.");
   }
-  rules[place] = rule;
+  rules[place < 0 ? rules.length : place] = rule;
   return { rules, version };
 }
 
@@ -46,24 +64,36 @@ function open(rule) {
   editor.elements.name.focus();
 }
 
+function openAnother(rule) {
+  if (draft.kept() && !confirm("The rule in the editor is not saved. Discard it?")) return editor.scrollIntoView();
+  draft.forget();
+  open(rule);
+}
+
 const swapped = (a, b) => shown.with(a, shown[b]).with(b, shown[a]);
 const actions = {
-  new: () => open(),
-  edit: (place) => open(shown[place]),
-  cancel: () => (editor.hidden = document.getElementById("trial").hidden = hideCheck()),
+  new: () => openAnother(),
+  edit: (place) => openAnother(shown[place]),
+  cancel() {
+    draft.forget();
+    editor.hidden = document.getElementById("trial").hidden = hideCheck();
+  },
   up: (place) => save(swapped(place, place - 1), "Moved."),
   down: (place) => save(swapped(place, place + 1), "Moved."),
   switch: (place) => save(shown.with(place, { ...shown[place], enabled: shown[place].enabled === false }), "Switched."),
   delete: (place) =>
-    confirm(`Delete the rule “${shown[place].name}” from ${where}${shown[place].when.like ? `, and its ${shown[place].when.like.length} examples for good` : ""}?`) &&
+    confirm(`Delete the rule “${shown[place].name}” from ${where}${shown[place].when.like ? `, and its ${counted(shown[place].when.like.length, "example")} for good` : ""}?`) &&
     save(shown.toSpliced(place, 1), "Deleted."),
   async start(_, button) {
     await call("POST", "rules/starters", { starters: [button.textContent] });
     await reload("Added.");
   },
   async restore(_, { dataset: { version } }) {
-    if (!confirm(`Replace the ${shown.length} rules of ${where} by version ${version}? Examples that it lacks are deleted for good.`)) return;
-    await save((await call("GET", `rules?version=${version}`)).rules, "Restored.");
+    const { rules } = await call("GET", `rules?version=${version}`);
+    const emptied = rules.filter(({ when }) => when.like?.length === 0).map(({ name }) => `“${name}”`);
+    const lost = emptied.length ? ` The examples of ${emptied.join(" and ")} were deleted, so that stays switched off.` : "";
+    if (!confirm(`Replace the ${counted(shown.length, "rule")} of ${where} by version ${version}?${lost}`)) return;
+    await save(rules, `${lost ? "Restored in part." : "Restored."}${lost}`, { keep_examples: true });
   },
   download() {
     const file = new Blob([JSON.stringify({ rules: shown }, null, 2)], { type: "application/json" });
@@ -73,7 +103,7 @@ const actions = {
   async try() {
     const rule = { ...(await read(editor, editing)), enabled: true };
     rule.name ||= "This rule";
-    await showTrial((await withEdited(rule)).rules, rule.name);
+    await showTrial((await withEdited(rule, true)).rules, rule.name);
   },
 };
 
@@ -89,7 +119,7 @@ async function attempt(work, inEditor = false) {
       Object.assign(refusal, { textContent: inWords(editor, error.message), hidden: false });
       const faulty = /rules\.\d+(?:\.when)?\.(\w+(?:\.(?:count|seconds|days))?)/.exec(error.message)?.[1];
       if (editor.elements[faulty]?.closest) markField(editor.elements[faulty], refusal);
-    } else refuse(error);
+    } else refuse(error.errors ? Object.assign(new Error(inWords(editor, error.message)), { status: error.status }) : error);
   }
   busy = false;
 }
@@ -108,7 +138,9 @@ editor?.addEventListener("submit", (event) => {
       const rule = chosen.find(({ name }) => name === edited.name);
       if (!rule) throw new Error("That would leave the rule with no entry. Untick one, or cancel.");
       const { rules, version } = await withEdited(rule);
-      await save(rules, "Saved.", version);
+      await call("PUT", "rules", { rules, replaces: version });
+      draft.forget();
+      await reload("Saved.");
     }
     await checkFirst((await withEdited(edited)).rules, saveEdited, (work) => attempt(work, true), { leftOut });
   }, true);
@@ -116,6 +148,7 @@ editor?.addEventListener("submit", (event) => {
 
 let typing;
 editor?.addEventListener("input", ({ target }) => {
+  draft.keep(editor, editing);
   hideCheck(); // It was about the rule as it stood before.
   clearTimeout(typing);
   typing = setTimeout(() => showUnderstood(target, editing).catch(() => {}), 300); // Save names any fault.
@@ -156,6 +189,13 @@ document.getElementById("file")?.addEventListener("change", ({ target }) =>
       if (content?.constructor === Object) throw new Error("That is not a file of rules.");
       return add(file);
     }
-    if (!shown.length || confirm(`Replace the ${shown.length} rules of ${where} by the file's ${rules.length}?`)) await save(rules, "Loaded.");
+    if (!shown.length || confirm(`Replace the ${counted(shown.length, "rule")} of ${where} by the file's ${rules.length}? You can go back afterwards.`)) await save(rules, "Loaded.", { keep_examples: true });
   }),
 );
+
+const unsaved = editor?.hidden && draft.kept();
+if (unsaved) {
+  open(unsaved.editing);
+  draft.restore(editor, unsaved);
+  editor.querySelector("h2").append(": not saved yet");
+}

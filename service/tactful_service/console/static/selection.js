@@ -34,6 +34,13 @@ function select(group) {
   showSelection();
 }
 
+// Give the selected comments a verdict, as their button does. Return whether there are any.
+export function judgeSelection(label) {
+  if (bar.hidden) return false;
+  bar.querySelector(`[data-all=${label}]`).click();
+  return true;
+}
+
 // `given` is called with the cards that have had a verdict.
 export function offerSelection(given) {
   document.addEventListener("change", showSelection);

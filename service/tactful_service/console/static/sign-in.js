@@ -1,13 +1,15 @@
-import { call, fail } from "./api.js";
+import { bearer, call, fail } from "./api.js";
+
+async function signIn() {
+  const headers = bearer(document.getElementById("key").value.trim());
+  const wanted = new URLSearchParams(location.search).get("to") ?? "";
+  await call("POST", "console/session", undefined, { headers });
+  location.assign(/^[a-z]*\?/.test(wanted) ? `./${wanted}` : "./"); // Never go to another site.
+}
 
 document.getElementById("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
-  const key = document.getElementById("key").value.trim();
-  const wanted = new URLSearchParams(location.search).get("to") ?? "";
-  const page = /^[a-z]*\?/.test(wanted) ? `./${wanted}` : "./"; // Never go to another site.
-  call("POST", "console/session", undefined, { headers: { Authorization: `Bearer ${key}` } })
-    .then(() => location.assign(page))
-    .catch((error) => fail(/missing or wrong/.test(error.message) ? new Error("That key is wrong, or revoked.") : error));
+  signIn().catch((error) => fail(/missing or wrong/.test(error.message) ? new Error("That key is wrong, or revoked.") : error));
 });
 
 // Until now the browser itself would have sent the form, to no route.
