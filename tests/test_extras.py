@@ -10,7 +10,7 @@ import pytest
 from tactful.process import machine, needed_extra
 from tactful.settings import Settings
 from tests.servers import refused, tactful
-from tests.support import KIND, ROOT, RUDE, decide, eventually, teach
+from tests.support import KIND, ORDINARY, ROOT, RUDE, SPAM, decide, eventually, teach
 
 ABSENT = ("torch", "transformers", "scipy", "matplotlib", "pyarrow")
 
@@ -40,8 +40,12 @@ def test_it_builds_its_encoder_imports_replays_reports_serves_and_learns(slim, l
     assert json.loads(imported.stdout)["toxic"] == len(RUDE)
     played = tactful("replay", slim, "--steps", 2, "--batch", 8, "--json", **own)
     assert 0 <= json.loads(played.stdout)["regret"] < 0.3
-    report = tactful("report", slim, "--out", tmp_path / "report.html", **own)
-    assert (tmp_path / "report.html").read_text().count("<svg") == 3, report.stderr
+    past = tmp_path / "past.csv"
+    rows = [f'"{t}",{+(t in RUDE + SPAM)}\n' for t in ORDINARY + KIND + RUDE + SPAM]
+    past.write_text("text,label\n" + "".join(rows))
+    report = tactful("report", past, "--out", tmp_path / "report.html", **own)
+    assert report.returncode == 0, report.stderr
+    assert (tmp_path / "report.html").read_text().count("<svg") == 3
     http = launch("serve", TACTFUL_TRAIN_WAIT_S="0", **own).ready().http
     [before] = decide(http, ["The chess club meets on Friday."])
     teach(http, toxic=["The chess club has moved.", "Chess is on again."])

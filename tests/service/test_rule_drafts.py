@@ -65,7 +65,7 @@ def test_a_trial_says_why_a_rule_caught_nothing(site, visit):
     decide(site, ["A pineapple", "One more pineapple"])
     put_rules(site, FRUIT, FRUIT | {"name": "Late"}, FRUIT | {"name": "Dormant", "enabled": False})
     page = visit("rules")
-    page.locator("[data-do=try-all]").click()
+    page.get_by_role("button", name="Try them all").click()
     expect(page.locator("#trial")).to_contain_text(
         "Dormant would have caught 0. It is switched off"
     )

@@ -51,7 +51,8 @@ async function withEdited(rule, isTrial = false) {
     if (!wasShown || !confirm(`${change}\n\nReplace that by your version?`)) throw new Error(`${change} Yours is not saved. Cancel keeps theirs.`);
     editing = rules[place];
   }
-  rules[place < 0 ? rules.length : place] = rule;
+  if (place < 0) rules.push(rule);
+  else rules[place] = isTrial ? rule : { ...rule, enabled: rules[place].enabled ?? true }; // The editor has no switch.
   return { rules, version };
 }
 
