@@ -65,6 +65,8 @@ def test_a_bad_name_is_caught(newest, name):
             "Pussycat_Mom",
             "JewishMom",
             "Denise Besnard",
+            "Maria Fagiani",
+            "Ana Sofía Gallego",
             "Блохина Раиса",
             "加藤 桃子",
         ),

@@ -51,18 +51,19 @@ def english_words(name: str) -> str:
     ('buy cheap pills', '')
     """
     tokens = _TOKEN.findall(clean(spaced(name)))[:MAX_WORDS]
-    words = [word for token in tokens for word in _words_in(token)]
+    is_spaced_out = " " in name and name.istitle()  # Its long words are surnames, and not runs.
+    words = [word for token in tokens for word in _words_in(token, may_split=not is_spaced_out)]
     return " ".join(words) if any(len(word) >= SHORTEST_PIECE for word in words) else ""
 
 
-def _words_in(token: str) -> Iterator[str]:
+def _words_in(token: str, may_split: bool) -> Iterator[str]:
     lexicon = english()
     letters = token.strip("0123456789")
     for spelling in (letters, *(letters.translate(table) for table in LEET)):
         if spelling in lexicon.cost:
             yield spelling
             return
-    pieces = lexicon.split(letters) if len(letters) >= SHORTEST_JOINED else None
+    pieces = lexicon.split(letters) if may_split and len(letters) >= SHORTEST_JOINED else None
     if not pieces or not all(map(_may_be_joined, pieces)):
         return
     is_a_surname = len(pieces) == 2 and not ALSO_NAMES.isdisjoint(pieces)  # such as Cockburn
