@@ -218,6 +218,8 @@ class StoredDecision(Decision):
         """Return what is wrong with it, if it is judged to be withheld."""
         if self.judged == "publish":
             return None
+        if self.settled_by == "adviser":
+            return self.named_category
         return self.named_category or scores.category(self.scores)
 
     @property

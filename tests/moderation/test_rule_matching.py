@@ -204,7 +204,7 @@ def test_what_a_text_has(kind, hits, misses):
         ({"when": {"scores_over": {"spam": 80}}}, "less than or equal to 1"),
         ({"when": {}}, "has no condition"),
         ({"when": {"word": ["a"]}}, "Extra inputs"),
-        ({"when": {"unlike": ["a"]}}, "without `like`"),
+        ({"when": {"unlike": ["a"]}}, "but no examples"),
         ({"when": {"like": []}}, "needs an example"),
         ({"when": {"has": ["link"]}, "then": "ignore"}, "needs the words"),
     ],

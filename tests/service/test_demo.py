@@ -69,6 +69,7 @@ def test_every_page_has_something_whatever_the_settings_say(start, tmp_path):
         assert all(ok(http.get("/queue/counts")).values())
         assert all(rule["hits"] for rule in ok(http.get("/rules/hits"))["rules"])
         assert len(ok(http.get("/versions"))["versions"]) > 1
+        assert ok(http.get("/acts"))["acts"] == []
         assert sum(day["decisions"] > 0 for day in ok(http.get("/stats"))["days"]) >= 6
         assert "There is enough evidence" in http.get("/console/dashboard").text
         assert ok(http.get("/model"))["warnings"] == ok(http.get("/alerts"))["alerts"] == []

@@ -129,3 +129,17 @@ def test_on_a_phone_undo_and_revoke_are_within_reach(site, visit):
     page.goto("keys")
     expect(page.get_by_role("button", name="Revoke").first).to_be_in_viewport(ratio=1)
     shoot(page, "phone-keys")
+
+
+def test_what_is_chosen_on_a_selected_card_holds(site, visit):
+    decide(site, RUDE[:2])
+    page = visit("queue")
+    cards, first = shown(page), page.locator("article").first
+    first.get_by_label("Category").select_option("spam")
+    first.get_by_label("Learn from it").uncheck()
+    first.focus()
+    with page.expect_request("**/verdicts/batch*") as sent:
+        press(page, "xjxt")
+    chosen = [(each["category"], each["teach"]) for each in sent.value.post_data_json["verdicts"]]
+    assert chosen == [("spam", False), (None, True)]
+    eventually(lambda: labels(site, cards) == ["toxic"] * 2)

@@ -2,11 +2,12 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.service.browser import questions
 from tests.service.test_rules_page import FRUIT, press, stored
-from tests.support import OFFERS, decide, ok, post, put_rules
+from tests.support import OFFERS, control, decide, ok, post, put_rules
 
 SALES = {"name": "No sales", "when": {"like": OFFERS}, "then": "review"}
 
@@ -81,3 +82,23 @@ def test_allowing_swearing_ends_the_ban_on_it(site, visit):
     assert post(site, "This is a fucking good soup")["action"] == "withhold"
     press(page, "Allow swearing")
     assert post(site, "This is a fucking good cake")["action"] == "publish"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [('{"rules": [{"name": "a", "when": ', "is damaged"), ("[1, 2]", "not a file of rules")],
+)
+def test_a_damaged_file_is_no_list_of_words(site, visit, content, cause):
+    page = visit("rules")
+    file = {"name": "rules.json", "mimeType": "", "buffer": content.encode()}
+    page.get_by_label("Load from a file").set_input_files(file)
+    expect(page.get_by_role("status")).to_contain_text(cause)
+
+
+def test_a_colleagues_guidelines_are_shown_before_they_are_replaced(site, visit):
+    page = visit("adviser")
+    control(site, guidelines="No selling.")
+    asked = questions(page)
+    page.get_by_label("Guidelines").fill("No spoilers.")
+    press(page, "Save")
+    assert "changed the guidelines to:\n\nNo selling." in asked[0]

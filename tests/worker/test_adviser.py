@@ -314,3 +314,11 @@ def test_switching_it_on_without_an_address_raises_a_warning(admin):
     control(admin, adviser="act")
     assert "TACTFUL_ADVISER_URL" in eventually(lambda: warnings(admin).get("adviser"))
     assert admin.patch("/controls", json={"adviser_url": "http://127.0.0.1:9"}).status_code == 422
+
+
+@pytest.mark.parametrize("category", [None, "spam"])
+def test_what_it_withholds_has_its_category_and_never_the_models(site, adviser, category):
+    says(adviser, "toxic", category=category)
+    made = post(site, "I want to sell my lovely pink canoe to anybody")
+    advice(site, made)
+    assert (record(site, made)["stands"], record(site, made)["category"]) == ("withhold", category)

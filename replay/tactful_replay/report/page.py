@@ -1,5 +1,6 @@
 """Write the findings on a file as one self-contained HTML page."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,8 @@ import jinja2
 from tactful import charts
 from tactful.charts import Chart, Point, Series
 from tactful_replay.report.playthrough import shown
+
+CROWDED = 0.05  # Of two points that are this close, only one has its label.
 
 
 def write(name: str, found: Mapping[str, Any], out: Path) -> None:
@@ -43,12 +46,13 @@ def _calibration(bins: Sequence[Any]) -> Chart:
 
 
 def _trade_off(rows: Sequence[Any]) -> Chart:
-    points = []
+    points: list[Point] = []
     for row in rows:
         if row["good_withheld"] and row["toxic_published"]:
             x, y = row["good_withheld"]["value"], row["toxic_published"]["value"]
             label = f"N = {row['toxic_cost']:g}"
-            points.append(Point(x, y, label, label=label))
+            is_crowded = any(p.label and math.dist((x, y), (p.x, p.y)) < CROWDED for p in points)
+            points.append(Point(x, y, label, label="" if is_crowded else label))
     along = charts.ticks(1.15 * max([0.04, *(point.x for point in points)]), charts.percent)
     series, title = [Series(points, is_joined=True)], "Of the toxic, published"
     return charts.chart(title, series, charts.percent, along, x_title="of the good, withheld")

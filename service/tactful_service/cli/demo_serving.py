@@ -16,6 +16,7 @@ from tactful.errors import TactfulError
 from tactful.process import logs
 from tactful.process.messages import messages
 from tactful.settings import Settings
+from tactful.store.queries import acts
 from tactful_service.cli import demo_forum, serving
 from tactful_service.console.rendering import _templates
 from tactful_service.replica import Replica
@@ -36,10 +37,11 @@ def run(folder: Path, port: int, browser: bool) -> None:
         train_batch=256,
         train_wait_s=0,
     )
-    with _listen(port) as listener, _serving(settings, listener):
+    with _listen(port) as listener, _serving(settings, listener) as replica:
         url = f"http://{HOST}:{listener.getsockname()[1]}"
         with httpx.Client(base_url=url, timeout=120, trust_env=False) as http:
             demo_forum.play(http)
+        acts.expire(replica.database, after_s=0)  # The past verdicts are not the visitor's to undo.
         print(f"The demo is at {url}", flush=True)
         messages.print("Ctrl-C stops it, and deletes all that it has stored.")
         if browser:
@@ -59,7 +61,7 @@ def _listen(port: int) -> socket.socket:
 
 
 @contextmanager
-def _serving(settings: Settings, listener: socket.socket) -> Iterator[None]:
+def _serving(settings: Settings, listener: socket.socket) -> Iterator[Replica]:
     """Serve from a thread. Calls wait in the listener's backlog until it has started."""
     replica = Replica(settings)
     replica.keyring.is_demo = True
@@ -67,7 +69,7 @@ def _serving(settings: Settings, listener: socket.socket) -> Iterator[None]:
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     try:
-        yield
+        yield replica
     finally:
         server.should_exit = True
         thread.join()

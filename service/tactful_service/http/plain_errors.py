@@ -10,15 +10,17 @@ _NEEDED, _NUMBER, _DATE = "This is needed.", "Enter a number.", "Enter a date th
 _ADDRESS = "Enter an address that begins with http:// or https://."
 _BY_TYPE = {
     "missing": _NEEDED,
-    "greater_than": "Enter a number above {gt:,g}.",
-    "greater_than_equal": "Enter {ge:,g} or more.",
-    "less_than": "Enter a number below {lt:,g}.",
-    "less_than_equal": "Enter {le:,g} or less.",
+    "greater_than": "Enter a number above {gt:,.12g}.",
+    "greater_than_equal": "Enter {ge:,.12g} or more.",
+    "less_than": "Enter a number below {lt:,.12g}.",
+    "less_than_equal": "Enter {le:,.12g} or less.",
     "string_too_long": "Use at most {max_length:,} characters.",
     "too_long": "Give at most {max_length:,}.",
     "too_short": "Choose at least {min_length:,}.",
     "literal_error": "Choose {expected}.",
     "blank": _NEEDED,
+    "string_pattern_mismatch": "This has a character that it cannot have, or too many.",
+    "model_type": "This is not in the expected form.",
     "control": "Leave out tabs, line breaks and other control characters.",
     "extra_forbidden": "There is no such field.",
 }

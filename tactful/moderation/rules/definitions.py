@@ -164,7 +164,7 @@ class When(_Strict):
         if all(value is None for _, value in self):
             raise _refusal("has no condition; to match every comment, list all three roles")
         if self.unlike and self.like is None:
-            raise _refusal("has `unlike` without `like`")
+            raise _refusal("has counter-examples, but no examples")
         if self.parts and not (self.words or self.pattern or self.domains):
             raise _refusal("says where to look, without the words, patterns or domains to look for")
         return self

@@ -56,9 +56,9 @@ def _act(id: str, rows: Sequence[AnyRow]) -> Act:
     return Act(id, ids, sum(row.toxic for row in rows), any(row.teaches for row in rows))
 
 
-def expire(database: Database) -> int:
-    """Forget the order of the acts that are over a day old, and return how many there were."""
-    is_old = table.c.created_at < time.time() - DAY_S
+def expire(database: Database, after_s: float = DAY_S) -> int:
+    """Forget the order of the acts that are too old to undo, and return how many there were."""
+    is_old = table.c.created_at < time.time() - after_s
     with database.read() as connection:
         if not connection.scalar(sa.select(sa.exists().where(is_old))):
             return 0

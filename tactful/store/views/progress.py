@@ -73,7 +73,7 @@ def _summary(week: Week, earlier: list[Week]) -> list[str]:
         f"They had to publish {week.restored:,} that it had withheld or held.{restored}",
     ]
     if (week.removed_untaught, week.restored_untaught) == (week.removed, week.restored):
-        said.append("What Tactful has learned from labels made no difference to those counts.")
+        said.append("Those counts would be the same if Tactful had learned nothing.")
     else:
         said.append(
             f"Had Tactful learned nothing, they would have had to remove up to "
@@ -84,6 +84,8 @@ def _summary(week: Week, earlier: list[Week]) -> list[str]:
         against = f" Before, that took {duration(last)}." if last else ""
         wait = duration(week.median_wait_s)
         said.append(f"Half of the comments that needed a person got one within {wait}.{against}")
+    if not before:
+        said.append("It is too early to compare weeks.")
     return said
 
 

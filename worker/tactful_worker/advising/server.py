@@ -96,7 +96,7 @@ class AdviserServer:
             return _down("its server's reply is not that of a chat API; check the address")
         tokens = completion.usage or _Tokens()
         answer = questions.read_answer(completion.choices[0].message.content or "")
-        usage = Usage(1, answer is None, tokens.prompt_tokens, tokens.completion_tokens)
+        usage = Usage(1, int(answer is None), tokens.prompt_tokens, tokens.completion_tokens)
         cause = "" if answer else "its model's answer was not the JSON that was asked for"
         return Reply(usage, answer, question.is_whole(shows_images), cause)
 

@@ -50,6 +50,12 @@ async function agreesToRetention(days) {
   return !shorter || confirm(`Delete the texts of ${counted(texts, "comment")} in “${where}” for good, and others as they age?`);
 }
 
+async function agreesToReplace({ defaultValue: loaded }) {
+  const { guidelines } = await call("GET", "controls");
+  const plain = (text) => (text ?? "").replaceAll("\r", "").trim();
+  return plain(guidelines) === plain(loaded) || confirm(`Meanwhile, somebody has changed the guidelines to:\n\n${plain(guidelines).slice(0, 1000)}\n\nReplace those by yours?`);
+}
+
 const wrong = (field, message) => Object.assign(new Error(), { errors: [{ field, message }] });
 
 // Return whether the page is being left.
@@ -68,6 +74,7 @@ async function send(form, submitter) {
   if (ifNone && !trial.decisions && !trial.reports) throw new Error(filled(ifNone, trial) + left);
   if (ask && !confirm(filled(ask, trial) + left)) return false;
   if (typeof body.retention_days === "number" && !(await agreesToRetention(body.retention_days))) return false;
+  if ("guidelines" in body && !(await agreesToReplace(form.elements.guidelines))) return false;
   if (form.querySelector("[data-communities]") && !(await readCommunities(body))) return false;
   const signal = path.startsWith("verdicts") ? AbortSignal.timeout(ANSWER_MS) : null;
   const answer = await call(method, path, method === "DELETE" ? undefined : body, { signal });

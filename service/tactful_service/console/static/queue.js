@@ -24,7 +24,7 @@ function leave(gone) {
 }
 
 function judge(card, label) {
-  give(verdictsOn(card, label, card), true);
+  give(verdictsOn(card, label), true);
   leave([card]);
 }
 

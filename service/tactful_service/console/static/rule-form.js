@@ -74,7 +74,7 @@ export async function read(form, before = {}, leftOut = []) {
     const typed = names.map((name) => [name, fields[`${key}.${name}`].value]);
     if (typed.every(([, value]) => !value)) continue;
     const [empty] = typed.find(([, value]) => !value) ?? [];
-    if (empty) throw new Error(`rules.0.when.${key}.${empty}: is needed too`);
+    if (empty) throw new Error(`rules.0.when.${key}.${empty}: This is needed too.`);
     when[key] = Object.fromEntries(typed.map(([name, value]) => [name, Number(value)]));
   }
   const scores = all(form, "[data-score]").filter((field) => field.value);

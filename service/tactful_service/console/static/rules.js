@@ -185,11 +185,13 @@ document.getElementById("file")?.addEventListener("change", ({ target }) =>
     target.value = "";
     hideCheck();
     const content = await new Response(file).json().catch(() => null);
+    if (!content && /\.json$/i.test(file.name)) throw new Error("That file is damaged: it is not valid JSON.");
     const rules = content?.rules ?? content;
     if (!Array.isArray(rules) || typeof rules[0] === "string") {
       if (content?.constructor === Object) throw new Error("That is not a file of rules.");
       return add(file);
     }
+    if (!rules.every((rule) => rule?.name && rule.when && rule.then)) throw new Error("That is not a file of rules: each needs a name, conditions and an action.");
     if (!shown.length || confirm(`Replace the ${counted(shown.length, "rule")} of ${where} by the file's ${rules.length}? You can go back afterwards.`)) await save(rules, "Loaded.", { keep_examples: true });
   }),
 );

@@ -6,10 +6,12 @@ const bar = document.getElementById("selection");
 const boxes = () => [...document.querySelectorAll("article:not([hidden]) .choose input")];
 let unseen = {}; // These are the revisions of the selected comments that are not on the page.
 
-// Return the verdicts on a card and its held copies. `controls` has the category and "Learn from it".
-export function verdictsOn({ dataset }, label, controls) {
-  const category = (label === "toxic" && controls.querySelector("select").value) || null;
-  const common = { label, category, teach: controls.querySelector("[name=teach]").checked, appealed: false, superseded: false };
+// Return the verdicts on a card and its held copies. What is chosen on the card holds, and else on the bar.
+export function verdictsOn(card, label, ...others) {
+  const { dataset } = card;
+  const fields = (name) => [card, ...others].flatMap((each) => each.querySelector?.(`[name=${name}]`) ?? []);
+  const category = (label === "toxic" && fields("category").find(({ value }) => value)?.value) || null;
+  const common = { label, category, teach: fields("teach").every(({ checked }) => checked), appealed: false, superseded: false };
   const own = { decision_id: dataset.id, revision: Number(dataset.revision), appealed: dataset.appeal === "open", superseded: "superseded" in dataset };
   const copies = Object.entries(JSON.parse(dataset.copies ?? "{}")).map(([decision_id, revision]) => ({ decision_id, revision }));
   return [own, ...copies].map((each) => ({ ...common, ...each }));
