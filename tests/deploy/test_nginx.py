@@ -156,7 +156,8 @@ def test_every_page_works_under_the_sub_path_and_links_stay_there(proxy, through
     names = {route.path.removeprefix("/console/") for each in ROUTERS for route in each.routes}
     page.goto(proxy.url)
     sign_in(page)
-    for name in sorted(names - {"cards", "import-report"}):  # These two have no links or files.
+    bare = {"cards", "import-report", "manual-figure"}  # These have no links or files.
+    for name in sorted(names - bare):
         page.goto(f"./{name}{queries.get(name, '')}")
         expect(page.get_by_role("button", name="Sign out")).to_be_visible()
         links = page.locator("a[href]").evaluate_all("links => links.map((link) => link.href)")

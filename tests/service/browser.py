@@ -37,9 +37,10 @@ def visit(browser, site):
     faults, contexts = [], []
 
     def opened(path, key="sesame", is_new=False, **device):
-        contexts.append(browser.new_context(base_url=f"{site.base_url}/console/", **device))
-        if not is_new:
-            contexts[-1].add_init_script("localStorage.aboutSeen = 'yes'")
+        seen = [] if is_new else [{"name": "aboutSeen", "value": "yes"}]  # the queue's introduction
+        state = {"origins": [{"origin": str(site.base_url), "localStorage": seen}]}
+        base_url = f"{site.base_url}/console/"
+        contexts.append(browser.new_context(base_url=base_url, storage_state=state, **device))
         page = contexts[-1].new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))

@@ -72,7 +72,7 @@ def test_the_editor_keeps_counts_languages_and_an_end(site, visit):
     page.get_by_label("The author's comments: more than").fill("3")
     page.get_by_role("button", name="Save", exact=True).click()
     expect(page.locator("#refusal")).to_have_text(
-        "Those comments within, in seconds: This is needed too"
+        "Those comments within, in seconds: This is needed too."
     )
     page.get_by_label("Those comments within").fill("60")
     page.locator("summary", has_text="Language").click()
