@@ -13,10 +13,12 @@ from tactful.store.db.hosts import Hosts
 
 _DEFAULTS = {"connect_timeout": "3", "tcp_user_timeout": "10000", "client_encoding": "utf8"}
 # Without the extra digits, a server before version 12 rounds the times that it sends, and no
-# compare-and-swap on one of them ever succeeds.
+# compare-and-swap on one of them ever succeeds. With JIT, compiling the dashboard's query takes
+# several times as long as running it.
 _CONFIGURE = (
     "SELECT set_config('idle_in_transaction_session_timeout', '{frozen_s}s', {local}), "
     "set_config('lock_timeout', '{busy_s}s', {local}), "
+    "set_config('jit', 'off', {local}), "
     "set_config('extra_float_digits', '3', {local})"
 )
 _OTHERS = (

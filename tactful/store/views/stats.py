@@ -114,18 +114,13 @@ def keep_audits(connection: sa.Connection, ids: Collection[str]) -> None:
 
 def _kinds(connection: sa.Connection) -> dict[str, sa.ColumnElement[Any]]:
     """Return what an audit is, and what may have got it a label."""
-    earlier = feedback.alias()
-    by_the_site = sa.exists().where(
-        feedback.c.decision_id == table.c.id,
-        ~sa.exists().where(
-            earlier.c.decision_id == feedback.c.decision_id,
-            earlier.c.revision < feedback.c.revision,
-            earlier.c.kind != "advice",
-        ),
-        feedback.c.toxic.is_not(None),
-        feedback.c.kind.not_in(["silence", "advice"]),
-        ~feedback.c.reviewed,
+    is_the_sites = (
+        feedback.c.toxic.is_not(None) & (feedback.c.kind != "silence") & ~feedback.c.reviewed
     )
+    theirs = sa.select(is_the_sites).where(
+        feedback.c.decision_id == table.c.id, feedback.c.kind != "advice"
+    )
+    by_the_site = theirs.order_by(feedback.c.revision).limit(1).scalar_subquery()
     day = table.c.created_at / DAY_S
     return {
         "day": sa.cast(
