@@ -106,7 +106,8 @@ class Pipeline:
 
     def _with_untaught(self, decided: list[NewDecision]) -> list[NewDecision]:
         """Note where the model would have decided otherwise if it had never had a label."""
-        prior = linear_head(self.policy.prior()) if self.community.version else None
+        has_learned_a_head = self.community.version and linear_head(self.snapshot) is not None
+        prior = linear_head(self.policy.prior()) if has_learned_a_head else None
         if prior is None or not decided:
             return decided
         risks = prior.risks(np.array([new.trace for new in decided])).tolist()
